@@ -1,0 +1,1 @@
+"""Set-up, the demo and the benchmarks. None of this is installed with corral."""
