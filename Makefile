@@ -3,19 +3,51 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install lock test
+.PHONY: install demo test test-real smoke lint format generate lock bench
 
 install: $(INSTALLED)
 
 $(INSTALLED): requirements.lock pyproject.toml
+	@echo "Installing corral and its development tools into .venv"
 	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet -c requirements.lock uv; }
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.lock
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation -e .
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.lock
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation -e .
 	@touch $@
+
+demo: install
+	@$(BIN)/python -m scripts.demo
+
+test: install
+	$(BIN)/pytest -q -n 2
+
+test-real: install
+	$(BIN)/pytest -q -m real
+
+smoke: install
+	@test -n "$(SMOKE_MODEL)" || { echo "Name a chat model of the Ollama at OLLAMA_HOST: make smoke SMOKE_MODEL=..."; exit 2; }
+	SMOKE_MODEL="$(SMOKE_MODEL)" $(BIN)/pytest -q -m smoke
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	"$$($(BIN)/python -m scripts.parts.programs buf)" lint protos
+	$(BIN)/python scripts/stubs.py --check
+
+format: install
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+generate: install
+	$(BIN)/python scripts/stubs.py
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --group dev -o requirements.lock
 
-test: install
-	$(BIN)/pytest -q -n 2
+# Each scripts/bench/NAME/ is a benchmark: `make bench-NAME` runs one.
+bench: bench-gateway bench-batch bench-knowledge
+
+bench-%: install
+	$(BIN)/python -m scripts.bench.$* $(ARGS)

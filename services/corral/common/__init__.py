@@ -1,0 +1,1 @@
+"""What every service needs and none decides: config, gRPC, storage, trust and telemetry."""

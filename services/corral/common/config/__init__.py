@@ -1,0 +1,14 @@
+"""The config file. Each module holds the top-level keys of one concern."""
+
+from pydantic import ConfigDict
+
+from corral.common.config.agent import AgentSettings
+from corral.common.config.fleet import FleetSettings
+from corral.common.config.server import ServerSettings
+from corral.common.config.tools import ToolSettings
+
+
+class Config(ToolSettings, AgentSettings, FleetSettings, ServerSettings):
+    """corral's configuration. Every key is optional."""
+
+    model_config = ConfigDict(title="corral")

@@ -1,0 +1,47 @@
+"""How runs are routed and how far they go."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from corral.common.documents import Section
+
+
+class Category(Section):
+    description: str = ""
+    """What belongs here. The router's model reads it."""
+    keywords: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = []
+    """Words or phrases that decide for this category without a model call."""
+    models: list[str] = []
+    """The first that a healthy host has is used."""
+    tool_tags: list[str] = []
+    """A run sees only the tools with one of these tags; with none, all."""
+
+
+class RouterConfig(Section):
+    model: str | None = None
+    """Classifies inputs that no keyword decides. Absent, they get `default_category`."""
+    default_category: str | None = None
+    categories: dict[str, Category] = {}
+    timeout_seconds: float = Field(60, gt=0)
+    """How long a classification may take before `default_category` is used."""
+
+    @model_validator(mode="after")
+    def _check_default(self) -> Self:
+        if self.default_category and self.default_category not in self.categories:
+            raise ValueError(f"default_category '{self.default_category}' is not among `categories`; add it")
+        return self
+
+
+class AgentConfig(Section):
+    max_iterations: int = Field(8, ge=1)
+    """Rounds with tools. After them, one last call without tools asks for the answer."""
+    max_input_chars: int = Field(200_000, gt=0)
+    """The longest input of a run."""
+    system_prompt: str = ""
+    """Goes before corral's own short instructions."""
+
+
+class AgentSettings(Section):
+    router: RouterConfig = RouterConfig()
+    agent: AgentConfig = AgentConfig()

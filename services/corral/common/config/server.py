@@ -1,0 +1,94 @@
+"""Where corral listens and stores, and whom it trusts."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from corral.common.documents import DocumentPath, Section
+
+PeerName = Literal["gateway", "checkpoint", "broker", "router", "agent"]
+PEER_NAMES: tuple[PeerName, ...] = get_args(PeerName)
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        parts = urlsplit(f"//{text}")
+        if not parts.hostname or parts.port is None or parts.path:
+            raise ValueError(f"write '{text}' as host:port, such as 127.0.0.1:8080")
+        return cls(parts.hostname, parts.port)
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def to_dial(self) -> Self:
+        """Where this machine reaches a server that listens here."""
+        return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _check_database(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    if scheme not in ("postgres", "postgresql"):
+        raise ValueError("expected a postgresql:// URL; leave it out to use SQLite under state_dir")
+    return f"postgresql://{rest}"
+
+
+ListenAddress = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
+TeamName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")]
+KeyHash = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
+
+
+class Team(Section):
+    key_sha256: list[KeyHash] = []
+    """The SHA-256 of each of its keys, in hex."""
+    admin: bool = False
+    """May manage the fleet."""
+    weight: float = Field(1, gt=0)
+    """Its share of host time when teams compete."""
+    tools: list[str] | None = None
+    """The tools that it may use, as names or patterns such as `git_*`. Absent allows all."""
+
+
+class ServerSettings(Section):
+    listen: ListenAddress = "127.0.0.1:8080"
+    """The HTTP address. Any but loopback needs `teams`."""
+    grpc_listen: ListenAddress = "127.0.0.1:50051"
+    """The gRPC address. Any but loopback needs `teams`."""
+    metrics_listen: ListenAddress | None = None
+    """A further address for /metrics, for a process that runs without the edge."""
+    state_dir: DocumentPath = Field(Path(".corral"), validate_default=True)
+    """Holds the SQLite files when `database` is not set."""
+    database: Annotated[str, AfterValidator(_check_database)] | None = None
+    """A PostgreSQL URL."""
+    max_request_bytes: int = Field(32 << 20, gt=0, le=1 << 30)
+    """The largest request body."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    teams: dict[TeamName, Team] = {}
+    """With none, corral asks for no key and listens on loopback only."""
+    service_secret: Annotated[str, StringConstraints(pattern=r"^[!-~]+$")] | None = None
+    """What services that run apart know each other by."""
+    peers: dict[PeerName, str] = {}
+    """The gRPC target of each service that runs in another process."""
+
+    @model_validator(mode="after")
+    def _check_trust(self) -> Self:
+        for key, address in (("listen", self.listen), ("grpc_listen", self.grpc_listen)):
+            if not self.teams and not is_loopback(Address.parse(address).host):
+                raise ValueError(f"{key}: {address} is open to the network; add `teams`, or use 127.0.0.1")
+        hashes = [digest for team in self.teams.values() for digest in set(team.key_sha256)]
+        if len(hashes) != len(set(hashes)):
+            raise ValueError("teams: two teams have the same key; give each its own")
+        return self

@@ -1,0 +1,111 @@
+"""SQLite or PostgreSQL behind one interface. A transaction is a plain function, run in a thread."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlmodel import Session, SQLModel
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
+
+from corral.common.config import Config
+from corral.common.errors import unavailable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_THREADS = 8
+_BUSY_SECONDS = 30
+
+
+@retry(  # SQLite's busy timeout does not cover the switch to WAL
+    retry=retry_if_exception_type(sqlite3.OperationalError),
+    stop=stop_after_delay(2),
+    wait=wait_random(0.01, 0.1),
+    reraise=True,
+)
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+def open_engine(config: Config, sqlite_name: str) -> sa.Engine:
+    if config.database:
+        return sa.create_engine(
+            config.database, pool_size=_THREADS, pool_pre_ping=True, connect_args={"connect_timeout": 5}
+        )
+    url = sa.URL.create("sqlite", database=str(_make_folder(config.state_dir) / sqlite_name))
+    engine = sa.create_engine(url, pool_size=_THREADS + 1, connect_args={"timeout": _BUSY_SECONDS})
+    sa.event.listen(engine, "connect", _prepare_sqlite)
+    return engine
+
+
+def _make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise unavailable(f"Cannot create {folder}: {error.strerror}; set another `state_dir`.") from error
+    return folder
+
+
+class Database:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._engine: sa.Engine | None = None
+        self.is_sqlite = config.database is None
+        self._readers = ThreadPoolExecutor(_THREADS, "database")
+        # SQLite has one writer at a time, and those who wait for it there do so by sleeping.
+        self._writers = ThreadPoolExecutor(1, "database-writer") if self.is_sqlite else self._readers
+
+    @property
+    def engine(self) -> sa.Engine:
+        """Made on first use, so that a service without tables needs no writable folder."""
+        self._engine = self._engine or open_engine(self._config, "corral.db")
+        return self._engine
+
+    async def read(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(self._readers, "BEGIN", lambda session: work(session, *args, **kwargs))
+
+    async def write(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Commits if `work` returns. Once begun, it goes on even if the caller is cancelled."""
+        return await self._run(
+            self._writers, "BEGIN IMMEDIATE", lambda session: work(session, *args, **kwargs)
+        )
+
+    async def _run(self, threads: ThreadPoolExecutor, sqlite_begin: str, work: Callable[[Session], T]) -> T:
+        engine = self.engine
+
+        def transact() -> T:
+            with Session(engine, expire_on_commit=False) as session, session.begin():
+                if self.is_sqlite:  # the driver would begin only at the first write
+                    session.connection().exec_driver_sql(sqlite_begin)
+                return work(session)
+
+        try:
+            return await asyncio.get_running_loop().run_in_executor(threads, transact)
+        except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
+            cause = str(error.orig).splitlines()[0]
+            advice = "check `state_dir` and its disk" if self.is_sqlite else "check `database` and its server"
+            raise unavailable(f"The database failed ({cause}); {advice}.") from error
+
+    async def aclose(self) -> None:
+        for threads in (self._writers, self._readers):
+            await asyncio.to_thread(threads.shutdown)
+        if self._engine:
+            self._engine.dispose()
+
+
+def insert(session: Session, table: type[SQLModel] | sa.Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update` on both databases."""
+    dialect: Any = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
+    statement: sqlite.Insert | postgresql.Insert = dialect.insert(table)
+    return statement
+
+
+def storable(text: str) -> str:
+    """PostgreSQL refuses NUL in text. JSON text is safe as it is."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")

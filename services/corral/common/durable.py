@@ -1,0 +1,187 @@
+"""Work that outlives its process, on DBOS.
+
+A service's own rows are the record. A workflow holds only a key, and calls the service's handler, which
+carries on from those rows. So a handler must be safe to start again, and even to run twice at once.
+"""
+
+import asyncio
+import contextvars
+import logging
+import uuid
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import structlog
+from dbos import DBOS, DBOSPortableJSONSerializer
+from sqlmodel import Session, col, delete, update
+
+from corral.api.errors import CorralError
+from corral.common.config import Config
+from corral.common.database import Database, open_engine
+from corral.common.tables import ExecutorRow
+from corral.common.tasks import cancel_all, in_background
+
+Handler = Callable[[str], Coroutine[Any, Any, None]]
+
+_HEARTBEAT_SECONDS = 3.0
+_LEASE = timedelta(seconds=15)
+# DBOS leaves work of another version alone, and its default version changes with the source.
+_APPLICATION_VERSION = "1"
+
+log = structlog.get_logger()
+
+
+class Queue:
+    """One service's durable work."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._handler: asyncio.Future[Handler] = asyncio.get_running_loop().create_future()
+        self._starting: dict[str, asyncio.Event] = {}
+        self._tasks: dict[asyncio.Task[None], str] = {}
+        self._stopping = False
+
+        @DBOS.workflow(name=name, max_recovery_attempts=None)
+        async def workflow(key: str) -> None:
+            await self._work(key)
+
+        self._workflow = workflow
+
+    @asynccontextmanager
+    async def handled_by(self, handler: Handler) -> AsyncIterator[None]:
+        """Work that is under way when the block ends stays pending, for a restart or another replica."""
+        self._handler.set_result(handler)
+        try:
+            yield
+        finally:
+            self._stopping = True
+            await cancel_all(self._tasks)
+
+    @asynccontextmanager
+    async def starting(self, key: str) -> AsyncIterator[None]:
+        """Store the work's rows in this block; the handler starts after it, in this process.
+
+        The workflow is recorded first, so a crash leaves no rows that nobody will work on. It can leave a
+        workflow without rows, which the handler must take as nothing to do.
+        """
+        stored = self._starting[key] = asyncio.Event()
+        try:
+            await DBOS.start_workflow_async(self._workflow, key)
+            yield
+        finally:
+            self._starting.pop(key, None)
+            stored.set()
+
+    def interrupt(self, key: str) -> None:
+        """Cancels this process's handler for the key, for good."""
+        for task, its_key in self._tasks.items():
+            if its_key == key:
+                task.cancel()
+
+    async def _work(self, key: str) -> None:
+        handler = await asyncio.shield(self._handler)
+        if stored := self._starting.get(key):
+            await stored.wait()
+        if not self._stopping:
+            # An empty context, so that it inherits neither the starting RPC's deadline nor DBOS's state.
+            task = asyncio.create_task(handler(key), context=contextvars.Context())
+            self._tasks[task] = key
+            await asyncio.wait([task])
+            del self._tasks[task]
+            if not task.cancelled():
+                return task.result()
+        if self._stopping:
+            raise asyncio.CancelledError  # DBOS records no outcome for it
+        return None
+
+
+def _renew_lease(session: Session, executor: str, until: datetime) -> None:
+    session.merge(ExecutorRow(id=executor, alive_until=until))
+
+
+def _claim_dead(session: Session, now: datetime) -> list[str]:
+    """Renews their leases, so that one process takes over, and another does if that one dies too."""
+    dead = col(ExecutorRow.alive_until) < now
+    claim = update(ExecutorRow).where(dead).values(alive_until=now + _LEASE).returning(col(ExecutorRow.id))
+    return list(session.exec(claim).scalars())
+
+
+def _forget(session: Session, executors: list[str]) -> None:
+    session.exec(delete(ExecutorRow).where(col(ExecutorRow.id).in_(executors)))
+
+
+async def _take_over_from_dead(database: Database, listened_to: Sequence[str]) -> None:
+    if not (dead := await database.write(_claim_dead, datetime.now(UTC))):
+        return
+    orphans = await DBOS.list_workflows_async(status="PENDING", executor_id=dead, load_input=False)
+    for name in {orphan.name for orphan in orphans}:
+        # `recover_workflows` would use a queue that every process listens to, whatever it hosts.
+        ids = [orphan.workflow_id for orphan in orphans if orphan.name == name]
+        await DBOS.resume_workflows_async(ids, queue_name=name)
+        log.info("took over work", service=name, count=len(ids))
+        if name in listened_to:
+            DBOS.wake_queue(name)
+    await database.write(_forget, dead)
+
+
+async def _delete_finished() -> None:
+    finished = await DBOS.list_workflows_async(
+        status=["SUCCESS", "ERROR"], load_input=False, load_output=False, limit=1000
+    )
+    if finished:
+        await DBOS.delete_workflows_async([workflow.workflow_id for workflow in finished])
+
+
+async def _keep_watch(database: Database, executor: str, listened_to: Sequence[str]) -> None:
+    while True:
+        try:
+            await database.write(_renew_lease, executor, datetime.now(UTC) + _LEASE)
+            if listened_to:
+                await _take_over_from_dead(database, listened_to)
+                await _delete_finished()
+        except Exception as error:  # the database may be away; the next beat tries again
+            log.warning("heartbeat failed", cause=str(error))
+        await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+
+@asynccontextmanager
+async def open_queues(
+    config: Config, database: Database, names: Sequence[str], *, own_work_only: bool
+) -> AsyncIterator[dict[str, Queue]]:
+    """DBOS is global, so a process has one of these open at a time."""
+    executor = uuid.uuid4().hex
+    listened_to = [] if own_work_only else list(names)
+    await database.write(_renew_lease, executor, datetime.now(UTC) + _LEASE)
+    engine = open_engine(config, "workflows.db")
+    # With a handler of its own, DBOS adds none, and its lines reach ours.
+    logging.getLogger("dbos").handlers = [logging.NullHandler()]
+    DBOS(
+        config={
+            "name": "corral",
+            "system_database_url": engine.url.render_as_string(hide_password=False),
+            "system_database_engine": engine,
+            "executor_id": executor,
+            "application_version": _APPLICATION_VERSION,
+            "serializer": DBOSPortableJSONSerializer(),
+            "use_listen_notify": False,
+            "notification_listener_polling_interval_sec": 0.1,  # shutting down waits for one of these
+            "log_level": "ERROR",
+        }
+    )
+    try:
+        queues = {name: Queue(name) for name in names}
+        DBOS.listen_queues(listened_to)
+        DBOS.launch()
+        for name in names:
+            await DBOS.register_queue_async(name)
+        async with in_background(_keep_watch(database, executor, listened_to)):
+            yield queues
+    finally:
+        DBOS.destroy(destroy_registry=True)
+        engine.dispose()
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())  # DBOS had put in its own
+        with suppress(CorralError):  # then the lease runs out by itself
+            await database.write(_renew_lease, executor, datetime.now(UTC))

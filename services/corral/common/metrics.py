@@ -1,0 +1,30 @@
+"""Prometheus metrics, all named `corral_*`. A label's values must be few, and never chosen by a caller."""
+
+from collections.abc import Sequence
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(namespace="corral", registry=REGISTRY)
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+
+
+def counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(name, meaning, labels, namespace="corral", registry=REGISTRY)
+
+
+def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(name, meaning, labels, namespace="corral", registry=REGISTRY)
+
+
+def histogram(name: str, meaning: str, *labels: str, buckets: Sequence[float] = _SECONDS) -> Histogram:
+    return Histogram(name, meaning, labels, namespace="corral", registry=REGISTRY, buckets=buckets)

@@ -1,0 +1,12 @@
+"""${message}"""
+
+import sqlalchemy as sa
+import sqlmodel
+from alembic import op
+${imports if imports else ""}
+revision = ${repr(up_revision)}
+down_revision = ${repr(down_revision)}
+
+
+def upgrade() -> None:
+    ${"\n".join(line for line in upgrades.splitlines() if "# ###" not in line).strip()}

@@ -1,0 +1,140 @@
+"""Calls to other services. They carry the caller and the deadline along, and fail with CorralError."""
+
+import time
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping
+from contextlib import aclosing
+from contextvars import ContextVar
+from typing import Any, TypeVar, cast
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from corral.api.errors import Code, CorralError
+from corral.api.v1.agent_pb2_grpc import AgentServiceStub
+from corral.api.v1.broker_pb2_grpc import BrokerServiceStub
+from corral.api.v1.checkpoint_pb2_grpc import CheckpointServiceStub
+from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
+from corral.api.v1.router_pb2_grpc import RouterServiceStub
+from corral.common.config.server import PeerName
+from corral.common.errors import unavailable
+from corral.common.trust import Gatekeeper, current_caller
+
+DETAIL_PREFIX = "corral-"
+
+deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+"""When the RPC that this task serves expires, on the monotonic clock. gRPC does not pass it on by itself."""
+
+_CHANNEL_OPTIONS = (
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.lb_policy_name", "round_robin"),  # the default sends every call to one replica
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 1000),  # the default grows to two minutes
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    ("grpc.enable_http_proxy", 0),
+)
+
+
+def grpc_service_name(peer: PeerName) -> str:
+    return f"corral.api.v1.{peer.title()}Service"
+
+
+def _time_left(timeout: float | None) -> float | None:
+    if (expires := deadline.get()) is None:
+        return timeout
+    left = expires - time.monotonic()
+    return left if timeout is None else min(left, timeout)
+
+
+class _Line:
+    """Stands between a generated stub and its channel. Interceptors would cost a task per call."""
+
+    def __init__(self, peer: PeerName, channel: grpc.aio.Channel | None, gatekeeper: Gatekeeper) -> None:
+        self._peer = peer
+        self._channel: Any = channel
+        self._gatekeeper = gatekeeper
+
+    def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
+        invoke = self._channel and self._channel.unary_unary(method, **codecs)
+
+        async def call(request: Any, *, timeout: float | None = None) -> Any:
+            try:
+                return await self._start(invoke, request, timeout)
+            except grpc.aio.AioRpcError as error:
+                raise self._translate(error) from None
+
+        return call
+
+    def unary_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
+        return self._streaming(self._channel and self._channel.unary_stream(method, **codecs))
+
+    def stream_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
+        return self._streaming(self._channel and self._channel.stream_stream(method, **codecs))
+
+    def _streaming(self, invoke: Any) -> Callable[..., Any]:
+        async def call(request: Any, *, timeout: float | None = None) -> AsyncGenerator[Any, None]:
+            stream = self._start(invoke, request, timeout)
+            try:
+                while (message := await stream.read()) is not grpc.aio.EOF:
+                    yield message
+            except grpc.aio.AioRpcError as error:
+                raise self._translate(error) from None
+            finally:
+                stream.cancel()
+
+        return call
+
+    def _start(self, invoke: Any, request: Any, timeout: float | None) -> Any:
+        if invoke is None:
+            raise unavailable(f"The {self._peer} service does not run here; name it under `peers`.")
+        metadata = self._gatekeeper.vouch_for(current_caller())
+        return invoke(request, timeout=_time_left(timeout), metadata=metadata)
+
+    def _translate(self, error: grpc.aio.AioRpcError) -> CorralError:
+        code = Code[error.code().name]
+        details = {
+            key.removeprefix(DETAIL_PREFIX): str(value)
+            for key, value in tuple(error.trailing_metadata() or ())
+            if key.startswith(DETAIL_PREFIX)
+        }
+        if details.pop("error", None):
+            return CorralError(code, error.details() or "", details)
+        if code is Code.UNAVAILABLE:  # gRPC's own words are about sockets
+            return unavailable(f"The {self._peer} service does not answer; check that it is running.")
+        return CorralError(code, f"The call to the {self._peer} service failed: {error.details()}")
+
+
+class Peers:
+    """A stub for each service, whether it runs in this process or another."""
+
+    def __init__(self, targets: Mapping[PeerName, str], gatekeeper: Gatekeeper) -> None:
+        self.names = tuple(targets)
+        self._channels = {
+            target: grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS) for target in set(targets.values())
+        }
+
+        def line(peer: PeerName) -> Any:
+            return _Line(peer, self._channels[targets[peer]] if peer in targets else None, gatekeeper)
+
+        self.gateway = GatewayServiceStub(line("gateway"))
+        self.checkpoint = CheckpointServiceStub(line("checkpoint"))
+        self.broker = BrokerServiceStub(line("broker"))
+        self.router = RouterServiceStub(line("router"))
+        self.agent = AgentServiceStub(line("agent"))
+        self._health: dict[PeerName, Any] = {peer: health_pb2_grpc.HealthStub(line(peer)) for peer in targets}
+
+    async def is_ready(self, peer: PeerName, timeout: float) -> bool:
+        request = health_pb2.HealthCheckRequest(service=grpc_service_name(peer))
+        reply = await self._health[peer].Check(request, timeout=timeout)
+        return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
+
+    async def aclose(self) -> None:
+        for channel in self._channels.values():
+            await channel.close()
+
+
+MessageT = TypeVar("MessageT")
+
+
+def streaming(call: AsyncIterable[MessageT]) -> aclosing[AsyncGenerator[MessageT, None]]:
+    """`async with streaming(stub.Method(request)) as messages` cancels the RPC when the block is left."""
+    return aclosing(cast(AsyncGenerator[MessageT, None], call))

@@ -1,0 +1,40 @@
+"""What a process hands to each service that it hosts, and what it gets back."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from corral.common.config import Config
+from corral.common.config.loading import LiveConfig
+from corral.common.database import Database
+from corral.common.peers import Peers
+
+if TYPE_CHECKING:  # importing DBOS is slow, and most services do without
+    from corral.common.durable import Queue
+
+WARM_UP_SECONDS = 15
+"""After this long, a service counts as ready whatever it still waits for."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    live_config: LiveConfig
+    peers: Peers
+    """Services start in any order, so none may be called before `start` has yielded."""
+    database: Database
+    """The service's tables are up to date."""
+    queues: "dict[str, Queue]"
+    """By service name, for those that have durable work."""
+
+    @property
+    def config(self) -> Config:
+        return self.live_config.current
+
+
+@dataclass(frozen=True)
+class Service:
+    """What a service's `main.start(runtime)` yields."""
+
+    servicer: object
+    warm_up: Callable[[], Coroutine[Any, Any, object]] | None = None
+    """Returns when the service is ready, such as when each host has been tried once."""

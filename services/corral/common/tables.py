@@ -1,0 +1,14 @@
+"""The one table that no service owns."""
+
+from datetime import datetime
+
+from sqlmodel import Field, SQLModel
+
+
+class ExecutorRow(SQLModel, table=True):
+    """A process that holds durable work. DBOS itself does not notice when one dies."""
+
+    __tablename__ = "common_executors"
+
+    id: str = Field(primary_key=True)
+    alive_until: datetime

@@ -1,0 +1,101 @@
+"""Who is calling, and what they may call."""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from corral.api.errors import Code, CorralError
+from corral.api.v1 import common_pb2
+from corral.common.config import Config
+from corral.common.config.loading import LiveConfig
+from corral.common.errors import denied
+
+DEFAULT_TEAM = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    team: str = DEFAULT_TEAM
+    admin: bool = False
+    run_id: str = ""
+    service: bool = False
+    """The call came from another corral service, on the team's behalf."""
+
+
+_NOBODY_IN_PARTICULAR = Caller()
+_caller: ContextVar[Caller] = ContextVar("caller", default=_NOBODY_IN_PARTICULAR)
+
+
+def current_caller() -> Caller:
+    return _caller.get()
+
+
+def set_caller(caller: Caller) -> None:
+    """For the rest of this task. Every call to another service carries the caller along."""
+    _caller.set(caller)
+
+
+@contextmanager
+def acting_as(caller: Caller) -> Iterator[None]:
+    token = _caller.set(caller)
+    try:
+        yield
+    finally:
+        _caller.reset(token)
+
+
+def hash_key(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+class Gatekeeper:
+    """Turns credentials into a Caller, and a Caller into credentials for the next service."""
+
+    def __init__(self, config: LiveConfig, owner_key: str | None = None) -> None:
+        """`owner_key` admits a command to the services that it started for itself."""
+        self._secret = config.current.service_secret or secrets.token_urlsafe()
+        self._owner = {hash_key(owner_key): Caller(admin=True)} if owner_key else {}
+        self._learn_keys(config.current)
+        config.on_change(self._learn_keys)
+
+    def _learn_keys(self, config: Config) -> None:
+        self.asks_for_keys = bool(config.teams)
+        self._callers = self._owner | {
+            digest: Caller(name, team.admin)
+            for name, team in config.teams.items()
+            for digest in team.key_sha256
+        }
+
+    def identify(self, authorization: str) -> Caller:
+        if not self.asks_for_keys:
+            return Caller(admin=True)
+        scheme, _, key = authorization.partition(" ")
+        if scheme.lower() == "bearer" and (caller := self._callers.get(hash_key(key.strip()))):
+            return caller
+        cause = "This key is not known" if authorization else "A key is needed"
+        advice = "send your team's as `Authorization: Bearer <key>` (for the CLI, set CORRAL_API_KEY)"
+        raise CorralError(Code.UNAUTHENTICATED, f"{cause}; {advice}.")
+
+    def admit(self, metadata: Mapping[str, str], access: int) -> Caller:
+        if hmac.compare_digest(metadata.get("corral-secret", "").encode(), self._secret.encode()):
+            team = metadata.get("corral-team", DEFAULT_TEAM)
+            caller = Caller(team, "corral-admin" in metadata, metadata.get("corral-run", ""), service=True)
+        else:
+            caller = self.identify(metadata.get("authorization", ""))
+        if access == common_pb2.ACCESS_ADMIN and not caller.admin:
+            raise denied(f"Team '{caller.team}' is not an admin; use the key of a team with `admin: true`.")
+        if access == common_pb2.ACCESS_INTERNAL and not caller.service:
+            raise denied("Only corral's own services may make this call; they must share `service_secret`.")
+        return caller
+
+    def vouch_for(self, caller: Caller) -> tuple[tuple[str, str], ...]:
+        metadata = [("corral-secret", self._secret), ("corral-team", caller.team)]
+        if caller.admin:
+            metadata.append(("corral-admin", "1"))
+        if caller.run_id:
+            metadata.append(("corral-run", caller.run_id))
+        return tuple(metadata)
