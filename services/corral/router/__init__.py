@@ -1,0 +1,1 @@
+"""Which model and which tool tags suit an input."""

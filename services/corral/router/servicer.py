@@ -1,0 +1,92 @@
+"""The ladder: an explicit model, then keywords, then the classifier, then the default category."""
+
+import json
+
+from corral.api.errors import CorralError
+from corral.api.v1 import checkpoint_pb2, gateway_pb2
+from corral.api.v1 import router_pb2 as pb
+from corral.common import metrics
+from corral.common.config.agent import Category, RouterConfig
+from corral.common.config.loading import LiveConfig
+from corral.common.errors import invalid, not_found, unavailable
+from corral.common.jsontext import to_json
+from corral.common.peers import Peers
+from corral.router.categories import classification_request, match_keyword, read_classification
+from corral.router.models import choose_model
+
+ROUTES = metrics.counter("routes_total", "Inputs routed, by what decided.", "rung", "category")
+
+
+class RouterServicer:
+    def __init__(self, live_config: LiveConfig, peers: Peers) -> None:
+        self._live_config = live_config
+        self._peers = peers
+
+    async def Route(self, request: pb.RouteRequest) -> pb.RouteResponse:
+        if not request.input.strip():
+            raise invalid("The input is empty; send some text.")
+        if request.model.strip().lower() in ("", "auto"):
+            route = await self._choose(request.input)
+        else:
+            route = await self._explicit(request.model)
+        ROUTES.labels(pb.Rung.Name(route.rung).removeprefix("RUNG_").lower(), route.category).inc()
+        return pb.RouteResponse(route=route)
+
+    async def _explicit(self, model: str) -> pb.Route:
+        # The gateway knows best why a name is no good.
+        resolved = await self._peers.gateway.Resolve(gateway_pb2.ResolveRequest(model=model, body_json="{}"))
+        return pb.Route(model=resolved.model, rung=pb.RUNG_EXPLICIT, reason="the model was named")
+
+    async def _choose(self, text: str) -> pb.Route:
+        config = self._live_config.current
+        route = await self._categorise(text, config.router)
+        category = config.router.categories.get(route.category, Category())
+        installed = await self._peers.gateway.ListModels(gateway_pb2.ListModelsRequest())
+        choice = choose_model(category.models, config.models.default, installed.models)
+        if choice is None:
+            raise await self._why_no_model()
+        route.model = choice.model
+        route.reason = f"{route.reason}; {choice.reason}"
+        route.tool_tags.extend(category.tool_tags)
+        if choice.skipped:
+            route.warnings.append(
+                f"No healthy host has {' or '.join(choice.skipped)}, so {choice.model} answers."
+            )
+        return route
+
+    async def _categorise(self, text: str, config: RouterConfig) -> pb.Route:
+        default = pb.Route(
+            category=config.default_category or "", rung=pb.RUNG_DEFAULT, reason="no category matched"
+        )
+        if not config.categories:
+            return pb.Route(rung=pb.RUNG_DEFAULT, reason="no categories are configured")
+        if found := match_keyword(text, config.categories):
+            return pb.Route(category=found[0], rung=pb.RUNG_KEYWORD, reason=f"the keyword '{found[1]}'")
+        if config.model is None or list(config.categories) == [config.default_category]:
+            return default
+        try:
+            category = await self._classify(text, config.model, config)
+        except CorralError as error:
+            default.warnings.append(f"The input was not classified: {error.message}")
+            return default
+        if category is None:
+            default.warnings.append(f"The input was not classified: {config.model} named no category.")
+            return default
+        return pb.Route(category=category, rung=pb.RUNG_CLASSIFIER, reason=f"classified by {config.model}")
+
+    async def _classify(self, text: str, model: str, config: RouterConfig) -> str | None:
+        body = to_json(classification_request(text, config.categories))
+        request = checkpoint_pb2.CompleteRequest(model=model, body_json=body)
+        call = self._peers.checkpoint.Complete(request, timeout=config.timeout_seconds)
+        answer = [event async for event in call][-1].answer
+        content = json.loads(answer.message_json or "{}").get("content", "")
+        return read_classification(content, config.categories)
+
+    async def _why_no_model(self) -> CorralError:
+        hosts = (await self._peers.gateway.ListHosts(gateway_pb2.ListHostsRequest())).hosts
+        if any(host.healthy for host in hosts):
+            return not_found("No healthy host has a chat model; install one with `ollama pull`.")
+        tried = ", ".join(host.url for host in hosts[:3])
+        return unavailable(
+            f"No Ollama host is reachable ({tried}); start Ollama, or set OLLAMA_HOST or `hosts`."
+        )
