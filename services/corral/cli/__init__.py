@@ -1,0 +1,1 @@
+"""The `corral` command. It imports no server until it has to start one."""

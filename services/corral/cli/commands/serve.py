@@ -1,0 +1,41 @@
+"""`corral serve`."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from corral.cli.connection import run_async
+from corral.common.config.loading import LiveConfig, find_config
+from corral.hosting.catalog import SERVICES, check_reach, in_start_order
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    services: Annotated[
+        list[str] | None, typer.Argument(metavar="SERVICE", help=f"Any of {', '.join(SERVICES)}.")
+    ] = None,
+) -> None:
+    """Serve all six services in one process, or only those named."""
+    live_config, hosted = LiveConfig(find_config()), in_start_order(services or SERVICES)
+    check_reach(live_config.current, hosted)
+    run_async(_serve(live_config, hosted))
+
+
+async def _serve(live_config: LiveConfig, services: list[str]) -> None:
+    import structlog
+
+    from corral.common.logs import configure_logs
+    from corral.hosting.process import run_process
+
+    configure_logs(live_config.current.log_level)
+    log = structlog.get_logger()
+    async with run_process(live_config, services) as process:
+        with suppress(asyncio.CancelledError):  # a signal is how a server is meant to end
+            await process.ready.wait()
+            log.info("ready", services=" ".join(services), http=process.url, grpc=process.grpc_target)
+            await asyncio.Future()
+        log.info("stopping")

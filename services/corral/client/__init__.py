@@ -1,0 +1,63 @@
+"""The typed Python client of corral's REST API.
+
+async with Client("http://127.0.0.1:8080") as corral:
+    run = await corral.run("What time is it in Oslo?")
+"""
+
+import os
+from types import TracebackType
+from typing import Self
+
+import httpx
+
+from corral.api.errors import Code, CorralError
+from corral.api.rest.health import Health
+from corral.client.checkpoint import CheckpointCalls
+from corral.client.fleet import FleetCalls
+from corral.client.runs import RunCalls
+from corral.client.tools import ToolCalls
+
+__all__ = ["Client", "Code", "CorralError"]
+
+
+class Client(RunCalls, FleetCalls, ToolCalls, CheckpointCalls):
+    """`url` defaults to CORRAL_URL, and `api_key` to CORRAL_API_KEY. Every failure is a CorralError.
+
+    There is no time limit by default, since a model may take minutes to load.
+    """
+
+    def __init__(
+        self, url: str | None = None, *, api_key: str | None = None, timeout: float | None = None
+    ) -> None:
+        url = url or os.environ.get("CORRAL_URL") or "127.0.0.1:8080"
+        api_key = (api_key or os.environ.get("CORRAL_API_KEY", "")).strip()
+        try:
+            base_url = httpx.URL(url if "://" in url else f"http://{url}")
+        except httpx.InvalidURL as error:
+            raise CorralError(Code.INVALID_ARGUMENT, f"'{url}' is not a URL ({error}).") from error
+        self._http = httpx.AsyncClient(
+            base_url=base_url,
+            headers={b"Authorization": f"Bearer {api_key}".encode()} if api_key else {},
+            timeout=httpx.Timeout(timeout, connect=5),
+            trust_env=base_url.host not in ("127.0.0.1", "::1", "localhost"),  # no proxy can reach these
+        )
+
+    async def health(self) -> Health:
+        with self._network_errors():
+            response = await self._http.get("/v1/health")
+        try:
+            return Health.model_validate_json(response.content)
+        except ValueError:
+            message = f"What answers at {self._http.base_url} is not corral; check the address."
+            raise CorralError(Code.UNKNOWN, message) from None
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await self.aclose()

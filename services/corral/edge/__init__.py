@@ -1,0 +1,1 @@
+"""HTTP in, gRPC out. It translates, and decides nothing."""

@@ -1,0 +1,74 @@
+"""Builds the HTTP app."""
+
+import importlib
+import pkgutil
+import time
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from corral import __version__
+from corral.api.errors import Code, CorralError
+from corral.api.rest.base import ErrorReply
+from corral.common.config.loading import LiveConfig
+from corral.common.documents import describe_problem
+from corral.common.errors import internal, invalid
+from corral.common.peers import Peers
+from corral.common.trust import Gatekeeper
+from corral.edge import routes
+from corral.edge.door import Door
+from corral.edge.failures import error_response
+
+
+def build_app(live_config: LiveConfig, peers: Peers, gatekeeper: Gatekeeper) -> ASGIApp:
+    app = build_routes()
+    app.state.peers = peers
+    app.state.live_config = live_config
+    app.state.started = time.monotonic()
+    return Door(app, live_config, gatekeeper)
+
+
+def build_routes() -> FastAPI:
+    app = FastAPI(
+        title="corral",
+        version=__version__,
+        summary="An agent platform for small local models on a fleet of Ollama hosts.",
+        description="Where teams are configured, send a key as `Authorization: Bearer <key>`.",
+        responses={status: {"model": ErrorReply, "description": "The cause."} for status in ("4XX", "5XX")},
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={
+            CorralError: _on_error,
+            RequestValidationError: _on_bad_request,
+            HTTPException: _on_http_error,
+            Exception: _on_bug,
+        },
+    )
+    for module in pkgutil.iter_modules(routes.__path__):
+        app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
+    return app
+
+
+async def _on_error(request: Request, error: CorralError) -> Response:
+    return error_response(request.scope["path"], error)
+
+
+async def _on_bad_request(request: Request, error: RequestValidationError) -> Response:
+    problem = error.errors()[0]
+    if problem["type"] == "json_invalid":
+        return await _on_error(request, invalid(f"The body is not valid JSON: {problem['ctx']['error']}."))
+    problem["loc"] = problem["loc"][1:] or problem["loc"]
+    return await _on_error(request, invalid(f"{describe_problem(problem)}; /docs describes the request."))
+
+
+async def _on_http_error(request: Request, error: HTTPException) -> Response:
+    code = Code.NOT_FOUND if error.status_code == 404 else Code.INVALID_ARGUMENT
+    message = f"{error.detail}: {request.method} {request.scope['path']}; /docs lists the routes."
+    response = await _on_error(request, CorralError(code, message, {"http-status": str(error.status_code)}))
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def _on_bug(request: Request, error: Exception) -> Response:
+    return await _on_error(request, internal())  # the server logs the exception itself

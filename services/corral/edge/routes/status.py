@@ -1,0 +1,73 @@
+"""Health and metrics. Neither needs a key."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from corral import __version__
+from corral.api.errors import CorralError
+from corral.api.rest.health import Health, Part
+from corral.api.v1 import broker_pb2, gateway_pb2
+from corral.common import metrics
+from corral.common.config.server import PeerName
+from corral.common.peers import Peers
+from corral.common.runtime import WARM_UP_SECONDS
+from corral.common.trust import current_caller
+from corral.edge.context import Services
+from corral.edge.door import STRANGER
+
+router = APIRouter(tags=["status"])
+
+_PATIENCE_SECONDS = 2
+
+
+@router.get("/v1/health", responses={503: {"model": Health, "description": "Still starting."}})
+async def get_health(request: Request, response: Response, peers: Services) -> Health:
+    """200 once each host and MCP server has been tried once, and after 15 s at the latest."""
+    services = [
+        Part(name="edge", healthy=True),
+        *await asyncio.gather(*(_ask(peers, n) for n in peers.names)),
+    ]
+    ready = {part.name for part in services if part.healthy}
+    health = Health(status="ok", version=__version__, services=services)
+    if "gateway" in ready:
+        listing = peers.gateway.ListHosts(gateway_pb2.ListHostsRequest(), timeout=_PATIENCE_SECONDS)
+        health.hosts = await _parts(listing, "hosts")
+    if "broker" in ready:
+        servers = peers.broker.ListServers(broker_pb2.ListServersRequest(), timeout=_PATIENCE_SECONDS)
+        health.mcp_servers = await _parts(servers, "servers")
+    parts = [*health.services, *health.hosts, *health.mcp_servers]
+    if len(ready) < len(services) and time.monotonic() - request.app.state.started < WARM_UP_SECONDS:
+        health.status, response.status_code = "starting", 503
+    elif not all(part.healthy for part in parts):
+        health.status = "degraded"
+    if current_caller() is STRANGER:  # a cause may name addresses and commands
+        for part in parts:
+            part.error = ""
+    return health
+
+
+async def _ask(peers: Peers, name: PeerName) -> Part:
+    try:
+        ready = await peers.is_ready(name, _PATIENCE_SECONDS)
+    except CorralError as error:
+        return Part(name=name, healthy=False, error=error.message)
+    return Part(name=name, healthy=ready, error="" if ready else "It is starting or stopping.")
+
+
+async def _parts(listing: Awaitable[Any], field: str) -> list[Part]:
+    try:
+        listed = getattr(await listing, field)
+    except CorralError as error:
+        return [Part(name="all", healthy=False, error=error.message)]
+    return [Part(name=item.name, healthy=item.healthy, error=item.error) for item in listed]
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def get_metrics() -> Response:
+    """This process's metrics, for Prometheus."""
+    return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,64 @@
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from corral.common.config import Config
+from corral.common.database import Database
+from corral.common.durable import open_queues
+from corral.common.migrations import upgrade
+from tests.fixtures.stack import until
+
+
+@pytest.fixture
+def process(tmp_path):
+    @asynccontextmanager
+    async def running(handler, own_work_only=False):
+        config = Config(state_dir=tmp_path)
+        database = Database(config)
+        await database.write(upgrade, "common")
+        async with (
+            open_queues(config, database, ["agent"], own_work_only=own_work_only) as queues,
+            queues["agent"].handled_by(handler),
+        ):
+            yield queues["agent"]
+        await database.aclose()
+
+    return running
+
+
+class Worker:
+    """Begins work, and ends it only for the key `quick`."""
+
+    def __init__(self):
+        self.begun = []
+
+    async def __call__(self, key):
+        self.begun.append(key)
+        if key != "quick":
+            await asyncio.Future()
+
+
+async def test_the_handler_starts_only_after_the_rows_are_stored(process):
+    worker = Worker()
+    async with process(worker) as queue:
+        async with queue.starting("quick"):
+            await asyncio.sleep(0.05)
+            assert worker.begun == []
+        await until(lambda: worker.begun == ["quick"])
+
+
+async def test_a_restart_takes_up_unfinished_work_but_a_command_does_not(process):
+    first, command, second = Worker(), Worker(), Worker()
+    async with process(first) as queue:
+        for key in ("quick", "interrupted", "unfinished"):
+            async with queue.starting(key):
+                pass
+        await until(lambda: len(first.begun) == 3)
+        queue.interrupt("interrupted")
+        await asyncio.sleep(0.5)
+    async with process(command, own_work_only=True):
+        await asyncio.sleep(0.2)
+    async with process(second):
+        await until(lambda: "unfinished" in second.begun)
+    assert command.begun == []
