@@ -1,0 +1,8 @@
+"""Rescues tool calls that a model wrote as text. Pure code: docs/salvage.md has the rules."""
+
+from .check import check_call
+from .holdback import Holdback
+from .rescue import salvage
+from .results import Call, Problem, Salvaged, Schemas
+
+__all__ = ["Call", "Holdback", "Problem", "Salvaged", "Schemas", "check_call", "salvage"]

@@ -1,0 +1,102 @@
+"""From a model's text to the calls that it meant."""
+
+import re
+from dataclasses import replace
+
+from .check import check_call, unknown_tool
+from .intent import meant_blocks
+from .layout import Block, find_blocks
+from .markup import CALL_END
+from .names import resolve_tool
+from .results import Call, Problem, Salvaged, Schemas
+from .scan import Kind, scan
+from .syntaxes.base import Draft, State
+
+MAX_CALLS = 128
+
+_ORPHAN_CLOSERS = re.compile(rf"</(?:parameter|arg_value)>(?:\s*{CALL_END})+\Z")
+
+
+def salvage(text: str, schemas: Schemas, *, cut_off: bool = False) -> Salvaged:
+    """The calls written in `text`, in order, and what is wrong with those that cannot run.
+
+    `cut_off` says that the model hit its length limit. An answer, example or quotation gives neither.
+    """
+    pieces = []
+    written = 0
+    for piece in scan(text, schemas):
+        pieces.append(piece)
+        written += len(piece.drafts) if piece.kind is Kind.CALL else 0
+        if written > MAX_CALLS:
+            break
+    outcomes: list[Call | Problem] = []
+    used: list[Block] = []
+    for block in meant_blocks(find_blocks(text, pieces)):
+        if found := _outcomes(block, schemas, cut_off):
+            outcomes += found
+            used.append(block)
+        if found and any(draft.state is not State.COMPLETE for draft in _drafts(block)):
+            block.end = len(text)  # nobody knows where a broken call ends, so what follows may be its value
+            break
+    if not used:
+        return Salvaged(prose=text) if written else _without_calls(text)
+    if written > MAX_CALLS:
+        outcomes = [
+            Problem("bad_arguments", "", f"The reply has over {MAX_CALLS} calls; send a few at a time.")
+        ]
+    syntax = used[0].calls[0].syntax
+    return Salvaged(
+        calls=tuple(outcome for outcome in outcomes if isinstance(outcome, Call)),
+        problems=tuple(outcome for outcome in outcomes if isinstance(outcome, Problem)),
+        syntax=syntax.label if syntax else "",
+        prose=_without(text, used),
+    )
+
+
+def _without_calls(text: str) -> Salvaged:
+    """A server's own parser may have eaten the start of a call, and left its closers."""
+    if _ORPHAN_CLOSERS.search(text.rstrip()[-200:]) and "<parameter" not in text:
+        message = (
+            "The reply ends a tool call that it never began; send the whole call, or answer in plain text."
+        )
+        return Salvaged(problems=(Problem("bad_arguments", "", message),), syntax="function-tag", prose=text)
+    return Salvaged(prose=text)
+
+
+def _drafts(block: Block) -> list[Draft]:
+    return [draft for piece in block.calls for draft in piece.drafts]
+
+
+def _outcomes(block: Block, schemas: Schemas, cut_off: bool) -> list[Call | Problem]:
+    outcomes: list[Call | Problem] = []
+    for draft in _drafts(block):
+        if cut_off and block.last and draft.state is State.GARBLED:
+            draft = replace(draft, state=State.CUT)
+        outcome = _outcome(draft, schemas)
+        cut_call = isinstance(outcome, Problem) and outcome.kind == "truncated"
+        if isinstance(outcome, Problem) and draft.doubtful and not block.marked and not cut_call:
+            return []
+        outcomes.append(outcome)
+        if draft.state is not State.COMPLETE:
+            break
+    return outcomes
+
+
+def _outcome(draft: Draft, schemas: Schemas) -> Call | Problem:
+    if draft.state is State.COMPLETE:
+        return check_call(draft.name, draft.arguments, schemas)
+    tool = resolve_tool(draft.name, schemas)
+    if tool is None:
+        return unknown_tool(draft.name, schemas)
+    if draft.state is State.CUT:
+        return Problem(
+            "truncated", tool, f"The call to {tool} was cut off; send it again, complete and shorter."
+        )
+    advice = "send them as one JSON object, and escape the quotes inside strings"
+    return Problem("bad_arguments", tool, f"The arguments of {tool} could not be read; {advice}.")
+
+
+def _without(text: str, blocks: list[Block]) -> str:
+    edges = [0, *(edge for block in blocks for edge in (block.start, block.end)), len(text)]
+    parts = (text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return "\n".join(part for part in parts if part)

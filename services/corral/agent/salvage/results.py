@@ -1,0 +1,35 @@
+"""What salvage takes and gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Schemas = Mapping[str, Mapping[str, Any]]
+"""Each tool's name, and the JSON Schema of its parameters."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call to a declared tool, with arguments that fit its schema."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A call that was meant but cannot run. The message is written for the model."""
+
+    kind: Literal["unknown_tool", "bad_arguments", "truncated"]
+    tool: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Salvaged:
+    calls: tuple[Call, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    syntax: str = ""
+    """The first call's or problem's syntax, from a fixed set of labels."""
+    prose: str = ""
+    """The text less the calls and their markup; all of it when there are none."""

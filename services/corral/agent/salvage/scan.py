@@ -1,0 +1,79 @@
+"""Cuts a text into calls, markup and plain text, in one pass. What a call contains is never scanned."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+
+from . import markup
+from .names import tool_pattern
+from .results import Schemas
+from .syntaxes import SYNTAXES
+from .syntaxes.base import Draft, Opening, Syntax
+
+
+class Kind(Enum):
+    CALL = "call"
+    TEXT = "text"
+    CALL_START = markup.CALL_START
+    CALL_END = f"{markup.CALL_END}|{markup.CUT_CALL_END}"
+    TURN = markup.TURN_TOKEN
+    THOUGHT_START = markup.THOUGHT_START
+    THOUGHT_END = markup.THOUGHT_END
+    FENCE = markup.FENCE
+
+
+_MARKUP = [kind for kind in Kind if kind not in (Kind.CALL, Kind.TEXT)]
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    kind: Kind
+    start: int
+    end: int
+    syntax: Syntax | None = None
+    drafts: tuple[Draft, ...] = ()
+
+
+def openings(tools: tuple[str, ...]) -> list[str]:
+    """Each syntax's opening for these tools, with its name's group numbered after its row."""
+    names = tool_pattern(tools)
+    return [
+        syntax.opening.replace("(?P<name>", f"(?P<name{row}>").replace("@TOOL@", names)
+        for row, syntax in enumerate(SYNTAXES)
+    ]
+
+
+@lru_cache(maxsize=64)
+def _landmarks(tools: tuple[str, ...]) -> re.Pattern[str]:
+    rows = [f"{opening}(?P<row{row}>)" for row, opening in enumerate(openings(tools))]
+    return re.compile("|".join(rows + [f"(?:{kind.value})(?P<{kind.name}>)" for kind in _MARKUP]))
+
+
+def scan(text: str, schemas: Schemas) -> Iterator[Piece]:
+    """The pieces of `text`, in order and without gaps."""
+    landmarks = _landmarks(tuple(schemas))
+    at = text_start = 0
+    while match := landmarks.search(text, at):
+        piece = _piece(match, schemas)
+        at = piece.end
+        if piece.kind is not Kind.TEXT:
+            if text_start < piece.start:
+                yield Piece(Kind.TEXT, text_start, piece.start)
+            yield piece
+            text_start = at
+    if text_start < len(text):
+        yield Piece(Kind.TEXT, text_start, len(text))
+
+
+def _piece(match: re.Match[str], schemas: Schemas) -> Piece:
+    group = match.lastgroup or ""
+    if not group.startswith("row"):
+        return Piece(Kind[group], *match.span())
+    row = int(group.removeprefix("row"))
+    name = match[f"name{row}"] if f"name{row}" in match.re.groupindex else ""
+    parsed = SYNTAXES[row].parse(Opening(match.string, *match.span(), name, schemas))
+    return Piece(
+        Kind.CALL if parsed.drafts else Kind.TEXT, match.start(), parsed.end, SYNTAXES[row], parsed.drafts
+    )

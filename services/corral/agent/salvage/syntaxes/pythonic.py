@@ -1,0 +1,27 @@
+"""Arguments written as in Python: `(city="Oslo", days=2)`."""
+
+from ..literals import read_keywords
+from ..names import resolve_tool
+from ..shapes import Shape
+from .base import Draft, Opening, Parsed, State, state_of
+
+
+def parse(opening: Opening, start: int) -> Parsed:
+    reading = read_keywords(opening.text, start)
+    arguments, state = reading.value, state_of(reading, opening.text)
+    if any(isinstance(key, int) for key in arguments):
+        arguments = _by_name(arguments, opening)
+    # `get_forecast(city, days)` is a signature, and `get_forecast(city=home)` is code.
+    return Parsed(reading.end, (Draft(opening.name, arguments, state, doubtful=state is State.GARBLED),))
+
+
+def _by_name(arguments: dict[str | int, object], opening: Opening) -> object:
+    """A schema's properties have no promised order, so a position is trusted only where one reading fits."""
+    tool = resolve_tool(opening.name, opening.schemas)
+    shape = Shape.of(opening.schemas[tool] if tool else {})
+    named = {key: value for key, value in arguments.items() if isinstance(key, str)}
+    unnamed = [value for key, value in arguments.items() if isinstance(key, int)]
+    if len(arguments) == 1 and isinstance(unnamed[0], dict):
+        return unnamed[0]
+    wanted = [key for key in shape.required or shape.properties if key not in named]
+    return {wanted[0]: unnamed[0], **named} if len(wanted) == len(unnamed) == 1 else list(arguments.items())
