@@ -1,0 +1,1 @@
+"""Stored answers, and the batches that are built on them."""

@@ -1,0 +1,45 @@
+"""What makes two model calls the same call."""
+
+import hashlib
+from dataclasses import dataclass
+
+import orjson
+
+KEY_FORMAT = "corral-answer-1"
+"""Any change to the key needs a new tag, and makes every stored answer miss once."""
+
+
+def fingerprint(*fields: str) -> str:
+    """SHA-256 over length-prefixed fields, so that no text can slide from one field into the next."""
+    hasher = hashlib.sha256()
+    for field in fields:
+        encoded = field.encode()
+        hasher.update(len(encoded).to_bytes(8) + encoded)
+    return hasher.hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    team: str
+    salt: str
+    attempt: int
+    digest: str
+    body: str
+    """Exactly what the host receives."""
+    model: str
+    """Not in the key: the digest says which weights answer, whatever they are called."""
+
+    @property
+    def key(self) -> str:
+        return fingerprint(KEY_FORMAT, self.team, self.salt, str(self.attempt), self.digest, self.body)
+
+
+def body_for_attempt(resolved_body: str, salt: str, attempt: int) -> str:
+    """A retry gets a seed of its own, or a seeded request would bring back the rejected answer."""
+    if attempt == 0:
+        return resolved_body
+    body = orjson.loads(resolved_body)
+    options = body.get("options", {})
+    seed = int(fingerprint(str(options.get("seed")), salt, str(attempt))[:7], 16)
+    body["options"] = dict(sorted((options | {"seed": seed}).items()))
+    return orjson.dumps(body).decode()

@@ -1,0 +1,41 @@
+"""The checkpoint service's RPCs."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+from corral.api.v1 import checkpoint_pb2 as pb
+from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ResolveRequest
+from corral.checkpoint.keys import Call, body_for_attempt
+from corral.checkpoint.store import Store
+from corral.common.errors import invalid
+from corral.common.peers import Peers
+from corral.common.trust import current_caller
+
+
+class CheckpointServicer:
+    def __init__(self, peers: Peers, store: Store) -> None:
+        self._peers = peers
+        self._store = store
+
+    async def Complete(self, request: pb.CompleteRequest) -> AsyncIterator[pb.CompleteResponse]:
+        if request.attempt < 0:
+            raise invalid("`attempt` is negative; the first try is 0.")
+        resolved = await self._peers.gateway.Resolve(
+            ResolveRequest(
+                endpoint=ENDPOINT_CHAT,
+                model=request.model,
+                body_json=request.body_json,
+                digest=request.digest,
+            )
+        )
+        call = Call(
+            team=current_caller().team,
+            salt=request.salt,
+            attempt=request.attempt,
+            digest=resolved.digest,
+            body=body_for_attempt(resolved.body_json, request.salt, request.attempt),
+            model=resolved.model,
+        )
+        async with aclosing(self._store.complete(call, request.priority, stream=request.stream)) as events:
+            async for event in events:
+                yield event
