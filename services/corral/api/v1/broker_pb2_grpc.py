@@ -55,6 +55,11 @@ class BrokerServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersResponse.FromString,
                 _registered_method=True)
+        self.ListSkills = channel.unary_unary(
+                '/corral.api.v1.BrokerService/ListSkills',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.FromString,
+                _registered_method=True)
         self.RenderPrompt = channel.unary_unary(
                 '/corral.api.v1.BrokerService/RenderPrompt',
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.RenderPromptRequest.SerializeToString,
@@ -98,6 +103,13 @@ class BrokerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListSkills(self, request, context):
+        """Lists the skills.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RenderPrompt(self, request, context):
         """Fills in one of an MCP server's prompts.
         NOT_FOUND         no such prompt.
@@ -130,6 +142,11 @@ def add_BrokerServiceServicer_to_server(servicer, server):
                     servicer.ListServers,
                     request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersResponse.SerializeToString,
+            ),
+            'ListSkills': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSkills,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.SerializeToString,
             ),
             'RenderPrompt': grpc.unary_unary_rpc_method_handler(
                     servicer.RenderPrompt,
@@ -246,6 +263,33 @@ class BrokerService:
             '/corral.api.v1.BrokerService/ListServers',
             corral_dot_api_dot_v1_dot_broker__pb2.ListServersRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_broker__pb2.ListServersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSkills(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/ListSkills',
+            corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.FromString,
             options,
             channel_credentials,
             insecure,

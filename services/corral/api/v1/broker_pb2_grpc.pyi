@@ -30,6 +30,8 @@ class BrokerServiceStub:
     """Lists the tools that the caller's team may use."""
     ListServers: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListServersRequest, _broker_pb2.ListServersResponse]
     """Lists the MCP servers, and why any is down."""
+    ListSkills: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListSkillsRequest, _broker_pb2.ListSkillsResponse]
+    """Lists the skills."""
     RenderPrompt: _aio.UnaryUnaryMultiCallable[_broker_pb2.RenderPromptRequest, _broker_pb2.RenderPromptResponse]
     """Fills in one of an MCP server's prompts.
       NOT_FOUND         no such prompt.
@@ -77,6 +79,14 @@ class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_broker_pb2.ListServersRequest, _abc.Awaitable[_broker_pb2.ListServersResponse]],
     ) -> _abc.Awaitable[_broker_pb2.ListServersResponse]:
         """Lists the MCP servers, and why any is down."""
+
+    @_abc_1.abstractmethod
+    def ListSkills(
+        self,
+        request: _broker_pb2.ListSkillsRequest,
+        context: _aio.ServicerContext[_broker_pb2.ListSkillsRequest, _abc.Awaitable[_broker_pb2.ListSkillsResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.ListSkillsResponse]:
+        """Lists the skills."""
 
     @_abc_1.abstractmethod
     def RenderPrompt(

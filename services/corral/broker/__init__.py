@@ -1,0 +1,1 @@
+"""Knows which tools and skills exist, and runs the tools."""

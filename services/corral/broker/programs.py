@@ -1,0 +1,20 @@
+"""Finds the programs that the config names."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from corral.broker.tools import ToolError
+
+
+def find_program(command: str, search_path: str | None = None) -> str:
+    """On PATH, else beside corral's interpreter, as in a virtual environment that is not activated."""
+    folders = [search_path or os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
+    if found := shutil.which(command, path=os.pathsep.join(folders)):
+        return found
+    if Path(command).is_file():
+        raise ToolError(f"'{command}' cannot be run; make it executable, and give its path.")
+    if " " in command:
+        raise ToolError(f"There is no program '{command}'; list its arguments apart from it.")
+    raise ToolError(f"There is no program '{command}'; install it, or give its full path.")

@@ -1,0 +1,62 @@
+"""Gives each tool one name and its settings, and decides who sees it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from corral.broker.tools import Tool, always
+from corral.common.config.tools import ToolPolicy, ToolRule
+
+_UNFIT_FOR_A_NAME = re.compile(r"[^\w.-]+")
+
+
+def register(own: Sequence[Tool], served: Sequence[Tool], rules: Mapping[str, ToolRule]) -> dict[str, Tool]:
+    """A server's tool whose name another tool has too becomes `SERVER_TOOL`."""
+    own, served = _configured(own, rules), _configured(served, rules)
+    uses = Counter(tool.name for tool in [*own, *served])
+    tools = {tool.name: tool for tool in own}
+    for tool in served:
+        name = tool.name
+        if uses[name] > 1:
+            name = _UNFIT_FOR_A_NAME.sub("_", f"{tool.source.removeprefix('mcp:')}_{name}")
+            while name in uses or name in tools:
+                name += "_"
+            tool = replace(tool, name=name, aliases=(tool.name, *tool.aliases))
+        tools[name] = tool
+    return tools
+
+
+def _configured(tools: Iterable[Tool], rules: Mapping[str, ToolRule]) -> list[Tool]:
+    configured = []
+    for tool in tools:
+        matching = [rule for pattern, rule in rules.items() if matches(tool, pattern)]
+        offer = next((rule.offer for rule in reversed(matching) if rule.offer), "auto")
+        if offer == "never":
+            continue
+        for policy in (tool.policy, *matching):
+            tool = _under(policy, tool)
+        configured.append(replace(tool, useful_for=always) if offer == "always" else tool)
+    return configured
+
+
+def _under(policy: ToolPolicy, tool: Tool) -> Tool:
+    changes = policy.model_dump(include={*ToolRule.model_fields} - {"tags", "offer"}, exclude_none=True)
+    return replace(tool, tags=tuple(dict.fromkeys([*tool.tags, *policy.tags])), **changes)
+
+
+def matches(tool: Tool, pattern: str) -> bool:
+    return any(fnmatchcase(name, pattern) for name in (tool.name, *tool.aliases))
+
+
+def allowed(tools: Mapping[str, Tool], patterns: Sequence[str] | None) -> dict[str, Tool]:
+    return {
+        name: tool
+        for name, tool in tools.items()
+        if patterns is None or any(matches(tool, pattern) for pattern in patterns)
+    }
+
+
+def has_tag(tags: Iterable[str], wanted: Sequence[str]) -> bool:
+    return not wanted or any(tag in wanted for tag in tags)

@@ -1,0 +1,42 @@
+"""Keeps one supervisor running for each MCP server in the config."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from corral.common.config.tools import McpServerConfig
+
+if TYPE_CHECKING:
+    from corral.broker.servers.supervisor import Supervisor
+
+
+class ServerPool:
+    def __init__(self) -> None:
+        self.servers: dict[str, Supervisor] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def configure(self, configs: Mapping[str, McpServerConfig]) -> None:
+        """A server whose settings are unchanged runs on."""
+        previous, self.servers = self.servers, {}
+        for name, config in configs.items():
+            unchanged = name in previous and previous[name].config == config
+            self.servers[name] = previous.pop(name) if unchanged else self._start(name, config)
+        for server in previous.values():
+            server.stop()
+
+    def _start(self, name: str, config: McpServerConfig) -> "Supervisor":
+        from corral.broker.servers.supervisor import Supervisor
+
+        server = Supervisor(name, config)
+        task = asyncio.create_task(server.run())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return server
+
+    async def all_tried(self) -> None:
+        for server in self.servers.values():
+            await server.settled.wait()
+
+    async def aclose(self) -> None:
+        self.configure({})
+        await asyncio.gather(*self._tasks)

@@ -1,0 +1,69 @@
+"""What every source of tools provides, and what a call gives back."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from corral.common.config.tools import ToolPolicy
+
+BUILTIN = "builtin"
+
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    is_error: bool = False
+    images: tuple[str, ...] = ()
+    """Base64."""
+    sources: tuple[str, ...] = ()
+    unlocks: tuple[str, ...] = ()
+    """The names of tools that this result makes useful."""
+
+
+class ToolError(Exception):
+    """A failure that the model is told about, in words that let it do better."""
+
+
+def always(_: str) -> bool:
+    return True
+
+
+def once_unlocked(_: str) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    run: Callable[[Arguments], Awaitable[Result]]
+    source: str = BUILTIN
+    aliases: tuple[str, ...] = ()
+    """Further names that the config's patterns match."""
+    tags: tuple[str, ...] = ()
+    read_only: bool = False
+    idempotent: bool = False
+    destructive: bool = False
+    """Its server says so outright. MCP's default, that any tool may be, does not count."""
+    keep_results: bool = False
+    useful_for: Callable[[str], bool] = always
+    """Whether a run on this input is offered the tool."""
+    problem: str = ""
+    """Why it cannot be used just now."""
+    policy: ToolPolicy = field(default_factory=ToolPolicy)
+    """What the config says beside its server or command."""
+    timeout_seconds: float = 60
+    max_concurrent_calls: int = 8
+
+
+def takes(*optional: str, **properties: dict[str, Any]) -> dict[str, Any]:
+    """The schema of an object with these properties, all required but those named first."""
+    required = [name for name in properties if name not in optional]
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def text(description: str) -> dict[str, Any]:
+    return {"type": "string", "description": description}
