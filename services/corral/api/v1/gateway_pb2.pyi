@@ -31,6 +31,8 @@ class _EndpointEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Endpoint.Val
     ENDPOINT_CHAT: _Endpoint.ValueType  # 1
     ENDPOINT_GENERATE: _Endpoint.ValueType  # 2
     ENDPOINT_EMBED: _Endpoint.ValueType  # 3
+    ENDPOINT_EMBEDDINGS: _Endpoint.ValueType  # 4
+    """The older /api/embeddings, whose one vector is not of unit length."""
 
 class Endpoint(_Endpoint, metaclass=_EndpointEnumTypeWrapper):
     """Which of Ollama's native endpoints a body is for."""
@@ -40,6 +42,8 @@ ENDPOINT_UNSPECIFIED: Endpoint.ValueType  # 0
 ENDPOINT_CHAT: Endpoint.ValueType  # 1
 ENDPOINT_GENERATE: Endpoint.ValueType  # 2
 ENDPOINT_EMBED: Endpoint.ValueType  # 3
+ENDPOINT_EMBEDDINGS: Endpoint.ValueType  # 4
+"""The older /api/embeddings, whose one vector is not of unit length."""
 Global___Endpoint: _TypeAlias = Endpoint  # noqa: Y015
 
 @_typing.final

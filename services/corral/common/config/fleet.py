@@ -1,19 +1,53 @@
 """The Ollama hosts and their models."""
 
-from typing import Any, Literal
+import re
+from collections import Counter
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
-from corral.common.documents import Section
+from corral.common.documents import DocumentPath, Section
+from corral.common.names import canonical_model
+
+OLLAMA_PORT = 11434
+
+
+def ollama_url(text: str) -> str:
+    """Reads an address as Ollama's clients read OLLAMA_HOST: only without a scheme is the port 11434."""
+    scheme, _, rest = text.strip().strip("\"'").rpartition("://")
+    try:
+        parts = urlsplit(f"//{rest}")
+        port = parts.port if scheme else parts.port or OLLAMA_PORT
+    except ValueError:
+        parts = None
+    if parts is None or scheme.lower() not in ("", "http", "https") or re.search(r"[\s?#]", rest):
+        raise ValueError(f"'{text}' is not an address; write it as http://host:{OLLAMA_PORT}")
+    if parts.username is not None:
+        raise ValueError("a URL is shown to every team; put its credentials under `headers`")
+    host = {None: "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(parts.hostname, parts.hostname or "")
+    address = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+    return f"{scheme.lower() or 'http'}://{address}{parts.path.rstrip('/')}"
+
+
+HostName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}$")]
+HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")]
+HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]*$")]
 
 
 class HostConfig(Section):
-    name: str
-    url: str
+    name: HostName
+    url: Annotated[str, StringConstraints(min_length=1), AfterValidator(ollama_url)]
     slots: int = Field(1, ge=1)
     """How many calls it serves at once: its OLLAMA_NUM_PARALLEL."""
     priority: int = 0
     """Among equally good hosts, the highest is chosen."""
+    discover: bool = False
+    """Each address of the URL's DNS name is a host of its own, as behind a headless Service."""
+    headers: dict[HeaderName, HeaderValue] = {}
+    """Sent with every request, such as the Authorization of a proxy in front of the host."""
+    ca_file: DocumentPath | None = None
+    """The certificates to trust for an https URL, in PEM."""
 
 
 class Profile(Section):
@@ -22,6 +56,8 @@ class Profile(Section):
     think: bool | Literal["low", "medium", "high", "max"] | None = None
     options: dict[str, Any] = {}
     """Ollama's sampling options. A request's own win."""
+    keep_alive: int | Annotated[str, StringConstraints(pattern=r"^-?([0-9.]+(ms|s|m|h))+$")] | None = None
+    """How long a host keeps the model loaded after a call: seconds, or such as `30m`. Negative: always."""
     guidance: Literal["none", "full"] | None = None
     """How closely the agent leads the model through a task. Absent chooses by its size and capabilities."""
 
@@ -29,11 +65,59 @@ class Profile(Section):
 class ModelsConfig(Section):
     default: str | None = None
     """For a run that names no model and whose category has none on a healthy host."""
+    num_ctx: int = Field(8192, gt=0)
+    """The window of a model for which neither the request, its profile nor its Modelfile names one."""
+    allow_cloud: bool = False
+    """Lets calls through to Ollama's cloud models, whose prompts leave your hosts."""
     profiles: dict[str, Profile] = {}
     """Settings by model name."""
+
+    @field_validator("profiles")
+    @classmethod
+    def _one_for_each_model(cls, profiles: dict[str, Profile]) -> dict[str, Profile]:
+        for name, count in Counter(map(canonical_model, profiles)).items():
+            if count > 1:
+                raise ValueError(f"two profiles name the model {name}; keep one")
+        return profiles
+
+    def profile(self, model: str) -> Profile:
+        """By any spelling of the model's name."""
+        wanted = canonical_model(model)
+        return next((p for name, p in self.profiles.items() if canonical_model(name) == wanted), _NO_PROFILE)
+
+
+_NO_PROFILE = Profile()
+
+
+class GatewayConfig(Section):
+    policy: Literal["affinity", "least_inflight"] = "affinity"
+    """`least_inflight` takes no account of what a host has loaded or cached."""
+    max_queue: int = Field(10_000, ge=0)
+    """How many calls may wait for a slot."""
+    max_wait_seconds: float = Field(300, gt=0)
+    """How long a call may wait for a slot."""
+    poll_seconds: float = Field(5, gt=0)
+    """How often each host is asked for its models."""
+    silence_seconds: float = Field(120, gt=0)
+    """How long a host that has the model loaded may stay silent before the call moves to another."""
+    timeout_seconds: float = Field(1800, gt=0)
+    """The longest silence of all: for a load, mid-answer, or when no other host is left."""
+    breaker_failures: int = Field(3, ge=1)
+    """After this many failures in a row, a host gets no calls for that model."""
+    breaker_seconds: float = Field(15, gt=0)
+    """How long until one call tries it again. Each failed try doubles this, up to 16 times."""
 
 
 class FleetSettings(Section):
     hosts: list[HostConfig] = []
     """With none, the host is OLLAMA_HOST, or Ollama's default."""
     models: ModelsConfig = ModelsConfig()
+    gateway: GatewayConfig = GatewayConfig()
+
+    @field_validator("hosts")
+    @classmethod
+    def _named_once(cls, hosts: list[HostConfig]) -> list[HostConfig]:
+        for name, count in Counter(host.name for host in hosts).items():
+            if count > 1:
+                raise ValueError(f"two hosts are named '{name}'; give each its own name")
+        return hosts

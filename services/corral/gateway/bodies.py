@@ -1,0 +1,111 @@
+"""Turns a request into the exact body that a host receives."""
+
+from typing import Any
+
+import orjson
+
+from corral.api.v1 import gateway_pb2 as pb
+from corral.common.config.fleet import Profile
+from corral.common.errors import invalid
+from corral.gateway.models import Facts
+
+Body = dict[str, Any]
+
+PATHS = {
+    pb.ENDPOINT_UNSPECIFIED: "/api/chat",
+    pb.ENDPOINT_CHAT: "/api/chat",
+    pb.ENDPOINT_GENERATE: "/api/generate",
+    pb.ENDPOINT_EMBED: "/api/embed",
+    pb.ENDPOINT_EMBEDDINGS: "/api/embeddings",
+}
+WRITING_PATHS = ("/api/chat", "/api/generate")
+
+_ENVELOPE = ("model", "stream", "keep_alive")
+_THINK_LEVELS = ("low", "medium", "high", "max")
+_NUMBER_OPTIONS = frozenset({
+    "frequency_penalty", "main_gpu", "min_p", "num_batch", "num_ctx", "num_gpu", "num_keep", "num_predict",
+    "num_thread", "presence_penalty", "repeat_last_n", "repeat_penalty", "seed", "temperature", "top_k",
+    "top_p", "typical_p",
+})  # fmt: skip
+_EXACT_INTEGERS = 2**53
+
+
+def resolve_body(path: str, request: Body, facts: Facts, profile: Profile, default_num_ctx: int) -> Body:
+    """The request with every default spelt out, so that neither the host nor its version chooses one.
+
+    Fields and options are sorted. Order inside `tools`, `format` and arguments reaches the model, and stays.
+    """
+    body = {
+        key: value
+        for key, value in request.items()
+        if key not in _ENVELOPE and value not in (None, "", [], {})
+    }
+    options = _resolve_options(body.get("options", {}), profile)
+    options["num_ctx"] = _window(options.get("num_ctx"), facts, default_num_ctx)
+    body["options"] = dict(sorted(options.items()))
+    if not isinstance(body.setdefault("truncate", False), bool):
+        raise invalid("`truncate` must be true or false.")
+    if path in WRITING_PATHS:
+        body["think"] = _think(body, facts, profile)
+        if not (isinstance(wanted := body.get("format", "json"), dict) or wanted == "json"):
+            raise invalid('`format` must be "json" or a JSON Schema object.')
+    if "messages" in body:
+        body["messages"] = _sorted_messages(body["messages"])
+    return dict(sorted(body.items()))
+
+
+def _resolve_options(given: object, profile: Profile) -> Body:
+    """Checked here because Ollama answers a wrong type with a 500, as if the host had failed."""
+    if not isinstance(given, dict):
+        raise invalid("`options` must be an object.")
+    options = {
+        key: int(value) if _is_whole(value) else value
+        for layer in (profile.options, {"num_ctx": profile.num_ctx}, given)
+        for key, value in layer.items()
+        if value is not None
+    }
+    for key, value in options.items():
+        if key in _NUMBER_OPTIONS and type(value) not in (int, float):
+            raise invalid(f"The option `{key}` must be a number.")
+    stop = options.get("stop", [])
+    if not isinstance(stop, list) or not all(isinstance(text, str) for text in stop):
+        raise invalid("The option `stop` must be a list of strings.")
+    return options
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_INTEGERS
+
+
+def _window(named: float | None, facts: Facts, default: int) -> int:
+    if named is not None and not 1 <= named < 2**31:
+        raise invalid("The option `num_ctx` must be a positive number of tokens.")
+    window = int(named or facts.num_ctx or default)
+    return min(window, facts.context_length or window)  # as Ollama would, without a word
+
+
+def _think(body: Body, facts: Facts, profile: Profile) -> bool | str:
+    if "think" in body:
+        if not (isinstance(body["think"], bool) or body["think"] in _THINK_LEVELS):
+            raise invalid(f"`think` must be true, false or one of {', '.join(_THINK_LEVELS)}.")
+        named: bool | str = body["think"]
+        return named
+    if "thinking" not in facts.capabilities:
+        return False
+    if profile.think is not None:
+        return profile.think
+    capped: bool = body["options"].get("num_predict", 0) > 0  # thinking could use all of it up
+    return not capped
+
+
+def _sorted_messages(messages: object) -> list[Body]:
+    if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
+        raise invalid("`messages` must be a list of objects, each with a `role` and its `content`.")
+    return [{key: m[key] for key in sorted(m) if m[key] is not None} for m in messages]
+
+
+def with_envelope(body_json: bytes, model: str, stream: bool, keep_alive: object) -> bytes:
+    """Adds the fields that do not change the answer. They go last, where they win over any of the body's."""
+    envelope = {"model": model, "stream": stream} | ({} if keep_alive is None else {"keep_alive": keep_alive})
+    fields = body_json.strip()[:-1]
+    return fields + (b"," if fields[1:].strip() else b"") + orjson.dumps(envelope)[1:]

@@ -1,0 +1,35 @@
+"""Reads and writes the gateway's tables."""
+
+from typing import Any
+
+import orjson
+from sqlmodel import Session, select
+
+from corral.common.database import insert
+from corral.gateway.models import Facts
+from corral.gateway.tables import FactsRow, HostRow
+
+
+def read_hosts(session: Session) -> dict[str, HostRow]:
+    return {row.name: row for row in session.exec(select(HostRow))}
+
+
+def write_host(session: Session, /, name: str, **columns: Any) -> None:
+    row = HostRow(name=name, **columns).model_dump()
+    session.exec(
+        insert(session, HostRow).values(row).on_conflict_do_update(index_elements=["name"], set_=columns)
+    )
+
+
+def read_facts(session: Session) -> dict[str, Facts]:
+    stored = {row.digest: orjson.loads(row.facts_json) for row in session.exec(select(FactsRow))}
+    return {
+        digest: Facts(**fields | {"capabilities": tuple(fields["capabilities"])})
+        for digest, fields in stored.items()
+    }
+
+
+def write_facts(session: Session, digest: str, facts: Facts) -> None:
+    columns = {"facts_json": orjson.dumps(facts).decode()}
+    statement = insert(session, FactsRow).values(digest=digest, **columns)
+    session.exec(statement.on_conflict_do_update(index_elements=["digest"], set_=columns))
