@@ -180,8 +180,6 @@ class Routes:
             hooked = host.script.popleft()
         if is_fault(hooked):
             return await send_fault(http, hooked)
-        if "embedding" not in model.capabilities:
-            raise Refusal(501, "this model does not support embeddings")
         old_api = request.path == "/api/embeddings"
         given = body.get("prompt" if old_api else "input") or []
         num_ctx = host.window(model, request.options.get("num_ctx"))
