@@ -1,7 +1,7 @@
 """Ollama chat templates for SmolLM2.
 
 The two system prompts are the ones that the model was tuned on, from its tokenizer's configuration and
-the "Function calling" section of its model card (Hugging Face, Apache-2.0). Other words make it worse.
+the "Function calling" section of its model card (Hugging Face, Apache-2.0).
 """
 
 _DEFAULT_SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
@@ -28,6 +28,11 @@ _END_OF_MESSAGE = (
     "<|im_start|>assistant\n{{ end }}"
 )
 
+# The model card gives no format for results. After a bare one, the model only calls a tool again.
+_AFTER_LAST_RESULT = (
+    "{{ if eq (len (slice $.Messages $i)) 1 }}\nGiven this, what is the answer to my question?{{ end }}"
+)
+
 CHAT = (
     "{{ range $i, $_ := .Messages }}"
     '{{ if and (eq $i 0) (ne .Role "system") }}<|im_start|>system\n'
@@ -43,7 +48,8 @@ CHAT_WITH_TOOLS = (
     "{{ range $i, $_ := .Messages }}"
     '{{ if ne .Role "system" }}'
     '{{ if eq .Role "tool" }}<|im_start|>user\n<tool_response>\n{{ .Content }}\n</tool_response>'
-    "{{ else }}<|im_start|>{{ .Role }}\n{{ .Content }}"
+    + _AFTER_LAST_RESULT
+    + "{{ else }}<|im_start|>{{ .Role }}\n{{ .Content }}"
     "{{ if .ToolCalls }}<tool_call>[{{ range $n, $call := .ToolCalls }}{{ if $n }}, {{ end }}"
     '{"name": "{{ $call.Function.Name }}", "arguments": {{ json $call.Function.Arguments }}}'
     "{{ end }}]</tool_call>{{ end }}"

@@ -133,7 +133,8 @@ def test_the_tools_template_shows_tools_calls_and_results(real_ollama):
     assert prompt.endswith(
         "<|im_start|>assistant\n"
         '<tool_call>[{"name": "add", "arguments": {"a":2,"b":3}}]</tool_call><|im_end|>\n'
-        "<|im_start|>user\n<tool_response>\n5\n</tool_response><|im_end|>\n<|im_start|>assistant\n"
+        "<|im_start|>user\n<tool_response>\n5\n</tool_response>\n"
+        "Given this, what is the answer to my question?<|im_end|>\n<|im_start|>assistant\n"
     )
 
 
