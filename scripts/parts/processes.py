@@ -17,7 +17,12 @@ START_SECONDS = 90
 STOP_SECONDS = 10
 
 # The guard's stdin closes when this process dies, however it dies: no signal handler could promise that.
-GUARD = f'read _; kill -s INT -- "-$0"; sleep {STOP_SECONDS}; kill -s KILL -- "-$0"'
+GUARD = f"""
+read _
+kill -s INT -- "-$0"
+for _ in $(seq {STOP_SECONDS * 10}); do kill -s 0 -- "-$0" || exit; sleep 0.1; done
+kill -s KILL -- "-$0"
+"""
 
 
 def free_port() -> int:
