@@ -1,6 +1,6 @@
 """HTTP for the client: typed bodies in and out, and every failure as a CorralError."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -38,7 +38,7 @@ class Transport:
 
     async def _events(
         self, reply: type[ReplyT], method: str, path: str, body: BaseModel | None = None, **query: Any
-    ) -> AsyncIterator[ReplyT]:
+    ) -> AsyncGenerator[ReplyT, None]:
         with self._network_errors():
             response = await self._http.send(self._request(method, path, body, query), stream=True)
             try:

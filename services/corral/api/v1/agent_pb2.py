@@ -27,7 +27,7 @@ from corral.api.v1 import router_pb2 as corral_dot_api_dot_v1_dot_router__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63orral/api/v1/agent.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\x1a\x1a\x63orral/api/v1/router.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\x01\n\x04Task\x12\r\n\x05input\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07session\x18\x03 \x01(\t\x12\r\n\x05skill\x18\x04 \x01(\t\x12\x1a\n\x12output_schema_json\x18\x05 \x01(\t\x12\x0e\n\x06prompt\x18\x06 \x01(\t\x12\x42\n\x10prompt_arguments\x18\x07 \x03(\x0b\x32(.corral.api.v1.Task.PromptArgumentsEntry\x1a\x36\n\x14PromptArgumentsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xeb\x02\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.corral.api.v1.RunStatus\x12\r\n\x05input\x18\x03 \x01(\t\x12\x0e\n\x06output\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0f\n\x07session\x18\x06 \x01(\t\x12%\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x16.corral.api.v1.Failure\x12\x10\n\x08warnings\x18\x08 \x03(\t\x12\x0f\n\x07sources\x18\t \x03(\t\x12#\n\x05usage\x18\n \x01(\x0b\x32\x14.corral.api.v1.Usage\x12\"\n\x05steps\x18\x0b \x03(\x0b\x32\x13.corral.api.v1.Step\x12.\n\ncreated_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"(\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xeb\x02\n\x04Step\x12\r\n\x05index\x18\x01 \x01(\x05\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08warnings\x18\x03 \x03(\t\x12)\n\x05route\x18\x04 \x01(\x0b\x32\x18.corral.api.v1.RouteStepH\x00\x12)\n\x05model\x18\x05 \x01(\x0b\x32\x18.corral.api.v1.ModelStepH\x00\x12\x30\n\ttool_call\x18\x06 \x01(\x0b\x32\x1b.corral.api.v1.ToolCallStepH\x00\x12\x34\n\x0btool_result\x18\x07 \x01(\x0b\x32\x1d.corral.api.v1.ToolResultStepH\x00\x12-\n\x07summary\x18\x08 \x01(\x0b\x32\x1a.corral.api.v1.SummaryStepH\x00\x12%\n\x03\x65nd\x18\t \x01(\x0b\x32\x16.corral.api.v1.EndStepH\x00\x42\x06\n\x04kind\"_\n\tRouteStep\x12#\n\x05route\x18\x01 \x01(\x0b\x32\x14.corral.api.v1.Route\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\r\n\x05tools\x18\x03 \x03(\t\x12\x0e\n\x06skills\x18\x04 \x03(\t\"\xf9\x01\n\tModelStep\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0b\n\x03raw\x18\x02 \x01(\t\x12\x10\n\x08thinking\x18\x03 \x01(\t\x12&\n\x05\x63\x61lls\x18\x04 \x03(\x0b\x32\x17.corral.api.v1.ToolCall\x12\x10\n\x08salvaged\x18\x05 \x01(\t\x12\x12\n\ncorrection\x18\x06 \x01(\t\x12+\n\tplacement\x18\x07 \x01(\x0b\x32\x18.corral.api.v1.Placement\x12#\n\x05usage\x18\x08 \x01(\x0b\x32\x14.corral.api.v1.Usage\x12\x0e\n\x06reused\x18\t \x01(\x08\x12\x0f\n\x07purpose\x18\n \x01(\t\"<\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x03 \x01(\t\"5\n\x0cToolCallStep\x12%\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x17.corral.api.v1.ToolCall\"`\n\x0eToolResultStep\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x10\n\x08is_error\x18\x04 \x01(\x08\x12\x0f\n\x07sources\x18\x05 \x03(\t\"\x1b\n\x0bSummaryStep\x12\x0c\n\x04text\x18\x01 \x01(\t\"j\n\x07\x45ndStep\x12(\n\x06status\x18\x01 \x01(\x0e\x32\x18.corral.api.v1.RunStatus\x12\x0e\n\x06output\x18\x02 \x01(\t\x12%\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x16.corral.api.v1.Failure\"\xac\x01\n\x08RunEvent\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12#\n\x04step\x18\x02 \x01(\x0b\x32\x13.corral.api.v1.StepH\x00\x12\x0f\n\x05\x64\x65lta\x18\x03 \x01(\tH\x00\x12\x12\n\x08thinking\x18\x04 \x01(\tH\x00\x12\x0f\n\x05reset\x18\x05 \x01(\x08H\x00\x12-\n\tplacement\x18\x06 \x01(\x0b\x32\x18.corral.api.v1.PlacementH\x00\x42\x06\n\x04kind\"6\n\x11\x45xecuteRunRequest\x12!\n\x04task\x18\x01 \x01(\x0b\x32\x13.corral.api.v1.Task\"5\n\x12\x45xecuteRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.corral.api.v1.Run\"5\n\x10StreamRunRequest\x12!\n\x04task\x18\x01 \x01(\x0b\x32\x13.corral.api.v1.Task\";\n\x11StreamRunResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.corral.api.v1.RunEvent\"4\n\x0fStartRunRequest\x12!\n\x04task\x18\x01 \x01(\x0b\x32\x13.corral.api.v1.Task\"3\n\x10StartRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.corral.api.v1.Run\"\x1b\n\rGetRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"1\n\x0eGetRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.corral.api.v1.Run\"1\n\x0fWatchRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nfrom_index\x18\x02 \x01(\x05\":\n\x10WatchRunResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.corral.api.v1.RunEvent\"\x1e\n\x10\x43\x61ncelRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"4\n\x11\x43\x61ncelRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.corral.api.v1.Run\"s\n\x0fListRunsRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.corral.api.v1.RunStatus\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"M\n\x10ListRunsResponse\x12 \n\x04runs\x18\x01 \x03(\x0b\x32\x12.corral.api.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xac\x01\n\x07Session\x12\x0c\n\x04name\x18\x01 \x01(\t\x12.\n\ncreated_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\trun_count\x18\x04 \x01(\x05\x12 \n\x04runs\x18\x05 \x03(\x0b\x32\x12.corral.api.v1.Run\"<\n\x13ListSessionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Y\n\x14ListSessionsResponse\x12(\n\x08sessions\x18\x01 \x03(\x0b\x32\x16.corral.api.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x11GetSessionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"=\n\x12GetSessionResponse\x12\'\n\x07session\x18\x01 \x01(\x0b\x32\x16.corral.api.v1.Session\"$\n\x14\x44\x65leteSessionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse*\x8a\x01\n\tRunStatus\x12\x1a\n\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12RUN_STATUS_RUNNING\x10\x01\x12\x18\n\x14RUN_STATUS_SUCCEEDED\x10\x02\x12\x15\n\x11RUN_STATUS_FAILED\x10\x03\x12\x18\n\x14RUN_STATUS_CANCELLED\x10\x04\x32\xf7\x06\n\x0c\x41gentService\x12W\n\nExecuteRun\x12 .corral.api.v1.ExecuteRunRequest\x1a!.corral.api.v1.ExecuteRunResponse\"\x04\xc0\xf3\x18\x01\x12V\n\tStreamRun\x12\x1f.corral.api.v1.StreamRunRequest\x1a .corral.api.v1.StreamRunResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12Q\n\x08StartRun\x12\x1e.corral.api.v1.StartRunRequest\x1a\x1f.corral.api.v1.StartRunResponse\"\x04\xc0\xf3\x18\x01\x12K\n\x06GetRun\x12\x1c.corral.api.v1.GetRunRequest\x1a\x1d.corral.api.v1.GetRunResponse\"\x04\xc0\xf3\x18\x01\x12S\n\x08WatchRun\x12\x1e.corral.api.v1.WatchRunRequest\x1a\x1f.corral.api.v1.WatchRunResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12T\n\tCancelRun\x12\x1f.corral.api.v1.CancelRunRequest\x1a .corral.api.v1.CancelRunResponse\"\x04\xc0\xf3\x18\x01\x12Q\n\x08ListRuns\x12\x1e.corral.api.v1.ListRunsRequest\x1a\x1f.corral.api.v1.ListRunsResponse\"\x04\xc0\xf3\x18\x01\x12]\n\x0cListSessions\x12\".corral.api.v1.ListSessionsRequest\x1a#.corral.api.v1.ListSessionsResponse\"\x04\xc0\xf3\x18\x01\x12W\n\nGetSession\x12 .corral.api.v1.GetSessionRequest\x1a!.corral.api.v1.GetSessionResponse\"\x04\xc0\xf3\x18\x01\x12`\n\rDeleteSession\x12#.corral.api.v1.DeleteSessionRequest\x1a$.corral.api.v1.DeleteSessionResponse\"\x04\xc0\xf3\x18\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63orral/api/v1/agent.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\x1a\x1a\x63orral/api/v1/router.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\x01\n\x04Task\x12\r\n\x05input\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07session\x18\x03 \x01(\t\x12\r\n\x05skill\x18\x04 \x01(\t\x12\x1a\n\x12output_schema_json\x18\x05 \x01(\t\x12\x0e\n\x06prompt\x18\x06 \x01(\t\x12\x42\n\x10prompt_arguments\x18\x07 \x03(\x0b\x32(.corral.api.v1.Task.PromptArgumentsEntry\x1a\x36\n\x14PromptArgumentsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xeb\x02\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.corral.api.v1.RunStatus\x12\r\n\x05input\x18\x03 \x01(\t\x12\x0e\n\x06output\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0f\n\x07session\x18\x06 \x01(\t\x12%\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x16.corral.api.v1.Failure\x12\x10\n\x08warnings\x18\x08 \x03(\t\x12\x0f\n\x07sources\x18\t \x03(\t\x12#\n\x05usage\x18\n \x01(\x0b\x32\x14.corral.api.v1.Usage\x12\"\n\x05steps\x18\x0b \x03(\x0b\x32\x13.corral.api.v1.Step\x12.\n\ncreated_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"(\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xeb\x02\n\x04Step\x12\r\n\x05index\x18\x01 \x01(\x05\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08warnings\x18\x03 \x03(\t\x12)\n\x05route\x18\x04 \x01(\x0b\x32\x18.corral.api.v1.RouteStepH\x00\x12)\n\x05model\x18\x05 \x01(\x0b\x32\x18.corral.api.v1.ModelStepH\x00\x12\x30\n\ttool_call\x18\x06 \x01(\x0b\x32\x1b.corral.api.v1.ToolCallStepH\x00\x12\x34\n\x0btool_result\x18\x07 \x01(\x0b\x32\x1d.corral.api.v1.ToolResultStepH\x00\x12-\n\x07summary\x18\x08 \x01(\x0b\x32\x1a.corral.api.v1.SummaryStepH\x00\x12%\n\x03\x65nd\x18\t \x01(\x0b\x32\x16.corral.api.v1.EndStepH\x00\x42\x06\n\x04kind\"_\n\tRouteStep\x12#\n\x05route\x18\x01 \x01(\x0b\x32\x14.corral.api.v1.Route\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\r\n\x05tools\x18\x03 \x03(\t\x12\x0e\n\x06skills\x18\x04 \x03(\t\"\xf9\x01\n\tModelStep\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0b\n\x03raw\x18\x02 \x01(\t\x12\x10\n\x08thinking\x18\x03 \x01(\t\x12&\n\x05\x63\x61lls\x18\x04 \x03(\x0b\x32\x17.corral.api.v1.ToolCall\x12\x10\n\x08salvaged\x18\x05 \x01(\t\x12\x12\n\ncorrection\x18\x06 \x01(\t\x12+\n\tplacement\x18\x07 \x01(\x0b\x32\x18.corral.api.v1.Placement\x12#\n\x05usage\x18\x08 \x01(\x0b\x32\x14.corral.api.v1.Usage\x12\x0e\n\x06reused\x18\t \x01(\x08\x12\x0f\n\x07purpose\x18\n \x01(\t\"<\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x03 \x01(\t\"5\n\x0cToolCallStep\x12%\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x17.corral.api.v1.ToolCall\"`\n\x0eToolResultStep\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x10\n\x08is_error\x18\x04 \x01(\x08\x12\x0f\n\x07sources\x18\x05 \x03(\t\"\x1b\n\x0bSummaryStep\x12\x0c\n\x04text\x18\x01 \x01(\t\"j\n\x07\x45ndStep\x12(\n\x06status\x18\x01 \x01(\x0e\x32\x18.corral.api.v1.RunStatus\x12\x0e\n\x06output\x18\x02 \x01(\t\x12%\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x16.corral.api.v1.Failure\"\xbf\x01\n\x08RunEvent\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12#\n\x04step\x18\x02 \x01(\x0b\x32\x13.corral.api.v1.StepH\x00\x12\x0f\n\x05\x64\x65lta\x18\x03 \x01(\tH\x00\x12\x12\n\x08thinking\x18\x04 \x01(\tH\x00\x12\x0f\n\x05reset\x18\x05 \x01(\x08H\x00\x12-\n\tplacement\x18\x06 \x01(\x0b\x32\x18.corral.api.v1.PlacementH\x00\x12\x11\n\x07started\x18\x07 \x01(\x08H\x00\x42\x06\n\x04kind\"6\n\x11\x45xecuteRunRequest\x12!\n\x04task\x18\x01 \x01(\x0b\x32\x13.corral.api.v1.Task\"5\n\x12\x45xecuteRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.corral.api.v1.Run\"5\n\x10StreamRunRequest\x12!\n\x04task\x18\x01 \x01(\x0b\x32\x13.corral.api.v1.Task\";\n\x11StreamRunResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.corral.api.v1.RunEvent\"4\n\x0fStartRunRequest\x12!\n\x04task\x18\x01 \x01(\x0b\x32\x13.corral.api.v1.Task\"3\n\x10StartRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.corral.api.v1.Run\"\x1b\n\rGetRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"1\n\x0eGetRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.corral.api.v1.Run\"1\n\x0fWatchRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nfrom_index\x18\x02 \x01(\x05\":\n\x10WatchRunResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.corral.api.v1.RunEvent\"\x1e\n\x10\x43\x61ncelRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"4\n\x11\x43\x61ncelRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.corral.api.v1.Run\"s\n\x0fListRunsRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.corral.api.v1.RunStatus\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"M\n\x10ListRunsResponse\x12 \n\x04runs\x18\x01 \x03(\x0b\x32\x12.corral.api.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xac\x01\n\x07Session\x12\x0c\n\x04name\x18\x01 \x01(\t\x12.\n\ncreated_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\trun_count\x18\x04 \x01(\x05\x12 \n\x04runs\x18\x05 \x03(\x0b\x32\x12.corral.api.v1.Run\"<\n\x13ListSessionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Y\n\x14ListSessionsResponse\x12(\n\x08sessions\x18\x01 \x03(\x0b\x32\x16.corral.api.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x11GetSessionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"=\n\x12GetSessionResponse\x12\'\n\x07session\x18\x01 \x01(\x0b\x32\x16.corral.api.v1.Session\"$\n\x14\x44\x65leteSessionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse*\x8a\x01\n\tRunStatus\x12\x1a\n\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12RUN_STATUS_RUNNING\x10\x01\x12\x18\n\x14RUN_STATUS_SUCCEEDED\x10\x02\x12\x15\n\x11RUN_STATUS_FAILED\x10\x03\x12\x18\n\x14RUN_STATUS_CANCELLED\x10\x04\x32\xf7\x06\n\x0c\x41gentService\x12W\n\nExecuteRun\x12 .corral.api.v1.ExecuteRunRequest\x1a!.corral.api.v1.ExecuteRunResponse\"\x04\xc0\xf3\x18\x01\x12V\n\tStreamRun\x12\x1f.corral.api.v1.StreamRunRequest\x1a .corral.api.v1.StreamRunResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12Q\n\x08StartRun\x12\x1e.corral.api.v1.StartRunRequest\x1a\x1f.corral.api.v1.StartRunResponse\"\x04\xc0\xf3\x18\x01\x12K\n\x06GetRun\x12\x1c.corral.api.v1.GetRunRequest\x1a\x1d.corral.api.v1.GetRunResponse\"\x04\xc0\xf3\x18\x01\x12S\n\x08WatchRun\x12\x1e.corral.api.v1.WatchRunRequest\x1a\x1f.corral.api.v1.WatchRunResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12T\n\tCancelRun\x12\x1f.corral.api.v1.CancelRunRequest\x1a .corral.api.v1.CancelRunResponse\"\x04\xc0\xf3\x18\x01\x12Q\n\x08ListRuns\x12\x1e.corral.api.v1.ListRunsRequest\x1a\x1f.corral.api.v1.ListRunsResponse\"\x04\xc0\xf3\x18\x01\x12]\n\x0cListSessions\x12\".corral.api.v1.ListSessionsRequest\x1a#.corral.api.v1.ListSessionsResponse\"\x04\xc0\xf3\x18\x01\x12W\n\nGetSession\x12 .corral.api.v1.GetSessionRequest\x1a!.corral.api.v1.GetSessionResponse\"\x04\xc0\xf3\x18\x01\x12`\n\rDeleteSession\x12#.corral.api.v1.DeleteSessionRequest\x1a$.corral.api.v1.DeleteSessionResponse\"\x04\xc0\xf3\x18\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -56,8 +56,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AGENTSERVICE'].methods_by_name['GetSession']._serialized_options = b'\300\363\030\001'
   _globals['_AGENTSERVICE'].methods_by_name['DeleteSession']._loaded_options = None
   _globals['_AGENTSERVICE'].methods_by_name['DeleteSession']._serialized_options = b'\300\363\030\001'
-  _globals['_RUNSTATUS']._serialized_start=3319
-  _globals['_RUNSTATUS']._serialized_end=3457
+  _globals['_RUNSTATUS']._serialized_start=3338
+  _globals['_RUNSTATUS']._serialized_end=3476
   _globals['_TASK']._serialized_start=134
   _globals['_TASK']._serialized_end=370
   _globals['_TASK_PROMPTARGUMENTSENTRY']._serialized_start=316
@@ -83,49 +83,49 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ENDSTEP']._serialized_start=1739
   _globals['_ENDSTEP']._serialized_end=1845
   _globals['_RUNEVENT']._serialized_start=1848
-  _globals['_RUNEVENT']._serialized_end=2020
-  _globals['_EXECUTERUNREQUEST']._serialized_start=2022
-  _globals['_EXECUTERUNREQUEST']._serialized_end=2076
-  _globals['_EXECUTERUNRESPONSE']._serialized_start=2078
-  _globals['_EXECUTERUNRESPONSE']._serialized_end=2131
-  _globals['_STREAMRUNREQUEST']._serialized_start=2133
-  _globals['_STREAMRUNREQUEST']._serialized_end=2186
-  _globals['_STREAMRUNRESPONSE']._serialized_start=2188
-  _globals['_STREAMRUNRESPONSE']._serialized_end=2247
-  _globals['_STARTRUNREQUEST']._serialized_start=2249
-  _globals['_STARTRUNREQUEST']._serialized_end=2301
-  _globals['_STARTRUNRESPONSE']._serialized_start=2303
-  _globals['_STARTRUNRESPONSE']._serialized_end=2354
-  _globals['_GETRUNREQUEST']._serialized_start=2356
-  _globals['_GETRUNREQUEST']._serialized_end=2383
-  _globals['_GETRUNRESPONSE']._serialized_start=2385
-  _globals['_GETRUNRESPONSE']._serialized_end=2434
-  _globals['_WATCHRUNREQUEST']._serialized_start=2436
-  _globals['_WATCHRUNREQUEST']._serialized_end=2485
-  _globals['_WATCHRUNRESPONSE']._serialized_start=2487
-  _globals['_WATCHRUNRESPONSE']._serialized_end=2545
-  _globals['_CANCELRUNREQUEST']._serialized_start=2547
-  _globals['_CANCELRUNREQUEST']._serialized_end=2577
-  _globals['_CANCELRUNRESPONSE']._serialized_start=2579
-  _globals['_CANCELRUNRESPONSE']._serialized_end=2631
-  _globals['_LISTRUNSREQUEST']._serialized_start=2633
-  _globals['_LISTRUNSREQUEST']._serialized_end=2748
-  _globals['_LISTRUNSRESPONSE']._serialized_start=2750
-  _globals['_LISTRUNSRESPONSE']._serialized_end=2827
-  _globals['_SESSION']._serialized_start=2830
-  _globals['_SESSION']._serialized_end=3002
-  _globals['_LISTSESSIONSREQUEST']._serialized_start=3004
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=3064
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=3066
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=3155
-  _globals['_GETSESSIONREQUEST']._serialized_start=3157
-  _globals['_GETSESSIONREQUEST']._serialized_end=3190
-  _globals['_GETSESSIONRESPONSE']._serialized_start=3192
-  _globals['_GETSESSIONRESPONSE']._serialized_end=3253
-  _globals['_DELETESESSIONREQUEST']._serialized_start=3255
-  _globals['_DELETESESSIONREQUEST']._serialized_end=3291
-  _globals['_DELETESESSIONRESPONSE']._serialized_start=3293
-  _globals['_DELETESESSIONRESPONSE']._serialized_end=3316
-  _globals['_AGENTSERVICE']._serialized_start=3460
-  _globals['_AGENTSERVICE']._serialized_end=4347
+  _globals['_RUNEVENT']._serialized_end=2039
+  _globals['_EXECUTERUNREQUEST']._serialized_start=2041
+  _globals['_EXECUTERUNREQUEST']._serialized_end=2095
+  _globals['_EXECUTERUNRESPONSE']._serialized_start=2097
+  _globals['_EXECUTERUNRESPONSE']._serialized_end=2150
+  _globals['_STREAMRUNREQUEST']._serialized_start=2152
+  _globals['_STREAMRUNREQUEST']._serialized_end=2205
+  _globals['_STREAMRUNRESPONSE']._serialized_start=2207
+  _globals['_STREAMRUNRESPONSE']._serialized_end=2266
+  _globals['_STARTRUNREQUEST']._serialized_start=2268
+  _globals['_STARTRUNREQUEST']._serialized_end=2320
+  _globals['_STARTRUNRESPONSE']._serialized_start=2322
+  _globals['_STARTRUNRESPONSE']._serialized_end=2373
+  _globals['_GETRUNREQUEST']._serialized_start=2375
+  _globals['_GETRUNREQUEST']._serialized_end=2402
+  _globals['_GETRUNRESPONSE']._serialized_start=2404
+  _globals['_GETRUNRESPONSE']._serialized_end=2453
+  _globals['_WATCHRUNREQUEST']._serialized_start=2455
+  _globals['_WATCHRUNREQUEST']._serialized_end=2504
+  _globals['_WATCHRUNRESPONSE']._serialized_start=2506
+  _globals['_WATCHRUNRESPONSE']._serialized_end=2564
+  _globals['_CANCELRUNREQUEST']._serialized_start=2566
+  _globals['_CANCELRUNREQUEST']._serialized_end=2596
+  _globals['_CANCELRUNRESPONSE']._serialized_start=2598
+  _globals['_CANCELRUNRESPONSE']._serialized_end=2650
+  _globals['_LISTRUNSREQUEST']._serialized_start=2652
+  _globals['_LISTRUNSREQUEST']._serialized_end=2767
+  _globals['_LISTRUNSRESPONSE']._serialized_start=2769
+  _globals['_LISTRUNSRESPONSE']._serialized_end=2846
+  _globals['_SESSION']._serialized_start=2849
+  _globals['_SESSION']._serialized_end=3021
+  _globals['_LISTSESSIONSREQUEST']._serialized_start=3023
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=3083
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=3085
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=3174
+  _globals['_GETSESSIONREQUEST']._serialized_start=3176
+  _globals['_GETSESSIONREQUEST']._serialized_end=3209
+  _globals['_GETSESSIONRESPONSE']._serialized_start=3211
+  _globals['_GETSESSIONRESPONSE']._serialized_end=3272
+  _globals['_DELETESESSIONREQUEST']._serialized_start=3274
+  _globals['_DELETESESSIONREQUEST']._serialized_end=3310
+  _globals['_DELETESESSIONRESPONSE']._serialized_start=3312
+  _globals['_DELETESESSIONRESPONSE']._serialized_end=3335
+  _globals['_AGENTSERVICE']._serialized_start=3479
+  _globals['_AGENTSERVICE']._serialized_end=4366
 # @@protoc_insertion_point(module_scope)

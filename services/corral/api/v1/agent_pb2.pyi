@@ -491,6 +491,7 @@ class RunEvent(_message.Message):
     THINKING_FIELD_NUMBER: _builtins.int
     RESET_FIELD_NUMBER: _builtins.int
     PLACEMENT_FIELD_NUMBER: _builtins.int
+    STARTED_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     delta: _builtins.str
     """The next piece of the text."""
@@ -498,6 +499,8 @@ class RunEvent(_message.Message):
     """The next piece of the model's thinking."""
     reset: _builtins.bool
     """Discard the pieces since the last step: the turn starts again."""
+    started: _builtins.bool
+    """Always the first event."""
     @_builtins.property
     def step(self) -> Global___Step: ...
     @_builtins.property
@@ -513,12 +516,13 @@ class RunEvent(_message.Message):
         thinking: _builtins.str = ...,
         reset: _builtins.bool = ...,
         placement: _common_pb2.Placement | None = ...,
+        started: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "kind", b"kind", "placement", b"placement", "reset", b"reset", "step", b"step", "thinking", b"thinking"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "kind", b"kind", "placement", b"placement", "reset", b"reset", "started", b"started", "step", b"step", "thinking", b"thinking"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "kind", b"kind", "placement", b"placement", "reset", b"reset", "run_id", b"run_id", "step", b"step", "thinking", b"thinking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "kind", b"kind", "placement", b"placement", "reset", b"reset", "run_id", b"run_id", "started", b"started", "step", b"step", "thinking", b"thinking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["step", "delta", "thinking", "reset", "placement"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["step", "delta", "thinking", "reset", "placement", "started"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

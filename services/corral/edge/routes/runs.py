@@ -1,0 +1,96 @@
+"""Runs, and where the router would send one."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Query, Response
+from sse_starlette import ServerSentEvent
+
+from corral.api.rest.runs import Route, RouteRequest, Run, RunEvent, RunPage, RunRequest
+from corral.api.v1 import agent_pb2 as pb
+from corral.api.v1 import router_pb2
+from corral.edge.context import Services
+from corral.edge.streams import event, event_stream
+from corral.edge.translate import to_body, to_message
+
+router = APIRouter(tags=["runs"])
+
+_EVENTS: dict[str, Any] = {
+    "text/event-stream": {
+        "schema": {"type": "string"},
+        "example": 'event: delta\ndata: {"run_id":"run_1","kind":"delta","delta":"It is"}\n\n',
+    }
+}
+
+
+def _render(message: pb.StreamRunResponse | pb.WatchRunResponse) -> ServerSentEvent:
+    body = to_body(RunEvent, message.event)
+    return event(body.kind, body.model_dump_json(exclude_none=True), body.step.index if body.step else None)
+
+
+@router.post(
+    "/v1/runs",
+    response_model=Run,
+    response_model_exclude_none=True,
+    responses={
+        200: {"content": _EVENTS},
+        202: {"model": Run, "description": "It goes on in the background."},
+    },
+)
+async def create_run(body: RunRequest, response: Response, peers: Services) -> Run | Response:
+    """Runs the agent. A run that was accepted and then failed is 200, with `status` and `error` saying so."""
+    task = to_message(pb.Task, body)
+    if body.background:
+        run = (await peers.agent.StartRun(pb.StartRunRequest(task=task))).run
+        if body.stream:
+            return await event_stream(peers.agent.WatchRun(pb.WatchRunRequest(id=run.id)), _render)
+        response.status_code, response.headers["Location"] = 202, f"/v1/runs/{run.id}"
+        return to_body(Run, run)
+    if body.stream:
+        return await event_stream(peers.agent.StreamRun(pb.StreamRunRequest(task=task)), _render)
+    return to_body(Run, (await peers.agent.ExecuteRun(pb.ExecuteRunRequest(task=task))).run)
+
+
+@router.get("/v1/runs", response_model_exclude_none=True)
+async def list_runs(
+    peers: Services,
+    session: str = "",
+    status: Literal["running", "succeeded", "failed", "cancelled"] | None = None,
+    page_size: int = 50,
+    page_token: str = "",
+) -> RunPage:
+    """The team's runs, newest first."""
+    request = to_message(
+        pb.ListRunsRequest, session=session, status=status, page_size=page_size, page_token=page_token
+    )
+    return to_body(RunPage, await peers.agent.ListRuns(request))
+
+
+@router.get("/v1/runs/{id}", response_model_exclude_none=True)
+async def get_run(id: str, peers: Services) -> Run:
+    return to_body(Run, (await peers.agent.GetRun(pb.GetRunRequest(id=id))).run)
+
+
+@router.get("/v1/runs/{id}/events", response_class=Response, responses={200: {"content": _EVENTS}})
+async def watch_run(
+    id: str,
+    peers: Services,
+    from_index: Annotated[int, Query(ge=0)] = 0,
+    last_event_id: Annotated[int | None, Header(ge=0)] = None,
+) -> Response:
+    """The run's stored steps, then its events until it ends."""
+    first = from_index if last_event_id is None else last_event_id + 1
+    return await event_stream(
+        peers.agent.WatchRun(to_message(pb.WatchRunRequest, id=id, from_index=first)), _render
+    )
+
+
+@router.post("/v1/runs/{id}/cancel", response_model_exclude_none=True)
+async def cancel_run(id: str, peers: Services) -> Run:
+    """Ends the run, and stops its model call or tools. A run that has ended is returned unchanged."""
+    return to_body(Run, (await peers.agent.CancelRun(pb.CancelRunRequest(id=id))).run)
+
+
+@router.post("/v1/route")
+async def route_input(body: RouteRequest, peers: Services) -> Route:
+    """Which model and tool tags a run on this input would get."""
+    return to_body(Route, (await peers.router.Route(to_message(router_pb2.RouteRequest, body))).route)
