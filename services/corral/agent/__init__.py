@@ -1,0 +1,1 @@
+"""The tool loop, and the runs and sessions that it leaves."""

@@ -15,8 +15,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import structlog
-from dbos import DBOS, DBOSPortableJSONSerializer
-from sqlmodel import Session, col, delete, update
+from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+from sqlmodel import Session, col, delete, select, update
 
 from corral.api.errors import CorralError
 from corral.common.config import Config
@@ -37,8 +37,9 @@ log = structlog.get_logger()
 class Queue:
     """One service's durable work."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, database: Database) -> None:
         self.name = name
+        self._database = database
         self._handler: asyncio.Future[Handler] = asyncio.get_running_loop().create_future()
         self._starting: dict[str, asyncio.Event] = {}
         self._tasks: dict[asyncio.Task[None], str] = {}
@@ -69,11 +70,22 @@ class Queue:
         """
         stored = self._starting[key] = asyncio.Event()
         try:
-            await DBOS.start_workflow_async(self._workflow, key)
+            with SetWorkflowID(f"{key}:{uuid.uuid4().hex}"):
+                await DBOS.start_workflow_async(self._workflow, key)
             yield
         finally:
             self._starting.pop(key, None)
             stored.set()
+
+    async def adopt_if_abandoned(self, key: str) -> None:
+        """For work that ours waits on: with no server up, nobody else would take it over."""
+        pending = await DBOS.list_workflows_async(
+            workflow_id_prefix=f"{key}:", status="PENDING", load_input=False
+        )
+        living = await self._database.read(_living, datetime.now(UTC))
+        if not any(workflow.executor_id in living for workflow in pending):
+            async with self.starting(key):
+                log.info("adopted work", service=self.name, key=key)
 
     def interrupt(self, key: str) -> None:
         """Cancels this process's handler for the key, for good."""
@@ -100,6 +112,10 @@ class Queue:
 
 def _renew_lease(session: Session, executor: str, until: datetime) -> None:
     session.merge(ExecutorRow(id=executor, alive_until=until))
+
+
+def _living(session: Session, now: datetime) -> set[str]:
+    return set(session.exec(select(ExecutorRow.id).where(ExecutorRow.alive_until >= now)))
 
 
 def _claim_dead(session: Session, now: datetime) -> list[str]:
@@ -172,7 +188,7 @@ async def open_queues(
         }
     )
     try:
-        queues = {name: Queue(name) for name in names}
+        queues = {name: Queue(name, database) for name in names}
         DBOS.listen_queues(listened_to)
         DBOS.launch()
         for name in names:

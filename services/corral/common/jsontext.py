@@ -3,6 +3,7 @@
 from typing import Any
 
 import orjson
+import pydantic_core
 
 from corral.common.errors import invalid
 
@@ -12,8 +13,8 @@ MAX_DEPTH = 64
 def to_json(value: Any) -> str:
     """Compact, and in the value's own key order."""
     try:
-        return orjson.dumps(value).decode()
-    except orjson.JSONEncodeError as error:
+        return pydantic_core.to_json(value, inf_nan_mode="null").decode()  # orjson refuses large integers
+    except pydantic_core.PydanticSerializationError as error:
         raise invalid(f"This cannot be written as JSON: {error}.") from error
 
 

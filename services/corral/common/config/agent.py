@@ -1,6 +1,6 @@
 """How runs are routed and how far they go."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -33,9 +33,20 @@ class RouterConfig(Section):
         return self
 
 
+Technique = Literal["salvage", "correction", "shortlist"]
+
+
 class AgentConfig(Section):
     max_iterations: int = Field(8, ge=1)
     """Rounds with tools. After them, one last call without tools asks for the answer."""
+    max_corrections: int = Field(3, ge=0)
+    """Replies in a row that may be sent back to the model. After them, it is asked for its answer."""
+    max_tools: int = Field(16, ge=1)
+    """With more tools, a run is offered those that suit its input, and `find_tools` for the rest."""
+    outage_seconds: float = Field(600, ge=0)
+    """How long a background run waits for a host or a service that is away."""
+    without: list[Technique] = []
+    """Techniques to switch off, to measure what they earn."""
     max_input_chars: int = Field(200_000, gt=0)
     """The longest input of a run."""
     system_prompt: str = ""

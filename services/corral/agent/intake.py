@@ -1,0 +1,47 @@
+"""Checks what a caller asks for, before there is a run."""
+
+import re
+import secrets
+import time
+from datetime import UTC, datetime
+
+from corral.agent.records import Task
+from corral.agent.run import Run
+from corral.agent.turn.output import check_schema
+from corral.api.v1 import agent_pb2 as pb
+from corral.api.v1 import broker_pb2
+from corral.common.errors import invalid, too_large
+from corral.common.jsontext import parse_object
+from corral.common.runtime import Runtime
+from corral.common.trust import current_caller
+
+_NAME = re.compile(r"[^\x00-\x1f\x7f]{0,200}")
+
+
+def checked_name(name: str, what: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise invalid(f"`{what}` may have at most 200 characters, and no control characters.")
+    return name
+
+
+async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool) -> Run:
+    text = asked.input
+    if asked.prompt:
+        request = broker_pb2.RenderPromptRequest(name=asked.prompt, arguments=asked.prompt_arguments)
+        text = f"{(await runtime.peers.broker.RenderPrompt(request)).text}\n\n{text}".strip()
+    if not text.strip():
+        raise invalid("The input is empty; send some text.")
+    if len(text) > (limit := runtime.config.agent.max_input_chars):
+        raise too_large(f"The input is over {limit} characters; send less, or raise `agent.max_input_chars`.")
+    schema = parse_object(asked.output_schema_json, "output_schema") if asked.output_schema_json else None
+    if schema is not None:
+        check_schema(schema)
+    model, skill = checked_name(asked.model, "model"), checked_name(asked.skill, "skill")
+    return Run(
+        id=f"run_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}",
+        team=current_caller().team,
+        task=Task(input=text, model=model, skill=skill, output_schema=schema),
+        created_at=datetime.now(UTC),
+        session=checked_name(asked.session, "session"),
+        background=background,
+    )

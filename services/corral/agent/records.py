@@ -1,0 +1,158 @@
+"""A run's steps as they are stored. The next prompt, the events, the trace and a resume all come from these.
+
+This is a stored format: add fields with defaults, and rename none.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+Position = tuple[int, int]
+"""Where something stands in a session: its run's turn, then its step's index."""
+
+Status = Literal["running", "succeeded", "failed", "cancelled"]
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Task(Value):
+    input: str
+    model: str = ""
+    skill: str = ""
+    output_schema: dict[str, Any] | None = None
+
+
+class Tool(Value):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = {}
+    """The schema that the model sees."""
+    input_schema: dict[str, Any] | None = None
+    """The schema that arguments must meet, where it is another."""
+    source: str = ""
+    read_only: bool = False
+    idempotent: bool = False
+    keep_results: bool = False
+
+
+class ModelTraits(Value):
+    name: str
+    digest: str = ""
+    num_ctx: int
+    capabilities: tuple[str, ...] = ()
+    guided: bool = False
+
+
+class Route(Value):
+    category: str = ""
+    tool_tags: tuple[str, ...] = ()
+    rung: str
+    reason: str
+
+
+class Call(Value):
+    id: str = ""
+    name: str
+    arguments: dict[str, Any]
+
+
+class Usage(Value):
+    prompt_tokens: int = 0
+    output_tokens: int = 0
+    host_seconds: float = 0
+
+
+class Failure(Value):
+    code: str
+    message: str
+
+
+class Record(Value):
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    warnings: tuple[str, ...] = ()
+
+
+class Routed(Record):
+    """All that the run is set up with. A change of config does not reach a run that is under way."""
+
+    kind: Literal["route"] = "route"
+    route: Route
+    model: ModelTraits
+    system: str = ""
+    tools: tuple[Tool, ...] = ()
+    offered: tuple[str, ...] = ()
+    """The tools that the first prompt names."""
+    skills: tuple[str, ...] = ()
+
+
+class Said(Record):
+    """One reply of the model. With `correction` it was not taken; else it is calls, or the answer."""
+
+    kind: Literal["model"] = "model"
+    purpose: str = "turn"
+    text: str = ""
+    raw: str = ""
+    thinking: str = ""
+    calls: tuple[Call, ...] = ()
+    salvaged: str = ""
+    correction: str = ""
+    fault: str = ""
+    """The kind of correction, as one word."""
+    host: str = ""
+    host_reason: str = ""
+    usage: Usage = Usage()
+    reused: bool = False
+    prompt_size: int = 0
+    """Our own measure of the prompt, to set beside the host's count."""
+
+
+class Intent(Record):
+    kind: Literal["tool_call"] = "tool_call"
+    call: Call
+
+
+class Result(Record):
+    kind: Literal["tool_result"] = "tool_result"
+    call_id: str
+    name: str
+    text: str
+    is_error: bool = False
+    outcome_unknown: bool = False
+    images: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    unlocked: tuple[Tool, ...] = ()
+    keep: bool = False
+    """It is instructions, and stays whole in the prompt."""
+
+
+class Memory(Value):
+    """What stands in a session's prompt for the rounds that have left it."""
+
+    dropped_before: Position = (0, 0)
+    shortened_before: Position = (0, 0)
+    longest_result: int | None = None
+    """A limit on the size of results from before `clipped_before`, set when even the newest did not fit."""
+    clipped_before: Position = (0, 0)
+    summary: str = ""
+    statements: tuple[str, ...] = ()
+    """What the user stated, word for word."""
+    instructions: tuple[str, ...] = ()
+
+
+class Compacted(Record):
+    kind: Literal["summary"] = "summary"
+    memory: Memory
+
+
+class Ended(Record):
+    kind: Literal["end"] = "end"
+    status: Status
+    output: str = ""
+    error: Failure | None = None
+
+
+Step = Routed | Said | Intent | Result | Compacted | Ended
+STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])

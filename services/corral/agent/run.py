@@ -1,0 +1,77 @@
+"""A run as a value: what was asked, and the steps so far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self, TypeVar
+
+from corral.agent.records import Call, Ended, Failure, Result, Routed, Said, Status, Step, Task, Usage, Value
+
+StepT = TypeVar("StepT", bound=Step)
+
+
+class Tally(Value):
+    """What a run's steps add up to."""
+
+    status: Status = "running"
+    model: str = ""
+    output: str = ""
+    error: Failure | None = None
+    warnings: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    ended_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    team: str
+    task: Task
+    created_at: datetime
+    session: str = ""
+    turn: int = 0
+    background: bool = False
+    steps: tuple[Step, ...] = ()
+
+    def after(self, steps: Sequence[Step]) -> Self:
+        return replace(self, steps=(*self.steps, *steps))
+
+    def all(self, kind: type[StepT]) -> list[StepT]:
+        return [step for step in self.steps if isinstance(step, kind)]
+
+    @property
+    def routed(self) -> Routed | None:
+        return self.steps[0] if self.steps and isinstance(self.steps[0], Routed) else None
+
+    @property
+    def ended(self) -> Ended | None:
+        return self.steps[-1] if self.steps and isinstance(self.steps[-1], Ended) else None
+
+    @property
+    def turns(self) -> list[Said]:
+        return [said for said in self.all(Said) if said.purpose == "turn"]
+
+    @property
+    def unanswered_calls(self) -> list[Call]:
+        answered = {result.call_id for result in self.all(Result)}
+        taken = [said for said in self.turns if not said.correction]
+        return [call for said in taken for call in said.calls if call.id not in answered]
+
+    def tally(self) -> Tally:
+        paid = [said.usage for said in self.all(Said)]
+        end = self.ended
+        return Tally(
+            status=end.status if end else "running",
+            model=self.routed.model.name if self.routed else "",
+            output=end.output if end else "",
+            error=end.error if end else None,
+            warnings=tuple(dict.fromkeys(warning for step in self.steps for warning in step.warnings)),
+            sources=tuple(dict.fromkeys(source for result in self.all(Result) for source in result.sources)),
+            usage=Usage(
+                prompt_tokens=sum(usage.prompt_tokens for usage in paid),
+                output_tokens=sum(usage.output_tokens for usage in paid),
+                host_seconds=sum(usage.host_seconds for usage in paid),
+            ),
+            ended_at=end.at if end else None,
+        )

@@ -1,0 +1,105 @@
+"""The prompt that gives tools to any model: they are described in words, and `format` binds the reply."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from corral.agent.records import Call, Result, Said, Tool
+from corral.agent.rounds import Answered, Asked, Exchange, Round
+from corral.agent.turn.state import Message, Turn
+
+_ECHOED_CHARS = 400
+_HOW_TO_REPLY = (
+    'Reply in JSON. To use a tool: {"tool": "<name>", "arguments": {...}}. '
+    'To answer the user: {"answer": "<text>"}.'
+)
+
+
+def action_schema(tools: Sequence[Tool], *, may_answer: bool = True) -> dict[str, Any]:
+    options = [_object(tool={"const": tool.name}, arguments=_arguments_schema(tool)) for tool in tools]
+    if may_answer:
+        options.append(_object(answer={"type": "string"}))
+    return {"anyOf": options}
+
+
+def _object(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _arguments_schema(tool: Tool) -> dict[str, Any]:
+    return {"type": "object", "properties": {}, **tool.parameters}
+
+
+def describe_tools(tools: Sequence[Tool]) -> str:
+    return "\n".join(map(_describe_tool, tools))
+
+
+def _describe_tool(tool: Tool) -> str:
+    properties: dict[str, Any] = tool.parameters.get("properties") or {}
+    required = tool.parameters.get("required") or ()
+    fields = {name: schema if isinstance(schema, dict) else {} for name, schema in properties.items()}
+    signature = ", ".join(
+        f"{name}{'' if name in required else '?'}: {_kind(s)}" for name, s in fields.items()
+    )
+    notes = "".join(f"\n  {name}: {s['description']}" for name, s in fields.items() if s.get("description"))
+    return f"- {tool.name}({signature}): {tool.description}{notes}"
+
+
+def _kind(schema: Mapping[str, Any]) -> str:
+    if "enum" in schema:
+        return " | ".join(map(as_json, schema["enum"]))
+    if isinstance(schema.get("items"), dict):
+        return f"[{_kind(schema['items'])}]"
+    if options := [option for option in schema.get("anyOf", ()) if isinstance(option, dict)]:
+        return " | ".join(map(_kind, options))
+    if members := {
+        name: each for name, each in schema.get("properties", {}).items() if isinstance(each, dict)
+    }:
+        return "{" + ", ".join(f"{name}: {_kind(each)}" for name, each in members.items()) + "}"
+    kind = schema.get("type", "any")
+    return " | ".join(kind) if isinstance(kind, list) else str(kind)
+
+
+def as_json(value: object) -> str:
+    """With the spaces that models have mostly seen."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def written_call(call: Call) -> str:
+    return as_json({"tool": call.name, "arguments": call.arguments})
+
+
+def messages(turn: Turn, tools: Sequence[Tool]) -> list[Message]:
+    """With no tools, the same conversation asks for plain text."""
+    guide = f"You have these tools:\n{describe_tools(tools)}\n\n{_HOW_TO_REPLY}" if tools else ""
+    system = "\n\n".join(part for part in (turn.system, guide) if part)
+    sees = "vision" in turn.model.capabilities
+    return [
+        *([{"role": "system", "content": system}] if system else []),
+        *(message for each in turn.rounds for message in _round(each, sees, in_json=bool(tools))),
+        *(message for said in turn.rejected for message in _correction(said)),
+    ]
+
+
+def _round(each: Round, sees: bool, *, in_json: bool) -> Iterator[Message]:
+    match each:
+        case Asked():
+            yield {"role": "user", "content": each.text}
+        case Answered():
+            yield {"role": "assistant", "content": as_json({"answer": each.text}) if in_json else each.text}
+        case Exchange():
+            for call, result in each.pairs:
+                images = {"images": result.images} if sees and result.images else {}
+                yield {"role": "assistant", "content": written_call(call)}
+                yield {"role": "user", "content": _reported(result), **images}
+
+
+def _reported(result: Result) -> str:
+    return f"{'Error from' if result.is_error else 'Result of'} {result.name}:\n{result.text}"
+
+
+def _correction(said: Said) -> Iterator[Message]:
+    written = "\n".join(map(written_call, said.calls)) or said.raw or said.text
+    if written.strip():
+        yield {"role": "assistant", "content": written[:_ECHOED_CHARS]}
+    yield {"role": "user", "content": said.correction}

@@ -1,0 +1,39 @@
+"""Answers that must meet the caller's JSON Schema."""
+
+import json
+import re
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from corral.common.errors import invalid
+
+_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
+
+
+def check_schema(schema: dict[str, Any]) -> None:
+    try:
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        raise invalid(f"output_schema is not a JSON Schema: {error.message[:200]}.") from error
+
+
+def check_output(text: str, schema: dict[str, Any]) -> tuple[str, str]:
+    """The JSON text, or else what to tell the model."""
+    fenced = _FENCED.fullmatch(text)
+    output = (fenced[1] if fenced else text).strip()
+    try:
+        value = json.loads(output)
+    except (ValueError, RecursionError):
+        return "", "Now give that answer as JSON."
+    # An empty registry resolves local references only; the default one would fetch.
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    try:
+        error = best_match(validator.iter_errors(value))
+    except (Unresolvable, RecursionError) as cause:
+        raise invalid("output_schema has a $ref that leads nowhere; keep all of it in one schema.") from cause
+    return ("", f"That JSON is wrong at {error.json_path}: {error.message[:200]}") if error else (output, "")

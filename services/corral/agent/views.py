@@ -1,0 +1,99 @@
+"""Runs and steps as callers see them."""
+
+from collections.abc import Sequence
+
+from corral.agent import journal
+from corral.agent.history.memory import describe_memory
+from corral.agent.records import Call, Compacted, Ended, Failure, Intent, Result, Routed, Said, Step, Usage
+from corral.agent.run import Run, Tally
+from corral.agent.tables import RunRow, SessionRow
+from corral.api.v1 import agent_pb2 as pb
+from corral.api.v1 import common_pb2, router_pb2
+from corral.common.jsontext import to_json
+
+
+def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
+    tally = tally or run.tally()
+    view = pb.Run(
+        id=run.id,
+        status=_status(tally.status),
+        input=run.task.input,
+        output=tally.output,
+        model=tally.model,
+        session=run.session,
+        error=_failure(tally.error),
+        warnings=tally.warnings,
+        sources=tally.sources,
+        usage=_usage(tally.usage),
+        steps=[step_view(index, step) for index, step in enumerate(run.steps)],
+    )
+    view.created_at.FromDatetime(run.created_at)
+    if tally.ended_at:
+        view.ended_at.FromDatetime(tally.ended_at)
+    return view
+
+
+def listed_run_view(row: RunRow) -> pb.Run:
+    return run_view(journal.run_of(row), Tally.model_validate_json(row.tally_json))
+
+
+def session_view(row: SessionRow, runs: Sequence[RunRow] = ()) -> pb.Session:
+    view = pb.Session(name=row.name, run_count=row.turns, runs=map(listed_run_view, runs))
+    view.created_at.FromDatetime(row.created_at)
+    view.updated_at.FromDatetime(row.updated_at)
+    return view
+
+
+def step_view(index: int, step: Step) -> pb.Step:
+    view = pb.Step(index=index, warnings=step.warnings)
+    view.at.FromDatetime(step.at)
+    getattr(view, step.kind).CopyFrom(_body(step))
+    return view
+
+
+def _body(step: Step) -> object:
+    match step:
+        case Routed(route=route, model=model):
+            chosen = router_pb2.Route(
+                model=model.name,
+                category=route.category,
+                tool_tags=route.tool_tags,
+                rung=router_pb2.Rung.Value(f"RUNG_{route.rung.upper()}"),
+                reason=route.reason,
+            )
+            return pb.RouteStep(route=chosen, digest=model.digest, tools=step.offered, skills=step.skills)
+        case Said():
+            return pb.ModelStep(
+                **step.model_dump(
+                    include={"purpose", "text", "raw", "thinking", "salvaged", "correction", "reused"}
+                ),
+                calls=map(_call, step.calls),
+                placement=common_pb2.Placement(host=step.host, reason=step.host_reason),
+                usage=_usage(step.usage),
+            )
+        case Intent():
+            return pb.ToolCallStep(call=_call(step.call))
+        case Result():
+            return pb.ToolResultStep(
+                **step.model_dump(include={"call_id", "name", "text", "is_error", "sources"})
+            )
+        case Compacted():
+            return pb.SummaryStep(text=describe_memory(step.memory))
+        case Ended():
+            return pb.EndStep(status=_status(step.status), output=step.output, error=_failure(step.error))
+
+
+def _call(call: Call) -> pb.ToolCall:
+    return pb.ToolCall(id=call.id, name=call.name, arguments_json=to_json(call.arguments))
+
+
+def _usage(usage: Usage) -> common_pb2.Usage:
+    return common_pb2.Usage(**usage.model_dump())
+
+
+def _failure(failure: Failure | None) -> pb.Failure | None:
+    return pb.Failure(code=failure.code, message=failure.message) if failure else None
+
+
+def _status(status: str) -> pb.RunStatus.ValueType:
+    return pb.RunStatus.Value(f"RUN_STATUS_{status.upper()}")
