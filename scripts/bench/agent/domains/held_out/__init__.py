@@ -1,0 +1,1 @@
+"""The domain that nobody reads or runs while tuning the agent."""

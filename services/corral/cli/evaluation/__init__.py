@@ -1,0 +1,1 @@
+"""`corral eval`: suites of tasks, their checks, and the results."""
