@@ -13,7 +13,7 @@ from corral.broker.skills.tools import LOAD_SKILL, skill_tools
 from corral.broker.tools import Result, Tool, ToolError
 from corral.common import metrics
 from corral.common.config.loading import LiveConfig
-from corral.common.errors import not_found
+from corral.common.errors import denied, not_found
 from corral.common.jsontext import parse_object, to_json
 from corral.common.trust import current_caller
 
@@ -54,6 +54,9 @@ class BrokerServicer:
     async def CallTool(self, request: pb.CallToolRequest) -> pb.CallToolResponse:
         if not (tool := self._tools().get(request.name)):
             raise not_found(f"There is no tool '{request.name}'; `corral tools` lists them.")
+        caller = current_caller()
+        if tool.needs_approval and not (caller.service and caller.run_id):  # the edge is a service too
+            raise denied(f"'{tool.name}' needs approval, so only a run may call it; use `corral run`.")
         arguments, started = parse_object(request.arguments_json or "{}", "arguments"), time.monotonic()
         try:
             check_arguments(tool.schema, arguments)
@@ -101,4 +104,5 @@ def _describe(tool: Tool) -> pb.Tool:
         read_only=tool.read_only,
         idempotent=tool.idempotent or tool.read_only,
         keep_results=tool.keep_results,
+        needs_approval=tool.needs_approval,
     )

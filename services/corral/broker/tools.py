@@ -46,8 +46,7 @@ class Tool:
     tags: tuple[str, ...] = ()
     read_only: bool = False
     idempotent: bool = False
-    destructive: bool = False
-    """Its server says so outright. MCP's default, that any tool may be, does not count."""
+    needs_approval: bool = False
     keep_results: bool = False
     useful_for: Callable[[str], bool] = always
     """Whether a run on this input is offered the tool."""

@@ -14,6 +14,7 @@ class Tool(Reply):
     source: str
     read_only: bool
     idempotent: bool
+    needs_approval: bool
 
 
 class ToolList(Reply):

@@ -31,6 +31,7 @@ class Tool(_message.Message):
     READ_ONLY_FIELD_NUMBER: _builtins.int
     IDEMPOTENT_FIELD_NUMBER: _builtins.int
     KEEP_RESULTS_FIELD_NUMBER: _builtins.int
+    NEEDS_APPROVAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique among all sources."""
     description: _builtins.str
@@ -47,6 +48,8 @@ class Tool(_message.Message):
     """Declared safe to repeat with the same arguments."""
     keep_results: _builtins.bool
     """Its results are instructions, such as a skill's body, that must stay whole in the prompt."""
+    needs_approval: _builtins.bool
+    """A person must approve each call: the config says so, or its server marks it destructive."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -61,10 +64,11 @@ class Tool(_message.Message):
         read_only: _builtins.bool = ...,
         idempotent: _builtins.bool = ...,
         keep_results: _builtins.bool = ...,
+        needs_approval: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "keep_results", b"keep_results", "name", b"name", "parameters_json", b"parameters_json", "read_only", b"read_only", "source", b"source", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "keep_results", b"keep_results", "name", b"name", "needs_approval", b"needs_approval", "parameters_json", b"parameters_json", "read_only", b"read_only", "source", b"source", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

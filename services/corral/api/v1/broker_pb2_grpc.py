@@ -82,8 +82,10 @@ class BrokerServiceServicer:
     def CallTool(self, request, context):
         """Runs a tool once. A tool that fails, times out or has lost its server, and arguments that break its
         schema, give OK with `is_error`. Cancelling the RPC cancels the tool.
-        NOT_FOUND    no such tool; do not retry.
-        UNAVAILABLE  the tool may or may not have run.
+        NOT_FOUND          no such tool, or the team may not use it; do not retry.
+        INVALID_ARGUMENT   `arguments_json` is not a JSON object.
+        PERMISSION_DENIED  the tool needs approval, so only the agent may call it, for a run.
+        UNAVAILABLE        the tool may or may not have run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -23,8 +23,10 @@ class BrokerServiceStub:
     CallTool: _aio.UnaryUnaryMultiCallable[_broker_pb2.CallToolRequest, _broker_pb2.CallToolResponse]
     """Runs a tool once. A tool that fails, times out or has lost its server, and arguments that break its
     schema, give OK with `is_error`. Cancelling the RPC cancels the tool.
-      NOT_FOUND    no such tool; do not retry.
-      UNAVAILABLE  the tool may or may not have run.
+      NOT_FOUND          no such tool, or the team may not use it; do not retry.
+      INVALID_ARGUMENT   `arguments_json` is not a JSON object.
+      PERMISSION_DENIED  the tool needs approval, so only the agent may call it, for a run.
+      UNAVAILABLE        the tool may or may not have run.
     """
     ListTools: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListToolsRequest, _broker_pb2.ListToolsResponse]
     """Lists the tools that the caller's team may use."""
@@ -60,8 +62,10 @@ class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.Awaitable[_broker_pb2.CallToolResponse]:
         """Runs a tool once. A tool that fails, times out or has lost its server, and arguments that break its
         schema, give OK with `is_error`. Cancelling the RPC cancels the tool.
-          NOT_FOUND    no such tool; do not retry.
-          UNAVAILABLE  the tool may or may not have run.
+          NOT_FOUND          no such tool, or the team may not use it; do not retry.
+          INVALID_ARGUMENT   `arguments_json` is not a JSON object.
+          PERMISSION_DENIED  the tool needs approval, so only the agent may call it, for a run.
+          UNAVAILABLE        the tool may or may not have run.
         """
 
     @_abc_1.abstractmethod

@@ -75,7 +75,8 @@ class Supervisor:
             aliases=(f"{self.name}/{tool.name}",),
             read_only=bool(hints.read_only_hint),
             idempotent=bool(hints.idempotent_hint),
-            destructive=bool(hints.destructive_hint and not hints.read_only_hint),
+            # MCP's default, that any tool may be destructive, does not count.
+            needs_approval=bool(hints.destructive_hint and not hints.read_only_hint),
             policy=self.config,
         )
 

@@ -18,6 +18,8 @@ class ToolPolicy(Section):
     """Declares that a call changes nothing. Absent takes the tool's own word."""
     idempotent: bool | None = None
     """Declares that a call is safe to repeat. Absent takes the tool's own word."""
+    needs_approval: bool | None = None
+    """A person must approve each call. Absent, only for a tool that its server marks destructive."""
 
 
 class ToolRule(ToolPolicy):
