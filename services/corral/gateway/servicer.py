@@ -4,15 +4,20 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
 
+from corral.api.errors import Code, CorralError
 from corral.api.v1 import common_pb2
 from corral.api.v1 import gateway_pb2 as pb
+from corral.common import metrics
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import invalid, unavailable
 from corral.common.jsontext import parse_object, to_json
+from corral.common.trust import current_caller
 from corral.gateway.bodies import PATHS, WRITING_PATHS, Body, resolve_body, with_envelope
 from corral.gateway.faults import Fault, Kind, classify, final_error
 from corral.gateway.fleet import Fleet, Host, Pin
 from corral.gateway.ollama import parse_reply
+
+TOKENS = metrics.counter("tokens_total", "Tokens, by the hosts' own counts.", "team", "model", "kind")
 
 
 class GatewayServicer:
@@ -57,6 +62,9 @@ class GatewayServicer:
             except Fault as fault:
                 if fault.is_final:
                     raise final_error(fault, pin.name, body["options"]["num_ctx"]) from None
+                if fault.kind is Kind.UNFINISHED:
+                    message = "The host stopped before the answer was done; send it again."
+                    raise CorralError(Code.UNAVAILABLE, message, {"reason": fault.kind}) from None
                 if placement is None:  # a second host would restart the answer mid-sentence
                     raise unavailable(f"The answer broke off ({fault.text}); send it again.") from None
                 tried[host] = fault
@@ -95,6 +103,9 @@ class GatewayServicer:
                     await self._fleet.poll(host)
                     if host.installed.get(pin.key, {}).get("digest") != request.digest:
                         raise Fault(Kind.MISSING, "the model changed during the call")
+                if done:
+                    for kind, field in (("prompt", "prompt_eval_count"), ("output", "eval_count")):
+                        TOKENS.labels(current_caller().team, pin.name, kind).inc(last.get(field, 0))
                 if done or request.stream:
                     yield lines
         if not done:
@@ -103,7 +114,18 @@ class GatewayServicer:
     async def ListHosts(self, request: pb.ListHostsRequest) -> pb.ListHostsResponse:
         return pb.ListHostsResponse(
             hosts=[
-                pb.Host(name=host.config.name, url=host.config.url, healthy=host.healthy, error=host.error)
+                pb.Host(
+                    name=host.config.name,
+                    url=host.config.url,
+                    healthy=host.healthy,
+                    error=host.error,
+                    slots=host.config.slots,
+                    in_flight=host.in_flight,
+                    priority=host.config.priority,
+                    installed=[
+                        pb.InstalledModel(name=e["name"], digest=e["digest"]) for e in host.installed.values()
+                    ],
+                )
                 for host in self._fleet.hosts
             ]
         )
@@ -124,3 +146,8 @@ class GatewayServicer:
                 if pin
             ]
         )
+
+    async def ShowModel(self, request: Any) -> Any:
+        raise CorralError(Code.UNIMPLEMENTED, "This call is not available.")
+
+    DrainHost = PullModel = WarmModel = ShowModel

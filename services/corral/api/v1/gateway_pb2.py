@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from corral.api.v1 import common_pb2 as corral_dot_api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63orral/api/v1/gateway.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\"m\n\x0eResolveRequest\x12)\n\x08\x65ndpoint\x18\x01 \x01(\x0e\x32\x17.corral.api.v1.Endpoint\x12\r\n\x05model\x18\x02 \x01(\t\x12\x11\n\tbody_json\x18\x03 \x01(\t\x12\x0e\n\x06\x64igest\x18\x04 \x01(\t\"\x83\x01\n\x0fResolveResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x11\n\tbody_json\x18\x03 \x01(\t\x12\x0f\n\x07num_ctx\x18\x04 \x01(\x05\x12\x14\n\x0c\x63\x61pabilities\x18\x05 \x03(\t\x12\x17\n\x0fparameter_count\x18\x06 \x01(\x03\"\xd0\x01\n\x0cInferRequest\x12)\n\x08\x65ndpoint\x18\x01 \x01(\x0e\x32\x17.corral.api.v1.Endpoint\x12\r\n\x05model\x18\x02 \x01(\t\x12\x11\n\tbody_json\x18\x03 \x01(\t\x12\x0e\n\x06stream\x18\x04 \x01(\x08\x12\x10\n\x08resolved\x18\x05 \x01(\x08\x12\x0e\n\x06\x64igest\x18\x06 \x01(\t\x12)\n\x08priority\x18\x07 \x01(\x0e\x32\x17.corral.api.v1.Priority\x12\x16\n\x0e\x63onfirm_digest\x18\x08 \x01(\x08\"K\n\rInferResponse\x12+\n\tplacement\x18\x01 \x01(\x0b\x32\x18.corral.api.v1.Placement\x12\r\n\x05lines\x18\x02 \x01(\t\"\x12\n\x10ListHostsRequest\"7\n\x11ListHostsResponse\x12\"\n\x05hosts\x18\x01 \x03(\x0b\x32\x13.corral.api.v1.Host\"A\n\x04Host\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0f\n\x07healthy\x18\x03 \x01(\x08\x12\r\n\x05\x65rror\x18\x04 \x01(\t\"\x13\n\x11ListModelsRequest\":\n\x12ListModelsResponse\x12$\n\x06models\x18\x01 \x03(\x0b\x32\x14.corral.api.v1.Model\"c\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x14\n\x0c\x63\x61pabilities\x18\x03 \x03(\t\x12\x17\n\x0fparameter_count\x18\x04 \x01(\x03\x12\r\n\x05hosts\x18\x05 \x03(\t*{\n\x08\x45ndpoint\x12\x18\n\x14\x45NDPOINT_UNSPECIFIED\x10\x00\x12\x11\n\rENDPOINT_CHAT\x10\x01\x12\x15\n\x11\x45NDPOINT_GENERATE\x10\x02\x12\x12\n\x0e\x45NDPOINT_EMBED\x10\x03\x12\x17\n\x13\x45NDPOINT_EMBEDDINGS\x10\x04\x32\xdb\x02\n\x0eGatewayService\x12N\n\x07Resolve\x12\x1d.corral.api.v1.ResolveRequest\x1a\x1e.corral.api.v1.ResolveResponse\"\x04\xc0\xf3\x18\x01\x12J\n\x05Infer\x12\x1b.corral.api.v1.InferRequest\x1a\x1c.corral.api.v1.InferResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12T\n\tListHosts\x12\x1f.corral.api.v1.ListHostsRequest\x1a .corral.api.v1.ListHostsResponse\"\x04\xc0\xf3\x18\x01\x12W\n\nListModels\x12 .corral.api.v1.ListModelsRequest\x1a!.corral.api.v1.ListModelsResponse\"\x04\xc0\xf3\x18\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63orral/api/v1/gateway.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\"m\n\x0eResolveRequest\x12)\n\x08\x65ndpoint\x18\x01 \x01(\x0e\x32\x17.corral.api.v1.Endpoint\x12\r\n\x05model\x18\x02 \x01(\t\x12\x11\n\tbody_json\x18\x03 \x01(\t\x12\x0e\n\x06\x64igest\x18\x04 \x01(\t\"\x83\x01\n\x0fResolveResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x11\n\tbody_json\x18\x03 \x01(\t\x12\x0f\n\x07num_ctx\x18\x04 \x01(\x05\x12\x14\n\x0c\x63\x61pabilities\x18\x05 \x03(\t\x12\x17\n\x0fparameter_count\x18\x06 \x01(\x03\"\xd0\x01\n\x0cInferRequest\x12)\n\x08\x65ndpoint\x18\x01 \x01(\x0e\x32\x17.corral.api.v1.Endpoint\x12\r\n\x05model\x18\x02 \x01(\t\x12\x11\n\tbody_json\x18\x03 \x01(\t\x12\x0e\n\x06stream\x18\x04 \x01(\x08\x12\x10\n\x08resolved\x18\x05 \x01(\x08\x12\x0e\n\x06\x64igest\x18\x06 \x01(\t\x12)\n\x08priority\x18\x07 \x01(\x0e\x32\x17.corral.api.v1.Priority\x12\x16\n\x0e\x63onfirm_digest\x18\x08 \x01(\x08\"K\n\rInferResponse\x12+\n\tplacement\x18\x01 \x01(\x0b\x32\x18.corral.api.v1.Placement\x12\r\n\x05lines\x18\x02 \x01(\t\"\x12\n\x10ListHostsRequest\"H\n\x11ListHostsResponse\x12\"\n\x05hosts\x18\x01 \x03(\x0b\x32\x13.corral.api.v1.Host\x12\x0f\n\x07waiting\x18\x02 \x01(\x05\"\xb8\x02\n\x04Host\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0f\n\x07healthy\x18\x03 \x01(\x08\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x0f\n\x07\x64rained\x18\x05 \x01(\x08\x12\r\n\x05slots\x18\x06 \x01(\x05\x12\x11\n\tin_flight\x18\x07 \x01(\x05\x12\x10\n\x08priority\x18\x08 \x01(\x05\x12\x17\n\x0flatency_seconds\x18\t \x01(\x01\x12\x0f\n\x07version\x18\n \x01(\t\x12\x30\n\tinstalled\x18\x0b \x03(\x0b\x32\x1d.corral.api.v1.InstalledModel\x12*\n\x06loaded\x18\x0c \x03(\x0b\x32\x1a.corral.api.v1.LoadedModel\x12(\n\x08\x62reakers\x18\r \x03(\x0b\x32\x16.corral.api.v1.Breaker\"?\n\x0eInstalledModel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0f\n\x07\x64iffers\x18\x03 \x01(\x08\"S\n\x0bLoadedModel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07num_ctx\x18\x02 \x01(\x05\x12\x11\n\tgpu_share\x18\x03 \x01(\x01\x12\x12\n\nentry_json\x18\x04 \x01(\t\"S\n\x07\x42reaker\x12\r\n\x05model\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.corral.api.v1.BreakerState\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"\x13\n\x11ListModelsRequest\":\n\x12ListModelsResponse\x12$\n\x06models\x18\x01 \x03(\x0b\x32\x14.corral.api.v1.Model\"\x9b\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x14\n\x0c\x63\x61pabilities\x18\x03 \x03(\t\x12\x17\n\x0fparameter_count\x18\x04 \x01(\x03\x12\r\n\x05hosts\x18\x05 \x03(\t\x12\x11\n\tloaded_on\x18\x06 \x03(\t\x12\x0f\n\x07num_ctx\x18\x07 \x01(\x05\x12\x12\n\nentry_json\x18\x08 \x01(\t\"2\n\x10ShowModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07verbose\x18\x02 \x01(\x08\"&\n\x11ShowModelResponse\x12\x11\n\tbody_json\x18\x01 \x01(\t\"1\n\x10\x44rainHostRequest\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0f\n\x07\x64rained\x18\x02 \x01(\x08\"6\n\x11\x44rainHostResponse\x12!\n\x04host\x18\x01 \x01(\x0b\x32\x13.corral.api.v1.Host\"0\n\x10PullModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05hosts\x18\x02 \x03(\t\"|\n\x11PullModelResponse\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x17\n\x0f\x63ompleted_bytes\x18\x03 \x01(\x03\x12\x13\n\x0btotal_bytes\x18\x04 \x01(\x03\x12\x0c\n\x04\x64one\x18\x05 \x01(\x08\x12\r\n\x05\x65rror\x18\x06 \x01(\t\"0\n\x10WarmModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05hosts\x18\x02 \x03(\t\"9\n\x11WarmModelResponse\x12$\n\x05hosts\x18\x01 \x03(\x0b\x32\x15.corral.api.v1.Warmed\"6\n\x06Warmed\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\r\n\x05\x65rror\x18\x03 \x01(\t*{\n\x08\x45ndpoint\x12\x18\n\x14\x45NDPOINT_UNSPECIFIED\x10\x00\x12\x11\n\rENDPOINT_CHAT\x10\x01\x12\x15\n\x11\x45NDPOINT_GENERATE\x10\x02\x12\x12\n\x0e\x45NDPOINT_EMBED\x10\x03\x12\x17\n\x13\x45NDPOINT_EMBEDDINGS\x10\x04*b\n\x0c\x42reakerState\x12\x1d\n\x19\x42REAKER_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12\x42REAKER_STATE_OPEN\x10\x01\x12\x1b\n\x17\x42REAKER_STATE_HALF_OPEN\x10\x02\x32\xb5\x05\n\x0eGatewayService\x12N\n\x07Resolve\x12\x1d.corral.api.v1.ResolveRequest\x1a\x1e.corral.api.v1.ResolveResponse\"\x04\xc0\xf3\x18\x01\x12J\n\x05Infer\x12\x1b.corral.api.v1.InferRequest\x1a\x1c.corral.api.v1.InferResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12T\n\tListHosts\x12\x1f.corral.api.v1.ListHostsRequest\x1a .corral.api.v1.ListHostsResponse\"\x04\xc0\xf3\x18\x01\x12W\n\nListModels\x12 .corral.api.v1.ListModelsRequest\x1a!.corral.api.v1.ListModelsResponse\"\x04\xc0\xf3\x18\x01\x12T\n\tShowModel\x12\x1f.corral.api.v1.ShowModelRequest\x1a .corral.api.v1.ShowModelResponse\"\x04\xc0\xf3\x18\x01\x12T\n\tDrainHost\x12\x1f.corral.api.v1.DrainHostRequest\x1a .corral.api.v1.DrainHostResponse\"\x04\xc0\xf3\x18\x02\x12V\n\tPullModel\x12\x1f.corral.api.v1.PullModelRequest\x1a .corral.api.v1.PullModelResponse\"\x04\xc0\xf3\x18\x02\x30\x01\x12T\n\tWarmModel\x12\x1f.corral.api.v1.WarmModelRequest\x1a .corral.api.v1.WarmModelResponse\"\x04\xc0\xf3\x18\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,8 +40,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GATEWAYSERVICE'].methods_by_name['ListHosts']._serialized_options = b'\300\363\030\001'
   _globals['_GATEWAYSERVICE'].methods_by_name['ListModels']._loaded_options = None
   _globals['_GATEWAYSERVICE'].methods_by_name['ListModels']._serialized_options = b'\300\363\030\001'
-  _globals['_ENDPOINT']._serialized_start=933
-  _globals['_ENDPOINT']._serialized_end=1056
+  _globals['_GATEWAYSERVICE'].methods_by_name['ShowModel']._loaded_options = None
+  _globals['_GATEWAYSERVICE'].methods_by_name['ShowModel']._serialized_options = b'\300\363\030\001'
+  _globals['_GATEWAYSERVICE'].methods_by_name['DrainHost']._loaded_options = None
+  _globals['_GATEWAYSERVICE'].methods_by_name['DrainHost']._serialized_options = b'\300\363\030\002'
+  _globals['_GATEWAYSERVICE'].methods_by_name['PullModel']._loaded_options = None
+  _globals['_GATEWAYSERVICE'].methods_by_name['PullModel']._serialized_options = b'\300\363\030\002'
+  _globals['_GATEWAYSERVICE'].methods_by_name['WarmModel']._loaded_options = None
+  _globals['_GATEWAYSERVICE'].methods_by_name['WarmModel']._serialized_options = b'\300\363\030\002'
+  _globals['_ENDPOINT']._serialized_start=2030
+  _globals['_ENDPOINT']._serialized_end=2153
+  _globals['_BREAKERSTATE']._serialized_start=2155
+  _globals['_BREAKERSTATE']._serialized_end=2253
   _globals['_RESOLVEREQUEST']._serialized_start=74
   _globals['_RESOLVEREQUEST']._serialized_end=183
   _globals['_RESOLVERESPONSE']._serialized_start=186
@@ -53,15 +63,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTHOSTSREQUEST']._serialized_start=607
   _globals['_LISTHOSTSREQUEST']._serialized_end=625
   _globals['_LISTHOSTSRESPONSE']._serialized_start=627
-  _globals['_LISTHOSTSRESPONSE']._serialized_end=682
-  _globals['_HOST']._serialized_start=684
-  _globals['_HOST']._serialized_end=749
-  _globals['_LISTMODELSREQUEST']._serialized_start=751
-  _globals['_LISTMODELSREQUEST']._serialized_end=770
-  _globals['_LISTMODELSRESPONSE']._serialized_start=772
-  _globals['_LISTMODELSRESPONSE']._serialized_end=830
-  _globals['_MODEL']._serialized_start=832
-  _globals['_MODEL']._serialized_end=931
-  _globals['_GATEWAYSERVICE']._serialized_start=1059
-  _globals['_GATEWAYSERVICE']._serialized_end=1406
+  _globals['_LISTHOSTSRESPONSE']._serialized_end=699
+  _globals['_HOST']._serialized_start=702
+  _globals['_HOST']._serialized_end=1014
+  _globals['_INSTALLEDMODEL']._serialized_start=1016
+  _globals['_INSTALLEDMODEL']._serialized_end=1079
+  _globals['_LOADEDMODEL']._serialized_start=1081
+  _globals['_LOADEDMODEL']._serialized_end=1164
+  _globals['_BREAKER']._serialized_start=1166
+  _globals['_BREAKER']._serialized_end=1249
+  _globals['_LISTMODELSREQUEST']._serialized_start=1251
+  _globals['_LISTMODELSREQUEST']._serialized_end=1270
+  _globals['_LISTMODELSRESPONSE']._serialized_start=1272
+  _globals['_LISTMODELSRESPONSE']._serialized_end=1330
+  _globals['_MODEL']._serialized_start=1333
+  _globals['_MODEL']._serialized_end=1488
+  _globals['_SHOWMODELREQUEST']._serialized_start=1490
+  _globals['_SHOWMODELREQUEST']._serialized_end=1540
+  _globals['_SHOWMODELRESPONSE']._serialized_start=1542
+  _globals['_SHOWMODELRESPONSE']._serialized_end=1580
+  _globals['_DRAINHOSTREQUEST']._serialized_start=1582
+  _globals['_DRAINHOSTREQUEST']._serialized_end=1631
+  _globals['_DRAINHOSTRESPONSE']._serialized_start=1633
+  _globals['_DRAINHOSTRESPONSE']._serialized_end=1687
+  _globals['_PULLMODELREQUEST']._serialized_start=1689
+  _globals['_PULLMODELREQUEST']._serialized_end=1737
+  _globals['_PULLMODELRESPONSE']._serialized_start=1739
+  _globals['_PULLMODELRESPONSE']._serialized_end=1863
+  _globals['_WARMMODELREQUEST']._serialized_start=1865
+  _globals['_WARMMODELREQUEST']._serialized_end=1913
+  _globals['_WARMMODELRESPONSE']._serialized_start=1915
+  _globals['_WARMMODELRESPONSE']._serialized_end=1972
+  _globals['_WARMED']._serialized_start=1974
+  _globals['_WARMED']._serialized_end=2028
+  _globals['_GATEWAYSERVICE']._serialized_start=2256
+  _globals['_GATEWAYSERVICE']._serialized_end=2949
 # @@protoc_insertion_point(module_scope)

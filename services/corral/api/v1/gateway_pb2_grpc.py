@@ -55,6 +55,26 @@ class GatewayServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.ListModelsRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.ListModelsResponse.FromString,
                 _registered_method=True)
+        self.ShowModel = channel.unary_unary(
+                '/corral.api.v1.GatewayService/ShowModel',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.ShowModelRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.ShowModelResponse.FromString,
+                _registered_method=True)
+        self.DrainHost = channel.unary_unary(
+                '/corral.api.v1.GatewayService/DrainHost',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.DrainHostRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.DrainHostResponse.FromString,
+                _registered_method=True)
+        self.PullModel = channel.unary_stream(
+                '/corral.api.v1.GatewayService/PullModel',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.PullModelRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.PullModelResponse.FromString,
+                _registered_method=True)
+        self.WarmModel = channel.unary_unary(
+                '/corral.api.v1.GatewayService/WarmModel',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServiceServicer:
@@ -63,20 +83,27 @@ class GatewayServiceServicer:
 
     def Resolve(self, request, context):
         """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
+        The messages have no effect on the rest of the result.
         INVALID_ARGUMENT  the body is not a valid request; do not retry.
         NOT_FOUND         no host was last seen with the model.
-        UNAVAILABLE       no host has ever answered; retry later.
+        PERMISSION_DENIED it is a cloud model, and the config allows none.
+        UNAVAILABLE       none was last seen with it, and no host answers; retry later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Infer(self, request, context):
-        """Runs one model call. The stream ends with OK only if the host finished its answer.
+        """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
+        its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host.
         INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
         NOT_FOUND         no host was last seen with the model.
         ABORTED           with reason `model_output`: the host could not parse what the model wrote.
+        PERMISSION_DENIED it is a cloud model, and the config allows none.
+        RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
         UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
+        With reason `unfinished`, the host ended its answer early and named no error, as Ollama
+        does when a model repeats itself.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -91,6 +118,41 @@ class GatewayServiceServicer:
 
     def ListModels(self, request, context):
         """Lists the models that any host was last seen with.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShowModel(self, request, context):
+        """Asks a host to describe a model.
+        NOT_FOUND         no host was last seen with the model.
+        UNAVAILABLE       no host that has it answers; retry later.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DrainHost(self, request, context):
+        """Stops or resumes giving a host new calls. Running calls finish. It outlasts a restart.
+        NOT_FOUND         there is no such host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PullModel(self, request, context):
+        """Has hosts download a model, all at once. Each host's last message is `done`, with its error if it failed.
+        NOT_FOUND         there is no such host.
+        PERMISSION_DENIED it is a cloud model, and the config allows none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WarmModel(self, request, context):
+        """Has hosts load a model, with the window that calls will ask for. Each load waits for a slot.
+        NOT_FOUND         there is no such host, or no host was last seen with the model.
+        UNAVAILABLE       no host that has it takes calls; retry later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -118,6 +180,26 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.ListModels,
                     request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.ListModelsRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.ListModelsResponse.SerializeToString,
+            ),
+            'ShowModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShowModel,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.ShowModelRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.ShowModelResponse.SerializeToString,
+            ),
+            'DrainHost': grpc.unary_unary_rpc_method_handler(
+                    servicer.DrainHost,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.DrainHostRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.DrainHostResponse.SerializeToString,
+            ),
+            'PullModel': grpc.unary_stream_rpc_method_handler(
+                    servicer.PullModel,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.PullModelRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.PullModelResponse.SerializeToString,
+            ),
+            'WarmModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.WarmModel,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -229,6 +311,114 @@ class GatewayService:
             '/corral.api.v1.GatewayService/ListModels',
             corral_dot_api_dot_v1_dot_gateway__pb2.ListModelsRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_gateway__pb2.ListModelsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShowModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/ShowModel',
+            corral_dot_api_dot_v1_dot_gateway__pb2.ShowModelRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.ShowModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DrainHost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/DrainHost',
+            corral_dot_api_dot_v1_dot_gateway__pb2.DrainHostRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.DrainHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PullModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/PullModel',
+            corral_dot_api_dot_v1_dot_gateway__pb2.PullModelRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.PullModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WarmModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/WarmModel',
+            corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -18,21 +18,47 @@ class GatewayServiceStub:
     def __init__(self, channel: _aio.Channel) -> None: ...
     Resolve: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ResolveRequest, _gateway_pb2.ResolveResponse]
     """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
+    The messages have no effect on the rest of the result.
       INVALID_ARGUMENT  the body is not a valid request; do not retry.
       NOT_FOUND         no host was last seen with the model.
-      UNAVAILABLE       no host has ever answered; retry later.
+      PERMISSION_DENIED it is a cloud model, and the config allows none.
+      UNAVAILABLE       none was last seen with it, and no host answers; retry later.
     """
     Infer: _aio.UnaryStreamMultiCallable[_gateway_pb2.InferRequest, _gateway_pb2.InferResponse]
-    """Runs one model call. The stream ends with OK only if the host finished its answer.
+    """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
+    its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host.
       INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
       NOT_FOUND         no host was last seen with the model.
       ABORTED           with reason `model_output`: the host could not parse what the model wrote.
+      PERMISSION_DENIED it is a cloud model, and the config allows none.
+      RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
       UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
+                        With reason `unfinished`, the host ended its answer early and named no error, as Ollama
+                        does when a model repeats itself.
     """
     ListHosts: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListHostsRequest, _gateway_pb2.ListHostsResponse]
     """Lists the hosts as last seen."""
     ListModels: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListModelsRequest, _gateway_pb2.ListModelsResponse]
     """Lists the models that any host was last seen with."""
+    ShowModel: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ShowModelRequest, _gateway_pb2.ShowModelResponse]
+    """Asks a host to describe a model.
+      NOT_FOUND         no host was last seen with the model.
+      UNAVAILABLE       no host that has it answers; retry later.
+    """
+    DrainHost: _aio.UnaryUnaryMultiCallable[_gateway_pb2.DrainHostRequest, _gateway_pb2.DrainHostResponse]
+    """Stops or resumes giving a host new calls. Running calls finish. It outlasts a restart.
+      NOT_FOUND         there is no such host.
+    """
+    PullModel: _aio.UnaryStreamMultiCallable[_gateway_pb2.PullModelRequest, _gateway_pb2.PullModelResponse]
+    """Has hosts download a model, all at once. Each host's last message is `done`, with its error if it failed.
+      NOT_FOUND         there is no such host.
+      PERMISSION_DENIED it is a cloud model, and the config allows none.
+    """
+    WarmModel: _aio.UnaryUnaryMultiCallable[_gateway_pb2.WarmModelRequest, _gateway_pb2.WarmModelResponse]
+    """Has hosts load a model, with the window that calls will ask for. Each load waits for a slot.
+      NOT_FOUND         there is no such host, or no host was last seen with the model.
+      UNAVAILABLE       no host that has it takes calls; retry later.
+    """
 
 class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decides which Ollama host serves a call, and when. No other service talks to Ollama."""
@@ -44,9 +70,11 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_gateway_pb2.ResolveRequest, _abc.Awaitable[_gateway_pb2.ResolveResponse]],
     ) -> _abc.Awaitable[_gateway_pb2.ResolveResponse]:
         """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
+        The messages have no effect on the rest of the result.
           INVALID_ARGUMENT  the body is not a valid request; do not retry.
           NOT_FOUND         no host was last seen with the model.
-          UNAVAILABLE       no host has ever answered; retry later.
+          PERMISSION_DENIED it is a cloud model, and the config allows none.
+          UNAVAILABLE       none was last seen with it, and no host answers; retry later.
         """
 
     @_abc_1.abstractmethod
@@ -55,11 +83,16 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _gateway_pb2.InferRequest,
         context: _aio.ServicerContext[_gateway_pb2.InferRequest, _abc.AsyncIterator[_gateway_pb2.InferResponse]],
     ) -> _abc.AsyncIterator[_gateway_pb2.InferResponse]:
-        """Runs one model call. The stream ends with OK only if the host finished its answer.
+        """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
+        its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host.
           INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
           NOT_FOUND         no host was last seen with the model.
           ABORTED           with reason `model_output`: the host could not parse what the model wrote.
+          PERMISSION_DENIED it is a cloud model, and the config allows none.
+          RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
           UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
+                            With reason `unfinished`, the host ended its answer early and named no error, as Ollama
+                            does when a model repeats itself.
         """
 
     @_abc_1.abstractmethod
@@ -77,5 +110,48 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_gateway_pb2.ListModelsRequest, _abc.Awaitable[_gateway_pb2.ListModelsResponse]],
     ) -> _abc.Awaitable[_gateway_pb2.ListModelsResponse]:
         """Lists the models that any host was last seen with."""
+
+    @_abc_1.abstractmethod
+    def ShowModel(
+        self,
+        request: _gateway_pb2.ShowModelRequest,
+        context: _aio.ServicerContext[_gateway_pb2.ShowModelRequest, _abc.Awaitable[_gateway_pb2.ShowModelResponse]],
+    ) -> _abc.Awaitable[_gateway_pb2.ShowModelResponse]:
+        """Asks a host to describe a model.
+          NOT_FOUND         no host was last seen with the model.
+          UNAVAILABLE       no host that has it answers; retry later.
+        """
+
+    @_abc_1.abstractmethod
+    def DrainHost(
+        self,
+        request: _gateway_pb2.DrainHostRequest,
+        context: _aio.ServicerContext[_gateway_pb2.DrainHostRequest, _abc.Awaitable[_gateway_pb2.DrainHostResponse]],
+    ) -> _abc.Awaitable[_gateway_pb2.DrainHostResponse]:
+        """Stops or resumes giving a host new calls. Running calls finish. It outlasts a restart.
+          NOT_FOUND         there is no such host.
+        """
+
+    @_abc_1.abstractmethod
+    def PullModel(
+        self,
+        request: _gateway_pb2.PullModelRequest,
+        context: _aio.ServicerContext[_gateway_pb2.PullModelRequest, _abc.AsyncIterator[_gateway_pb2.PullModelResponse]],
+    ) -> _abc.AsyncIterator[_gateway_pb2.PullModelResponse]:
+        """Has hosts download a model, all at once. Each host's last message is `done`, with its error if it failed.
+          NOT_FOUND         there is no such host.
+          PERMISSION_DENIED it is a cloud model, and the config allows none.
+        """
+
+    @_abc_1.abstractmethod
+    def WarmModel(
+        self,
+        request: _gateway_pb2.WarmModelRequest,
+        context: _aio.ServicerContext[_gateway_pb2.WarmModelRequest, _abc.Awaitable[_gateway_pb2.WarmModelResponse]],
+    ) -> _abc.Awaitable[_gateway_pb2.WarmModelResponse]:
+        """Has hosts load a model, with the window that calls will ask for. Each load waits for a slot.
+          NOT_FOUND         there is no such host, or no host was last seen with the model.
+          UNAVAILABLE       no host that has it takes calls; retry later.
+        """
 
 def add_GatewayServiceServicer_to_server(servicer: GatewayServiceServicer, server: _aio.Server) -> None: ...

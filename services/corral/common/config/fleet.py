@@ -95,13 +95,19 @@ class GatewayConfig(Section):
     max_queue: int = Field(10_000, ge=0)
     """How many calls may wait for a slot."""
     max_wait_seconds: float = Field(300, gt=0)
-    """How long a call may wait for a slot."""
+    """How long an interactive call may wait for a slot."""
+    max_background_wait_seconds: float = Field(86_400, gt=0)
+    """How long a scheduled or batch call may."""
+    patience_seconds: float = Field(60, gt=0)
+    """The longest that a call is passed over for those whose model or conversation a host has loaded."""
     poll_seconds: float = Field(5, gt=0)
     """How often each host is asked for its models."""
     silence_seconds: float = Field(120, gt=0)
     """How long a host that has the model loaded may stay silent before the call moves to another."""
+    load_seconds: float = Field(900, gt=0)
+    """How long a host may take to load the model before the call moves to another."""
     timeout_seconds: float = Field(1800, gt=0)
-    """The longest silence of all: for a load, mid-answer, or when no other host is left."""
+    """How long a host may stay silent when the call cannot move: mid-answer, or with no other host."""
     breaker_failures: int = Field(3, ge=1)
     """After this many failures in a row, a host gets no calls for that model."""
     breaker_seconds: float = Field(15, gt=0)

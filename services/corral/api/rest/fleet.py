@@ -1,0 +1,80 @@
+"""The bodies of /v1/hosts, /v1/models and /v1/usage."""
+
+from typing import Literal
+
+from corral.api.rest.base import Reply
+
+
+class InstalledModel(Reply):
+    name: str
+    digest: str
+    differs: bool
+    """Most of the fleet's slots have another digest under this name."""
+
+
+class LoadedModel(Reply):
+    name: str
+    num_ctx: int
+    """0 when the host does not say."""
+    gpu_share: float
+    """The part of it that is in GPU memory. Between 0 and 1, it has spilled to the CPU."""
+
+
+class Breaker(Reply):
+    """Keeps calls for one model away from a host that failed them."""
+
+    model: str
+    state: Literal["open", "half_open"]
+    error: str
+    """The last failure."""
+
+
+class Host(Reply):
+    name: str
+    url: str
+    healthy: bool
+    error: str
+    """Why it is not healthy."""
+    drained: bool
+    slots: int
+    in_flight: int
+    priority: int
+    latency_seconds: float
+    version: str
+    """Ollama's; empty until it has answered."""
+    installed: list[InstalledModel]
+    loaded: list[LoadedModel]
+    breakers: list[Breaker]
+    """Those that are not closed."""
+
+
+class HostList(Reply):
+    hosts: list[Host]
+    waiting: int
+    """Calls that wait for a slot."""
+
+
+class Model(Reply):
+    """OpenAI's fields, then corral's own."""
+
+    id: str
+    """Its name, as hosts list it."""
+    object: Literal["model"] = "model"
+    created: int
+    owned_by: str
+    digest: str
+    """The one with the most slots."""
+    capabilities: list[str]
+    """Ollama's words: `completion`, `tools`, `thinking`, `vision`, `embedding`."""
+    parameter_count: int
+    """0 when the host does not say."""
+    num_ctx: int
+    """The window of a call that names none, in tokens."""
+    hosts: list[str]
+    """The healthy hosts that have it."""
+    loaded_on: list[str]
+
+
+class ModelList(Reply):
+    object: Literal["list"] = "list"
+    data: list[Model]
