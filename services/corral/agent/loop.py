@@ -8,8 +8,9 @@ import structlog
 
 from corral.agent import journal
 from corral.agent.model_calls import Display, summarise, take_turn
-from corral.agent.moves import AskModel, CallTools, Compact, Move, Prepare, Store, next_move
+from corral.agent.moves import CallTools, Move, Prepare, Store, next_move
 from corral.agent.preparing import prepare
+from corral.agent.prompting import AskModel, Compact
 from corral.agent.recorder import POLL_SECONDS, Recorder
 from corral.agent.records import Ended, Failure, Intent
 from corral.agent.run import Run

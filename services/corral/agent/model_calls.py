@@ -6,7 +6,7 @@ from typing import Any
 
 from corral.agent.history.sizes import clip, size_of_prompt
 from corral.agent.history.summary import read_summary, summary_request
-from corral.agent.moves import AskModel, Compact
+from corral.agent.prompting import AskModel, Compact
 from corral.agent.records import Compacted, ModelTraits, Said, Step, Usage
 from corral.agent.run import Run
 from corral.agent.turn.judging import judge
@@ -14,7 +14,7 @@ from corral.agent.turn.showing import visible_text
 from corral.agent.turn.state import Reply
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
-from corral.api.v1 import checkpoint_pb2
+from corral.api.v1 import checkpoint_pb2, common_pb2
 from corral.common.jsontext import to_json
 from corral.common.peers import Peers, streaming
 
@@ -73,6 +73,8 @@ async def take_turn(run: Run, move: AskModel, peers: Peers, display: Display) ->
     # Salted, so that each run gets a fresh sample, and a resumed one pays for nothing twice.
     request.salt, request.stream = run.id, True
     request.attempt = len(move.turn.rejected)
+    if run.task.schedule:
+        request.priority = common_pb2.PRIORITY_SCHEDULED
     visible = visible_text(move.turn, move.ask)
     try:
         async with streaming(peers.checkpoint.Complete(request)) as events:

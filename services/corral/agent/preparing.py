@@ -60,6 +60,7 @@ def tool_of(tool: broker_pb2.Tool) -> Tool:
         read_only=tool.read_only,
         idempotent=tool.idempotent,
         keep_results=tool.keep_results,
+        needs_approval=tool.needs_approval,
     )
 
 

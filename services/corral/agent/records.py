@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 Position = tuple[int, int]
 """Where something stands in a session: its run's turn, then its step's index."""
 
-Status = Literal["running", "succeeded", "failed", "cancelled"]
+Status = Literal["running", "waiting", "succeeded", "failed", "cancelled"]
 
 
 class Value(BaseModel):
@@ -23,6 +23,11 @@ class Task(Value):
     model: str = ""
     skill: str = ""
     output_schema: dict[str, Any] | None = None
+    max_seconds: float | None = None
+    max_steps: int | None = None
+    max_tokens: int | None = None
+    schedule: str = ""
+    """The schedule that started it."""
 
 
 class Tool(Value):
@@ -36,6 +41,7 @@ class Tool(Value):
     read_only: bool = False
     idempotent: bool = False
     keep_results: bool = False
+    needs_approval: bool = False
 
 
 class ModelTraits(Value):
@@ -109,6 +115,23 @@ class Said(Record):
     """Our own measure of the prompt, to set beside the host's count."""
 
 
+class ApprovalRequest(Record):
+    kind: Literal["approval_request"] = "approval_request"
+    call: Call
+    expires_at: datetime
+
+
+class Decision(Record):
+    kind: Literal["decision"] = "decision"
+    call_id: str
+    verdict: Literal["approved", "denied", "expired"]
+    team: str = ""
+    """Whose key gave it."""
+    by: str = ""
+    """The person, in the caller's own words."""
+    reason: str = ""
+
+
 class Intent(Record):
     kind: Literal["tool_call"] = "tool_call"
     call: Call
@@ -121,6 +144,8 @@ class Result(Record):
     text: str
     is_error: bool = False
     outcome_unknown: bool = False
+    refused: bool = False
+    """It needed approval, and got none."""
     images: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     unlocked: tuple[Tool, ...] = ()
@@ -154,5 +179,9 @@ class Ended(Record):
     error: Failure | None = None
 
 
-Step = Routed | Said | Intent | Result | Compacted | Ended
+def failure(code: str, message: str) -> Ended:
+    return Ended(status="failed", error=Failure(code=code, message=message))
+
+
+Step = Routed | Said | ApprovalRequest | Decision | Intent | Result | Compacted | Ended
 STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])

@@ -5,7 +5,21 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self, TypeVar
 
-from corral.agent.records import Call, Ended, Failure, Result, Routed, Said, Status, Step, Task, Usage, Value
+from corral.agent.records import (
+    ApprovalRequest,
+    Call,
+    Ended,
+    Failure,
+    Result,
+    Routed,
+    Said,
+    Status,
+    Step,
+    Task,
+    Tool,
+    Usage,
+    Value,
+)
 
 StepT = TypeVar("StepT", bound=Step)
 
@@ -20,6 +34,7 @@ class Tally(Value):
     warnings: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     usage: Usage = Usage()
+    awaited: ApprovalRequest | None = None
     ended_at: datetime | None = None
 
 
@@ -49,6 +64,16 @@ class Run:
         return self.steps[-1] if self.steps and isinstance(self.steps[-1], Ended) else None
 
     @property
+    def awaited(self) -> ApprovalRequest | None:
+        return self.steps[-1] if self.steps and isinstance(self.steps[-1], ApprovalRequest) else None
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """All that it may call."""
+        unlocked = [tool for result in self.all(Result) for tool in result.unlocked]
+        return {tool.name: tool for tool in (*(self.routed.tools if self.routed else ()), *unlocked)}
+
+    @property
     def turns(self) -> list[Said]:
         return [said for said in self.all(Said) if said.purpose == "turn"]
 
@@ -62,7 +87,7 @@ class Run:
         paid = [said.usage for said in self.all(Said)]
         end = self.ended
         return Tally(
-            status=end.status if end else "running",
+            status=end.status if end else "waiting" if self.awaited else "running",
             model=self.routed.model.name if self.routed else "",
             output=end.output if end else "",
             error=end.error if end else None,
@@ -73,5 +98,6 @@ class Run:
                 output_tokens=sum(usage.output_tokens for usage in paid),
                 host_seconds=sum(usage.host_seconds for usage in paid),
             ),
+            awaited=self.awaited,
             ended_at=end.at if end else None,
         )

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 
 from corral.agent import journal, listings
+from corral.agent.guard import guard_chat
 from corral.agent.intake import checked_name, new_run
 from corral.agent.recorder import Recorder
 from corral.agent.records import Ended
@@ -87,6 +88,11 @@ class AgentServicer:
         name = checked_name(request.name, "name")
         await self._database.write(listings.delete_session, current_caller().team, name)
         return pb.DeleteSessionResponse()
+
+    async def GuardChat(self, request: pb.GuardChatRequest) -> AsyncIterator[pb.GuardChatResponse]:
+        async with aclosing(guard_chat(request.call, self._runtime)) as replies:
+            async for reply in replies:
+                yield pb.GuardChatResponse(reply=reply)
 
     async def finish_tidying(self) -> None:
         await asyncio.gather(*self._tidying)

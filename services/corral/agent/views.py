@@ -4,7 +4,20 @@ from collections.abc import Sequence
 
 from corral.agent import journal
 from corral.agent.history.memory import describe_memory
-from corral.agent.records import Call, Compacted, Ended, Failure, Intent, Result, Routed, Said, Step, Usage
+from corral.agent.records import (
+    ApprovalRequest,
+    Call,
+    Compacted,
+    Decision,
+    Ended,
+    Failure,
+    Intent,
+    Result,
+    Routed,
+    Said,
+    Step,
+    Usage,
+)
 from corral.agent.run import Run, Tally
 from corral.agent.tables import RunRow, SessionRow
 from corral.api.v1 import agent_pb2 as pb
@@ -25,6 +38,8 @@ def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
         warnings=tally.warnings,
         sources=tally.sources,
         usage=_usage(tally.usage),
+        approval_request=_approval_request(tally.awaited) if tally.awaited else None,
+        schedule=run.task.schedule,
         steps=[step_view(index, step) for index, step in enumerate(run.steps)],
     )
     view.created_at.FromDatetime(run.created_at)
@@ -71,16 +86,31 @@ def _body(step: Step) -> object:
                 placement=common_pb2.Placement(host=step.host, reason=step.host_reason),
                 usage=_usage(step.usage),
             )
+        case ApprovalRequest():
+            return _approval_request(step)
+        case Decision():
+            return pb.DecisionStep(
+                **step.model_dump(include={"call_id", "team", "by", "reason"}),
+                verdict=pb.Verdict.Value(f"VERDICT_{step.verdict.upper()}"),
+            )
         case Intent():
             return pb.ToolCallStep(call=_call(step.call))
         case Result():
             return pb.ToolResultStep(
-                **step.model_dump(include={"call_id", "name", "text", "is_error", "sources"})
+                **step.model_dump(
+                    include={"call_id", "name", "text", "is_error", "sources", "outcome_unknown"}
+                )
             )
         case Compacted():
             return pb.SummaryStep(text=describe_memory(step.memory))
         case Ended():
             return pb.EndStep(status=_status(step.status), output=step.output, error=_failure(step.error))
+
+
+def _approval_request(request: ApprovalRequest) -> pb.ApprovalRequestStep:
+    view = pb.ApprovalRequestStep(call=_call(request.call))
+    view.expires_at.FromDatetime(request.expires_at)
+    return view
 
 
 def _call(call: Call) -> pb.ToolCall:

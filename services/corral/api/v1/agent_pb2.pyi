@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from corral.api.v1 import common_pb2 as _common_pb2
+from corral.api.v1 import gateway_pb2 as _gateway_pb2
 from corral.api.v1 import router_pb2 as _router_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -33,6 +34,8 @@ class _RunStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunStatus.V
     RUN_STATUS_SUCCEEDED: _RunStatus.ValueType  # 2
     RUN_STATUS_FAILED: _RunStatus.ValueType  # 3
     RUN_STATUS_CANCELLED: _RunStatus.ValueType  # 4
+    RUN_STATUS_WAITING: _RunStatus.ValueType  # 5
+    """For the approval of a tool call."""
 
 class RunStatus(_RunStatus, metaclass=_RunStatusEnumTypeWrapper): ...
 
@@ -41,7 +44,28 @@ RUN_STATUS_RUNNING: RunStatus.ValueType  # 1
 RUN_STATUS_SUCCEEDED: RunStatus.ValueType  # 2
 RUN_STATUS_FAILED: RunStatus.ValueType  # 3
 RUN_STATUS_CANCELLED: RunStatus.ValueType  # 4
+RUN_STATUS_WAITING: RunStatus.ValueType  # 5
+"""For the approval of a tool call."""
 Global___RunStatus: _TypeAlias = RunStatus  # noqa: Y015
+
+class _Verdict:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    VERDICT_UNSPECIFIED: _Verdict.ValueType  # 0
+    VERDICT_APPROVED: _Verdict.ValueType  # 1
+    VERDICT_DENIED: _Verdict.ValueType  # 2
+    VERDICT_EXPIRED: _Verdict.ValueType  # 3
+
+class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper): ...
+
+VERDICT_UNSPECIFIED: Verdict.ValueType  # 0
+VERDICT_APPROVED: Verdict.ValueType  # 1
+VERDICT_DENIED: Verdict.ValueType  # 2
+VERDICT_EXPIRED: Verdict.ValueType  # 3
+Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
 @_typing.final
 class Task(_message.Message):
@@ -125,6 +149,8 @@ class Run(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     CREATED_AT_FIELD_NUMBER: _builtins.int
     ENDED_AT_FIELD_NUMBER: _builtins.int
+    APPROVAL_REQUEST_FIELD_NUMBER: _builtins.int
+    SCHEDULE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     status: Global___RunStatus.ValueType
     input: _builtins.str
@@ -133,6 +159,8 @@ class Run(_message.Message):
     model: _builtins.str
     """Empty until the run has been routed."""
     session: _builtins.str
+    schedule: _builtins.str
+    """The schedule that started it."""
     @_builtins.property
     def error(self) -> Global___Failure:
         """Set when the run has failed."""
@@ -153,6 +181,10 @@ class Run(_message.Message):
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def ended_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def approval_request(self) -> Global___ApprovalRequestStep:
+        """Set while the run is waiting."""
+
     def __init__(
         self,
         *,
@@ -169,10 +201,12 @@ class Run(_message.Message):
         steps: _abc.Iterable[Global___Step] | None = ...,
         created_at: _timestamp_pb2.Timestamp | None = ...,
         ended_at: _timestamp_pb2.Timestamp | None = ...,
+        approval_request: Global___ApprovalRequestStep | None = ...,
+        schedule: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "id", b"id", "input", b"input", "model", b"model", "output", b"output", "session", b"session", "sources", b"sources", "status", b"status", "steps", b"steps", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "id", b"id", "input", b"input", "model", b"model", "output", b"output", "schedule", b"schedule", "session", b"session", "sources", b"sources", "status", b"status", "steps", b"steps", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -216,6 +250,8 @@ class Step(_message.Message):
     TOOL_RESULT_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    APPROVAL_REQUEST_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     """Counts from 0 without gaps."""
     @_builtins.property
@@ -234,6 +270,10 @@ class Step(_message.Message):
     def summary(self) -> Global___SummaryStep: ...
     @_builtins.property
     def end(self) -> Global___EndStep: ...
+    @_builtins.property
+    def approval_request(self) -> Global___ApprovalRequestStep: ...
+    @_builtins.property
+    def decision(self) -> Global___DecisionStep: ...
     def __init__(
         self,
         *,
@@ -246,12 +286,14 @@ class Step(_message.Message):
         tool_result: Global___ToolResultStep | None = ...,
         summary: Global___SummaryStep | None = ...,
         end: Global___EndStep | None = ...,
+        approval_request: Global___ApprovalRequestStep | None = ...,
+        decision: Global___DecisionStep | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "end", b"end", "kind", b"kind", "model", b"model", "route", b"route", "summary", b"summary", "tool_call", b"tool_call", "tool_result", b"tool_result"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "at", b"at", "decision", b"decision", "end", b"end", "kind", b"kind", "model", b"model", "route", b"route", "summary", b"summary", "tool_call", b"tool_call", "tool_result", b"tool_result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "end", b"end", "index", b"index", "kind", b"kind", "model", b"model", "route", b"route", "summary", b"summary", "tool_call", b"tool_call", "tool_result", b"tool_result", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "at", b"at", "decision", b"decision", "end", b"end", "index", b"index", "kind", b"kind", "model", b"model", "route", b"route", "summary", b"summary", "tool_call", b"tool_call", "tool_result", b"tool_result", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["route", "model", "tool_call", "tool_result", "summary", "end"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["route", "model", "tool_call", "tool_result", "summary", "end", "approval_request", "decision"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -374,6 +416,65 @@ class ToolCall(_message.Message):
 Global___ToolCall: _TypeAlias = ToolCall  # noqa: Y015
 
 @_typing.final
+class ApprovalRequestStep(_message.Message):
+    """The run waits until this call is approved or denied, or the request expires."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    EXPIRES_AT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def call(self) -> Global___ToolCall: ...
+    @_builtins.property
+    def expires_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        call: Global___ToolCall | None = ...,
+        expires_at: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "expires_at", b"expires_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "expires_at", b"expires_at"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ApprovalRequestStep: _TypeAlias = ApprovalRequestStep  # noqa: Y015
+
+@_typing.final
+class DecisionStep(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    TEAM_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    call_id: _builtins.str
+    verdict: Global___Verdict.ValueType
+    team: _builtins.str
+    """The team whose key gave it."""
+    by: _builtins.str
+    """The person, in the caller's own words."""
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        call_id: _builtins.str = ...,
+        verdict: Global___Verdict.ValueType = ...,
+        team: _builtins.str = ...,
+        by: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "call_id", b"call_id", "reason", b"reason", "team", b"team", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DecisionStep: _TypeAlias = DecisionStep  # noqa: Y015
+
+@_typing.final
 class ToolCallStep(_message.Message):
     """The intent to run a tool, stored before it runs."""
 
@@ -404,10 +505,13 @@ class ToolResultStep(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     IS_ERROR_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
+    OUTCOME_UNKNOWN_FIELD_NUMBER: _builtins.int
     call_id: _builtins.str
     name: _builtins.str
     text: _builtins.str
     is_error: _builtins.bool
+    outcome_unknown: _builtins.bool
+    """The call was interrupted, may have taken effect, and was not run again."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -418,10 +522,11 @@ class ToolResultStep(_message.Message):
         text: _builtins.str = ...,
         is_error: _builtins.bool = ...,
         sources: _abc.Iterable[_builtins.str] | None = ...,
+        outcome_unknown: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "name", b"name", "sources", b"sources", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "name", b"name", "outcome_unknown", b"outcome_unknown", "sources", b"sources", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -977,3 +1082,43 @@ class DeleteSessionResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteSessionResponse: _TypeAlias = DeleteSessionResponse  # noqa: Y015
+
+@_typing.final
+class GuardChatRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def call(self) -> _gateway_pb2.InferRequest: ...
+    def __init__(
+        self,
+        *,
+        call: _gateway_pb2.InferRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GuardChatRequest: _TypeAlias = GuardChatRequest  # noqa: Y015
+
+@_typing.final
+class GuardChatResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def reply(self) -> _gateway_pb2.InferResponse: ...
+    def __init__(
+        self,
+        *,
+        reply: _gateway_pb2.InferResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GuardChatResponse: _TypeAlias = GuardChatResponse  # noqa: Y015

@@ -87,6 +87,11 @@ class AgentServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.FromString,
                 _registered_method=True)
+        self.GuardChat = channel.unary_stream(
+                '/corral.api.v1.AgentService/GuardChat',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatResponse.FromString,
+                _registered_method=True)
 
 
 class AgentServiceServicer:
@@ -175,6 +180,14 @@ class AgentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GuardChat(self, request, context):
+        """Makes a chat call that has `tools`, for another program's agent: calls written as text are rescued,
+        and invalid ones are corrected. It runs no tool and stores nothing. It fails as the gateway's Infer does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AgentServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -227,6 +240,11 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     servicer.DeleteSession,
                     request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.SerializeToString,
+            ),
+            'GuardChat': grpc.unary_stream_rpc_method_handler(
+                    servicer.GuardChat,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -502,6 +520,33 @@ class AgentService:
             '/corral.api.v1.AgentService/DeleteSession',
             corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GuardChat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/corral.api.v1.AgentService/GuardChat',
+            corral_dot_api_dot_v1_dot_agent__pb2.GuardChatRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.GuardChatResponse.FromString,
             options,
             channel_credentials,
             insecure,

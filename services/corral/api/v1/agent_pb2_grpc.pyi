@@ -57,6 +57,10 @@ class AgentServiceStub:
       NOT_FOUND            the team has no such session.
       FAILED_PRECONDITION  one of its runs has not ended; cancel that first.
     """
+    GuardChat: _aio.UnaryStreamMultiCallable[_agent_pb2.GuardChatRequest, _agent_pb2.GuardChatResponse]
+    """Makes a chat call that has `tools`, for another program's agent: calls written as text are rescued,
+    and invalid ones are corrected. It runs no tool and stores nothing. It fails as the gateway's Infer does.
+    """
 
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs the tool loop, and keeps runs and sessions.
@@ -160,6 +164,16 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         """Deletes a session and its runs.
           NOT_FOUND            the team has no such session.
           FAILED_PRECONDITION  one of its runs has not ended; cancel that first.
+        """
+
+    @_abc_1.abstractmethod
+    def GuardChat(
+        self,
+        request: _agent_pb2.GuardChatRequest,
+        context: _aio.ServicerContext[_agent_pb2.GuardChatRequest, _abc.AsyncIterator[_agent_pb2.GuardChatResponse]],
+    ) -> _abc.AsyncIterator[_agent_pb2.GuardChatResponse]:
+        """Makes a chat call that has `tools`, for another program's agent: calls written as text are rescued,
+        and invalid ones are corrected. It runs no tool and stores nothing. It fails as the gateway's Infer does.
         """
 
 def add_AgentServiceServicer_to_server(servicer: AgentServiceServicer, server: _aio.Server) -> None: ...

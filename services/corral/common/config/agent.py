@@ -45,6 +45,16 @@ class AgentConfig(Section):
     """With more tools, a run is offered those that suit its input, and `find_tools` for the rest."""
     outage_seconds: float = Field(600, ge=0)
     """How long a background run waits for a host or a service that is away."""
+    max_seconds: float | None = Field(None, gt=0)
+    """The longest that a run may take, waits for approval aside. A request may set a lower limit."""
+    max_steps: int | None = Field(None, gt=0)
+    """The most calls to models and tools in a run. A request may set a lower limit."""
+    max_tokens: int | None = Field(None, gt=0)
+    """A run that has read and written this many tokens makes no more calls. A request may set less."""
+    approval_seconds: float = Field(86_400, gt=0, le=366 * 86_400)
+    """How long a call waits for approval. After that the model is told that nobody gave it."""
+    keep_days: float | None = Field(None, gt=0, le=36_600)
+    """Runs, sessions and schedule history older than this are deleted. Absent keeps everything."""
     without: list[Technique] = []
     """Techniques to switch off, to measure what they earn."""
     max_input_chars: int = Field(200_000, gt=0)
