@@ -4,10 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from corral.agent.history.sizes import clip, size_of_prompt
-from corral.agent.history.summary import read_summary, summary_request
+from corral.agent.history.sizes import size_of_prompt
 from corral.agent.prompting import AskModel, Compact
-from corral.agent.records import Compacted, ModelTraits, Said, Step, Usage
+from corral.agent.records import ModelTraits, Said, Step, Usage
 from corral.agent.run import Run
 from corral.agent.turn.judging import judge
 from corral.agent.turn.showing import visible_text
@@ -92,30 +91,15 @@ async def take_turn(run: Run, move: AskModel, peers: Peers, display: Display) ->
 
 
 async def summarise(move: Compact, peers: Peers) -> list[Step]:
-    compaction = move.compaction
-    if not compaction.summary_size:
-        return [Compacted(memory=compaction.memory)]
-    steps: list[Step] = []
-    summary, cause = "", "the model wrote no summary"
-    if compaction.dropped:
-        body = summary_request(move.earlier_summary, compaction.dropped, compaction.summary_size, move.room)
-        try:
-            answer = [event async for event in peers.checkpoint.Complete(_request(move.model, body))][
-                -1
-            ].answer
-        except CorralError as error:
-            cause = error.message.rstrip(".")
-        else:
-            content = _reply(answer).content
-            summary = read_summary(content)
-            steps.append(_paid_for(Said(purpose="summary", raw=content), answer, size_of_prompt(body)))
-    lost = compaction.dropped and not summary
-    warnings = (f"Earlier rounds were dropped without a summary: {cause}.",) if lost else ()
-    kept = clip(summary or move.earlier_summary, compaction.summary_size - 6)  # its heading takes the rest
-    return [
-        *steps,
-        Compacted(memory=compaction.memory.model_copy(update={"summary": kept}), warnings=warnings),
-    ]
+    if (body := move.compaction.question) is None:
+        return [move.compaction.outcome()]
+    try:
+        events = [event async for event in peers.checkpoint.Complete(_request(move.model, body))]
+    except CorralError as error:
+        return [move.compaction.outcome(failure=error.message)]
+    answer = events[-1].answer
+    said = _paid_for(Said(purpose="summary", raw=_reply(answer).content), answer, size_of_prompt(body))
+    return [said, move.compaction.outcome(said.raw)]
 
 
 def _request(model: ModelTraits, body: dict[str, Any]) -> checkpoint_pb2.CompleteRequest:

@@ -153,17 +153,24 @@ class Result(Record):
     """It is instructions, and stays whole in the prompt."""
 
 
+Statement = tuple[int, str]
+"""A turn, and a sentence of its input."""
+
+
 class Memory(Value):
     """What stands in a session's prompt for the rounds that have left it."""
 
     dropped_before: Position = (0, 0)
     shortened_before: Position = (0, 0)
-    longest_result: int | None = None
-    """A limit on the size of results from before `clipped_before`, set when even the newest did not fit."""
-    clipped_before: Position = (0, 0)
+    clipped: tuple[Position, int] | None = None
+    """A round that did not fit even as the newest, and the size that its results are cut to."""
     summary: str = ""
-    statements: tuple[str, ...] = ()
+    stated: tuple[Statement, ...] = ()
     """What the user stated, word for word."""
+    statements: tuple[str, ...] = ()
+    """Those of `stated` that are in every prompt."""
+    longest_note: int = 0
+    """The size that the summary may take, and so may the statements that an input recalls."""
     instructions: tuple[str, ...] = ()
 
 

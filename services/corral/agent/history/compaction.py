@@ -4,86 +4,161 @@ It makes much room at once: each change to the start of a prompt costs the host 
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from corral.agent.history.sizes import size_of
-from corral.agent.history.statements import keep_statements
-from corral.agent.records import Memory, Position
+from corral.agent.history.memory import SHORTENED_SIZE, still_in_prompt
+from corral.agent.history.sizes import largest
+from corral.agent.history.statements import standing, with_statements
+from corral.agent.history.summary import read_summary, summary_request
+from corral.agent.records import Compacted, Memory, Position
 from corral.agent.rounds import Asked, Exchange, Round
 
-_SHARE_FOR_STATEMENTS = 0.2
-_SHARE_FOR_SUMMARY = 0.1
-_LONGEST_SUMMARY = 300
+# Shares of the room that the task, the tools and the skills leave.
+_SHARE_FOR_STATEMENTS = 0.25
+_SHARE_FOR_NOTE = 0.1
+_SHARE_FREE_AFTER_CLIPPING = 0.2
+_SHARE_FREE_OF_SKILLS = 0.25
+_SHARE_FOR_RECENT_ROUNDS = 0.3
+_LONGEST_NOTE = 300
+_MOST_STATEMENTS = 2000
 
 
 @dataclass(frozen=True)
 class Compaction:
     memory: Memory
-    dropped: tuple[Round, ...] = ()
-    """The rounds that leave, for the summary to take in."""
-    summary_size: int = 0
+    question: dict[str, Any] | None = None
+    """The request for a summary, if rounds leave."""
+    warnings: tuple[str, ...] = ()
+
+    def outcome(self, reply: str = "", failure: str = "") -> Compacted:
+        """The step to store, given the model's reply to `question`, or why there is none."""
+        if summary := read_summary(reply):
+            return Compacted(memory=_changed(self.memory, summary=summary), warnings=self.warnings)
+        lost = (
+            f"Earlier rounds were dropped without a summary: {failure.rstrip('.') or 'the model wrote none'}."
+        )
+        return Compacted(memory=self.memory, warnings=self.warnings + ((lost,) if self.question else ()))
+
+
+def barest(rounds: Sequence[Round]) -> Memory:
+    """Leaves only what may never go: the task, and the skills that it loaded."""
+    turn, index = rounds[-1].position
+    skills = _instructions(each for each in rounds if each.position[0] == turn)
+    return Memory(dropped_before=(turn, index + 1), instructions=skills)
 
 
 def compact(
-    rounds: Sequence[Round], memory: Memory, task: Position, room: int, size_with: Callable[[Memory], int]
+    rounds: Sequence[Round], memory: Memory, room: int, size_with: Callable[[Memory], int]
 ) -> Compaction | None:
-    """`rounds` are those in the prompt now. None when not even the task and its newest round can fit."""
-    newest = rounds[-1].position
-    bare = _changed(memory, dropped_before=_after(newest), summary="", statements=())
-    spare = room - size_with(_keeping_instructions(bare, rounds))
-    if spare < 0:
-        return None
-    target = room - spare // 2
-
-    shortened = _changed(memory, shortened_before=newest)
-    if size_with(shortened) <= target:
-        return Compaction(shortened)
-
-    summary_size = min(int(spare * _SHARE_FOR_SUMMARY), _LONGEST_SUMMARY)
-
-    def cut_at(position: Position) -> Compaction:
-        dropped = tuple(each for each in rounds if each.position < position and each.position != task)
-        inputs = [each.text for each in dropped if isinstance(each, Asked)]
-        statements = keep_statements(memory.statements, inputs, int(spare * _SHARE_FOR_STATEMENTS))
-        after = _changed(shortened, dropped_before=position, statements=statements, summary="")
-        return Compaction(_keeping_instructions(after, dropped), dropped, summary_size)
-
-    # An earlier run leaves whole, so that no answer stays without its question.
-    cuts = [each.position for each in rounds if isinstance(each, Asked) or each.position > task]
-    fitting = _first(cuts, lambda cut: size_with(cut_at(cut).memory) + summary_size <= target)
-    compaction = cut_at(max(fitting or newest, memory.dropped_before))
-    return _clipped(compaction, rounds[-1], room - summary_size, size_with)
+    """None when nothing makes the prompt fit `room`."""
+    cutter = _Cutter(rounds, memory, room, size_with)
+    return cutter.least_loss() if cutter.spare >= 0 else None
 
 
-def _clipped(
-    compaction: Compaction, newest: Round, room: int, size_with: Callable[[Memory], int]
-) -> Compaction | None:
-    """Cuts the newest results, if they alone are too long."""
-    if size_with(compaction.memory) <= room:
-        return compaction
-    if not isinstance(newest, Exchange):
-        return None
-    emptied = _changed(compaction.memory, clipped_before=_after(newest.position), longest_result=0)
-    share = (room - size_with(emptied)) // len(newest.pairs)
-    if share < size_of("a few words at least"):
-        return None
-    return Compaction(_changed(emptied, longest_result=share), compaction.dropped, compaction.summary_size)
+class _Cutter:
+    def __init__(
+        self, rounds: Sequence[Round], memory: Memory, room: int, size_with: Callable[[Memory], int]
+    ) -> None:
+        self._rounds, self._memory, self._room = still_in_prompt(rounds, memory), memory, room
+        self._size_with = size_with
+        self._newest = rounds[-1].position
+        self._task = (self._newest[0], 0)
+        self._bare = barest(rounds)
+        self._every_skill = tuple(dict.fromkeys([*memory.instructions, *_instructions(self._rounds)]))
+        self._skills = self._skills_that_fit()
+        self.spare = room - size_with(_changed(self._bare, instructions=self._skills))
+
+    def _skills_that_fit(self) -> tuple[str, ...]:
+        """A skill stays whole or goes whole. Those of earlier tasks go, oldest first, when they must."""
+        limit = self._room - (self._room - self._size_with(self._bare)) * _SHARE_FREE_OF_SKILLS
+        skills = list(self._every_skill)
+        for skill in self._every_skill:
+            if self._size_with(_changed(self._bare, instructions=tuple(skills))) <= limit:
+                break
+            if skill not in self._bare.instructions:
+                skills.remove(skill)
+        return tuple(skills)
+
+    def least_loss(self) -> Compaction | None:
+        task, newest = self._task, self._newest
+        inputs = [each.position for each in self._rounds if isinstance(each, Asked)]
+        own = [each.position for each in self._rounds if each.position > task]
+        if self._size(self._cut(newest, newest)) > self._room and not self._clip_newest():
+            return self._finished(self._cut(self._bare.dropped_before, newest))
+        least = self._size(self._cut(newest, newest))
+        target = least + (self._room - least) * _SHARE_FOR_RECENT_ROUNDS
+        shortening = [((0, 0), position) for position in (task, *own)]
+        # An earlier run leaves whole, so that no answer stays without its question.
+        dropping = [(position, task) for position in inputs] + [(task, position) for position in own]
+        dropping += [(position, newest) for position in own]
+        for measures in (shortening, dropping):
+            first = bisect_left(measures, True, key=lambda each: self._size(self._cut(*each)) <= target)
+            if first < len(measures):
+                return self._finished(self._cut(*measures[first]))
+        return self._finished(self._cut(newest, newest))
+
+    def _clip_newest(self) -> bool:
+        """Cuts the newest results, which alone are too long. False when it is their calls that are."""
+        least = self._cut(self._newest, self._newest)
+        for room in (self._room - self.spare * _SHARE_FREE_AFTER_CLIPPING, self._room):
+            size = self._longest_results(least, room)
+            if size >= SHORTENED_SIZE // 4:
+                self._memory = _changed(self._memory, clipped=(self._newest, size))
+                return True
+        return False
+
+    def _longest_results(self, memory: Memory, room: float) -> int:
+        return largest(self._room, lambda n: self._size(_changed(memory, clipped=(self._newest, n))) <= room)
+
+    def _cut(self, drop_before: Position, shorten_before: Position) -> Memory:
+        memory = _changed(
+            self._memory,
+            dropped_before=max(drop_before, self._memory.dropped_before),
+            shortened_before=max(shorten_before, self._memory.shortened_before),
+        )
+        leaving = self._leaving(memory)
+        stated = with_statements(memory.stated, (each for each in leaving if isinstance(each, Asked)))
+        loaded = {*memory.instructions, *_instructions(leaving)}
+        return _changed(
+            memory,
+            stated=stated,
+            statements=standing(stated, min(int(self.spare * _SHARE_FOR_STATEMENTS), _MOST_STATEMENTS)),
+            instructions=tuple(skill for skill in self._skills if skill in loaded),
+            longest_note=min(int(self.spare * _SHARE_FOR_NOTE), _LONGEST_NOTE),
+        )
+
+    def _leaving(self, memory: Memory) -> list[Round]:
+        staying = {each.position for each in still_in_prompt(self._rounds, memory)}
+        return [each for each in self._rounds if each.position not in staying]
+
+    def _size(self, memory: Memory) -> int:
+        """With the longest summary that may come."""
+        longest = "x " * memory.longest_note if self._leaving(memory) else memory.summary
+        return self._size_with(_changed(memory, summary=longest))
+
+    def _finished(self, memory: Memory) -> Compaction | None:
+        if self._size(memory) > self._room:  # there is no room for the notes' headings either
+            memory = _changed(memory, statements=(), longest_note=0)
+        if self._size(memory) > self._room:
+            return None
+        leaving = self._leaving(memory)
+        loaded = {*self._memory.instructions, *_instructions(leaving)}
+        warnings = {
+            "A skill that an earlier task loaded left the prompt": loaded - set(self._skills),
+            "A tool's result was cut": memory.clipped and memory.clipped[0] == self._newest,
+        }
+        return Compaction(
+            memory,
+            summary_request(memory.summary, leaving, self._room) if leaving else None,
+            tuple(f"{what} to fit the window; raise `num_ctx`." for what, holds in warnings.items() if holds),
+        )
 
 
-def _first(cuts: Sequence[Position], fits: Callable[[Position], bool]) -> Position | None:
-    index = bisect_left(cuts, True, key=fits)
-    return cuts[index] if index < len(cuts) else None
-
-
-def _keeping_instructions(memory: Memory, dropped: Sequence[Round]) -> Memory:
-    exchanges = [each for each in dropped if isinstance(each, Exchange)]
-    loaded = [result.text for each in exchanges for _, result in each.pairs if result.keep]
-    return _changed(memory, instructions=tuple(dict.fromkeys([*memory.instructions, *loaded])))
-
-
-def _after(position: Position) -> Position:
-    return position[0], position[1] + 1
+def _instructions(rounds: Iterable[Round]) -> tuple[str, ...]:
+    results = [result for each in rounds if isinstance(each, Exchange) for _, result in each.pairs]
+    return tuple(dict.fromkeys(result.text for result in results if result.keep))
 
 
 def _changed(memory: Memory, **changes: object) -> Memory:

@@ -1,35 +1,59 @@
 """Applies a session's memory to its rounds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from corral.agent.history.sizes import clip
-from corral.agent.records import Memory, Position, Result
-from corral.agent.rounds import Exchange, Round
+from corral.agent.history.statements import Shelf
+from corral.agent.records import Memory, Result
+from corral.agent.rounds import Asked, Exchange, Round
 
 SHORTENED_SIZE = 40
+
+
+@dataclass(frozen=True)
+class View:
+    """A conversation as the model is to read it."""
+
+    notes: str
+    """Stands for the rounds that have left. It belongs at the end of the system prompt."""
+    rounds: tuple[Round, ...]
+
+
+def view_of(rounds: Sequence[Round], memory: Memory) -> View:
+    shelf = Shelf(memory.stated, memory.statements)
+    shown: list[Round] = []
+    for each in still_in_prompt(rounds, memory):
+        if isinstance(each, Asked) and (recalled := shelf.recall(each.text, memory.longest_note)):
+            shown.append(Asked((each.position[0], -1), _listed("I said earlier:", recalled)))
+        shown.append(_shortened(each, memory) if isinstance(each, Exchange) else each)
+    return View(describe_memory(memory), tuple(shown))
+
+
+def still_in_prompt(rounds: Sequence[Round], memory: Memory) -> list[Round]:
+    """A cut inside a run spares that run's input."""
+    spared = (memory.dropped_before[0], 0)
+    return [each for each in rounds if each.position >= memory.dropped_before or each.position == spared]
 
 
 def describe_memory(memory: Memory) -> str:
     parts = list(memory.instructions)
     if memory.statements:
-        parts.append("The user said earlier:\n" + "\n".join(f"- {line}" for line in memory.statements))
-    if memory.summary:
-        parts.append(f"The conversation so far: {memory.summary}")
+        parts.append(_listed("The user said earlier:", memory.statements))
+    if summary := clip(memory.summary, memory.longest_note):
+        parts.append(f"The conversation so far: {summary}")
     return "\n\n".join(parts)
 
 
-def remembered(rounds: Sequence[Round], memory: Memory, task: Position) -> tuple[Round, ...]:
-    """The rounds that are still in the prompt. The task is, wherever the cut lies."""
-    kept = [each for each in rounds if each.position >= memory.dropped_before or each.position == task]
-    return tuple(_shortened(each, memory) if isinstance(each, Exchange) else each for each in kept)
+def _listed(heading: str, lines: Sequence[str]) -> str:
+    return "\n- ".join([heading, *lines])
 
 
 def _shortened(exchange: Exchange, memory: Memory) -> Exchange:
     if exchange.position < memory.shortened_before:
         size = SHORTENED_SIZE
-    elif exchange.position < memory.clipped_before and memory.longest_result is not None:
-        size = memory.longest_result
+    elif memory.clipped and exchange.position == memory.clipped[0]:
+        size = memory.clipped[1]
     else:
         return exchange
     return replace(exchange, pairs=tuple((call, _clipped(result, size)) for call, result in exchange.pairs))
@@ -39,4 +63,5 @@ def _clipped(result: Result, size: int) -> Result:
     if result.keep:
         return result
     text = clip(result.text, size)
-    return result.model_copy(update={"text": text if text == result.text else f"{text} [cut]", "images": ()})
+    whole = text == result.text and not result.images
+    return result if whole else result.model_copy(update={"text": f"{text} [cut]", "images": ()})

@@ -1,18 +1,21 @@
 """How long a prompt is. Ollama cannot say beforehand, so our own measure is scaled by its past counts."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from corral.agent.records import Said
 from corral.common.jsontext import to_json
 
 # Tokenizers agree on little, but they all spend more on digits, signs and other scripts than on English.
-_UNIT = re.compile(r"[A-Za-z]{1,5}|\S|\n")
-PER_MESSAGE = 5
+_UNIT = re.compile(r"[A-Za-z]{1,5}|\S|\s{2,16}|\n")
+_PER_MESSAGE = 5
 _PER_IMAGE = 600
 _UNCALIBRATED = 1.2
+_LEAST_BELIEVABLE = 0.5  # some hosts count only what their cache lacked
 _MARGIN = 1.05
+_RECENT_COUNTS = 4
 
 
 def size_of(text: str) -> int:
@@ -30,19 +33,21 @@ def clip(text: str, size: int) -> str:
 def size_of_prompt(body: dict[str, Any]) -> int:
     size = size_of(to_json(body["tools"])) if "tools" in body else 0
     for message in body["messages"]:
-        size += PER_MESSAGE + size_of(message["content"]) + _PER_IMAGE * len(message.get("images", ()))
+        size += _PER_MESSAGE + size_of(message["content"]) + _PER_IMAGE * len(message.get("images", ()))
         size += size_of(to_json(message["tool_calls"])) if "tool_calls" in message else 0
     return size
 
 
-def room_for_prompt(num_ctx: int, earlier: Iterable[Said]) -> int:
-    """The size that a prompt may have, with space left for the reply. `earlier` are this model's replies."""
-    counted = [said for said in earlier if said.prompt_size and said.usage.prompt_tokens]
-    tokens_per_unit = _UNCALIBRATED
-    if counted:
-        # In a short prompt the template's own words weigh too much.
-        longest = max(counted, key=lambda said: said.prompt_size)
-        measured = longest.usage.prompt_tokens / longest.prompt_size * _MARGIN
-        trusted = longest.usage.prompt_tokens > num_ctx / 8
-        tokens_per_unit = max(measured, 0.5) if trusted else _UNCALIBRATED
-    return int((num_ctx - min(num_ctx // 4, 2048)) / tokens_per_unit)
+def tokens_per_unit(num_ctx: int, replies: Iterable[Said]) -> float:
+    """From one model's replies, oldest first. In a short prompt the template's own words weigh too much."""
+    counted = [
+        said.usage.prompt_tokens / said.prompt_size
+        for said in replies
+        if said.prompt_size and said.usage.prompt_tokens > min(num_ctx / 8, 1000)
+    ]
+    return max(*counted[-_RECENT_COUNTS:], _LEAST_BELIEVABLE) * _MARGIN if counted else _UNCALIBRATED
+
+
+def largest(limit: int, fits: Callable[[int], bool]) -> int:
+    """The largest size up to `limit` that fits, or -1."""
+    return bisect_left(range(limit + 1), True, key=lambda size: not fits(size)) - 1

@@ -1,52 +1,64 @@
 """The small question that sums up the rounds that leave a prompt."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
-from corral.agent.history.sizes import clip, size_of
+from pydantic_core import from_json
+
+from corral.agent.history.sizes import clip, largest, size_of, size_of_prompt
 from corral.agent.rounds import Answered, Asked, Exchange, Round
-from corral.agent.turn.actions import written_call
+from corral.common.jsontext import to_json
 
 _INSTRUCTIONS = (
     "Sum up this conversation in at most {words} words. Keep names, numbers, decisions and what was done. "
     'Reply as JSON: {{"summary": "..."}}'
 )
 _FORMAT = {"type": "object", "properties": {"summary": {"type": "string"}}, "required": ["summary"]}
-_OVERHEAD = 80
+_SHARE_FOR_REPLY, _LONGEST_REPLY = 0.1, 300
 _SHORTEST_LINE = 12
 
 
-def summary_request(earlier: str, rounds: Sequence[Round], size: int, room: int) -> dict[str, Any]:
-    lines = [line for each in rounds for line in _lines(each)]
-    space = max(room - _OVERHEAD - size_of(earlier), _SHORTEST_LINE)
-    lines = lines[-(space // _SHORTEST_LINE) :]
-    transcript = "\n".join(clip(line, space // len(lines) - 1) for line in lines)
-    return {
-        "messages": [
-            {"role": "system", "content": _INSTRUCTIONS.format(words=max(size // 2, 5))},
-            {"role": "user", "content": f"Before: {earlier}\n{transcript}" if earlier else transcript},
-        ],
-        "format": _FORMAT,
-        "think": False,
-        "options": {"temperature": 0, "num_predict": 2 * size + 20},
-    }
+def summary_request(earlier: str, rounds: Sequence[Round], room: int) -> dict[str, Any]:
+    """Its prompt fits `room`. The longest lines are cut first; then the oldest go."""
+    size = min(int(room * _SHARE_FOR_REPLY), _LONGEST_REPLY)
+    before = [f"Before: {clip(earlier, size)}"] if earlier else []
+
+    def request(lines: Sequence[str]) -> dict[str, Any]:
+        return {
+            "messages": [
+                {"role": "system", "content": _INSTRUCTIONS.format(words=max(size // 2, 5))},
+                {"role": "user", "content": "\n".join([*before, *lines])},
+            ],
+            "format": _FORMAT,
+            "think": False,
+            "options": {"temperature": 0, "num_predict": size + 20},
+        }
+
+    space = max(room - size_of_prompt(request([])), _SHORTEST_LINE)
+    lines = [line for each in rounds for line in _lines(each)][-(space // _SHORTEST_LINE) :]
+    sizes = [size_of(line) for line in lines]
+    longest = largest(space, lambda limit: sum(min(each, limit) + 1 for each in sizes) <= space)
+    return request([clip(line, longest) for line in lines])
 
 
 def _lines(each: Round) -> list[str]:
     match each:
         case Asked():
-            return [f"User: {each.text}"]
+            return [f"User: {each.text.strip()}"]
         case Answered():
-            return [f"Assistant: {each.text}"]
+            return [f"Assistant: {each.text.strip()}"]
         case Exchange():
-            return [f"{written_call(call)} gave: {result.text}" for call, result in each.pairs]
+            return [
+                line
+                for call, result in each.pairs
+                for line in (f"Called {call.name} {to_json(call.arguments)}", f"Got: {result.text.strip()}")
+            ]
 
 
 def read_summary(content: str) -> str:
-    """Empty when the reply is no summary."""
+    """Empty when the reply is no summary. One that hit the length limit gives what there is of it."""
     try:
-        summary = json.loads(content)["summary"]
+        summary = from_json(content, allow_partial="trailing-strings")["summary"]
     except (ValueError, LookupError, TypeError):
         return ""
-    return summary.encode(errors="ignore").decode().strip() if isinstance(summary, str) else ""
+    return " ".join(summary.split()) if isinstance(summary, str) else ""
