@@ -43,7 +43,7 @@ class Model:
     name: str
     capabilities: tuple[str, ...] = ("completion", "tools")
     digest: str = ""  # by default a hash of the name, so that hosts agree
-    parameter_size: str = "1.7B"
+    parameter_size: str = "9B"
     context_length: int = 8192
     size: int = 2_000_000_000
     size_vram: int | None = None  # by default all of `size`; less means that it spilled to the CPU

@@ -1,9 +1,11 @@
 """Checks what a caller asks for, before there is a run."""
 
+import math
 import re
 import secrets
 import time
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from corral.agent.records import Task
 from corral.agent.run import Run
@@ -15,6 +17,8 @@ from corral.common.jsontext import parse_object
 from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
+Limit = TypeVar("Limit", int, float)
+
 _NAME = re.compile(r"[^\x00-\x1f\x7f]{0,200}")
 
 
@@ -24,7 +28,7 @@ def checked_name(name: str, what: str) -> str:
     return name
 
 
-async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool) -> Run:
+async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool, schedule: str = "") -> Run:
     text = asked.input
     if asked.prompt:
         request = broker_pb2.RenderPromptRequest(name=asked.prompt, arguments=asked.prompt_arguments)
@@ -37,11 +41,28 @@ async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool) -> Run:
     if schema is not None:
         check_schema(schema)
     model, skill = checked_name(asked.model, "model"), checked_name(asked.skill, "skill")
+    limits = runtime.config.agent
     return Run(
         id=f"run_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}",
         team=current_caller().team,
-        task=Task(input=text, model=model, skill=skill, output_schema=schema),
+        task=Task(
+            input=text,
+            model=model,
+            skill=skill,
+            output_schema=schema,
+            max_seconds=_lower(asked.max_seconds, limits.max_seconds),
+            max_steps=_lower(asked.max_steps, limits.max_steps),
+            max_tokens=_lower(asked.max_tokens, limits.max_tokens),
+            schedule=schedule,
+        ),
         created_at=datetime.now(UTC),
         session=checked_name(asked.session, "session"),
         background=background,
+        idempotency_key=checked_name(asked.idempotency_key, "idempotency_key"),
     )
+
+
+def _lower(asked: Limit, configured: Limit | None) -> Limit | None:
+    if not 0 <= asked < math.inf:
+        raise invalid("A run's limit must be a positive number.")
+    return min((limit for limit in (asked, configured) if limit), default=None)

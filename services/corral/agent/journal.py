@@ -3,39 +3,69 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
+from typing import Any
 
-from sqlalchemy.exc import IntegrityError
+import sqlalchemy as sa
 from sqlmodel import Session, col, select, update
 
-from corral.agent.records import STEP, Compacted, Ended, Routed, Step, Task
+from corral.agent.records import STEP, ApprovalRequest, Compacted, Decision, Ended, Routed, Step, Task
 from corral.agent.run import Run, Tally
 from corral.agent.tables import RunRow, SessionRow, StepRow
+from corral.api.errors import Code, CorralError
 from corral.common.database import insert
+from corral.common.durable import is_alive
 from corral.common.jsontext import to_json
+
+_RUNS = RunRow.metadata.tables["agent_runs"]
+_STEPS = StepRow.metadata.tables["agent_steps"]
+_INSERT_STEP = _STEPS.insert()
+_ADVANCE = _RUNS.update().where(
+    _RUNS.c.id == sa.bindparam("run_id"), _RUNS.c.step_count == sa.bindparam("known_steps")
+)
+_ADVANCE_AS_OWNER = _ADVANCE.where(_RUNS.c.owner == sa.bindparam("known_owner"))
 
 
 class OvertakenError(Exception):
-    """Another process has stored this step, or the run was cancelled or deleted."""
+    """Another process has taken the run or stored this step, or the run was cancelled or deleted."""
 
 
-def create(db: Session, run: Run) -> Run:
-    """Returns the run with its turn in its session."""
+def create(db: Session, run: Run, owner: str | None) -> Run:
+    """Returns the run with its turn in its session, or the earlier one that has its idempotency key."""
+    row = {
+        "id": run.id,
+        "team": run.team,
+        "session": run.session,
+        "turn": 0,
+        "schedule": run.task.schedule,
+        "idempotency_key": run.idempotency_key or None,
+        "background": run.background,
+        "task_json": run.task.model_dump_json(exclude_defaults=True),
+        "status": "running",
+        "tally_json": Tally().model_dump_json(exclude_defaults=True),
+        "step_count": 0,
+        "owner": owner,
+        "created_at": run.created_at,
+    }
+    statement = insert(db, _RUNS).on_conflict_do_nothing().returning(_RUNS.c.id)
+    if not db.connection().execute(statement, row).first():
+        return _with_same_key(db, run)
     if run.session:
         run = replace(run, turn=_take_turn(db, run))
-    db.add(
-        RunRow(
-            id=run.id,
-            team=run.team,
-            session=run.session,
-            turn=run.turn,
-            background=run.background,
-            task_json=run.task.model_dump_json(exclude_defaults=True),
-            status="running",
-            tally_json=Tally().model_dump_json(exclude_defaults=True),
-            created_at=run.created_at,
-        )
-    )
+        db.connection().execute(_ADVANCE, {"run_id": run.id, "known_steps": 0, "turn": run.turn})
     return run
+
+
+def _with_same_key(db: Session, run: Run) -> Run:
+    keyed = select(RunRow).where(RunRow.team == run.team, RunRow.idempotency_key == run.idempotency_key)
+    first = run_of(db.exec(keyed).one())
+    # The config's limits are part of a task, and may have changed since.
+    limits = {"max_seconds", "max_steps", "max_tokens"}
+    asked = [(each.session, each.task.model_dump(exclude=limits)) for each in (first, run)]
+    if asked[0] != asked[1]:
+        message = f"This idempotency key started {first.id}, which has another task; use a new key."
+        raise CorralError(Code.ALREADY_EXISTS, message)
+    return first.after(steps_from(db, first.id, 0))
 
 
 def _take_turn(db: Session, run: Run) -> int:
@@ -58,28 +88,57 @@ def _take_turn(db: Session, run: Run) -> int:
     return int(db.exec(statement.returning(col(SessionRow.turns))).scalar_one()) - 1
 
 
-def append(db: Session, run: Run, steps: Sequence[Step]) -> Run:
+def claim(db: Session, run_id: str, owner: str, now: datetime) -> tuple[Run | None, bool]:
+    """The run if there is work to do on it, and whether that is now this owner's."""
+    row = db.get(RunRow, run_id, with_for_update=True)
+    if row is None or not _has_work(row, now):
+        return None, False
+    if row.owner != owner and is_alive(db, row.owner):
+        return run_of(row), False
+    row.owner = owner
+    return run_of(row).after(steps_from(db, run_id, 0)), True
+
+
+def _has_work(row: RunRow, now: datetime) -> bool:
+    return row.status == "running" or (row.wake_at is not None and row.wake_at <= now)
+
+
+def is_abandoned(db: Session, run_id: str, now: datetime) -> bool:
+    row = db.get(RunRow, run_id)
+    return row is not None and _has_work(row, now) and not is_alive(db, row.owner)
+
+
+def append(db: Session, run: Run, steps: Sequence[Step], owner: str | None) -> Run:
+    """Sending the same steps again succeeds. A cancel or a decision comes from no owner."""
+    after, texts = run.after(steps), [_encode(step) for step in steps]
+    changes = {"run_id": run.id, "known_steps": len(run.steps), **_columns_after(after)}
+    if owner:
+        changes["known_owner"] = owner
+    if not db.connection().execute(_ADVANCE_AS_OWNER if owner else _ADVANCE, changes).rowcount:
+        if _texts_from(db, run.id, len(run.steps)) != texts:
+            raise OvertakenError
+        return after
     rows = [
-        {"run_id": run.id, "position": position, "kind": step.kind, "record_json": _encode(step)}
-        for position, step in enumerate(steps, len(run.steps))
+        {"run_id": run.id, "position": len(run.steps) + offset, "kind": step.kind, "record_json": text}
+        for offset, (step, text) in enumerate(zip(steps, texts, strict=True))
     ]
-    try:
-        db.connection().execute(_INSERT_STEP, rows)
-    except IntegrityError as error:
-        raise OvertakenError from error
-    run = run.after(steps)
-    if isinstance(steps[-1], Routed | Ended):
-        tally = run.tally()
-        totals = {"status": tally.status, "tally_json": tally.model_dump_json(exclude_defaults=True)}
-        db.exec(update(RunRow).where(col(RunRow.id) == run.id).values(totals))
+    db.connection().execute(_INSERT_STEP, rows)
     if isinstance(steps[-1], Compacted) and run.session:
         its_session = (col(SessionRow.team) == run.team) & (col(SessionRow.name) == run.session)
         first_turn, _ = steps[-1].memory.dropped_before
         db.exec(update(SessionRow).where(its_session).values(first_turn_in_prompt=first_turn))
-    return run
+    return after
 
 
-_INSERT_STEP = StepRow.metadata.tables["agent_steps"].insert()
+def _columns_after(run: Run) -> dict[str, Any]:
+    columns: dict[str, Any] = {"step_count": len(run.steps)}
+    if isinstance(run.steps[-1], Routed | ApprovalRequest | Decision | Ended):
+        tally = run.tally()
+        columns["tally_json"] = tally.model_dump_json(exclude_defaults=True)
+        columns |= {"status": tally.status, "ended_at": tally.ended_at, "wake_at": None}
+    if request := run.awaited:
+        columns |= {"wake_at": request.expires_at, "background": True, "owner": None}
+    return columns
 
 
 def _encode(step: Step) -> str:
@@ -88,31 +147,55 @@ def _encode(step: Step) -> str:
 
 def load(db: Session, run_id: str) -> Run | None:
     row = db.get(RunRow, run_id)
-    query = select(StepRow.record_json).where(StepRow.run_id == run_id).order_by(col(StepRow.position))
-    return run_of(row).after([STEP.validate_json(text) for text in db.exec(query)]) if row else None
+    return run_of(row).after(steps_from(db, run_id, 0)) if row else None
+
+
+def catch_up(db: Session, run: Run) -> Run | None:
+    """Reads only the steps that `run` lacks."""
+    steps = steps_from(db, run.id, len(run.steps))
+    exists = bool(steps) or db.get(RunRow, run.id) is not None
+    return run.after(steps) if exists else None
+
+
+def steps_from(db: Session, run_id: str, first: int) -> list[Step]:
+    return [STEP.validate_json(text) for text in _texts_from(db, run_id, first)]
+
+
+def _texts_from(db: Session, run_id: str, first: int) -> list[str]:
+    query = select(StepRow.record_json).where(StepRow.run_id == run_id, StepRow.position >= first)
+    return list(db.exec(query.order_by(col(StepRow.position))))
+
+
+def steps_by_run(db: Session, run_ids: Sequence[str]) -> dict[str, list[Step]]:
+    steps: dict[str, list[Step]] = defaultdict(list)
+    query = select(StepRow.run_id, StepRow.record_json).where(col(StepRow.run_id).in_(run_ids))
+    for run_id, text in db.exec(query.order_by(col(StepRow.position))):
+        steps[run_id].append(STEP.validate_json(text))
+    return steps
 
 
 def earlier_runs(db: Session, run: Run) -> list[Run]:
     """The runs of its session that are still in the prompt, oldest first."""
     session = db.get(SessionRow, (run.team, run.session))
-    in_prompt = (
+    in_prompt = select(RunRow).where(
         col(RunRow.team) == run.team,
         col(RunRow.session) == run.session,
         col(RunRow.turn).between(session.first_turn_in_prompt if session else 0, run.turn - 1),
     )
-    steps: dict[str, list[Step]] = defaultdict(list)
-    query = select(StepRow.run_id, StepRow.record_json).join(RunRow).where(*in_prompt)
-    for run_id, text in db.exec(query.order_by(col(StepRow.position))):
-        steps[run_id].append(STEP.validate_json(text))
-    rows = db.exec(select(RunRow).where(*in_prompt).order_by(col(RunRow.turn)))
+    rows = list(db.exec(in_prompt.order_by(col(RunRow.turn))))
+    steps = steps_by_run(db, [row.id for row in rows])
     return [run_of(row).after(steps[row.id]) for row in rows]
 
 
-def not_running(db: Session, run_ids: Sequence[str]) -> set[str]:
-    running = select(RunRow.id).where(col(RunRow.id).in_(run_ids), RunRow.status == "running")
-    return set(run_ids) - set(db.exec(running))
+def ended_among(db: Session, run_ids: Sequence[str]) -> set[str]:
+    going = select(RunRow.id).where(col(RunRow.id).in_(run_ids), col(RunRow.ended_at).is_(None))
+    return set(run_ids) - set(db.exec(going))
+
+
+def with_expired_request(db: Session, now: datetime) -> list[str]:
+    return list(db.exec(select(RunRow.id).where(col(RunRow.wake_at) <= now).limit(100)))
 
 
 def run_of(row: RunRow) -> Run:
-    task = Task.model_validate_json(row.task_json)
-    return Run(row.id, row.team, task, row.created_at, row.session, row.turn, row.background)
+    task, key = Task.model_validate_json(row.task_json), row.idempotency_key or ""
+    return Run(row.id, row.team, task, row.created_at, row.session, row.turn, row.background, key)

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from corral.agent.limits import over_limit
 from corral.agent.prompting import AskModel, Compact, next_prompt
-from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Tool
+from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Result, Tool
 from corral.agent.run import Run
 from corral.common.config.agent import AgentConfig
 
@@ -63,8 +63,8 @@ def _steps_in(move: Move) -> int:
 def _for_calls(run: Run, calls: list[Call], expiry: datetime) -> CallTools | Store:
     tools, first = run.tools, calls[0]
     tool = tools[first.name]
-    if any(intent.call.id == first.id for intent in run.all(Intent)) and not _may_repeat(tool):
-        text = f"{first.name} was interrupted. Its outcome is unknown, and it was not run again."
+    if first in run.calls_under_way and not _may_repeat(tool):
+        text = _interrupted(first)
         return Store(_not_run(first, text, outcome_unknown=True, warnings=(text,)))
     if tool.needs_approval:
         decision = next((each for each in run.all(Decision) if each.call_id == first.id), None)
@@ -90,3 +90,13 @@ def _refusal(decision: Decision) -> str:
 
 def _not_run(call: Call, text: str, **marks: object) -> Result:
     return Result(call_id=call.id, name=call.name, text=text, is_error=True).model_copy(update=marks)
+
+
+def _interrupted(call: Call) -> str:
+    return f"{call.name} was interrupted. Its outcome is unknown, and it was not run again."
+
+
+def cut_short(run: Run, ending: Ended) -> Ended:
+    """The ending, with a warning for each call that may have changed something unseen."""
+    unknown = [_interrupted(call) for call in run.calls_under_way if not run.tools[call.name].read_only]
+    return ending.model_copy(update={"warnings": (*ending.warnings, *unknown)})

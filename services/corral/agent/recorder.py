@@ -1,19 +1,26 @@
 """Stores a run's steps, and only then shows them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 
+import structlog
+
 from corral.agent import journal, metrics
+from corral.agent.moves import cut_short
 from corral.agent.records import Ended, Step
 from corral.agent.run import Run
 from corral.agent.views import step_view
 from corral.agent.watchers import Watchers
+from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.database import Database
 from corral.common.errors import not_found
 
 POLL_SECONDS = 0.5
+_TRIES_BEFORE_TELLING = 5
+
+log = structlog.get_logger()
 
 
 class Recorder:
@@ -22,31 +29,53 @@ class Recorder:
         self.watchers = Watchers()
         self.driven_here: set[str] = set()
         """The runs whose every event reaches `watchers`. For others, only the database knows."""
+        self._stalled: dict[str, CorralError] = {}
 
-    async def append(self, run: Run, steps: Sequence[Step]) -> Run:
+    async def append(self, run: Run, steps: Sequence[Step], owner: str | None = None) -> Run:
         """Raises OvertakenError, and stores nothing, if the run has moved on since it was read."""
-        after = await self._database.write(journal.append, run, steps)
+        after = await self._database.write(journal.append, run, steps, owner)
         for index, step in enumerate(steps, len(run.steps)):
             metrics.count(after, step)
-            self.watchers.tell(pb.RunEvent(run_id=run.id, step=step_view(index, step)))
+            if run.id in self.watchers:
+                self.watchers.tell(pb.RunEvent(run_id=run.id, step=step_view(index, step)))
         return after
+
+    async def append_patiently(self, run: Run, steps: Sequence[Step], owner: str) -> Run:
+        """Waits for a database that is away, since a tool's result cannot be had a second time."""
+        tries = 0
+        try:
+            while True:
+                try:
+                    return await self.append(run, steps, owner)
+                except CorralError as error:
+                    if error.code is not Code.UNAVAILABLE:
+                        raise
+                    if (tries := tries + 1) == _TRIES_BEFORE_TELLING:
+                        log.warning("run paused", cause=error.message)
+                        self._stalled[run.id] = error
+                await asyncio.sleep(POLL_SECONDS)
+        finally:
+            self._stalled.pop(run.id, None)
 
     async def load(self, run_id: str, team: str) -> Run:
         run = await self._database.read(journal.load, run_id) if run_id.isprintable() else None
         if run is None or run.team != team:
-            raise not_found(f"There is no run '{run_id[:80]}'; `corral runs` lists them.")
+            raise _no_run(run_id)
         return run
 
-    async def end(self, run_id: str, team: str, ending: Ended) -> Run:
+    async def end(self, run_id: str, team: str, ending: Ended, owner: str | None = None) -> Run:
         """Takes the run's next index, so whoever works on it loses their next insert."""
         while not (run := await self.load(run_id, team)).ended:
-            with suppress(journal.OvertakenError):
-                return await self.append(run, [ending])
+            try:
+                return await self.append(run, [cut_short(run, ending)], owner)
+            except journal.OvertakenError:
+                if owner:
+                    raise
         return run
 
     async def follow(
         self, run: Run, first: int, live: asyncio.Queue[pb.RunEvent]
-    ) -> AsyncIterator[pb.RunEvent]:
+    ) -> AsyncGenerator[pb.RunEvent, None]:
         """Every step from `first` once and in order, to the end. `live` was opened before `run` was read."""
         expected = first
         while True:
@@ -55,19 +84,28 @@ class Recorder:
             if run.ended:
                 return
             expected = max(expected, len(run.steps))
-            while event := await self._next(run.id, live):
+            while event := await self._next(run, live):
                 if event.HasField("step") and event.step.index != expected:
                     break  # seen already, or another process stored those between
                 yield event
                 expected += event.HasField("step")
                 if event.step.HasField("end"):
                     return
-            run = await self.load(run.id, run.team)
+            if (later := await self._database.read(journal.catch_up, run)) is None:
+                raise _no_run(run.id)
+            run = later
 
-    async def _next(self, run_id: str, live: asyncio.Queue[pb.RunEvent]) -> pb.RunEvent | None:
-        while True:
+    async def _next(self, run: Run, live: asyncio.Queue[pb.RunEvent]) -> pb.RunEvent | None:
+        while live.empty():
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     return await live.get()
-            if run_id not in self.driven_here:
+            if run.id in self._stalled and not run.background:
+                raise self._stalled[run.id]
+            if run.id not in self.driven_here:
                 return None
+        return live.get_nowait()
+
+
+def _no_run(run_id: str) -> CorralError:
+    return not_found(f"There is no run '{run_id[:80]}'; `corral runs` lists them.")

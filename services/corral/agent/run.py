@@ -10,6 +10,7 @@ from corral.agent.records import (
     Call,
     Ended,
     Failure,
+    Intent,
     Result,
     Routed,
     Said,
@@ -47,6 +48,7 @@ class Run:
     session: str = ""
     turn: int = 0
     background: bool = False
+    idempotency_key: str = ""
     steps: tuple[Step, ...] = ()
 
     def after(self, steps: Sequence[Step]) -> Self:
@@ -82,6 +84,11 @@ class Run:
         answered = {result.call_id for result in self.all(Result)}
         taken = [said for said in self.turns if not said.correction]
         return [call for said in taken for call in said.calls if call.id not in answered]
+
+    @property
+    def calls_under_way(self) -> list[Call]:
+        begun = {intent.call.id for intent in self.all(Intent)}
+        return [call for call in self.unanswered_calls if call.id in begun]
 
     def tally(self) -> Tally:
         paid = [said.usage for said in self.all(Said)]

@@ -2,30 +2,33 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 
-from corral.agent import journal, listings
+from corral.agent import listings
+from corral.agent.driver import Driver
+from corral.agent.erasing import erase_run, erase_session
 from corral.agent.guard import guard_chat
 from corral.agent.intake import checked_name, new_run
 from corral.agent.recorder import Recorder
-from corral.agent.records import Ended
+from corral.agent.records import Decision
 from corral.agent.run import Run
 from corral.agent.views import listed_run_view, run_view, session_view
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
-from corral.common.errors import invalid
+from corral.common.errors import invalid, too_large
 from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
 _PAGE_SIZE, _LARGEST_PAGE = 50, 500
+_LONGEST_REASON = 2000
 
 
 class AgentServicer:
-    def __init__(self, runtime: Runtime, recorder: Recorder) -> None:
+    def __init__(self, runtime: Runtime, recorder: Recorder, driver: Driver) -> None:
         self._runtime = runtime
         self._database = runtime.database
         self._recorder = recorder
-        self._queue = runtime.queues["agent"]
+        self._driver = driver
         self._tidying: set[asyncio.Task[None]] = set()
 
     async def ExecuteRun(self, request: pb.ExecuteRunRequest) -> pb.ExecuteRunResponse:
@@ -41,7 +44,7 @@ class AgentServicer:
 
     async def StartRun(self, request: pb.StartRunRequest) -> pb.StartRunResponse:
         run = await new_run(request.task, self._runtime, background=True)
-        return pb.StartRunResponse(run=run_view(await asyncio.shield(self._start(run))))
+        return pb.StartRunResponse(run=run_view(await asyncio.shield(self._driver.start(run))))
 
     async def GetRun(self, request: pb.GetRunRequest) -> pb.GetRunResponse:
         return pb.GetRunResponse(run=run_view(await self._recorder.load(request.id, current_caller().team)))
@@ -54,24 +57,44 @@ class AgentServicer:
                 yield pb.WatchRunResponse(event=event)
 
     async def CancelRun(self, request: pb.CancelRunRequest) -> pb.CancelRunResponse:
-        return pb.CancelRunResponse(run=run_view(await self._cancel(request.id, current_caller().team)))
+        run = await asyncio.shield(self._driver.cancel(request.id, current_caller().team))
+        return pb.CancelRunResponse(run=run_view(run))
+
+    async def DecideCall(self, request: pb.DecideCallRequest) -> pb.DecideCallResponse:
+        if request.verdict not in (pb.VERDICT_APPROVED, pb.VERDICT_DENIED):
+            raise invalid("The verdict must be approved or denied.")
+        if len(request.reason) > _LONGEST_REASON:
+            raise too_large(f"The reason is over {_LONGEST_REASON} characters; shorten it.")
+        decision = Decision(
+            call_id=request.call_id,
+            verdict="approved" if request.verdict == pb.VERDICT_APPROVED else "denied",
+            team=current_caller().team,
+            by=checked_name(request.by, "by"),
+            reason=request.reason,
+        )
+        return pb.DecideCallResponse(
+            run=run_view(await asyncio.shield(self._driver.decide(request.id, decision)))
+        )
+
+    async def DeleteRun(self, request: pb.DeleteRunRequest) -> pb.DeleteRunResponse:
+        await erase_run(self._runtime, await self._recorder.load(request.id, current_caller().team))
+        return pb.DeleteRunResponse()
 
     async def ListRuns(self, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
-        size = _page_size(request.page_size)
         if request.status not in pb.RunStatus.values():
             raise invalid(f"{request.status} is not a run status.")
-        status = (
-            pb.RunStatus.Name(request.status).removeprefix("RUN_STATUS_").lower() if request.status else ""
+        status = pb.RunStatus.Name(request.status).removeprefix("RUN_STATUS_").lower()
+        wanted = {
+            "session": checked_name(request.session, "session"),
+            "schedule": checked_name(request.schedule, "schedule"),
+            "status": status if request.status else "",
+        }
+        size, before = _page_size(request.page_size), checked_name(request.page_token, "page_token")
+        found = await self._database.read(
+            listings.runs, current_caller().team, wanted, before, size + 1, with_steps=request.with_steps
         )
-        session, before = (
-            checked_name(request.session, "session"),
-            checked_name(request.page_token, "page_token"),
-        )
-        rows = await self._database.read(
-            listings.runs, current_caller().team, session, status, before, size + 1
-        )
-        token = rows[size - 1].id if len(rows) > size else ""
-        return pb.ListRunsResponse(runs=map(listed_run_view, rows[:size]), next_page_token=token)
+        runs = [listed_run_view(row, steps) for row, steps in found[:size]]
+        return pb.ListRunsResponse(runs=runs, next_page_token=runs[-1].id if len(found) > size else "")
 
     async def ListSessions(self, request: pb.ListSessionsRequest) -> pb.ListSessionsResponse:
         size, after = _page_size(request.page_size), checked_name(request.page_token, "page_token")
@@ -85,8 +108,7 @@ class AgentServicer:
         return pb.GetSessionResponse(session=session_view(session, runs))
 
     async def DeleteSession(self, request: pb.DeleteSessionRequest) -> pb.DeleteSessionResponse:
-        name = checked_name(request.name, "name")
-        await self._database.write(listings.delete_session, current_caller().team, name)
+        await erase_session(self._runtime, current_caller().team, checked_name(request.name, "name"))
         return pb.DeleteSessionResponse()
 
     async def GuardChat(self, request: pb.GuardChatRequest) -> AsyncIterator[pb.GuardChatResponse]:
@@ -97,23 +119,28 @@ class AgentServicer:
     async def finish_tidying(self) -> None:
         await asyncio.gather(*self._tidying)
 
-    async def _start(self, run: Run) -> Run:
-        async with self._queue.starting(run.id):
-            return await self._database.write(journal.create, run)
-
     async def _in_foreground(self, task: pb.Task) -> AsyncGenerator[pb.RunEvent, None]:
-        run = await new_run(task, self._runtime, background=False)
-        starting = asyncio.create_task(self._start(run))
-        ended = False
+        asked = await new_run(task, self._runtime, background=False)
+        starting = asyncio.create_task(self._driver.start(asked))
+        goes_on_alone = bool(asked.idempotency_key)  # its caller may come back for it
         try:
-            with self._recorder.watchers.watching(run.id) as live:
+            with ExitStack() as watches:
+                live = watches.enter_context(self._recorder.watchers.watching(asked.id))
                 run = await asyncio.shield(starting)
+                if run.id != asked.id:  # the key had started another
+                    live = watches.enter_context(self._recorder.watchers.watching(run.id))
+                    run = await self._recorder.load(run.id, run.team)
                 yield pb.RunEvent(run_id=run.id, started=True)
-                async for event in self._recorder.follow(run, 0, live):
-                    ended = event.step.HasField("end")
-                    yield event
+                async with aclosing(self._recorder.follow(run, 0, live)) as events:
+                    async for event in events:
+                        step = event.step
+                        waits = step.HasField("approval_request") and step.index >= len(run.steps) - 1
+                        goes_on_alone |= waits or step.HasField("end")
+                        yield event
+                        if waits:
+                            return
         finally:
-            if not ended:  # this task is being cancelled, so another must do the writing
+            if not goes_on_alone:  # this task is being cancelled, so another must do the writing
                 tidying = asyncio.create_task(self._cancel_once_started(starting))
                 self._tidying.add(tidying)
                 tidying.add_done_callback(self._tidying.discard)
@@ -121,12 +148,7 @@ class AgentServicer:
     async def _cancel_once_started(self, starting: asyncio.Task[Run]) -> None:
         with suppress(CorralError):
             run = await starting
-            await self._cancel(run.id, run.team)
-
-    async def _cancel(self, run_id: str, team: str) -> Run:
-        run = await self._recorder.end(run_id, team, Ended(status="cancelled"))
-        self._queue.interrupt(run_id)
-        return run
+            await self._driver.cancel(run.id, run.team)
 
 
 def _page_size(asked: int) -> int:

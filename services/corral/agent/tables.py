@@ -22,6 +22,7 @@ class RunRow(SQLModel, table=True):
     __table_args__ = (
         Index("agent_runs_by_team", "team", "id"),
         Index("agent_runs_by_session", "team", "session", "turn"),
+        Index("agent_runs_by_key", "team", "idempotency_key", unique=True),
     )
 
     id: str = Field(primary_key=True)
@@ -30,17 +31,23 @@ class RunRow(SQLModel, table=True):
     session: str
     turn: int
     """Its place in its session."""
+    schedule: str
+    idempotency_key: str | None
     background: bool
     task_json: str
     status: str
     tally_json: str
     """What a list of runs shows, so that a list reads no steps."""
+    step_count: int
+    owner: str | None
+    """The process that drives it. One that was only paused finds another's name here, and stores nothing."""
+    wake_at: datetime | None = Field(default=None, index=True)
+    """When the request that it waits on expires."""
     created_at: datetime
+    ended_at: datetime | None = Field(default=None, index=True)
 
 
 class StepRow(SQLModel, table=True):
-    """The key is the fence: of two processes that work on one run, one loses the insert and stops."""
-
     __tablename__ = "agent_steps"
 
     run_id: str = Field(primary_key=True, foreign_key="agent_runs.id", ondelete="CASCADE")

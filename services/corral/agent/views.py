@@ -48,8 +48,8 @@ def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
     return view
 
 
-def listed_run_view(row: RunRow) -> pb.Run:
-    return run_view(journal.run_of(row), Tally.model_validate_json(row.tally_json))
+def listed_run_view(row: RunRow, steps: Sequence[Step] = ()) -> pb.Run:
+    return run_view(journal.run_of(row).after(steps), Tally.model_validate_json(row.tally_json))
 
 
 def session_view(row: SessionRow, runs: Sequence[RunRow] = ()) -> pb.Session:

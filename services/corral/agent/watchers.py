@@ -26,3 +26,9 @@ class Watchers:
     def tell(self, event: pb.RunEvent) -> None:
         for queue in self._queues.get(event.run_id, ()):
             queue.put_nowait(event)
+
+    def notify(self, run_id: str, notice: str) -> None:
+        self.tell(pb.RunEvent(run_id=run_id, notice=notice))
+
+    def __contains__(self, run_id: str) -> bool:
+        return run_id in self._queues

@@ -1,6 +1,6 @@
 """Reads and writes stored answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -46,3 +46,8 @@ def keep_first(session: Session, row: dict[str, Any]) -> Answer:
     answer = (None if inserted else find_answer(session, row["key"])) or to_answer(row, reused=False)
     answer.reused = False
     return answer
+
+
+def forget_salts(session: Session, team: str, salts: Sequence[str]) -> None:
+    salted = ANSWERS.c.salt.in_([salt for salt in salts if salt])
+    session.connection().execute(ANSWERS.delete().where(ANSWERS.c.team == team, salted))

@@ -10,4 +10,4 @@ from corral.common.runtime import Runtime, Service
 
 @asynccontextmanager
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
-    yield Service(CheckpointServicer(runtime.peers, Store(runtime.database, runtime.peers)))
+    yield Service(CheckpointServicer(runtime.database, runtime.peers, Store(runtime.database, runtime.peers)))

@@ -5,15 +5,18 @@ from contextlib import aclosing
 
 from corral.api.v1 import checkpoint_pb2 as pb
 from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ResolveRequest
+from corral.checkpoint.answers import forget_salts
 from corral.checkpoint.keys import Call, body_for_attempt
 from corral.checkpoint.store import Store
+from corral.common.database import Database
 from corral.common.errors import invalid
 from corral.common.peers import Peers
 from corral.common.trust import current_caller
 
 
 class CheckpointServicer:
-    def __init__(self, peers: Peers, store: Store) -> None:
+    def __init__(self, database: Database, peers: Peers, store: Store) -> None:
+        self._database = database
         self._peers = peers
         self._store = store
 
@@ -39,3 +42,7 @@ class CheckpointServicer:
         async with aclosing(self._store.complete(call, request.priority, stream=request.stream)) as events:
             async for event in events:
                 yield event
+
+    async def ForgetSalts(self, request: pb.ForgetSaltsRequest) -> pb.ForgetSaltsResponse:
+        await self._database.write(forget_salts, current_caller().team, request.salts)
+        return pb.ForgetSaltsResponse()

@@ -12,7 +12,7 @@ class AnswerRow(SQLModel, table=True):
 
     key: str = Field(primary_key=True)
     team: str
-    salt: str
+    salt: str = Field(index=True)
     attempt: int
     model: str
     digest: str

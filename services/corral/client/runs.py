@@ -3,7 +3,17 @@
 from collections.abc import AsyncGenerator
 from typing import Any, TypedDict, Unpack
 
-from corral.api.rest.runs import Route, RouteRequest, Run, RunEvent, RunPage, RunRequest, Session, SessionPage
+from corral.api.rest.runs import (
+    DecisionRequest,
+    Route,
+    RouteRequest,
+    Run,
+    RunEvent,
+    RunPage,
+    RunRequest,
+    Session,
+    SessionPage,
+)
 from corral.client.transport import Transport, segment
 
 
@@ -16,17 +26,27 @@ class RunOptions(TypedDict, total=False):
     output_schema: dict[str, Any] | None
     prompt: str | None
     prompt_arguments: dict[str, str]
+    max_seconds: float | None
+    max_steps: int | None
+    max_tokens: int | None
     background: bool
 
 
 class RunCalls(Transport):
-    async def run(self, input: str, **options: Unpack[RunOptions]) -> Run:
-        """Returns the run once it has ended, or at once with `background`. One that fails is no exception."""
-        return await self._call(Run, "POST", "/v1/runs", RunRequest(input=input, **options))
+    async def run(self, input: str, *, idempotency_key: str = "", **options: Unpack[RunOptions]) -> Run:
+        """Returns the run once it has ended or waits for approval, or at once with `background`.
 
-    def stream_run(self, input: str, **options: Unpack[RunOptions]) -> AsyncGenerator[RunEvent, None]:
+        A run that fails is no exception: its `status` and `error` say so.
+        """
+        body = RunRequest(input=input, **options)
+        return await self._call(Run, "POST", "/v1/runs", body, idempotency_key=idempotency_key)
+
+    def stream_run(
+        self, input: str, *, idempotency_key: str = "", **options: Unpack[RunOptions]
+    ) -> AsyncGenerator[RunEvent, None]:
         """Starts a run and gives its events. Closing the generator cancels it, unless it is `background`."""
-        return self._events(RunEvent, "POST", "/v1/runs", RunRequest(input=input, stream=True, **options))
+        body = RunRequest(input=input, stream=True, **options)
+        return self._events(RunEvent, "POST", "/v1/runs", body, idempotency_key=idempotency_key)
 
     def watch_run(self, run_id: str, *, from_index: int = 0) -> AsyncGenerator[RunEvent, None]:
         return self._events(RunEvent, "GET", f"/v1/runs/{segment(run_id)}/events", from_index=from_index)
@@ -37,17 +57,30 @@ class RunCalls(Transport):
     async def cancel_run(self, run_id: str) -> Run:
         return await self._call(Run, "POST", f"/v1/runs/{segment(run_id)}/cancel")
 
+    async def approve(self, run_id: str, call_id: str, *, by: str = "") -> Run:
+        body = DecisionRequest(call_id=call_id, by=by)
+        return await self._call(Run, "POST", f"/v1/runs/{segment(run_id)}/approve", body)
+
+    async def deny(self, run_id: str, call_id: str, *, by: str = "", reason: str = "") -> Run:
+        body = DecisionRequest(call_id=call_id, by=by, reason=reason)
+        return await self._call(Run, "POST", f"/v1/runs/{segment(run_id)}/deny", body)
+
+    async def delete_run(self, run_id: str) -> None:
+        await self._send("DELETE", f"/v1/runs/{segment(run_id)}")
+
     async def runs(
-        self, *, session: str = "", status: str = "", page_size: int = 50, page_token: str = ""
+        self,
+        *,
+        session: str = "",
+        schedule: str = "",
+        status: str = "",
+        with_steps: bool = False,
+        page_size: int = 50,
+        page_token: str = "",
     ) -> RunPage:
+        wanted = {"session": session, "schedule": schedule, "status": status, "with_steps": with_steps}
         return await self._call(
-            RunPage,
-            "GET",
-            "/v1/runs",
-            session=session,
-            status=status,
-            page_size=page_size,
-            page_token=page_token,
+            RunPage, "GET", "/v1/runs", None, page_size=page_size, page_token=page_token, **wanted
         )
 
     async def sessions(self, *, page_size: int = 50, page_token: str = "") -> SessionPage:

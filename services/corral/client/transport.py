@@ -1,6 +1,6 @@
 """HTTP for the client: typed bodies in and out, and every failure as a CorralError."""
 
-from collections.abc import AsyncGenerator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -54,11 +54,13 @@ class Transport:
                 await response.aclose()
 
     def _request(
-        self, method: str, path: str, body: BaseModel | None, query: Mapping[str, Any]
+        self, method: str, path: str, body: BaseModel | None, query: dict[str, Any]
     ) -> httpx.Request:
+        key = query.pop("idempotency_key", None)
         return self._http.build_request(
             method,
             path,
+            headers={b"Idempotency-Key": key.encode()} if key else None,
             json=body.model_dump(mode="json", exclude_none=True) if body else None,
             params={name: value for name, value in query.items() if value not in (None, "")},
         )

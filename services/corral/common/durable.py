@@ -1,7 +1,7 @@
 """Work that outlives its process, on DBOS.
 
 A service's own rows are the record. A workflow holds only a key, and calls the service's handler, which
-carries on from those rows. So a handler must be safe to start again, and even to run twice at once.
+carries on from those rows. So a handler must be safe to start again, even in two processes at once.
 """
 
 import asyncio
@@ -16,11 +16,13 @@ from typing import Any
 
 import structlog
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
-from sqlmodel import Session, col, delete, select, update
+from sqlalchemy.exc import DBAPIError
+from sqlmodel import Session, col, delete, update
 
 from corral.api.errors import CorralError
 from corral.common.config import Config
 from corral.common.database import Database, open_engine
+from corral.common.errors import unavailable
 from corral.common.tables import ExecutorRow
 from corral.common.tasks import cancel_all, in_background
 
@@ -28,6 +30,7 @@ Handler = Callable[[str], Coroutine[Any, Any, None]]
 
 _HEARTBEAT_SECONDS = 3.0
 _LEASE = timedelta(seconds=15)
+_RECORD_SECONDS = 10
 # DBOS leaves work of another version alone, and its default version changes with the source.
 _APPLICATION_VERSION = "1"
 
@@ -37,11 +40,12 @@ log = structlog.get_logger()
 class Queue:
     """One service's durable work."""
 
-    def __init__(self, name: str, database: Database) -> None:
+    def __init__(self, name: str, executor: str) -> None:
         self.name = name
-        self._database = database
+        self.executor = executor
+        """This process, as `is_alive` knows it."""
         self._handler: asyncio.Future[Handler] = asyncio.get_running_loop().create_future()
-        self._starting: dict[str, asyncio.Event] = {}
+        self._starting: dict[asyncio.Event, str] = {}
         self._tasks: dict[asyncio.Task[None], str] = {}
         self._stopping = False
 
@@ -68,24 +72,24 @@ class Queue:
         The workflow is recorded first, so a crash leaves no rows that nobody will work on. It can leave a
         workflow without rows, which the handler must take as nothing to do.
         """
-        stored = self._starting[key] = asyncio.Event()
+        stored = asyncio.Event()
+        self._starting[stored] = key
         try:
-            with SetWorkflowID(f"{key}:{uuid.uuid4().hex}"):
-                await DBOS.start_workflow_async(self._workflow, key)
+            await self.start(key)
             yield
         finally:
-            self._starting.pop(key, None)
+            del self._starting[stored]
             stored.set()
 
-    async def adopt_if_abandoned(self, key: str) -> None:
-        """For work that ours waits on: with no server up, nobody else would take it over."""
-        pending = await DBOS.list_workflows_async(
-            workflow_id_prefix=f"{key}:", status="PENDING", load_input=False
-        )
-        living = await self._database.read(_living, datetime.now(UTC))
-        if not any(workflow.executor_id in living for workflow in pending):
-            async with self.starting(key):
-                log.info("adopted work", service=self.name, key=key)
+    async def start(self, key: str) -> None:
+        """For work whose rows are stored already."""
+        try:
+            with SetWorkflowID(f"{key}:{uuid.uuid4().hex}"):
+                async with asyncio.timeout(_RECORD_SECONDS):  # DBOS would wait for the database for ever
+                    await DBOS.start_workflow_async(self._workflow, key)
+        except (TimeoutError, DBAPIError) as error:
+            cause = str(getattr(error, "orig", "no answer")).splitlines()[0]
+            raise unavailable(f"The database failed ({cause}); check it and its disk.") from error
 
     def interrupt(self, key: str) -> None:
         """Cancels this process's handler for the key, for good."""
@@ -95,8 +99,12 @@ class Queue:
 
     async def _work(self, key: str) -> None:
         handler = await asyncio.shield(self._handler)
-        if stored := self._starting.get(key):
+        for stored in [event for event, its_key in self._starting.items() if its_key == key]:
             await stored.wait()
+        while earlier := [
+            task for task, its_key in self._tasks.items() if its_key == key and not task.done()
+        ]:
+            await asyncio.wait(earlier)  # a process works on a key once at a time
         if not self._stopping:
             # An empty context, so that it inherits neither the starting RPC's deadline nor DBOS's state.
             task = asyncio.create_task(handler(key), context=contextvars.Context())
@@ -111,22 +119,23 @@ class Queue:
 
 
 def _renew_lease(session: Session, executor: str, until: datetime) -> None:
-    session.merge(ExecutorRow(id=executor, alive_until=until))
+    session.merge(ExecutorRow(id=executor, alive_until=until, taken_over=False))
 
 
-def _living(session: Session, now: datetime) -> set[str]:
-    return set(session.exec(select(ExecutorRow.id).where(ExecutorRow.alive_until >= now)))
+def is_alive(session: Session, executor: str | None) -> bool:
+    row = session.get(ExecutorRow, executor) if executor else None
+    return row is not None and not row.taken_over and row.alive_until >= datetime.now(UTC)
 
 
 def _claim_dead(session: Session, now: datetime) -> list[str]:
     """Renews their leases, so that one process takes over, and another does if that one dies too."""
     dead = col(ExecutorRow.alive_until) < now
-    claim = update(ExecutorRow).where(dead).values(alive_until=now + _LEASE).returning(col(ExecutorRow.id))
-    return list(session.exec(claim).scalars())
+    claim = update(ExecutorRow).where(dead).values(alive_until=now + _LEASE, taken_over=True)
+    return list(session.exec(claim.returning(col(ExecutorRow.id))).scalars())
 
 
 def _forget(session: Session, executors: list[str]) -> None:
-    session.exec(delete(ExecutorRow).where(col(ExecutorRow.id).in_(executors)))
+    session.exec(delete(ExecutorRow).where(col(ExecutorRow.id).in_(executors), col(ExecutorRow.taken_over)))
 
 
 async def _take_over_from_dead(database: Database, listened_to: Sequence[str]) -> None:
@@ -152,13 +161,17 @@ async def _delete_finished() -> None:
 
 
 async def _keep_watch(database: Database, executor: str, listened_to: Sequence[str]) -> None:
+    shaky_beats = 0
     while True:
         try:
             await database.write(_renew_lease, executor, datetime.now(UTC) + _LEASE)
-            if listened_to:
+            if shaky_beats:  # an outage lets every lease run out, so the living get time to renew theirs
+                shaky_beats -= 1
+            elif listened_to:
                 await _take_over_from_dead(database, listened_to)
                 await _delete_finished()
         except Exception as error:  # the database may be away; the next beat tries again
+            shaky_beats = 2
             log.warning("heartbeat failed", cause=str(error))
         await asyncio.sleep(_HEARTBEAT_SECONDS)
 
@@ -188,7 +201,7 @@ async def open_queues(
         }
     )
     try:
-        queues = {name: Queue(name, database) for name in names}
+        queues = {name: Queue(name, executor) for name in names}
         DBOS.listen_queues(listened_to)
         DBOS.launch()
         for name in names:

@@ -15,11 +15,12 @@ from corral.api.v1.broker_pb2_grpc import BrokerServiceStub
 from corral.api.v1.checkpoint_pb2_grpc import CheckpointServiceStub
 from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
 from corral.api.v1.router_pb2_grpc import RouterServiceStub
-from corral.common.config.server import PeerName
+from corral.common.config.server import PEER_NAMES, PeerName
 from corral.common.errors import unavailable
 from corral.common.trust import Gatekeeper, current_caller
 
 DETAIL_PREFIX = "corral-"
+_PROBE_SECONDS = 5
 
 deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 """When the RPC that this task serves expires, on the monotonic clock. gRPC does not pass it on by itself."""
@@ -107,7 +108,7 @@ class Peers:
     """A stub for each service, whether it runs in this process or another."""
 
     def __init__(self, targets: Mapping[PeerName, str], gatekeeper: Gatekeeper) -> None:
-        self.names = tuple(targets)
+        self.names, self._targets = tuple(targets), targets
         self._channels = {
             target: grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS) for target in set(targets.values())
         }
@@ -120,12 +121,20 @@ class Peers:
         self.broker = BrokerServiceStub(line("broker"))
         self.router = RouterServiceStub(line("router"))
         self.agent = AgentServiceStub(line("agent"))
-        self._health: dict[PeerName, Any] = {peer: health_pb2_grpc.HealthStub(line(peer)) for peer in targets}
+        self._health: dict[PeerName, Any] = {
+            peer: health_pb2_grpc.HealthStub(line(peer)) for peer in PEER_NAMES
+        }
 
     async def is_ready(self, peer: PeerName, timeout: float) -> bool:
         request = health_pb2.HealthCheckRequest(service=grpc_service_name(peer))
         reply = await self._health[peer].Check(request, timeout=timeout)
         return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
+
+    async def expect(self, peer: PeerName) -> None:
+        """Raises if the service is known to be away. It makes no call while the connection is up."""
+        channel = self._channels.get(self._targets.get(peer, ""))
+        if channel is None or channel.get_state() is not grpc.ChannelConnectivity.READY:
+            await self.is_ready(peer, _PROBE_SECONDS)
 
     async def aclose(self) -> None:
         for channel in self._channels.values():

@@ -25,6 +25,8 @@ class Runtime:
     """The service's tables are up to date."""
     queues: "dict[str, Queue]"
     """By service name, for those that have durable work."""
+    embedded: bool
+    """The services belong to one command. They advance only its work, and fire no schedule."""
 
     @property
     def config(self) -> Config:

@@ -12,3 +12,5 @@ class ExecutorRow(SQLModel, table=True):
 
     id: str = Field(primary_key=True)
     alive_until: datetime
+    taken_over: bool
+    """It is dead, and `alive_until` is how long another has for handing its work on."""

@@ -88,11 +88,11 @@ async def _open_runtime(
         if files("corral").joinpath(f"{owner}/migrations/versions").is_dir():
             await database.write(upgrade, owner)
     if not queued:
-        return Runtime(live_config, peers, database, {})
+        return Runtime(live_config, peers, database, {}, embedded)
     from corral.common.durable import open_queues  # slow to import
 
     queues = open_queues(live_config.current, database, queued, own_work_only=embedded)
-    return Runtime(live_config, peers, database, await stack.enter_async_context(queues))
+    return Runtime(live_config, peers, database, await stack.enter_async_context(queues), embedded)
 
 
 async def _start_service(stack: AsyncExitStack, name: str, runtime: Runtime) -> Service:

@@ -172,7 +172,7 @@ async def test_an_input_that_cannot_fit_fails_and_the_session_loses_nothing(chat
     await session.say("Still there?")
 
     assert run.status == "failed" and "512-token window" in run.error.message
-    assert [message["content"] for message in session.prompts[-1]["messages"][-3:]][0] == FACT
+    assert next(message["content"] for message in session.prompts[-1]["messages"][-3:]) == FACT
 
 
 async def test_an_input_that_takes_most_of_the_window_costs_no_fact(chat):

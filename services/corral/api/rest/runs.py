@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from corral.api.rest.base import Placement, Reply, Request, Usage
 
@@ -35,10 +35,27 @@ class RunRequest(Request):
     prompt: str | None = None
     """An MCP server's prompt, as `server/prompt`. Its text goes before `input`, which may then be empty."""
     prompt_arguments: dict[str, str] = {}
+    max_seconds: float | None = Field(None, gt=0)
+    """Waits for approval aside. A limit that is absent, or above the config's, is the config's."""
+    max_steps: int | None = Field(None, gt=0)
+    """Calls to models and tools."""
+    max_tokens: int | None = Field(None, gt=0)
+    """Read and written."""
     stream: bool = False
     """Answer with server-sent events."""
     background: bool = False
     """Go on when the caller leaves. Unless it is streamed, the answer is 202 at once."""
+
+
+class DecisionRequest(Request):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"call_id": "call_1_0", "by": "on-call"}]})
+
+    call_id: str
+    """From the run's `approval_request`. It stands for that tool with exactly those arguments."""
+    by: str = ""
+    """The person who decides, for the record."""
+    reason: str = ""
+    """The model reads the reason for a denial."""
 
 
 class RouteRequest(Request):
@@ -100,6 +117,23 @@ class ModelStep(Reply):
     """The answer came from the store."""
 
 
+class ApprovalRequestStep(Reply):
+    """The run waits until this call is approved or denied, or the request expires."""
+
+    call: ToolCall
+    expires_at: datetime
+
+
+class DecisionStep(Reply):
+    call_id: str
+    verdict: str
+    """`approved`, `denied` or `expired`."""
+    team: str
+    """Whose key gave it."""
+    by: str
+    reason: str
+
+
 class ToolCallStep(Reply):
     """The intent to run a tool, stored before it runs."""
 
@@ -111,6 +145,8 @@ class ToolResultStep(Reply):
     name: str
     text: str
     is_error: bool
+    outcome_unknown: bool
+    """The call was interrupted, may have taken effect, and was not run again."""
     sources: list[str]
 
 
@@ -136,6 +172,8 @@ class Step(Reply):
     warnings: list[str] = []
     route: RouteStep | None = None
     model: ModelStep | None = None
+    approval_request: ApprovalRequestStep | None = None
+    decision: DecisionStep | None = None
     tool_call: ToolCallStep | None = None
     tool_result: ToolResultStep | None = None
     summary: SummaryStep | None = None
@@ -145,19 +183,23 @@ class Step(Reply):
 class Run(Reply):
     id: str
     status: str
-    """`running`, until it ends as `succeeded`, `failed` or `cancelled`."""
+    """`running`, or `waiting` for approval, until it ends as `succeeded`, `failed` or `cancelled`."""
     input: str
     output: str
     model: str
     session: str
+    schedule: str
+    """The schedule that started it."""
     error: Failure | None = None
+    approval_request: ApprovalRequestStep | None = None
+    """Set while it is waiting."""
     warnings: list[str]
     """What the run had to do without, or in a lesser way."""
     sources: list[str]
     """The documents that its tool results quote."""
     usage: Usage
     steps: list[Step]
-    """Empty in a list of runs."""
+    """Empty in a list of runs, unless asked for."""
     created_at: datetime
     ended_at: datetime | None = None
 
@@ -178,6 +220,8 @@ class RunEvent(Reply):
     thinking: str | None = None
     reset: bool | None = None
     """Discard the pieces since the last step: the turn starts again."""
+    notice: str | None = None
+    """Why the run makes no progress just now."""
 
 
 class RunPage(Reply):

@@ -100,6 +100,10 @@ class Task(_message.Message):
     OUTPUT_SCHEMA_JSON_FIELD_NUMBER: _builtins.int
     PROMPT_FIELD_NUMBER: _builtins.int
     PROMPT_ARGUMENTS_FIELD_NUMBER: _builtins.int
+    MAX_SECONDS_FIELD_NUMBER: _builtins.int
+    MAX_STEPS_FIELD_NUMBER: _builtins.int
+    MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
     input: _builtins.str
     model: _builtins.str
     """Empty or `auto` lets the router choose."""
@@ -111,6 +115,14 @@ class Task(_message.Message):
     """A JSON Schema. The run's output is then JSON text that meets it."""
     prompt: _builtins.str
     """An MCP server's prompt, as `server/prompt`. Its text goes before `input`, which may then be empty."""
+    max_seconds: _builtins.float
+    """Limits. One that is unset, or above the config's, is the config's."""
+    max_steps: _builtins.int
+    """Calls to models and tools."""
+    max_tokens: _builtins.int
+    """Read and written."""
+    idempotency_key: _builtins.str
+    """The same task with the same key gives the run that the first one started, as long as that is stored."""
     @_builtins.property
     def prompt_arguments(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     def __init__(
@@ -123,10 +135,14 @@ class Task(_message.Message):
         output_schema_json: _builtins.str = ...,
         prompt: _builtins.str = ...,
         prompt_arguments: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        max_seconds: _builtins.float = ...,
+        max_steps: _builtins.int = ...,
+        max_tokens: _builtins.int = ...,
+        idempotency_key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "model", b"model", "output_schema_json", b"output_schema_json", "prompt", b"prompt", "prompt_arguments", b"prompt_arguments", "session", b"session", "skill", b"skill"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["idempotency_key", b"idempotency_key", "input", b"input", "max_seconds", b"max_seconds", "max_steps", b"max_steps", "max_tokens", b"max_tokens", "model", b"model", "output_schema_json", b"output_schema_json", "prompt", b"prompt", "prompt_arguments", b"prompt_arguments", "session", b"session", "skill", b"skill"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -597,6 +613,7 @@ class RunEvent(_message.Message):
     RESET_FIELD_NUMBER: _builtins.int
     PLACEMENT_FIELD_NUMBER: _builtins.int
     STARTED_FIELD_NUMBER: _builtins.int
+    NOTICE_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     delta: _builtins.str
     """The next piece of the text."""
@@ -606,6 +623,8 @@ class RunEvent(_message.Message):
     """Discard the pieces since the last step: the turn starts again."""
     started: _builtins.bool
     """Always the first event."""
+    notice: _builtins.str
+    """Why the run makes no progress just now, for a person."""
     @_builtins.property
     def step(self) -> Global___Step: ...
     @_builtins.property
@@ -622,12 +641,13 @@ class RunEvent(_message.Message):
         reset: _builtins.bool = ...,
         placement: _common_pb2.Placement | None = ...,
         started: _builtins.bool = ...,
+        notice: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "kind", b"kind", "placement", b"placement", "reset", b"reset", "started", b"started", "step", b"step", "thinking", b"thinking"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "kind", b"kind", "notice", b"notice", "placement", b"placement", "reset", b"reset", "started", b"started", "step", b"step", "thinking", b"thinking"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "kind", b"kind", "placement", b"placement", "reset", b"reset", "run_id", b"run_id", "started", b"started", "step", b"step", "thinking", b"thinking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "kind", b"kind", "notice", b"notice", "placement", b"placement", "reset", b"reset", "run_id", b"run_id", "started", b"started", "step", b"step", "thinking", b"thinking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["step", "delta", "thinking", "reset", "placement", "started"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["step", "delta", "thinking", "reset", "placement", "started", "notice"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -875,6 +895,95 @@ class CancelRunResponse(_message.Message):
 Global___CancelRunResponse: _TypeAlias = CancelRunResponse  # noqa: Y015
 
 @_typing.final
+class DecideCallRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The run."""
+    call_id: _builtins.str
+    """From its `approval_request`. It stands for that tool with exactly those arguments."""
+    verdict: Global___Verdict.ValueType
+    by: _builtins.str
+    """The person who decides, for the record."""
+    reason: _builtins.str
+    """The model reads the reason for a denial."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        call_id: _builtins.str = ...,
+        verdict: Global___Verdict.ValueType = ...,
+        by: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "call_id", b"call_id", "id", b"id", "reason", b"reason", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DecideCallRequest: _TypeAlias = DecideCallRequest  # noqa: Y015
+
+@_typing.final
+class DecideCallResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> Global___Run: ...
+    def __init__(
+        self,
+        *,
+        run: Global___Run | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DecideCallResponse: _TypeAlias = DecideCallResponse  # noqa: Y015
+
+@_typing.final
+class DeleteRunRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteRunRequest: _TypeAlias = DeleteRunRequest  # noqa: Y015
+
+@_typing.final
+class DeleteRunResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteRunResponse: _TypeAlias = DeleteRunResponse  # noqa: Y015
+
+@_typing.final
 class ListRunsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -882,6 +991,8 @@ class ListRunsRequest(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    WITH_STEPS_FIELD_NUMBER: _builtins.int
+    SCHEDULE_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """Only this session's runs."""
     status: Global___RunStatus.ValueType
@@ -889,6 +1000,9 @@ class ListRunsRequest(_message.Message):
     page_size: _builtins.int
     """50 when unset; at most 500."""
     page_token: _builtins.str
+    with_steps: _builtins.bool
+    schedule: _builtins.str
+    """Only the runs that this schedule started."""
     def __init__(
         self,
         *,
@@ -896,10 +1010,12 @@ class ListRunsRequest(_message.Message):
         status: Global___RunStatus.ValueType = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        with_steps: _builtins.bool = ...,
+        schedule: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "session", b"session", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "schedule", b"schedule", "session", b"session", "status", b"status", "with_steps", b"with_steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

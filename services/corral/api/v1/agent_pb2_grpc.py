@@ -67,6 +67,16 @@ class AgentServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.CancelRunRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.CancelRunResponse.FromString,
                 _registered_method=True)
+        self.DecideCall = channel.unary_unary(
+                '/corral.api.v1.AgentService/DecideCall',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DecideCallRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DecideCallResponse.FromString,
+                _registered_method=True)
+        self.DeleteRun = channel.unary_unary(
+                '/corral.api.v1.AgentService/DeleteRun',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteRunRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteRunResponse.FromString,
+                _registered_method=True)
         self.ListRuns = channel.unary_unary(
                 '/corral.api.v1.AgentService/ListRuns',
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListRunsRequest.SerializeToString,
@@ -101,16 +111,17 @@ class AgentServiceServicer:
     """
 
     def ExecuteRun(self, request, context):
-        """Starts a foreground run and returns it once it has ended. Leaving the call cancels the run.
+        """Starts a foreground run, and returns it once it has ended or waits for approval.
+        Leaving the call before then cancels the run, unless it has an idempotency key.
         INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
+        ALREADY_EXISTS    the idempotency key was used for another task.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def StreamRun(self, request, context):
-        """Starts a foreground run and streams its events. Leaving the call cancels the run.
-        INVALID_ARGUMENT  as for ExecuteRun.
+        """As ExecuteRun, but streams the run's events.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -118,8 +129,8 @@ class AgentServiceServicer:
 
     def StartRun(self, request, context):
         """Starts a background run and returns it at once.
-        INVALID_ARGUMENT  as for ExecuteRun.
-        UNAVAILABLE       the run may or may not have started.
+        INVALID_ARGUMENT, ALREADY_EXISTS  as for ExecuteRun.
+        UNAVAILABLE  the run may or may not have started; with an idempotency key, it is safe to resend.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -149,8 +160,28 @@ class AgentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DecideCall(self, request, context):
+        """Approves or denies the call that a run waits on. The run goes on in the background.
+        Sending the same verdict again succeeds and changes nothing.
+        NOT_FOUND            the team has no such run.
+        INVALID_ARGUMENT     the verdict is neither approved nor denied.
+        FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteRun(self, request, context):
+        """Deletes a run, and the model's stored answers for it.
+        NOT_FOUND            the team has no such run.
+        FAILED_PRECONDITION  it has not ended; cancel it first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListRuns(self, request, context):
-        """Lists the team's runs without their steps, newest first.
+        """Lists the team's runs, newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -220,6 +251,16 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     servicer.CancelRun,
                     request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.CancelRunRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.CancelRunResponse.SerializeToString,
+            ),
+            'DecideCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.DecideCall,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DecideCallRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DecideCallResponse.SerializeToString,
+            ),
+            'DeleteRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteRun,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteRunRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteRunResponse.SerializeToString,
             ),
             'ListRuns': grpc.unary_unary_rpc_method_handler(
                     servicer.ListRuns,
@@ -412,6 +453,60 @@ class AgentService:
             '/corral.api.v1.AgentService/CancelRun',
             corral_dot_api_dot_v1_dot_agent__pb2.CancelRunRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_agent__pb2.CancelRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DecideCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/DecideCall',
+            corral_dot_api_dot_v1_dot_agent__pb2.DecideCallRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.DecideCallResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/DeleteRun',
+            corral_dot_api_dot_v1_dot_agent__pb2.DeleteRunRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.DeleteRunResponse.FromString,
             options,
             channel_credentials,
             insecure,

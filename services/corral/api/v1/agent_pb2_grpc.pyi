@@ -20,17 +20,17 @@ class AgentServiceStub:
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ExecuteRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.ExecuteRunRequest, _agent_pb2.ExecuteRunResponse]
-    """Starts a foreground run and returns it once it has ended. Leaving the call cancels the run.
+    """Starts a foreground run, and returns it once it has ended or waits for approval.
+    Leaving the call before then cancels the run, unless it has an idempotency key.
       INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
+      ALREADY_EXISTS    the idempotency key was used for another task.
     """
     StreamRun: _aio.UnaryStreamMultiCallable[_agent_pb2.StreamRunRequest, _agent_pb2.StreamRunResponse]
-    """Starts a foreground run and streams its events. Leaving the call cancels the run.
-      INVALID_ARGUMENT  as for ExecuteRun.
-    """
+    """As ExecuteRun, but streams the run's events."""
     StartRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.StartRunRequest, _agent_pb2.StartRunResponse]
     """Starts a background run and returns it at once.
-      INVALID_ARGUMENT  as for ExecuteRun.
-      UNAVAILABLE       the run may or may not have started.
+      INVALID_ARGUMENT, ALREADY_EXISTS  as for ExecuteRun.
+      UNAVAILABLE  the run may or may not have started; with an idempotency key, it is safe to resend.
     """
     GetRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.GetRunRequest, _agent_pb2.GetRunResponse]
     """Returns a run with its steps so far.
@@ -44,8 +44,20 @@ class AgentServiceStub:
     """Ends a run, and stops its model call or tools. A run that has ended is returned unchanged.
       NOT_FOUND  the team has no such run.
     """
+    DecideCall: _aio.UnaryUnaryMultiCallable[_agent_pb2.DecideCallRequest, _agent_pb2.DecideCallResponse]
+    """Approves or denies the call that a run waits on. The run goes on in the background.
+    Sending the same verdict again succeeds and changes nothing.
+      NOT_FOUND            the team has no such run.
+      INVALID_ARGUMENT     the verdict is neither approved nor denied.
+      FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
+    """
+    DeleteRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteRunRequest, _agent_pb2.DeleteRunResponse]
+    """Deletes a run, and the model's stored answers for it.
+      NOT_FOUND            the team has no such run.
+      FAILED_PRECONDITION  it has not ended; cancel it first.
+    """
     ListRuns: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListRunsRequest, _agent_pb2.ListRunsResponse]
-    """Lists the team's runs without their steps, newest first."""
+    """Lists the team's runs, newest first."""
     ListSessions: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListSessionsRequest, _agent_pb2.ListSessionsResponse]
     """Lists the team's sessions by name."""
     GetSession: _aio.UnaryUnaryMultiCallable[_agent_pb2.GetSessionRequest, _agent_pb2.GetSessionResponse]
@@ -74,8 +86,10 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ExecuteRunRequest,
         context: _aio.ServicerContext[_agent_pb2.ExecuteRunRequest, _abc.Awaitable[_agent_pb2.ExecuteRunResponse]],
     ) -> _abc.Awaitable[_agent_pb2.ExecuteRunResponse]:
-        """Starts a foreground run and returns it once it has ended. Leaving the call cancels the run.
+        """Starts a foreground run, and returns it once it has ended or waits for approval.
+        Leaving the call before then cancels the run, unless it has an idempotency key.
           INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
+          ALREADY_EXISTS    the idempotency key was used for another task.
         """
 
     @_abc_1.abstractmethod
@@ -84,9 +98,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.StreamRunRequest,
         context: _aio.ServicerContext[_agent_pb2.StreamRunRequest, _abc.AsyncIterator[_agent_pb2.StreamRunResponse]],
     ) -> _abc.AsyncIterator[_agent_pb2.StreamRunResponse]:
-        """Starts a foreground run and streams its events. Leaving the call cancels the run.
-          INVALID_ARGUMENT  as for ExecuteRun.
-        """
+        """As ExecuteRun, but streams the run's events."""
 
     @_abc_1.abstractmethod
     def StartRun(
@@ -95,8 +107,8 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_agent_pb2.StartRunRequest, _abc.Awaitable[_agent_pb2.StartRunResponse]],
     ) -> _abc.Awaitable[_agent_pb2.StartRunResponse]:
         """Starts a background run and returns it at once.
-          INVALID_ARGUMENT  as for ExecuteRun.
-          UNAVAILABLE       the run may or may not have started.
+          INVALID_ARGUMENT, ALREADY_EXISTS  as for ExecuteRun.
+          UNAVAILABLE  the run may or may not have started; with an idempotency key, it is safe to resend.
         """
 
     @_abc_1.abstractmethod
@@ -130,12 +142,36 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def DecideCall(
+        self,
+        request: _agent_pb2.DecideCallRequest,
+        context: _aio.ServicerContext[_agent_pb2.DecideCallRequest, _abc.Awaitable[_agent_pb2.DecideCallResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.DecideCallResponse]:
+        """Approves or denies the call that a run waits on. The run goes on in the background.
+        Sending the same verdict again succeeds and changes nothing.
+          NOT_FOUND            the team has no such run.
+          INVALID_ARGUMENT     the verdict is neither approved nor denied.
+          FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteRun(
+        self,
+        request: _agent_pb2.DeleteRunRequest,
+        context: _aio.ServicerContext[_agent_pb2.DeleteRunRequest, _abc.Awaitable[_agent_pb2.DeleteRunResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.DeleteRunResponse]:
+        """Deletes a run, and the model's stored answers for it.
+          NOT_FOUND            the team has no such run.
+          FAILED_PRECONDITION  it has not ended; cancel it first.
+        """
+
+    @_abc_1.abstractmethod
     def ListRuns(
         self,
         request: _agent_pb2.ListRunsRequest,
         context: _aio.ServicerContext[_agent_pb2.ListRunsRequest, _abc.Awaitable[_agent_pb2.ListRunsResponse]],
     ) -> _abc.Awaitable[_agent_pb2.ListRunsResponse]:
-        """Lists the team's runs without their steps, newest first."""
+        """Lists the team's runs, newest first."""
 
     @_abc_1.abstractmethod
     def ListSessions(

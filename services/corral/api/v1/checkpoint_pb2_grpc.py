@@ -40,6 +40,11 @@ class CheckpointServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteResponse.FromString,
                 _registered_method=True)
+        self.ForgetSalts = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/ForgetSalts',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.FromString,
+                _registered_method=True)
 
 
 class CheckpointServiceServicer:
@@ -57,6 +62,13 @@ class CheckpointServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ForgetSalts(self, request, context):
+        """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CheckpointServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -64,6 +76,11 @@ def add_CheckpointServiceServicer_to_server(servicer, server):
                     servicer.Complete,
                     request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteResponse.SerializeToString,
+            ),
+            'ForgetSalts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForgetSalts,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -94,6 +111,33 @@ class CheckpointService:
             '/corral.api.v1.CheckpointService/Complete',
             corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForgetSalts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ForgetSalts',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -23,6 +23,8 @@ class CheckpointServiceStub:
       NOT_FOUND         no host was last seen with the model.
       UNAVAILABLE       no host gave a whole answer; nothing was stored, so retry later.
     """
+    ForgetSalts: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ForgetSaltsRequest, _checkpoint_pb2.ForgetSaltsResponse]
+    """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes."""
 
 class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps model answers, so that an identical request is paid for once."""
@@ -39,5 +41,13 @@ class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
           NOT_FOUND         no host was last seen with the model.
           UNAVAILABLE       no host gave a whole answer; nothing was stored, so retry later.
         """
+
+    @_abc_1.abstractmethod
+    def ForgetSalts(
+        self,
+        request: _checkpoint_pb2.ForgetSaltsRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ForgetSaltsRequest, _abc.Awaitable[_checkpoint_pb2.ForgetSaltsResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.ForgetSaltsResponse]:
+        """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes."""
 
 def add_CheckpointServiceServicer_to_server(servicer: CheckpointServiceServicer, server: _aio.Server) -> None: ...

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Header, Query, Response
 from sse_starlette import ServerSentEvent
 
-from corral.api.rest.runs import Route, RouteRequest, Run, RunEvent, RunPage, RunRequest
+from corral.api.rest.runs import DecisionRequest, Route, RouteRequest, Run, RunEvent, RunPage, RunRequest
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import router_pb2
 from corral.edge.context import Services
@@ -36,9 +36,14 @@ def _render(message: pb.StreamRunResponse | pb.WatchRunResponse) -> ServerSentEv
         202: {"model": Run, "description": "It goes on in the background."},
     },
 )
-async def create_run(body: RunRequest, response: Response, peers: Services) -> Run | Response:
+async def create_run(
+    body: RunRequest,
+    response: Response,
+    peers: Services,
+    idempotency_key: Annotated[str, Header(description="The same key gives the same run again.")] = "",
+) -> Run | Response:
     """Runs the agent. A run that was accepted and then failed is 200, with `status` and `error` saying so."""
-    task = to_message(pb.Task, body)
+    task = to_message(pb.Task, body, idempotency_key=idempotency_key)
     if body.background:
         run = (await peers.agent.StartRun(pb.StartRunRequest(task=task))).run
         if body.stream:
@@ -54,14 +59,15 @@ async def create_run(body: RunRequest, response: Response, peers: Services) -> R
 async def list_runs(
     peers: Services,
     session: str = "",
-    status: Literal["running", "succeeded", "failed", "cancelled"] | None = None,
+    schedule: str = "",
+    status: Literal["running", "waiting", "succeeded", "failed", "cancelled"] | None = None,
+    with_steps: bool = False,
     page_size: int = 50,
     page_token: str = "",
 ) -> RunPage:
     """The team's runs, newest first."""
-    request = to_message(
-        pb.ListRunsRequest, session=session, status=status, page_size=page_size, page_token=page_token
-    )
+    wanted = {"session": session, "schedule": schedule, "status": status, "with_steps": with_steps}
+    request = to_message(pb.ListRunsRequest, None, page_size=page_size, page_token=page_token, **wanted)
     return to_body(RunPage, await peers.agent.ListRuns(request))
 
 
@@ -88,6 +94,26 @@ async def watch_run(
 async def cancel_run(id: str, peers: Services) -> Run:
     """Ends the run, and stops its model call or tools. A run that has ended is returned unchanged."""
     return to_body(Run, (await peers.agent.CancelRun(pb.CancelRunRequest(id=id))).run)
+
+
+@router.post("/v1/runs/{id}/approve", response_model_exclude_none=True)
+async def approve_call(id: str, body: DecisionRequest, peers: Services) -> Run:
+    """Lets the call that the run waits on go ahead. The run goes on in the background."""
+    request = to_message(pb.DecideCallRequest, body, id=id, verdict="approved")
+    return to_body(Run, (await peers.agent.DecideCall(request)).run)
+
+
+@router.post("/v1/runs/{id}/deny", response_model_exclude_none=True)
+async def deny_call(id: str, body: DecisionRequest, peers: Services) -> Run:
+    """Refuses the call that the run waits on. The model is told the reason, and goes on."""
+    request = to_message(pb.DecideCallRequest, body, id=id, verdict="denied")
+    return to_body(Run, (await peers.agent.DecideCall(request)).run)
+
+
+@router.delete("/v1/runs/{id}", status_code=204)
+async def delete_run(id: str, peers: Services) -> None:
+    """Deletes a run that has ended, and the model's stored answers for it."""
+    await peers.agent.DeleteRun(pb.DeleteRunRequest(id=id))
 
 
 @router.post("/v1/route")

@@ -13,5 +13,6 @@ def upgrade() -> None:
         "common_executors",
         sa.Column("id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("alive_until", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("taken_over", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )

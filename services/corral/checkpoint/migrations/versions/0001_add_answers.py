@@ -1,4 +1,4 @@
-"""add answers and batches"""
+"""add answers"""
 
 import sqlalchemy as sa
 import sqlmodel
@@ -29,3 +29,5 @@ def upgrade() -> None:
         sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
+    with op.batch_alter_table("checkpoint_answers", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_checkpoint_answers_salt"), ["salt"], unique=False)

@@ -1,0 +1,107 @@
+"""Starts, resumes and stops the loops of this process. A run has one owner at a time."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+
+from corral.agent import journal
+from corral.agent.loop import Loop
+from corral.agent.recorder import POLL_SECONDS, Recorder
+from corral.agent.records import Decision, Ended
+from corral.agent.run import Run
+from corral.api.errors import CorralError
+from corral.common.errors import conflict
+from corral.common.runtime import Runtime
+from corral.common.trust import Caller, set_caller
+
+_STAND_BY_SECONDS = 1
+_EXPIRY_SECONDS = 2
+
+
+class Driver:
+    def __init__(self, runtime: Runtime, recorder: Recorder) -> None:
+        self._runtime, self._recorder = runtime, recorder
+        self._database, self._queue = runtime.database, runtime.queues["agent"]
+        self._just_created: dict[str, Run] = {}
+
+    async def start(self, run: Run) -> Run:
+        """Returns the run as stored, which is an earlier one if that has its idempotency key."""
+        async with self._queue.starting(run.id):
+            stored = await self._database.write(journal.create, run, self._queue.executor)
+            if stored.id == run.id:
+                self._just_created[run.id] = stored
+        return stored
+
+    async def cancel(self, run_id: str, team: str) -> Run:
+        run = await self._recorder.end(run_id, team, Ended(status="cancelled"))
+        self._just_created.pop(run_id, None)
+        self._queue.interrupt(run_id)
+        return run
+
+    async def decide(self, run_id: str, decision: Decision) -> Run:
+        while True:
+            run = await self._recorder.load(run_id, decision.team)
+            if _is_decided(run, decision):
+                return run
+            with suppress(journal.OvertakenError):
+                async with self._queue.starting(run_id):
+                    return await self._recorder.append(run, [decision])
+
+    async def work_on(self, run_id: str) -> None:
+        """The queue's handler. While another process owns the run it stands by, in case that one dies."""
+        structlog.contextvars.bind_contextvars(run_id=run_id)
+        while True:
+            with suppress(CorralError, journal.OvertakenError):  # the first: the database is away
+                run, is_ours = await self._claim(run_id)
+                if run is None:
+                    return
+                if is_ours:
+                    await self._drive(run)
+                    return
+            await asyncio.sleep(_STAND_BY_SECONDS)
+
+    async def _claim(self, run_id: str) -> tuple[Run | None, bool]:
+        if run := self._just_created.pop(run_id, None):
+            return run, True
+        return await self._database.write(journal.claim, run_id, self._queue.executor, datetime.now(UTC))
+
+    async def _drive(self, run: Run) -> None:
+        set_caller(Caller(run.team, run_id=run.id))
+        self._recorder.driven_here.add(run.id)
+        try:
+            await Loop(self._runtime, self._recorder, run).drive()
+        finally:
+            self._recorder.driven_here.discard(run.id)
+
+    async def stop_those_ended_elsewhere(self) -> None:
+        """A cancel may reach another replica, and a model call or a tool can take minutes."""
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            with suppress(CorralError):
+                if driven := list(self._recorder.driven_here):
+                    for run_id in await self._database.read(journal.ended_among, driven):
+                        self._queue.interrupt(run_id)
+
+    async def wake_those_not_approved_in_time(self) -> None:
+        while True:
+            await asyncio.sleep(_EXPIRY_SECONDS)
+            with suppress(CorralError):
+                for run_id in await self._database.read(journal.with_expired_request, datetime.now(UTC)):
+                    await self._queue.start(run_id)
+
+
+def _is_decided(run: Run, decision: Decision) -> bool:
+    """True if this very verdict is stored, false if it can be, and else an error."""
+    if given := next((each for each in run.all(Decision) if each.call_id == decision.call_id), None):
+        if given.verdict != decision.verdict:
+            raise conflict(f"The request for this call has been settled as {given.verdict}.")
+        return True
+    if (request := run.awaited) is None:
+        raise conflict(f"The run {run.id} does not wait for approval; `corral runs show` has its steps.")
+    if request.call.id != decision.call_id:
+        raise conflict(f"The run {run.id} waits on {request.call.id} ({request.call.name}); name that call.")
+    if request.expires_at <= decision.at:
+        raise conflict("The request for this call has expired; start a new run.")
+    return False

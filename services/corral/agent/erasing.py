@@ -1,0 +1,85 @@
+"""Deletes runs and sessions, on request or by age, with the model's stored answers for them."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+import structlog
+from sqlmodel import Session, col, delete, exists, select
+
+from corral.agent import listings
+from corral.agent.run import Run
+from corral.agent.tables import RunRow, SessionRow
+from corral.api.errors import CorralError
+from corral.api.v1.checkpoint_pb2 import ForgetSaltsRequest
+from corral.common.errors import conflict
+from corral.common.runtime import Runtime
+from corral.common.trust import Caller, acting_as
+
+_AT_ONCE = 500
+_SWEEP_SECONDS = 60
+
+log = structlog.get_logger()
+
+
+async def erase_run(runtime: Runtime, run: Run) -> None:
+    if not run.ended:
+        raise conflict(f"The run {run.id} has not ended; cancel it first.")
+    await _erase(runtime, run.team, [run.id])
+
+
+async def erase_session(runtime: Runtime, team: str, name: str) -> None:
+    _, runs = await runtime.database.read(listings.session_with_runs, team, name)
+    if going := [row.id for row in runs if row.ended_at is None]:
+        raise conflict(f"The run {going[0]} of this session has not ended; cancel it first.")
+    await _erase(runtime, team, [row.id for row in runs])
+
+
+async def erase_old(runtime: Runtime) -> None:
+    if (days := runtime.config.agent.keep_days) is None:
+        return
+    while old := await runtime.database.read(_older_than, datetime.now(UTC) - timedelta(days=days)):
+        for team, run_ids in old.items():
+            await _erase(runtime, team, run_ids)
+
+
+async def keep_erasing_old(runtime: Runtime) -> None:
+    while True:
+        await asyncio.sleep(_SWEEP_SECONDS)
+        try:
+            await erase_old(runtime)
+        except CorralError as error:
+            log.warning("old runs not deleted", cause=error.message)
+
+
+async def _erase(runtime: Runtime, team: str, run_ids: Sequence[str]) -> None:
+    for start in range(0, len(run_ids), _AT_ONCE):
+        some = run_ids[start : start + _AT_ONCE]
+        with acting_as(Caller(team)):  # answers first: with the runs gone, nothing would lead to them
+            await runtime.peers.checkpoint.ForgetSalts(ForgetSaltsRequest(salts=some))
+        await runtime.database.write(_delete, team, some)
+
+
+def _delete(db: Session, team: str, run_ids: Sequence[str]) -> None:
+    deleted = delete(RunRow).where(col(RunRow.id).in_(run_ids)).returning(col(RunRow.session))
+    names = set(db.exec(deleted).scalars()) - {""}
+    touched = (col(SessionRow.team) == team) & col(SessionRow.name).in_(names)
+    db.exec(select(SessionRow).where(touched).with_for_update()).all()  # lets a run that is joining finish
+    has_runs = exists().where(col(RunRow.team) == team, col(RunRow.session) == col(SessionRow.name))
+    db.exec(delete(SessionRow).where(touched, ~has_runs))
+
+
+def _older_than(db: Session, moment: datetime) -> dict[str, list[str]]:
+    """A session that is still in use keeps the runs that its prompt is made from."""
+    in_use = exists().where(
+        col(SessionRow.team) == col(RunRow.team),
+        col(SessionRow.name) == col(RunRow.session),
+        col(SessionRow.updated_at) >= moment,
+        col(SessionRow.first_turn_in_prompt) <= col(RunRow.turn),
+    )
+    old = select(RunRow.team, RunRow.id).where(col(RunRow.ended_at) < moment, ~in_use).limit(_AT_ONCE)
+    by_team = defaultdict(list)
+    for team, run_id in db.exec(old):
+        by_team[team].append(run_id)
+    return by_team
