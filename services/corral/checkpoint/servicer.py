@@ -1,12 +1,13 @@
 """The checkpoint service's RPCs."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ResolveRequest
+from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED, ResolveRequest
 from corral.checkpoint.answers import forget_salts
 from corral.checkpoint.keys import Call, body_for_attempt
+from corral.checkpoint.reuse import as_chat
 from corral.checkpoint.store import Store
 from corral.common.database import Database
 from corral.common.errors import invalid
@@ -20,7 +21,7 @@ class CheckpointServicer:
         self._peers = peers
         self._store = store
 
-    async def Complete(self, request: pb.CompleteRequest) -> AsyncIterator[pb.CompleteResponse]:
+    async def Complete(self, request: pb.CompleteRequest) -> AsyncGenerator[pb.CompleteResponse, None]:
         if request.attempt < 0:
             raise invalid("`attempt` is negative; the first try is 0.")
         resolved = await self._peers.gateway.Resolve(
@@ -42,6 +43,21 @@ class CheckpointServicer:
         async with aclosing(self._store.complete(call, request.priority, stream=request.stream)) as events:
             async for event in events:
                 yield event
+
+    async def ReuseChat(self, request: pb.ReuseChatRequest) -> AsyncIterator[pb.ReuseChatResponse]:
+        call = request.call
+        if call.endpoint not in (ENDPOINT_UNSPECIFIED, ENDPOINT_CHAT):
+            raise invalid("Only chat answers are stored.")
+        asked = pb.CompleteRequest(
+            model=call.model,
+            body_json=call.body_json,
+            digest=call.digest,
+            stream=call.stream,
+            priority=call.priority,
+        )
+        async with aclosing(self.Complete(asked)) as events:
+            async for reply in as_chat(call.model, events):
+                yield pb.ReuseChatResponse(reply=reply)
 
     async def ForgetSalts(self, request: pb.ForgetSaltsRequest) -> pb.ForgetSaltsResponse:
         await self._database.write(forget_salts, current_caller().team, request.salts)

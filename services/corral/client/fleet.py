@@ -1,7 +1,9 @@
 """The client's calls to the gateway."""
 
-from corral.api.rest.fleet import HostList, ModelList
-from corral.client.transport import Transport
+from collections.abc import AsyncGenerator, Sequence
+
+from corral.api.rest.fleet import Host, HostList, ModelList, ModelOnHosts, PullProgress, WarmedList
+from corral.client.transport import Transport, segment
 
 
 class FleetCalls(Transport):
@@ -10,3 +12,19 @@ class FleetCalls(Transport):
 
     async def models(self) -> ModelList:
         return await self._call(ModelList, "GET", "/v1/models")
+
+    async def drain(self, host: str) -> Host:
+        return await self._call(Host, "POST", f"/v1/hosts/{segment(host)}/drain")
+
+    async def undrain(self, host: str) -> Host:
+        return await self._call(Host, "POST", f"/v1/hosts/{segment(host)}/undrain")
+
+    def pull(self, model: str, *, hosts: Sequence[str] = ()) -> AsyncGenerator[PullProgress, None]:
+        return self._events(
+            PullProgress, "POST", "/v1/hosts/pull", ModelOnHosts(model=model, hosts=list(hosts))
+        )
+
+    async def warm(self, model: str, *, hosts: Sequence[str] = ()) -> WarmedList:
+        return await self._call(
+            WarmedList, "POST", "/v1/hosts/warm", ModelOnHosts(model=model, hosts=list(hosts))
+        )

@@ -1,15 +1,16 @@
 """Prometheus metrics, all named `corral_*`. A label's values must be few, and never chosen by a caller."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
-    Gauge,
     Histogram,
     ProcessCollector,
     disable_created_metrics,
 )
+from prometheus_client.registry import Collector
 
 REGISTRY = CollectorRegistry()
 ProcessCollector(namespace="corral", registry=REGISTRY)
@@ -22,9 +23,14 @@ def counter(name: str, meaning: str, *labels: str) -> Counter:
     return Counter(name, meaning, labels, namespace="corral", registry=REGISTRY)
 
 
-def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-    return Gauge(name, meaning, labels, namespace="corral", registry=REGISTRY)
-
-
 def histogram(name: str, meaning: str, *labels: str, buckets: Sequence[float] = _SECONDS) -> Histogram:
     return Histogram(name, meaning, labels, namespace="corral", registry=REGISTRY, buckets=buckets)
+
+
+@contextmanager
+def collecting(collector: Collector) -> Iterator[None]:
+    REGISTRY.register(collector)
+    try:
+        yield
+    finally:
+        REGISTRY.unregister(collector)

@@ -1,17 +1,22 @@
 """Reads and writes the gateway's tables."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from corral.common.database import insert
 from corral.gateway.models import Facts
 from corral.gateway.tables import FactsRow, HostRow
 
 
-def read_hosts(session: Session) -> dict[str, HostRow]:
-    return {row.name: row for row in session.exec(select(HostRow))}
+def read_hosts(session: Session, names: Sequence[str]) -> tuple[set[str], dict[str, HostRow]]:
+    """The names of all drained hosts, and the rows of those named."""
+    drained = set(session.exec(select(HostRow.name).where(HostRow.drained)))
+    return drained, {
+        row.name: row for row in session.exec(select(HostRow).where(col(HostRow.name).in_(names)))
+    }
 
 
 def write_host(session: Session, /, name: str, **columns: Any) -> None:

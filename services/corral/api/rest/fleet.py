@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from corral.api.rest.base import Reply
+from pydantic import ConfigDict
+
+from corral.api.rest.base import Reply, Request
 
 
 class InstalledModel(Reply):
@@ -78,3 +80,35 @@ class Model(Reply):
 class ModelList(Reply):
     object: Literal["list"] = "list"
     data: list[Model]
+
+
+class ModelOnHosts(Request):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "qwen3.5:9b", "hosts": ["gpu-1"]}]})
+
+    model: str
+    hosts: list[str] = []
+    """With none, all that are not drained."""
+
+
+class PullProgress(Reply):
+    host: str
+    status: str
+    """Ollama's words, such as `pulling manifest`."""
+    completed_bytes: int
+    """Of the layer that it is fetching."""
+    total_bytes: int
+    done: bool
+    """This is the host's last message."""
+    error: str
+
+
+class Warmed(Reply):
+    host: str
+    seconds: float
+    """The wait for a slot included."""
+    error: str
+    """Empty when the model is loaded."""
+
+
+class WarmedList(Reply):
+    hosts: list[Warmed]

@@ -1204,16 +1204,24 @@ class GuardChatRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CALL_FIELD_NUMBER: _builtins.int
+    REQUIRE_CALL_FIELD_NUMBER: _builtins.int
+    REUSE_FIELD_NUMBER: _builtins.int
+    require_call: _builtins.bool
+    """The reply must be a call to one of the tools."""
+    reuse: _builtins.bool
+    """Make each model call through the checkpoint service's ReuseChat."""
     @_builtins.property
     def call(self) -> _gateway_pb2.InferRequest: ...
     def __init__(
         self,
         *,
         call: _gateway_pb2.InferRequest | None = ...,
+        require_call: _builtins.bool = ...,
+        reuse: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "require_call", b"require_call", "reuse", b"reuse"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

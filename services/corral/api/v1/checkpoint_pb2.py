@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from corral.api.v1 import common_pb2 as corral_dot_api_dot_v1_dot_common__pb2
+from corral.api.v1 import gateway_pb2 as corral_dot_api_dot_v1_dot_gateway__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63orral/api/v1/checkpoint.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\"#\n\x12\x46orgetSaltsRequest\x12\r\n\x05salts\x18\x01 \x03(\t\"\x15\n\x13\x46orgetSaltsResponse\"\x9d\x01\n\x0f\x43ompleteRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x11\n\tbody_json\x18\x02 \x01(\t\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\x0c\n\x04salt\x18\x04 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\x05\x12\x0e\n\x06stream\x18\x06 \x01(\x08\x12)\n\x08priority\x18\x07 \x01(\x0e\x32\x17.corral.api.v1.Priority\"\x9a\x01\n\x10\x43ompleteResponse\x12-\n\tplacement\x18\x01 \x01(\x0b\x32\x18.corral.api.v1.PlacementH\x00\x12%\n\x05\x64\x65lta\x18\x02 \x01(\x0b\x32\x14.corral.api.v1.DeltaH\x00\x12\'\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x15.corral.api.v1.AnswerH\x00\x42\x07\n\x05\x65vent\"*\n\x05\x44\x65lta\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\t\x12\x10\n\x08thinking\x18\x02 \x01(\t\"\xd2\x01\n\x06\x41nswer\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x14\n\x0cmessage_json\x18\x02 \x01(\t\x12\x13\n\x0b\x64one_reason\x18\x03 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0e\n\x06\x64igest\x18\x06 \x01(\t\x12+\n\tplacement\x18\x07 \x01(\x0b\x32\x18.corral.api.v1.Placement\x12#\n\x05usage\x18\x08 \x01(\x0b\x32\x14.corral.api.v1.Usage\x12\x0e\n\x06reused\x18\t \x01(\x08\x32\xc4\x01\n\x11\x43heckpointService\x12S\n\x08\x43omplete\x12\x1e.corral.api.v1.CompleteRequest\x1a\x1f.corral.api.v1.CompleteResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12Z\n\x0b\x46orgetSalts\x12!.corral.api.v1.ForgetSaltsRequest\x1a\".corral.api.v1.ForgetSaltsResponse\"\x04\xc0\xf3\x18\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63orral/api/v1/checkpoint.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\x1a\x1b\x63orral/api/v1/gateway.proto\"=\n\x10ReuseChatRequest\x12)\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x1b.corral.api.v1.InferRequest\"@\n\x11ReuseChatResponse\x12+\n\x05reply\x18\x01 \x01(\x0b\x32\x1c.corral.api.v1.InferResponse\"#\n\x12\x46orgetSaltsRequest\x12\r\n\x05salts\x18\x01 \x03(\t\"\x15\n\x13\x46orgetSaltsResponse\"\x9d\x01\n\x0f\x43ompleteRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x11\n\tbody_json\x18\x02 \x01(\t\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\x0c\n\x04salt\x18\x04 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\x05\x12\x0e\n\x06stream\x18\x06 \x01(\x08\x12)\n\x08priority\x18\x07 \x01(\x0e\x32\x17.corral.api.v1.Priority\"\x9a\x01\n\x10\x43ompleteResponse\x12-\n\tplacement\x18\x01 \x01(\x0b\x32\x18.corral.api.v1.PlacementH\x00\x12%\n\x05\x64\x65lta\x18\x02 \x01(\x0b\x32\x14.corral.api.v1.DeltaH\x00\x12\'\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x15.corral.api.v1.AnswerH\x00\x42\x07\n\x05\x65vent\"*\n\x05\x44\x65lta\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\t\x12\x10\n\x08thinking\x18\x02 \x01(\t\"\xd2\x01\n\x06\x41nswer\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x14\n\x0cmessage_json\x18\x02 \x01(\t\x12\x13\n\x0b\x64one_reason\x18\x03 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0e\n\x06\x64igest\x18\x06 \x01(\t\x12+\n\tplacement\x18\x07 \x01(\x0b\x32\x18.corral.api.v1.Placement\x12#\n\x05usage\x18\x08 \x01(\x0b\x32\x14.corral.api.v1.Usage\x12\x0e\n\x06reused\x18\t \x01(\x08\x32\x9c\x02\n\x11\x43heckpointService\x12S\n\x08\x43omplete\x12\x1e.corral.api.v1.CompleteRequest\x1a\x1f.corral.api.v1.CompleteResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12V\n\tReuseChat\x12\x1f.corral.api.v1.ReuseChatRequest\x1a .corral.api.v1.ReuseChatResponse\"\x04\xc0\xf3\x18\x01\x30\x01\x12Z\n\x0b\x46orgetSalts\x12!.corral.api.v1.ForgetSaltsRequest\x1a\".corral.api.v1.ForgetSaltsResponse\"\x04\xc0\xf3\x18\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,20 +35,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CHECKPOINTSERVICE'].methods_by_name['Complete']._loaded_options = None
   _globals['_CHECKPOINTSERVICE'].methods_by_name['Complete']._serialized_options = b'\300\363\030\001'
+  _globals['_CHECKPOINTSERVICE'].methods_by_name['ReuseChat']._loaded_options = None
+  _globals['_CHECKPOINTSERVICE'].methods_by_name['ReuseChat']._serialized_options = b'\300\363\030\001'
   _globals['_CHECKPOINTSERVICE'].methods_by_name['ForgetSalts']._loaded_options = None
   _globals['_CHECKPOINTSERVICE'].methods_by_name['ForgetSalts']._serialized_options = b'\300\363\030\003'
-  _globals['_FORGETSALTSREQUEST']._serialized_start=77
-  _globals['_FORGETSALTSREQUEST']._serialized_end=112
-  _globals['_FORGETSALTSRESPONSE']._serialized_start=114
-  _globals['_FORGETSALTSRESPONSE']._serialized_end=135
-  _globals['_COMPLETEREQUEST']._serialized_start=138
-  _globals['_COMPLETEREQUEST']._serialized_end=295
-  _globals['_COMPLETERESPONSE']._serialized_start=298
-  _globals['_COMPLETERESPONSE']._serialized_end=452
-  _globals['_DELTA']._serialized_start=454
-  _globals['_DELTA']._serialized_end=496
-  _globals['_ANSWER']._serialized_start=499
-  _globals['_ANSWER']._serialized_end=709
-  _globals['_CHECKPOINTSERVICE']._serialized_start=712
-  _globals['_CHECKPOINTSERVICE']._serialized_end=908
+  _globals['_REUSECHATREQUEST']._serialized_start=106
+  _globals['_REUSECHATREQUEST']._serialized_end=167
+  _globals['_REUSECHATRESPONSE']._serialized_start=169
+  _globals['_REUSECHATRESPONSE']._serialized_end=233
+  _globals['_FORGETSALTSREQUEST']._serialized_start=235
+  _globals['_FORGETSALTSREQUEST']._serialized_end=270
+  _globals['_FORGETSALTSRESPONSE']._serialized_start=272
+  _globals['_FORGETSALTSRESPONSE']._serialized_end=293
+  _globals['_COMPLETEREQUEST']._serialized_start=296
+  _globals['_COMPLETEREQUEST']._serialized_end=453
+  _globals['_COMPLETERESPONSE']._serialized_start=456
+  _globals['_COMPLETERESPONSE']._serialized_end=610
+  _globals['_DELTA']._serialized_start=612
+  _globals['_DELTA']._serialized_end=654
+  _globals['_ANSWER']._serialized_start=657
+  _globals['_ANSWER']._serialized_end=867
+  _globals['_CHECKPOINTSERVICE']._serialized_start=870
+  _globals['_CHECKPOINTSERVICE']._serialized_end=1154
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,11 @@ class CheckpointServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteResponse.FromString,
                 _registered_method=True)
+        self.ReuseChat = channel.unary_stream(
+                '/corral.api.v1.CheckpointService/ReuseChat',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ReuseChatRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ReuseChatResponse.FromString,
+                _registered_method=True)
         self.ForgetSalts = channel.unary_unary(
                 '/corral.api.v1.CheckpointService/ForgetSalts',
                 request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.SerializeToString,
@@ -62,6 +67,14 @@ class CheckpointServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReuseChat(self, request, context):
+        """As Complete, in the shape of the gateway's Infer. A stored answer has the placement reason `stored`.
+        INVALID_ARGUMENT  also when the call is not for chat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ForgetSalts(self, request, context):
         """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes.
         """
@@ -76,6 +89,11 @@ def add_CheckpointServiceServicer_to_server(servicer, server):
                     servicer.Complete,
                     request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteResponse.SerializeToString,
+            ),
+            'ReuseChat': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReuseChat,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ReuseChatRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ReuseChatResponse.SerializeToString,
             ),
             'ForgetSalts': grpc.unary_unary_rpc_method_handler(
                     servicer.ForgetSalts,
@@ -111,6 +129,33 @@ class CheckpointService:
             '/corral.api.v1.CheckpointService/Complete',
             corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_checkpoint__pb2.CompleteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReuseChat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ReuseChat',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ReuseChatRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ReuseChatResponse.FromString,
             options,
             channel_credentials,
             insecure,

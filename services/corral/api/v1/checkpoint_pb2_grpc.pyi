@@ -23,6 +23,10 @@ class CheckpointServiceStub:
       NOT_FOUND         no host was last seen with the model.
       UNAVAILABLE       no host gave a whole answer; nothing was stored, so retry later.
     """
+    ReuseChat: _aio.UnaryStreamMultiCallable[_checkpoint_pb2.ReuseChatRequest, _checkpoint_pb2.ReuseChatResponse]
+    """As Complete, in the shape of the gateway's Infer. A stored answer has the placement reason `stored`.
+      INVALID_ARGUMENT  also when the call is not for chat.
+    """
     ForgetSalts: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ForgetSaltsRequest, _checkpoint_pb2.ForgetSaltsResponse]
     """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes."""
 
@@ -40,6 +44,16 @@ class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
           INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
           NOT_FOUND         no host was last seen with the model.
           UNAVAILABLE       no host gave a whole answer; nothing was stored, so retry later.
+        """
+
+    @_abc_1.abstractmethod
+    def ReuseChat(
+        self,
+        request: _checkpoint_pb2.ReuseChatRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ReuseChatRequest, _abc.AsyncIterator[_checkpoint_pb2.ReuseChatResponse]],
+    ) -> _abc.AsyncIterator[_checkpoint_pb2.ReuseChatResponse]:
+        """As Complete, in the shape of the gateway's Infer. A stored answer has the placement reason `stored`.
+          INVALID_ARGUMENT  also when the call is not for chat.
         """
 
     @_abc_1.abstractmethod

@@ -86,7 +86,7 @@ class GatewayServiceServicer:
         The messages have no effect on the rest of the result.
         INVALID_ARGUMENT  the body is not a valid request; do not retry.
         NOT_FOUND         no host was last seen with the model.
-        PERMISSION_DENIED it is a cloud model, and the config allows none.
+        PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
         UNAVAILABLE       none was last seen with it, and no host answers; retry later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -99,7 +99,7 @@ class GatewayServiceServicer:
         INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
         NOT_FOUND         no host was last seen with the model.
         ABORTED           with reason `model_output`: the host could not parse what the model wrote.
-        PERMISSION_DENIED it is a cloud model, and the config allows none.
+        PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
         RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
         UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
         With reason `unfinished`, the host ended its answer early and named no error, as Ollama
@@ -143,7 +143,7 @@ class GatewayServiceServicer:
     def PullModel(self, request, context):
         """Has hosts download a model, all at once. Each host's last message is `done`, with its error if it failed.
         NOT_FOUND         there is no such host.
-        PERMISSION_DENIED it is a cloud model, and the config allows none.
+        PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -21,7 +21,7 @@ class GatewayServiceStub:
     The messages have no effect on the rest of the result.
       INVALID_ARGUMENT  the body is not a valid request; do not retry.
       NOT_FOUND         no host was last seen with the model.
-      PERMISSION_DENIED it is a cloud model, and the config allows none.
+      PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
       UNAVAILABLE       none was last seen with it, and no host answers; retry later.
     """
     Infer: _aio.UnaryStreamMultiCallable[_gateway_pb2.InferRequest, _gateway_pb2.InferResponse]
@@ -30,7 +30,7 @@ class GatewayServiceStub:
       INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
       NOT_FOUND         no host was last seen with the model.
       ABORTED           with reason `model_output`: the host could not parse what the model wrote.
-      PERMISSION_DENIED it is a cloud model, and the config allows none.
+      PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
       RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
       UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
                         With reason `unfinished`, the host ended its answer early and named no error, as Ollama
@@ -52,7 +52,7 @@ class GatewayServiceStub:
     PullModel: _aio.UnaryStreamMultiCallable[_gateway_pb2.PullModelRequest, _gateway_pb2.PullModelResponse]
     """Has hosts download a model, all at once. Each host's last message is `done`, with its error if it failed.
       NOT_FOUND         there is no such host.
-      PERMISSION_DENIED it is a cloud model, and the config allows none.
+      PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
     """
     WarmModel: _aio.UnaryUnaryMultiCallable[_gateway_pb2.WarmModelRequest, _gateway_pb2.WarmModelResponse]
     """Has hosts load a model, with the window that calls will ask for. Each load waits for a slot.
@@ -73,7 +73,7 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         The messages have no effect on the rest of the result.
           INVALID_ARGUMENT  the body is not a valid request; do not retry.
           NOT_FOUND         no host was last seen with the model.
-          PERMISSION_DENIED it is a cloud model, and the config allows none.
+          PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
           UNAVAILABLE       none was last seen with it, and no host answers; retry later.
         """
 
@@ -88,7 +88,7 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
           INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
           NOT_FOUND         no host was last seen with the model.
           ABORTED           with reason `model_output`: the host could not parse what the model wrote.
-          PERMISSION_DENIED it is a cloud model, and the config allows none.
+          PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
           RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
           UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
                             With reason `unfinished`, the host ended its answer early and named no error, as Ollama
@@ -140,7 +140,7 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.AsyncIterator[_gateway_pb2.PullModelResponse]:
         """Has hosts download a model, all at once. Each host's last message is `done`, with its error if it failed.
           NOT_FOUND         there is no such host.
-          PERMISSION_DENIED it is a cloud model, and the config allows none.
+          PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
         """
 
     @_abc_1.abstractmethod

@@ -1,14 +1,20 @@
 """`corral hosts`."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TaskID, TextColumn
 
 from corral.api.rest.fleet import Host
 from corral.cli.connection import with_client
-from corral.cli.output import AsJson, note, print_json, print_table
+from corral.cli.output import AsJson, complain, harmless, note, print_json, print_table
+from corral.client import Client
 
 app = typer.Typer()
+
+OnHosts = Annotated[list[str] | None, typer.Option("--host", help="Only this host. May be repeated.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -23,6 +29,54 @@ def hosts(context: typer.Context, as_json: AsJson = False) -> None:
     print_table(["name", "url", "state", "slots", "models", "loaded", "notes"], map(_row, listing.hosts))
     if listing.waiting:
         note(f"Calls that wait for a slot: {listing.waiting}.")
+
+
+@app.command()
+def drain(host: str) -> None:
+    """Give a host no new calls. Those that it is serving finish."""
+    drained = with_client("gateway", lambda client: client.drain(host))
+    note(f"{drained.name} is drained. Calls still running there: {drained.in_flight}.")
+
+
+@app.command()
+def undrain(host: str) -> None:
+    """Give a drained host calls again."""
+    note(f"{with_client('gateway', lambda client: client.undrain(host)).name} takes calls again.")
+
+
+@app.command()
+def pull(model: str, host: OnHosts = None) -> None:
+    """Have hosts download a model."""
+    _report(with_client("gateway", lambda client: _pull(client, model, host or [])), f"has {model}")
+
+
+async def _pull(client: Client, model: str, hosts: list[str]) -> dict[str, str]:
+    errors: dict[str, str] = {}
+    bars: dict[str, TaskID] = {}
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        async for step in client.pull(model, hosts=hosts):
+            if step.host not in bars:
+                bars[step.host] = display.add_task("", total=None)
+            display.update(bars[step.host], description=harmless(f"{step.host}: {step.status}"))
+            if step.total_bytes:
+                display.update(bars[step.host], total=step.total_bytes, completed=step.completed_bytes)
+            if step.done:
+                errors[step.host] = step.error
+    return errors
+
+
+@app.command()
+def warm(model: str, host: OnHosts = None) -> None:
+    """Have hosts load a model now, so that no call waits for that."""
+    warmed = with_client("gateway", lambda client: client.warm(model, hosts=host or []))
+    _report({each.host: each.error for each in warmed.hosts}, f"has {model} loaded")
+
+
+def _report(errors: dict[str, str], success: str) -> None:
+    for host, error in errors.items():
+        complain(f"{host}: {error}") if error else print(f"{host} {success}.")
+    raise typer.Exit(any(errors.values()))
 
 
 def _row(host: Host) -> list[object]:

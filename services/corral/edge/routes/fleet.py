@@ -4,14 +4,15 @@ from contextlib import suppress
 from datetime import datetime
 
 import orjson
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
-from corral.api.rest.fleet import HostList, Model, ModelList
+from corral.api.rest.fleet import Host, HostList, Model, ModelList, ModelOnHosts, PullProgress, WarmedList
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.errors import not_found
 from corral.common.names import canonical_model
 from corral.edge.context import Services
-from corral.edge.translate import to_body
+from corral.edge.streams import event, event_stream
+from corral.edge.translate import to_body, to_message
 
 router = APIRouter(tags=["fleet"])
 
@@ -19,6 +20,34 @@ router = APIRouter(tags=["fleet"])
 @router.get("/v1/hosts")
 async def list_hosts(peers: Services) -> HostList:
     return to_body(HostList, await peers.gateway.ListHosts(pb.ListHostsRequest()))
+
+
+@router.post("/v1/hosts/{name}/drain")
+async def drain_host(name: str, peers: Services) -> Host:
+    """Gives the host no new calls, also after a restart. Those that it is serving finish."""
+    return to_body(Host, (await peers.gateway.DrainHost(pb.DrainHostRequest(host=name, drained=True))).host)
+
+
+@router.post("/v1/hosts/{name}/undrain")
+async def undrain_host(name: str, peers: Services) -> Host:
+    return to_body(Host, (await peers.gateway.DrainHost(pb.DrainHostRequest(host=name))).host)
+
+
+@router.post(
+    "/v1/hosts/pull", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}}
+)
+async def pull_model(body: ModelOnHosts, peers: Services) -> Response:
+    """Has hosts download a model. Each `progress` event tells of one host."""
+    return await event_stream(
+        peers.gateway.PullModel(to_message(pb.PullModelRequest, body)),
+        lambda message: event("progress", to_body(PullProgress, message).model_dump_json()),
+    )
+
+
+@router.post("/v1/hosts/warm")
+async def warm_model(body: ModelOnHosts, peers: Services) -> WarmedList:
+    """Has hosts load a model, with the window that calls will ask for."""
+    return to_body(WarmedList, await peers.gateway.WarmModel(to_message(pb.WarmModelRequest, body)))
 
 
 @router.get("/v1/models")

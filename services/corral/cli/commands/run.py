@@ -1,0 +1,73 @@
+"""`corral run`."""
+
+import select
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from corral.cli.connection import with_client
+from corral.cli.following import Screen, follow
+from corral.cli.options import Model, Quiet, Session, Skill
+from corral.cli.output import AsJson
+from corral.common.documents import read_document
+from corral.common.errors import invalid, too_large
+
+app = typer.Typer()
+
+_MOST_PIPED_BYTES = 32 << 20
+_PIPE_SECONDS = 1
+
+
+@app.command()
+def run(
+    text: Annotated[
+        list[str] | None, typer.Argument(metavar="TEXT", help="Piped text is added to it.")
+    ] = None,
+    model: Model = None,
+    session: Session = None,
+    skill: Skill = None,
+    schema: Annotated[Path | None, typer.Option(metavar="FILE", help="A JSON Schema for the answer.")] = None,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+) -> None:
+    """Ask once. The answer goes to stdout, and the trace to stderr.
+
+    It exits with 0 for an answer, 1 for a failure, and 3 when the run waits for approval.
+    """
+    typed = " ".join(word for word in text or () if word != "-")
+    piped = _piped(must_come=not typed or "-" in (text or ()))
+    if not (asked := "\n\n".join(part for part in (typed, piped) if part.strip())):
+        raise invalid('The input is empty; write it as `corral run "..."`, or pipe it in.')
+    output_schema = _read_schema(schema) if schema else None
+    screen = Screen(quiet=quiet, as_json=as_json)
+    ended = with_client(
+        "agent",
+        lambda client: follow(
+            client,
+            client.stream_run(asked, model=model, session=session, skill=skill, output_schema=output_schema),
+            screen,
+        ),
+    )
+    raise typer.Exit(screen.finish(ended))
+
+
+def _piped(*, must_come: bool) -> str:
+    """A parent process may leave a pipe open that it never writes to, so beside TEXT the wait is short."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    if not must_come and not select.select([sys.stdin], [], [], _PIPE_SECONDS)[0]:
+        return ""
+    if len(data := sys.stdin.buffer.read(_MOST_PIPED_BYTES + 1)) > _MOST_PIPED_BYTES:
+        raise too_large(f"The piped input is over {_MOST_PIPED_BYTES >> 20} MiB; send less.")
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n")
+    except UnicodeDecodeError:
+        raise invalid("The piped input is not UTF-8 text; convert it first.") from None
+
+
+def _read_schema(path: Path) -> dict[str, Any]:
+    if not isinstance(schema := read_document(path), dict):
+        raise invalid(f"{path} must hold a JSON Schema object.")
+    return schema

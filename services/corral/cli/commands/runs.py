@@ -1,0 +1,137 @@
+"""`corral runs`."""
+
+import getpass
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from corral.api.rest.runs import Run
+from corral.cli.connection import with_client
+from corral.cli.following import Screen, follow
+from corral.cli.output import AsJson, harmless, local_time, note, print_json, print_table
+from corral.cli.trace import brief, describe, written
+from corral.client import Client
+from corral.common.errors import conflict
+
+app = typer.Typer()
+
+OfSession = Annotated[str, typer.Option("--session", help="Only this session's runs.")]
+WithStatus = Annotated[
+    str, typer.Option("--status", help="running, waiting, succeeded, failed or cancelled.")
+]
+
+
+@app.callback(invoke_without_command=True)
+def runs(
+    context: typer.Context,
+    session: OfSession = "",
+    status: WithStatus = "",
+    limit: Annotated[int, typer.Option(min=1, max=500, help="How many to list.")] = 20,
+    after: Annotated[str, typer.Option(metavar="RUN", help="List those older than this run.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first, or act on one."""
+    if context.invoked_subcommand:
+        return
+    page = with_client(
+        "agent", lambda c: c.runs(session=session, status=status, page_size=limit, page_token=after)
+    )
+    if as_json:
+        print_json(page)
+        return
+    print_table(
+        ["id", "started", "status", "model", "session", "input"],
+        [
+            (r.id, local_time(r.created_at), r.status, r.model or "-", r.session or "-", brief(r.input, 50))
+            for r in page.runs
+        ],
+    )
+    if page.next_page_token:
+        note(f"For older runs, add --after {page.next_page_token}")
+
+
+@app.command()
+def show(run_id: str, as_json: AsJson = False) -> None:
+    """Print a run's trace, with timings."""
+    run = with_client("agent", lambda client: client.get_run(run_id))
+    if as_json:
+        print_json(run)
+        return
+    print(harmless(f"{run.id} {run.status}, started {local_time(run.created_at)}\n{brief(run.input)}\n"))
+    print_table(["at", "took", "step", "what"], _timeline(run))
+    if ending := run.error.message if run.error else run.output:
+        print(f"\n{harmless(ending)}")
+
+
+def _timeline(run: Run) -> Iterator[tuple[str, ...]]:
+    before = run.created_at
+    for step in run.steps:
+        lines = list(describe(step))
+        if reply := step.model:
+            host = f"{reply.placement.host} ({reply.placement.reason})" if reply.placement else ""
+            cost = f"{reply.usage.prompt_tokens} tokens read, {reply.usage.output_tokens} written"
+            lines.insert(0, ("model", f"{'a stored answer' if reply.reused else host}, {cost}"))
+        if step.end:
+            lines.append(("end", step.end.status))
+        at, took = ((step.at - since).total_seconds() for since in (run.created_at, before))
+        for number, line in enumerate(lines):
+            yield ("", "", *line) if number else (f"{at:.2f}s", f"{took:.2f}s", *line)
+        before = step.at
+
+
+@app.command()
+def export(session: OfSession = "", status: WithStatus = "") -> None:
+    """Print runs with all their steps, one line of JSON each."""
+
+    async def print_all(client: Client) -> None:
+        token: str | None = ""
+        while token is not None:
+            page = await client.runs(session=session, status=status, with_steps=True, page_token=token)
+            for run in page.runs:
+                print(run.model_dump_json(exclude_none=True))
+            token = page.next_page_token or None
+
+    with_client("agent", print_all)
+
+
+@app.command()
+def approve(run_id: str) -> None:
+    """Let the call that a run waits on go ahead, and follow the run."""
+    _decide(run_id, denial=None)
+
+
+@app.command()
+def deny(run_id: str, reason: Annotated[str, typer.Option(help="The model reads it.")] = "") -> None:
+    """Refuse the call that a run waits on, and follow the run."""
+    _decide(run_id, denial=reason)
+
+
+def _decide(run_id: str, denial: str | None) -> None:
+    screen = Screen()
+
+    async def decide(client: Client) -> Run:
+        run = await client.get_run(run_id)
+        if not run.approval_request:
+            raise conflict(f"The run does not wait for approval; its status is {run.status}.")
+        call = run.approval_request.call
+        note(written(call))
+        if denial is None:
+            await client.approve(run.id, call.id, by=getpass.getuser())
+        else:
+            await client.deny(run.id, call.id, by=getpass.getuser(), reason=denial)
+        return await follow(client, client.watch_run(run.id, from_index=len(run.steps)), screen)
+
+    raise typer.Exit(screen.finish(with_client("agent", decide)))
+
+
+@app.command()
+def cancel(run_id: str) -> None:
+    """End a run, and stop its model call or tools."""
+    note(f"The run's status is {with_client('agent', lambda client: client.cancel_run(run_id)).status}.")
+
+
+@app.command()
+def delete(run_id: str) -> None:
+    """Delete a run that has ended, and the model's stored answers for it."""
+    with_client("agent", lambda client: client.delete_run(run_id))

@@ -1,0 +1,105 @@
+"""Shows a run as it goes: its trace on stderr, and only its answer on stdout."""
+
+import getpass
+import sys
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+import typer
+
+from corral.api.rest.runs import Run, RunEvent, Step
+from corral.cli.output import complain, harmless, note, print_json
+from corral.cli.trace import describe, labelled, written
+from corral.client import Client
+
+WAITS_FOR_APPROVAL = 3
+
+
+class Screen:
+    """A terminal gets the text as it is written. A pipe gets the answer at the end, as text may be taken back."""
+
+    def __init__(self, *, quiet: bool = False, as_json: bool = False) -> None:
+        self._quiet, self._as_json = quiet or as_json, as_json
+        self._live = sys.stdout.isatty() and not as_json
+        self._on_line = ""
+        self._host = ""
+
+    def show(self, event: RunEvent) -> None:
+        if event.delta and self._live:
+            piece = harmless(event.delta if self._on_line else event.delta.lstrip())
+            print(piece, end="", flush=True)
+            self._on_line += piece
+        elif event.reset:
+            self.end_line()
+        elif event.placement and event.placement.host != self._host:
+            self._host = event.placement.host
+            self._trace("host", f"{self._host} ({event.placement.reason.replace('_', ' ')})")
+        elif event.notice:
+            self._trace("waiting", event.notice)
+        elif event.step:
+            for label, text in describe(event.step):
+                self._trace(label, text)
+
+    def _trace(self, label: str, text: str) -> None:
+        if not self._quiet or (label == "warning" and not self._as_json):
+            self.end_line()
+            note(labelled(label, text), "yellow" if label == "warning" else "dim")
+
+    def end_line(self) -> None:
+        if self._on_line and not self._on_line.endswith("\n"):
+            print(flush=True)
+        self._on_line = ""
+
+    def finish(self, run: Run) -> int:
+        """Returns the exit code."""
+        shown = self._on_line.strip() == harmless(run.output).strip()
+        self.end_line()
+        if self._as_json:
+            print_json(run.model_dump(mode="json", exclude_none=True))
+        elif run.output and not shown:
+            print(harmless(run.output) if self._live else run.output)
+        if run.approval_request:
+            note(f"The run waits for approval of {written(run.approval_request.call)}", "yellow")
+            note(f"Go on with `corral runs approve {run.id}`, or `corral runs deny {run.id}`.", "yellow")
+            return WAITS_FOR_APPROVAL
+        if run.status != "succeeded":
+            complain(run.error.message if run.error else f"The run was {run.status}.")
+        return int(run.status != "succeeded")
+
+
+async def follow(client: Client, events: AsyncGenerator[RunEvent, None], screen: Screen) -> Run:
+    """Until the run ends, or waits for an approval that nobody is here to give."""
+    while True:
+        run_id, last = await _until_it_stops(events, screen)
+        if not (last and last.approval_request and sys.stdin.isatty() and sys.stderr.isatty()):
+            return await client.get_run(run_id)
+        call = last.approval_request.call
+        screen.end_line()
+        if (await _ask(f"Run {harmless(written(call))}? [y/N] ")).lower() in ("y", "yes"):
+            await client.approve(run_id, call.id, by=getpass.getuser())
+        else:
+            await client.deny(run_id, call.id, by=getpass.getuser(), reason=await _ask("Why not? "))
+        events = client.watch_run(run_id, from_index=last.index + 1)
+
+
+async def _until_it_stops(events: AsyncGenerator[RunEvent, None], screen: Screen) -> tuple[str, Step | None]:
+    last = None
+    async with aclosing(events):
+        async for event in events:
+            screen.show(event)
+            last = event.step or last
+            if event.step and event.step.approval_request:
+                break
+    return event.run_id, last
+
+
+async def _ask(question: str) -> str:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.output import create_output
+
+    asking: PromptSession[str] = PromptSession(output=create_output(sys.stderr), interrupt_exception=EOFError)
+    try:
+        return (await asking.prompt_async(question)).strip()
+    except EOFError:
+        note("The run goes on waiting; `corral runs` lists it.")
+        raise typer.Exit(WAITS_FOR_APPROVAL) from None

@@ -1,0 +1,52 @@
+"""A run's steps as lines for a person."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+
+from corral.api.rest.runs import ModelStep, Step, ToolCall
+
+_WIDTH = 160
+
+
+def brief(text: str, width: int = _WIDTH) -> str:
+    flat = " ".join(text[: 20 * width].split())
+    return flat if len(flat) <= width else textwrap.wrap(flat, width - 1)[0] + "…"
+
+
+def written(call: ToolCall) -> str:
+    return f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})"
+
+
+def describe(step: Step) -> Iterator[tuple[str, str]]:
+    """Labels and their texts, for all but the run's answer."""
+    if step.route:
+        route = step.route.route
+        category = f", category {route.category}" if route.category else ""
+        yield "route", f"{route.model}{category} ({route.reason})"
+    if step.model:
+        yield from _about_reply(step.model)
+    if step.tool_call:
+        yield "call", brief(written(step.tool_call.call))
+    if result := step.tool_result:
+        yield "error" if result.is_error else "result", brief(result.text)
+    if step.approval_request:
+        yield "approval", written(step.approval_request.call)  # whole, since this is what is approved
+    if decision := step.decision:
+        who = f" by {decision.by or decision.team}" if decision.team else ""
+        yield decision.verdict, f"{decision.call_id}{who} {decision.reason}".strip()
+    if step.summary:
+        yield "history", "shortened to fit the model's window"
+    for warning in step.warnings:
+        yield "warning", warning
+
+
+def _about_reply(reply: ModelStep) -> Iterator[tuple[str, str]]:
+    if reply.salvaged:
+        yield "salvage", f"a call was written as text ({reply.salvaged})"
+    if reply.correction:
+        yield "retry", brief(reply.correction)
+
+
+def labelled(label: str, text: str) -> str:
+    return f"{label:<8} {text}"

@@ -1,0 +1,1 @@
+"""The Ollama- and OpenAI-compatible APIs. Upstream is always Ollama's native one."""

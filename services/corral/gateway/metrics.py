@@ -1,0 +1,75 @@
+"""What the gateway counts. A model becomes a label only once a host has it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from corral.api.v1.common_pb2 import Priority
+from corral.common import metrics
+from corral.gateway.fleet import Fleet
+from corral.gateway.ollama import Reply
+from corral.gateway.scheduling.dispatcher import Dispatcher
+from corral.gateway.scheduling.tickets import Grant, Want
+
+CALLS = metrics.counter("model_calls_total", "Calls that a host finished.", "team", "model")
+TOKENS = metrics.counter("tokens_total", "Tokens, by the hosts' own counts.", "team", "model", "kind")
+HOST_SECONDS = metrics.counter("host_seconds_total", "Time for which calls held a slot.", "team", "model")
+WRITING = metrics.counter("writing_seconds_total", "Time that hosts spent writing tokens.", "model")
+PLACEMENTS = metrics.counter("placements_total", "Slots granted, by the reason for the host.", "reason")
+COLD_LOADS = metrics.counter("cold_loads_total", "Calls sent to a host that had to load the model.", "model")
+FAILOVERS = metrics.counter("failovers_total", "Calls that a host failed and gave up.", "host", "kind")
+QUEUE_WAIT = metrics.histogram("queue_wait_seconds", "Time until a call got its slot.", "priority")
+FIRST_TOKEN = metrics.histogram("first_token_seconds", "Time until a host began to answer.", "model")
+
+_PRIORITIES = {
+    int(value): name.removeprefix("PRIORITY_").lower() for name, value in Priority.items() if value
+}
+
+
+def count_grant(want: Want, model: str, grant: Grant, waited: float) -> None:
+    PLACEMENTS.labels(grant.reason).inc()
+    QUEUE_WAIT.labels(_PRIORITIES[want.priority]).observe(waited)
+    if grant.cold:
+        COLD_LOADS.labels(model).inc()
+
+
+def count_use(team: str, model: str, last: Reply, seconds: float) -> None:
+    HOST_SECONDS.labels(team, model).inc(seconds)
+    if last and last.get("done", True):
+        CALLS.labels(team, model).inc()
+        TOKENS.labels(team, model, "prompt").inc(last.get("prompt_eval_count", 0))
+        TOKENS.labels(team, model, "output").inc(last.get("eval_count", 0))
+        WRITING.labels(model).inc(last.get("eval_duration", 0) / 1e9)
+
+
+class FleetGauges(Collector):
+    """Read at each scrape, so that a host which has left leaves no series behind."""
+
+    def __init__(self, fleet: Fleet, state: Dispatcher) -> None:
+        self._fleet, self._state = fleet, state
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        hosts, scheduled = self._fleet.hosts.values(), self._state.hosts.values()
+        waiting: Counter[int] = Counter()
+        for priority, length in self._state.queue.lengths():
+            waiting[priority] += length
+        depths = {(name,): waiting[priority] for priority, name in _PRIORITIES.items()}
+        yield _gauge("queue_depth", "Calls that wait for a slot.", ["priority"], depths)
+        yield _gauge("host_up", "1 while the host answers.", ["host"], {(h.name,): h.healthy for h in hosts})
+        slots = {(host.name,): host.member.config.slots * host.takes_calls for host in hosts}
+        yield _gauge("slots", "Slots that take calls.", ["host"], slots)
+        yield _gauge(
+            "slots_in_use", "Calls in flight.", ["host"], {(h.name,): h.in_flight for h in scheduled}
+        )
+        breakers = {(h.name, model): b.tripped for h in scheduled for model, b in h.breakers.items()}
+        yield _gauge("breaker_open", "1 while a model's calls avoid the host.", ["host", "model"], breakers)
+
+
+def _gauge(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"corral_{name}", meaning, labels=labels)
+    for key, value in values.items():
+        family.add_metric(key, float(value))
+    return family

@@ -1,0 +1,45 @@
+"""Recognises a conversation from one turn to the next."""
+
+import zlib
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from corral.gateway.scheduling.hosts import Turn
+
+_MARKS = 16
+_REMEMBERED_MARKS = 50_000
+
+
+def mark_messages(model: str, messages: Sequence[Mapping[str, Any]]) -> tuple[tuple[int, ...], int]:
+    """A ticket's `marks` and `prompt_chars`. System messages alone make no mark: everyone shares them."""
+    marks: list[int] = []
+    mark, chars = zlib.crc32(model.encode()), 0
+    for message in messages:
+        content = str(message.get("content") or "")
+        mark, chars = zlib.crc32(content.encode() + b"\0", mark), chars + len(content)
+        if marks or message.get("role") != "system":
+            marks.append(mark)
+    return tuple(reversed(marks[-_MARKS:])), chars
+
+
+class Conversations:
+    """The last turn of each recent conversation."""
+
+    def __init__(self) -> None:
+        self._turns: OrderedDict[int, Turn] = OrderedDict()
+
+    def remember(self, turn: Turn) -> None:
+        for mark in turn.marks[:2]:  # the second finds it when its last message is replaced
+            self._turns[mark] = turn
+        while len(self._turns) > _REMEMBERED_MARKS:
+            self._turns.popitem(last=False)
+
+    def claim(self, marks: tuple[int, ...]) -> Turn | None:
+        """The turn that these messages go on from. Only one call gets it, as only one slot has it."""
+        turn = next((self._turns[mark] for mark in marks if mark in self._turns), None)
+        if turn:
+            for mark in turn.marks[:2]:
+                if self._turns.get(mark) is turn:
+                    del self._turns[mark]
+        return turn

@@ -1,0 +1,124 @@
+"""Lets calls wait for their slots. A relay needs only `acquire`, `answering` and `release`."""
+
+import asyncio
+import math
+import time
+from typing import NamedTuple
+
+from corral.api.errors import Code, CorralError
+from corral.common.config import Config
+from corral.common.config.loading import LiveConfig
+from corral.gateway.scheduling.dispatcher import Dispatcher
+from corral.gateway.scheduling.hosts import Sighting
+from corral.gateway.scheduling.tickets import INTERACTIVE, Grant, Outcome, Ticket, Want
+from corral.gateway.scheduling.waiting import Call
+
+_TICK_SECONDS = 0.02
+_LONGEST_RETRY_AFTER = 60
+
+
+class _Waiter(NamedTuple):
+    call: Call
+    answer: asyncio.Future[Grant | CorralError | None]
+
+
+class Scheduler:
+    def __init__(self, live_config: LiveConfig) -> None:
+        self._live_config = live_config
+        self.state = Dispatcher(live_config.current.gateway, self._weight_of)
+        self._waiters: dict[int, _Waiter] = {}
+        self._tick: asyncio.TimerHandle | None = None
+        live_config.on_change(self._reconfigure)
+
+    async def acquire(self, ticket: Ticket) -> Grant | None:
+        """None when no host can serve the call. Each grant must be released."""
+        if not self.state.is_servable(ticket.want):
+            return None
+        now = time.monotonic()
+        call = self.state.submit(ticket, now)
+        if grant := self.state.take_held_slot(call, now):
+            return grant
+        answer = asyncio.get_running_loop().create_future()
+        self._waiters[call.id] = _Waiter(call, answer)
+        self._dispatch()
+        if len(self._waiters) > self.state.config.max_queue:
+            self._refuse(self.state.queue.least_deserving(), "queue_full", "the queue is full")
+        if not answer.done():
+            await self._wait(call, answer)
+        if isinstance(result := answer.result(), CorralError):
+            raise result
+        granted: Grant | None = result
+        return granted
+
+    def answering(self, grant: Grant) -> None:
+        self.state.answering(grant, time.monotonic())
+
+    def release(self, grant: Grant, outcome: Outcome) -> None:
+        self.state.release(grant, outcome, time.monotonic())
+        self._dispatch()
+
+    def observe(self, seen: Sighting) -> None:
+        known = self.state.hosts.get(seen.name)
+        shrank = known and (known.seen.takes_calls > seen.takes_calls or known.seen.digests != seen.digests)
+        self.state.observe(seen, time.monotonic())
+        if shrank:
+            self._dismiss_hopeless()
+        self._dispatch()
+
+    def forget(self, host: str) -> None:
+        self.state.forget(host, time.monotonic())
+        self._dismiss_hopeless()
+
+    async def _wait(self, call: Call, answer: asyncio.Future[Grant | CorralError | None]) -> None:
+        config = self.state.config
+        interactive = call.ticket.want.priority == INTERACTIVE
+        limit = config.max_wait_seconds if interactive else config.max_background_wait_seconds
+        cause = f"no slot came free in {limit:g} s"
+        timer = asyncio.get_running_loop().call_later(limit, self._refuse, call, "queue_timeout", cause)
+        try:
+            await asyncio.shield(answer)  # so that a grant which crosses a cancellation is not lost
+        except asyncio.CancelledError:
+            self._turn_away(call, None)
+            if isinstance(grant := answer.result(), Grant):
+                self.release(grant, Outcome())
+            raise
+        finally:
+            timer.cancel()
+
+    def _dispatch(self) -> None:
+        for grant in self.state.dispatch(time.monotonic()):
+            self._waiters.pop(grant.id).answer.set_result(grant)
+        # A call that passes up a free slot does so for a while only.
+        if self._waiters and self.state.has_free_slots and not self._tick:
+            self._tick = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._on_tick)
+
+    def _on_tick(self) -> None:
+        self._tick = None
+        self._dispatch()
+
+    def _dismiss_hopeless(self) -> None:
+        for lane in list(self.state.queue.lanes.values()):
+            if not self.state.is_servable(lane.want):
+                for call in list(lane.calls.values()):
+                    self._turn_away(call, None)
+
+    def _refuse(self, call: Call, reason: str, cause: str) -> None:
+        seconds = self._retry_after(call.ticket.want)
+        message = f"The fleet is busy: {cause}; retry in {seconds} s, or add hosts."
+        details = {"reason": reason, "retry-after": str(seconds)}
+        self._turn_away(call, CorralError(Code.RESOURCE_EXHAUSTED, message, details))
+
+    def _retry_after(self, want: Want) -> int:
+        return min(max(math.ceil(self.state.expected_wait(want)), 1), _LONGEST_RETRY_AFTER)
+
+    def _turn_away(self, call: Call, error: CorralError | None) -> None:
+        if waiter := self._waiters.pop(call.id, None):
+            self.state.queue.remove(call)
+            waiter.answer.set_result(error)
+
+    def _weight_of(self, team: str) -> float:
+        known = self._live_config.current.teams.get(team)
+        return known.weight if known else 1
+
+    def _reconfigure(self, config: Config) -> None:
+        self.state.config = config.gateway
