@@ -1,25 +1,18 @@
 """Ollama chat templates for SmolLM2.
 
-The two system prompts are the ones that the model was tuned on, from its tokenizer's configuration and
-the "Function calling" section of its model card (Hugging Face, Apache-2.0).
+The model was tuned to read its tools between <tools> tags, and to write a list of calls between <tool_call>
+tags. The template with tools keeps to that format.
 """
 
-_DEFAULT_SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
+_DEFAULT_SYSTEM = "You are SmolLM, a helpful assistant."
 
 _TOOLS_SYSTEM = (
-    "You are an expert in composing functions. You are given a question and a set of possible functions. \n"
-    "Based on the question, you will need to make one or more function/tool calls to achieve the purpose. \n"
-    "If none of the functions can be used, point it out and refuse to answer. \n"
-    "If the given question lacks the parameters required by the function, also point it out.\n\n"
-    "You have access to the following tools:\n"
+    "You are an expert in calling functions. Read the user's question and the functions below, and make the "
+    "function calls that get what the user needs. If no function is needed, answer the question yourself.\n\n"
+    "These tools are available:\n"
     "<tools>[{{ range $i, $tool := .Tools }}{{ if $i }}, {{ end }}{{ json $tool }}{{ end }}]</tools>\n\n"
-    "The output MUST strictly adhere to the following format, and NO other text MUST be included.\n"
-    "The example format is as follows. Please make sure the parameter type is correct. "
-    "If no function call is needed, please make the tool calls an empty list '[]'.\n"
-    "<tool_call>[\n"
-    '{"name": "func_name1", "arguments": {"argument1": "value1", "argument2": "value2"}},\n'
-    "... (more tool calls as required)\n"
-    "]</tool_call>"
+    "Write calls in exactly this format, with arguments of the right types and no other text:\n"
+    '<tool_call>[{"name": "function_name", "arguments": {"argument": "value"}}]</tool_call>'
 )
 
 # A last message of the assistant's is left open, for the model to continue.
@@ -28,7 +21,7 @@ _END_OF_MESSAGE = (
     "<|im_start|>assistant\n{{ end }}"
 )
 
-# The model card gives no format for results. After a bare one, the model only calls a tool again.
+# The model knows no format for results. After a bare one, the model only calls a tool again.
 _AFTER_LAST_RESULT = (
     "{{ if eq (len (slice $.Messages $i)) 1 }}\nGiven this, what is the answer to my question?{{ end }}"
 )

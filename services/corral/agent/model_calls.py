@@ -1,6 +1,7 @@
 """A run's calls to its model, through the store."""
 
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,9 @@ from corral.common.peers import Peers, streaming
 
 def reply_of(message: dict[str, Any], done_reason: str, failure: str = "") -> Reply:
     functions = [call.get("function") or {} for call in message.get("tool_calls") or ()]
+    logprobs = [each["logprob"] for each in message.get("logprobs") or ()]
     return Reply(
+        confidence=math.exp(sum(logprobs)) if logprobs else 0,
         content=message.get("content") or "",
         thinking=message.get("thinking") or "",
         calls=[(function.get("name") or "", function.get("arguments")) for function in functions],
@@ -68,6 +71,17 @@ class Display:
 
 
 async def take_turn(run: Run, move: AskModel, peers: Peers, display: Display) -> Said:
+    if call := move.ask.foregone:
+        said = judge(move.turn, move.ask, Reply(calls=[(call.name, call.arguments)]))
+    else:
+        said = await _ask(run, move, peers, display)
+    calls = [
+        call.model_copy(update={"id": f"call_{len(run.steps)}_{n}"}) for n, call in enumerate(said.calls)
+    ]
+    return said.model_copy(update={"calls": tuple(calls)})
+
+
+async def _ask(run: Run, move: AskModel, peers: Peers, display: Display) -> Said:
     request = _request(move.turn.model, move.ask.body)
     # Salted, so that each run gets a fresh sample, and a resumed one pays for nothing twice.
     request.salt, request.stream = run.id, True
@@ -84,10 +98,7 @@ async def take_turn(run: Run, move: AskModel, peers: Peers, display: Display) ->
         raise
     said = judge(move.turn, move.ask, _reply(event.answer))
     display.settle_on("" if said.correction else said.text)
-    calls = [
-        call.model_copy(update={"id": f"call_{len(run.steps)}_{n}"}) for n, call in enumerate(said.calls)
-    ]
-    return _paid_for(said, event.answer, move.prompt_size).model_copy(update={"calls": tuple(calls)})
+    return _paid_for(said, event.answer, move.prompt_size)
 
 
 async def summarise(move: Compact, peers: Peers) -> list[Step]:

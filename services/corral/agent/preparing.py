@@ -7,8 +7,11 @@ from corral.agent.records import ModelTraits, Route, Routed, Task, Tool
 from corral.agent.shortlist import FIND_TOOLS, shortlist
 from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
 from corral.common.config import Config
+from corral.common.config.fleet import Profile
 from corral.common.errors import invalid
 from corral.common.peers import Peers
+
+_CAPABLE_PARAMETERS = 2.5e9
 
 
 async def prepare(task: Task, peers: Peers, config: Config) -> Routed:
@@ -35,7 +38,7 @@ async def prepare(task: Task, peers: Peers, config: Config) -> Routed:
         system=_system_prompt(config.agent.system_prompt, equipment),
         tools=tuple(tools),
         offered=tuple(tool.name for tool in offered),
-        skills=tuple(skill.name for skill in equipment.skills),
+        skills={skill.name: skill.description for skill in equipment.skills},
         warnings=(*route.warnings, *equipment.warnings),
     )
 
@@ -46,7 +49,14 @@ def traits_of(resolved: gateway_pb2.ResolveResponse, config: Config) -> ModelTra
         digest=resolved.digest,
         num_ctx=resolved.num_ctx,
         capabilities=tuple(resolved.capabilities),
+        guided=_needs_guidance(resolved, config.models.profile(resolved.model)),
     )
+
+
+def _needs_guidance(model: gateway_pb2.ResolveResponse, profile: Profile) -> bool:
+    if profile.guidance:
+        return profile.guidance == "full"
+    return 0 < model.parameter_count < _CAPABLE_PARAMETERS and "thinking" not in model.capabilities
 
 
 def tool_of(tool: broker_pb2.Tool) -> Tool:
@@ -61,6 +71,7 @@ def tool_of(tool: broker_pb2.Tool) -> Tool:
         idempotent=tool.idempotent,
         keep_results=tool.keep_results,
         needs_approval=tool.needs_approval,
+        likeness=round(tool.likeness, 3),
     )
 
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from corral.agent.history import Compaction, View, fit
 from corral.agent.history.sizes import size_of_prompt
-from corral.agent.records import Ended, ModelTraits, Result, Routed, failure
+from corral.agent.records import Ended, ModelTraits, Result, Routed, Said, failure
 from corral.agent.rounds import Exchange, rounds_of
 from corral.agent.run import Run
 from corral.agent.turn.asking import next_ask
@@ -57,6 +57,8 @@ def next_prompt(
             offered=tuple(tools[name] for name in offered),
             done=tuple(pair for each in exchanges for pair in each.pairs),
             rejected=rejected,
+            skills=tuple(routed.skills.items()),
+            asides=tuple(said for said in run.all(Said) if said.purpose == "gate"),
             out_of_rounds=len(exchanges) >= config.max_iterations,
             output_schema=run.task.output_schema,
         )

@@ -42,6 +42,8 @@ class Tool(Value):
     idempotent: bool = False
     keep_results: bool = False
     needs_approval: bool = False
+    likeness: float = 0
+    """To the run's input, by an embedding model."""
 
 
 class ModelTraits(Value):
@@ -91,7 +93,8 @@ class Routed(Record):
     tools: tuple[Tool, ...] = ()
     offered: tuple[str, ...] = ()
     """The tools that the first prompt names."""
-    skills: tuple[str, ...] = ()
+    skills: dict[str, str] = {}
+    """Descriptions by name."""
 
 
 class Said(Record):
@@ -111,6 +114,7 @@ class Said(Record):
     host_reason: str = ""
     usage: Usage = Usage()
     reused: bool = False
+    confidence: float = 0
     prompt_size: int = 0
     """Our own measure of the prompt, to set beside the host's count."""
 

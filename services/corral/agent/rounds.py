@@ -10,6 +10,7 @@ from corral.agent.run import Run
 class Asked:
     position: Position
     text: str
+    images: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

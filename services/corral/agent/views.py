@@ -83,7 +83,9 @@ def _body(step: Step) -> object:
                     include={"purpose", "text", "raw", "thinking", "salvaged", "correction", "reused"}
                 ),
                 calls=map(_call, step.calls),
-                placement=common_pb2.Placement(host=step.host, reason=step.host_reason),
+                placement=common_pb2.Placement(host=step.host, reason=step.host_reason)
+                if step.host
+                else None,
                 usage=_usage(step.usage),
             )
         case ApprovalRequest():

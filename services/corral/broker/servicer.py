@@ -3,7 +3,9 @@
 import asyncio
 import time
 
+from corral.api.errors import CorralError
 from corral.api.v1 import broker_pb2 as pb
+from corral.broker.likeness import Likeness
 from corral.broker.registry import allowed, has_tag, register
 from corral.broker.schemas import check_arguments
 from corral.broker.sentences import first_sentence
@@ -22,8 +24,8 @@ CALL_SECONDS = metrics.histogram("tool_call_seconds", "Time of a tool call.", "t
 
 
 class BrokerServicer:
-    def __init__(self, live_config: LiveConfig, pool: ServerPool) -> None:
-        self._live_config, self._pool = live_config, pool
+    def __init__(self, live_config: LiveConfig, pool: ServerPool, likeness: Likeness) -> None:
+        self._live_config, self._pool, self._likeness = live_config, pool, likeness
         self._shelf = scan(live_config.current.skills)
 
     def _tools(self) -> dict[str, Tool]:
@@ -49,7 +51,19 @@ class BrokerServicer:
         for server in self._pool.servers.values():
             if server.error and has_tag(server.config.tags, request.tags):
                 response.warnings.append(f"The MCP server '{server.name}' is down: {server.error}")
+        if len(response.tools) > self._live_config.current.agent.max_tools:
+            await self._add_likeness(request.input, response)
         return response
+
+    async def _add_likeness(self, text: str, response: pb.EquipResponse) -> None:
+        descriptions = [f"{tool.name.replace('_', ' ')}: {tool.description}" for tool in response.tools]
+        try:
+            cosines = await self._likeness.between(text, descriptions)
+        except CorralError as error:
+            response.warnings.append(f"The tools were chosen by keywords alone: {error.message}")
+            return
+        for tool, cosine in zip(response.tools, cosines or (), strict=False):
+            tool.likeness = cosine
 
     async def CallTool(self, request: pb.CallToolRequest) -> pb.CallToolResponse:
         if not (tool := self._tools().get(request.name)):

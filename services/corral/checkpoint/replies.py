@@ -6,25 +6,22 @@ import orjson
 
 from corral.api.v1.checkpoint_pb2 import Delta
 from corral.api.v1.common_pb2 import Usage
+from corral.common.replies import merged, parse_lines
 
 
 class Reply:
     def __init__(self) -> None:
-        self._content: list[str] = []
-        self._thinking: list[str] = []
-        self._tool_calls: list[dict[str, Any]] = []
-        self._last: dict[str, Any] = {}
+        self._replies: list[dict[str, Any]] = []
 
     def add(self, lines: str) -> Delta:
         """Takes in some lines, and returns the text that they add."""
-        known = len(self._content)
-        for line in filter(None, lines.split("\n")):
-            self._last = orjson.loads(line)
-            message = self._last.get("message") or {}
-            self._content.append(message.get("content") or "")
-            self._thinking.append(message.get("thinking") or "")
-            self._tool_calls += message.get("tool_calls") or ()
-        return Delta(content="".join(self._content[known:]), thinking="".join(self._thinking[known:]))
+        self._replies += (added := parse_lines(lines))
+        message = merged(added).get("message", {})
+        return Delta(content=message.get("content", ""), thinking=message.get("thinking", ""))
+
+    @property
+    def _last(self) -> dict[str, Any]:
+        return self._replies[-1] if self._replies else {}
 
     @property
     def done_reason(self) -> str:
@@ -40,12 +37,15 @@ class Reply:
 
     @property
     def message_json(self) -> str:
-        message: dict[str, Any] = {"role": "assistant", "content": "".join(self._content)}
-        if thinking := "".join(self._thinking):
-            message["thinking"] = thinking
-        if self._tool_calls:
-            message["tool_calls"] = [_without_chance(call) for call in self._tool_calls]
-        return orjson.dumps(message).decode()
+        whole = merged(self._replies)
+        given = whole.get("message", {})
+        extras = {
+            "thinking": given.get("thinking"),
+            "tool_calls": [_without_chance(call) for call in given.get("tool_calls") or ()],
+            "logprobs": whole.get("logprobs"),
+        }
+        message = {"role": "assistant", "content": given.get("content", "")}
+        return orjson.dumps(message | {key: value for key, value in extras.items() if value}).decode()
 
 
 def _without_chance(call: dict[str, Any]) -> dict[str, Any]:

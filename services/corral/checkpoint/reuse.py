@@ -24,6 +24,7 @@ async def as_chat(model: str, events: AsyncIterator[CompleteResponse]) -> AsyncG
     if answer.failure:
         raise CorralError(Code.ABORTED, answer.failure, {"reason": "model_output"})
     message = json.loads(answer.message_json)
+    logprobs = {"logprobs": message.pop("logprobs")} if "logprobs" in message else {}
     line = chat_line(
         model,
         {"tool_calls": message.get("tool_calls")} if streamed else message,
@@ -31,6 +32,7 @@ async def as_chat(model: str, events: AsyncIterator[CompleteResponse]) -> AsyncG
         prompt_eval_count=answer.usage.prompt_tokens,
         eval_count=answer.usage.output_tokens,
         total_duration=round(answer.usage.host_seconds * 1e9),
+        **logprobs,
     )
     placement = Placement(host=answer.placement.host, reason="stored") if answer.reused else answer.placement
     yield InferResponse(placement=None if streamed else placement, lines=line)

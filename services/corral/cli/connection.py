@@ -62,6 +62,12 @@ async def connect(needs: str) -> AsyncIterator[Client]:
         async with Client(url) as client:
             yield client
         return
+    async with own_services(live_config, needs) as client:
+        yield client
+
+
+@asynccontextmanager
+async def own_services(live_config: LiveConfig, needs: str) -> AsyncIterator[Client]:
     from corral.common.logs import configure_logs
     from corral.hosting.catalog import with_callees
     from corral.hosting.process import run_process

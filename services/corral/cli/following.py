@@ -16,7 +16,7 @@ WAITS_FOR_APPROVAL = 3
 
 
 class Screen:
-    """A terminal gets the text as it is written. A pipe gets the answer at the end, as text may be taken back."""
+    """A terminal gets text as it is written. A pipe gets only the final answer: text may be taken back."""
 
     def __init__(self, *, quiet: bool = False, as_json: bool = False) -> None:
         self._quiet, self._as_json = quiet or as_json, as_json

@@ -42,6 +42,10 @@ class Client(RunCalls, FleetCalls, ToolCalls, CheckpointCalls):
             trust_env=base_url.host not in ("127.0.0.1", "::1", "localhost"),  # no proxy can reach these
         )
 
+    @property
+    def url(self) -> str:
+        return str(self._http.base_url).rstrip("/")
+
     async def health(self) -> Health:
         with self._network_errors():
             response = await self._http.get("/v1/health")

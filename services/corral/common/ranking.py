@@ -12,7 +12,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
 _FILLER = re.compile(
     "a|an|and|are|as|at|be|by|can|did|do|does|for|from|has|have|i|in|is|it|its|me|my|of|on|or|please|s|that"
-    "|the|their|this|to|was|what|which|with|you|your"
+    "|the|their|this|to|was|what|which|with|you|your|how|who|whom|whose|when|where|why|we|us|our|there|get"
 )
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b
 

@@ -2,6 +2,7 @@
 
 import orjson
 
+from corral.common.replies import merged
 from corral.gateway.faults import Fault, classify
 from corral.gateway.ollama import Reply, parse_reply
 
@@ -16,19 +17,5 @@ def split_off_error(lines: bytes) -> tuple[bytes, Reply, Fault | None]:
 
 
 def merge_lines(lines: bytes) -> bytes:
-    """A streamed answer as the one object that the host would have sent unstreamed."""
     replies = [parse_reply(line) for line in lines.splitlines() if line.strip()]
-    whole = replies[-1]
-    if len(replies) == 1:
-        return lines
-    _join(whole, replies, "response", "thinking", "logprobs")
-    if messages := [reply["message"] for reply in replies if reply.get("message")]:
-        _join(whole.setdefault("message", dict(messages[0])), messages, "content", "thinking", "tool_calls")
-    return orjson.dumps(whole, option=orjson.OPT_APPEND_NEWLINE)
-
-
-def _join(whole: Reply, parts: list[Reply], *fields: str) -> None:
-    for field in fields:
-        if values := [part[field] for part in parts if part.get(field)]:
-            is_text = isinstance(values[0], str)
-            whole[field] = "".join(values) if is_text else [item for value in values for item in value]
+    return lines if len(replies) == 1 else orjson.dumps(merged(replies), option=orjson.OPT_APPEND_NEWLINE)

@@ -55,6 +55,8 @@ def _without_echo(value: Any, shape: Shape) -> Any:
     free_form = "object" in shape.types and not shape.properties
     if free_form:
         return {} if value.get("properties") == {} and is_schema(value) else value
+    if "array" in shape.types and value.get("type") == "array" and isinstance(value.get("items"), list):
+        return value["items"]
     for holder in ("value", "properties"):
         if holder in value and holder not in shape.properties and value.keys() - {holder} <= _ECHOED_KEYWORDS:
             return value[holder]

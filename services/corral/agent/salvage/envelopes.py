@@ -11,6 +11,8 @@ NAME_KEYS = (
     "recipient_name",
     "name",
 )
+RARE_NAME_KEYS = ("command", "method", "type", "call")
+"""These name a tool only if it exists and its arguments stand beside it."""
 ARGUMENT_KEYS = (
     "arguments",
     "args",

@@ -3,18 +3,16 @@
 import re
 from functools import lru_cache
 
-from .markup import CALL_START, FENCE, GAP
+from .markup import CALL_START, FENCE, GAP, LEAD_IN
 from .results import Schemas
-from .scan import openings
+from .scan import end_of_data, openings
 
 # What may stand before a call's opening and still belongs to the call.
-_LEAD_IN = (
-    rf"(?:(?:\*{{0,2}}Action\*{{0,2}}:\*{{0,2}}|{FENCE}|print\(|<\|start\|>assistant|[\[{{]){GAP}){{0,3}}"
-)
+_LEAD_IN = rf"(?:(?:{LEAD_IN}|{FENCE}|<\|start\|>assistant){GAP}){{0,3}}"
+_CHARACTER = r"\[(?:\\.|[^\]])*\]|\\.|."
 _REGEX_PART = re.compile(
-    r"(?P<structure>\(\?<[!=](?:\[(?:\\.|[^\]])*\]|\\.)\)|\(\?P<\w+>|\(\?i?[:=]|[()|?+]|\{\d+(?:,\d+)?\}|\\Z)"
-    r"|\[(?:\\.|[^\]])*\]|\\.|.",
-    re.DOTALL,
+    rf"\(\?<[!=](?:{_CHARACTER})\)|\(\?P<\w+>|\(\?i?[:=]|[()|?]|\{{\d+,\d+\}}|\\Z"
+    rf"|(?P<character>{_CHARACTER})(?:\{{(?P<least>\d+),\d+\}}\+?)?"
 )
 
 
@@ -22,28 +20,39 @@ class Holdback:
     """All that `feed` and `flush` return, joined, is exactly what was fed."""
 
     def __init__(self, schemas: Schemas) -> None:
+        self._schemas = schemas
         self._opening, self._unfinished_opening = _patterns(tuple(schemas))
         self._held: list[str] = []
-        self._holding = False
+        self._wait = 0  # characters to come before what is held is worth another look
         self._previous = " "  # the last character shown, for patterns that start at a word's edge
 
     def feed(self, delta: str) -> str:
         """Takes the next part of the reply, and returns the text that is safe to show now."""
         self._held.append(delta)
-        if self._holding:
+        self._wait -= len(delta)
+        if self._wait > 0:
             return ""
         text = self._previous + "".join(self._held)
-        match = self._unfinished_opening.search(text, 1)
-        safe = match.start() if match else len(text)
-        self._holding = self._opening.match(text, safe) is not None
+        safe = self._next_doubt(text, 1)
+        while opened := self._opening.match(text, safe):
+            end = end_of_data(text, safe, self._schemas)
+            if end is None:
+                break
+            safe = self._next_doubt(text, end)
+        # Looking again only after a quarter more has come keeps the whole linear.
+        self._wait = (len(text) - safe) // 4 if opened else 0
         self._previous, self._held = text[safe - 1], [text[safe:]]
         return text[1:safe]
 
     def flush(self) -> str:
         """Ends the reply, and returns what is still held."""
         held = "".join(self._held)
-        self._held, self._holding, self._previous = [], False, " "
+        self._held, self._wait, self._previous = [], 0, " "
         return held
+
+    def _next_doubt(self, text: str, start: int) -> int:
+        match = self._unfinished_opening.search(text, start)
+        return match.start() if match else len(text)
 
 
 @lru_cache(maxsize=64)
@@ -54,4 +63,11 @@ def _patterns(tools: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]
 
 def _or_its_beginning(pattern: str) -> str:
     """Also matches text that ends partway through a match: each character may be the end instead."""
-    return _REGEX_PART.sub(lambda part: part[0] if part["structure"] else rf"(?:{part[0]}|\Z)", pattern)
+
+    def relaxed(part: re.Match[str]) -> str:
+        if not part["character"] or part["least"] == "0":
+            return part[0]
+        too_few = f"{part['character']}{{0,{part['least']}}}" if part["least"] else ""
+        return rf"(?:{part[0]}|{too_few}\Z)"
+
+    return _REGEX_PART.sub(relaxed, pattern)

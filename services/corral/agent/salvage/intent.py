@@ -1,102 +1,177 @@
 """Decides whether a block of calls is meant to run, or is only shown, quoted, recalled or considered.
 
-A model that calls a tool sets the call apart and then stops. The further a block is from that,
-the more the words around it must say that the model is acting.
+A model that calls a tool sets the call apart and then stops. One that shows a call introduces it, or
+goes on to talk about it. So a block that is introduced or followed by prose runs only when that prose
+says that the model is acting.
 """
 
 import re
+from dataclasses import dataclass
 
 from . import cues
 from .layout import Block
 
 _NEAR = 600  # characters of prose that bear on a block
+_LONGEST_LINK = 80
 _CALL_FENCES = {"tool_code", "tool_call", "tool_calls", "tool", "tool_use", "function", "function_call"}
-_DATA_FENCES = {"", "json", "jsonc", "json5", "jsonl"}
+_DATA_FENCES = {None, "", "json", "jsonc", "json5", "jsonl"}
 _SENTENCE_BREAK = re.compile(r"(?<!e\.g\.)(?<=[.!?。])\s+|\n+")
-_QUOTED_LINE = re.compile(r"\s*(?:>|\||//|#|\$ |\[?\d{2,4}[-:]\d\d)")
-_LIST_MARK = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+")
-_QUOTES = "`\"'“‘«"
+_QUOTED_LINE = re.compile(r"\s*(?:>|\||//|#|\$ |\[?\d{2,4}[-:]\d\d)|.*[=(]\s*$")
+_REACT_THOUGHT = re.compile(r"(?m)^\W{0,2}Thought(?: \d+)?\W{0,2}:.*\s*\Z")
+_COURTESY = re.compile(r"(?i)let me know(?![^.]*\b(?:run|send|proceed|ahead|should|me to)\b)[^.]*")
+_FINDING_OUT = re.compile(r"(?i)\b(?:see|check\w*|out|up|learn|verify) (?:what|whether|if|how|where|which)\b")
+_ROLE = re.compile(r"(?i)\A\s*assistant:?(?=\s*\Z)")
+_FULL_STOPS = (".", "!", "…", "。", "！")
+_QUOTES = "`\"'“”‘«»"
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """The prose around a block, or around a series of them."""
+
+    before: str
+    after: str
+    lead: str
+    """The last sentence before it."""
+
+    @property
+    def introduced(self) -> bool:
+        finished = self.lead.rstrip("*_)" + _QUOTES).endswith(_FULL_STOPS)
+        return bool(self.lead) and (not finished or cues.POINTING_AHEAD.search(self.lead) is not None)
 
 
 def meant_blocks(blocks: list[Block]) -> list[Block]:
     meant: list[Block] = []
-    shown = False
-    for block in blocks:
-        result = cues.INVENTED_RESULT.search(block.after)
-        after = block.after[: result.start()] if result else block.after
-        if _is_meant(block, _plain(block.before[-_NEAR:]), _plain(after[:_NEAR]), shown):
-            meant.append(block)
+    follows_shown = False
+    for series in _in_series(blocks):
+        after = series[-1].after
+        result = cues.INVENTED_RESULT.search(after)
+        setting = _setting(series[0], after[: result.start()] if result else after)
+        if all(_is_meant(block, setting, follows_shown) for block in series):
+            meant += series
             if result:
                 break
-        elif not block.thought:
-            shown = True
+        elif not series[0].thought:
+            follows_shown = True
     return meant
 
 
-def _plain(prose: str) -> str:
-    return prose.replace("’", "'").replace("\ufeff", "")
+def _in_series(blocks: list[Block]) -> list[list[Block]]:
+    """Blocks linked by a mere "and" or "2." share the first one's lead and the last one's sequel."""
+    series: list[list[Block]] = []
+    for block in blocks:
+        link = block.before.strip()
+        linked = (
+            series
+            and not (block.thought or series[-1][-1].thought)
+            and len(link) <= _LONGEST_LINK
+            and (link in ("-", "*") or cues.NEXT_STEP.match(link))
+            and not any(cue.search(link) for cue in (cues.ACTING, cues.HEDGING, cues.SHOWING, cues.ASKING))
+            and not (cues.DECLINING.search(link) or cues.RECALLING.search(link))
+        )
+        if linked:
+            series[-1].append(block)
+        else:
+            series.append([block])
+    return series
 
 
-def _is_meant(block: Block, before: str, after: str, follows_shown: bool) -> bool:
+def _setting(block: Block, after: str) -> _Setting:
+    before, after = (re.sub("[\ufeff\u200b]", "", s).replace("’", "'") for s in (block.before, after))
+    before = _ROLE.sub("", before[-_NEAR:])
+    if block.label == "react" or block.labelled_action:
+        before = _REACT_THOUGHT.sub("", before)
+    sentences = [part for part in _SENTENCE_BREAK.split(before) if re.search(r"[^\W\d]", part)]
+    return _Setting(before, _COURTESY.sub("", after[:_NEAR]), sentences[-1].strip() if sentences else "")
+
+
+def _is_meant(block: Block, setting: _Setting, follows_shown: bool) -> bool:
     if block.in_code or (block.thought and not block.last):
         return False
-    line = before.rpartition("\n")[2]
-    if not before.strip().strip("`") and not after.strip().strip("`."):
+    line = setting.before.rpartition("\n")[2]
+    if _QUOTED_LINE.match(line) or _is_disowned(setting) or _is_code(block, setting):
+        return False
+    acting = _is_acting(setting)
+    if _continues_sentence(setting.after):
+        return (
+            acting
+            and bool(line.strip())
+            and re.match(r"`? (?:and|to|now|so|first)\b", setting.after) is not None
+        )
+    if acting:
         return True
-    if _QUOTED_LINE.match(line) or _continues_sentence(after):
+    if follows_shown:
         return False
-    lead = _last_sentence(before)
-    if _is_disowned(before, lead, after):
-        return False
-    return _is_acting(before, lead, after) or not (follows_shown or _needs_a_word(block, line, lead, after))
+    return _speaks_for_itself(block, setting, line)
 
 
 def _continues_sentence(after: str) -> bool:
     """Whether the block is a noun in a sentence that goes on."""
-    rest = after.partition("\n")[0].lstrip(_QUOTES + "”’», \t)")
-    return (rest[:1].islower() or rest[:1] in ("?", "|")) and not re.match(r"(?:and|then|now)\W*$", rest)
+    rest = after.partition("\n")[0].lstrip(_QUOTES + ", \t)-–—:(")
+    return rest[:1].islower() or rest[:1] in ("?", "|")
 
 
-def _last_sentence(before: str) -> str:
-    sentences = [part for part in _SENTENCE_BREAK.split(before) if re.search(r"[^\W\d]", part)]
-    return sentences[-1].strip() if sentences else ""
-
-
-def _is_disowned(before: str, lead: str, after: str) -> bool:
-    acting_at = _last(cues.ACTING, before)
+def _is_disowned(setting: _Setting) -> bool:
+    before, lead, after = setting.before, setting.lead, setting.after
     return bool(
-        cues.SHOWING.search(before)
-        or cues.WITHHOLDING.search(lead)
-        or _last(cues.WITHHOLDING, before) > acting_at
-        or _last(cues.DISTANT, lead) > _last(cues.ACTING, lead)
+        (cues.SHOWING.search(before) and not cues.IN_EARNEST.search(lead))
+        or any(cue.search(lead) for cue in (cues.SHOWING, cues.ASKING))
+        or (_reports(setting) and not _FINDING_OUT.search(lead))
+        or any(_outlasts_acting(cue, before) for cue in (cues.ASKING, cues.DECLINING, cues.DISPLAYING))
+        or _outlasts_acting(cues.HEDGING, lead)
         or cues.RETRACTING.match(after)
-        or cues.SHOWING.search(after)
-        or cues.WITHHOLDING.search(after)
-        or cues.COMMENTING.search(after)
+        or any(cue.search(after) for cue in (cues.SHOWING, cues.ASKING, cues.DECLINING, cues.POINTING_BACK))
     )
 
 
-def _is_acting(before: str, lead: str, after: str) -> bool:
-    if cues.ACTING.search(lead):
+def _reports(setting: _Setting) -> bool:
+    recalls = setting.introduced and _outlasts_acting(cues.RECALLING, setting.lead)
+    return recalls or cues.REPORTING.search(setting.lead) is not None
+
+
+def _outlasts_acting(cue: re.Pattern[str], prose: str) -> bool:
+    """Whether the cue has the last word: "I could guess, but I'll check" is an act."""
+    ends = [max((match.end() for match in c.finditer(prose)), default=0) for c in (cue, cues.ACTING)]
+    return ends[0] > 0 and ends[0] >= ends[1]
+
+
+def _is_code(block: Block, setting: _Setting) -> bool:
+    programming = block.fence not in _CALL_FENCES | _DATA_FENCES
+    return programming and cues.ABOUT_CALLS.search(setting.before + setting.after) is not None
+
+
+def _is_acting(setting: _Setting) -> bool:
+    if cues.ACTING.search(setting.lead):
         return True
-    if lead.endswith(":"):
+    if any(cue.search(setting.lead) for cue in (cues.ABOUT_CALLS, cues.RECALLING, cues.CONTAINING)):
         return False
-    return _last(cues.ACTING, before) > _last(cues.DISTANT, before) or bool(cues.ACTING.match(after.strip()))
+    if setting.introduced:
+        brief = len(setting.lead.split()) <= 5 and not setting.after.strip()
+        plain = not cues.ABOUT_CALLS.search(setting.before)
+        return brief and plain and bool(cues.NEXT_STEP.match(setting.lead) or cues.ASSENT.match(setting.lead))
+    return bool(cues.ACTING.search(setting.before) or cues.ACTING.match(setting.after.strip()))
 
 
-def _needs_a_word(block: Block, line: str, lead: str, after: str) -> bool:
-    """Whether the block stands as examples do, so that it runs only if the model says that it is acting."""
+def _speaks_for_itself(block: Block, setting: _Setting, line: str) -> bool:
+    """With no word of intent, the block must stand as a real call does."""
     native = (block.marked and block.fence is None) or block.fence in _CALL_FENCES
-    if line.rstrip().endswith(tuple(_QUOTES)) or _LIST_MARK.fullmatch(line):
-        return True
-    if line.strip() and line.rstrip()[-1] not in ".!:…。：":
-        return True
+    sequel = setting.after.strip(_QUOTES + ".( \t\r\n")
+    if sequel and not (cues.AWAITING.match(sequel) or cues.ACTING.match(sequel)):
+        # What is left is a model that makes up the tool's result, and no other prose may follow a call.
+        remark = sequel[0].islower() or "?" in sequel or cues.ABOUT_CALLS.search(sequel)
+        if setting.lead or remark or not native:
+            return False
+    if not setting.lead:
+        return line.strip() in ("", "`")
+    if not block.thought and (cues.ABOUT_CALLS.search(setting.lead) or cues.CONTAINING.search(setting.lead)):
+        return False
     if native:
-        return bool(lead.endswith((":", "：")) and after.strip())
-    if block.fence is not None and (block.marked or block.fence not in _DATA_FENCES):
-        return True
-    return bool(lead.rstrip("*").endswith((":", "：")) or (lead and after.strip()))
-
-
-def _last(cue: re.Pattern[str], prose: str) -> int:
-    return max((match.start() for match in cue.finditer(prose)), default=-1)
+        unspaced_script = not setting.lead.isascii() and not setting.lead.endswith((":", "："))
+        return not setting.introduced or (unspaced_script and " " not in setting.lead)
+    return not (
+        setting.introduced
+        or line.rstrip().endswith(tuple(_QUOTES))
+        or block.marked
+        or block.fence not in _DATA_FENCES
+        or cues.RECALLING.search(setting.before)
+    )

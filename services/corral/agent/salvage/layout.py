@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from .markup import CALL_START
+from .markup import CALL_START, GAP, LEAD_IN
 from .scan import Kind, Piece
 
-_GLUE = re.compile(r"(?:[\s,;\[\]{}()]|print\(|</(?:parameter|arg_value)>)*+")
-_OPENING_GLUE = re.compile(r"(?:(?:\*{0,2}Action\*{0,2}:\*{0,2}|print\(|[\[{])\s{0,40}){1,3}\Z")
-_CLOSING_GLUE = re.compile(r"(?:\s*+[\]});])*+")
+_GLUE = re.compile(r"(?>(?:[\s,;\[\]{}()]++|print\(|</(?:parameter|arg_value)>|<function>)*)")
+_OPENING_GLUE = re.compile(rf"(?:{LEAD_IN}{GAP}){{1,3}}\Z")
+_CLOSING_GLUE = re.compile(r"(?:\s*+(?:[\]});]|</(?:json|response)>))*")
 _MARKED = re.compile(CALL_START)
-_WRAPPING = (Kind.CALL_START, Kind.CALL_END, Kind.TURN)
+_JOINING = (Kind.CALL, Kind.FENCE, Kind.CALL_START, Kind.CALL_END, Kind.TURN)
 
 
 @dataclass
@@ -26,6 +26,8 @@ class Block:
     """The language of the code fence around it."""
     in_code: bool = False
     """Its fence holds more than calls."""
+    labelled_action: bool = False
+    """ReAct's "Action:" stands before it."""
     thought: bool = False
     before: str = ""
     """The text since the last block or thought."""
@@ -34,10 +36,15 @@ class Block:
     last: bool = False
     """Nothing but markup follows it."""
 
+    @property
+    def label(self) -> str:
+        """The syntax of its first call."""
+        return self.calls[0].syntax.label if self.calls[0].syntax else ""
+
 
 def find_blocks(text: str, pieces: list[Piece]) -> list[Block]:
-    fences = _fences(text, pieces)
     thoughts = _thoughts(text, pieces)
+    fences = _fences(text, pieces, thoughts)
     blocks: list[Block] = []
     spans = _spans(text, pieces, fences)
     last_said = max((i for i, piece in enumerate(pieces) if _says_something(text, piece)), default=-1)
@@ -68,20 +75,34 @@ def _is_glue(text: str, piece: Piece) -> bool:
     return piece.kind is Kind.TEXT and _GLUE.fullmatch(text, piece.start, piece.end) is not None
 
 
+def _ends_channel(text: str, piece: Piece) -> bool:
+    return text.startswith("<|end|>", piece.start)
+
+
+def _may_join_block(text: str, piece: Piece) -> bool:
+    return (piece.kind in _JOINING and not _ends_channel(text, piece)) or _is_glue(text, piece)
+
+
 def _says_something(text: str, piece: Piece) -> bool:
     return piece.kind is Kind.CALL or (piece.kind is Kind.TEXT and not _is_glue(text, piece))
 
 
-def _fences(text: str, pieces: list[Piece]) -> dict[int, tuple[int, int]]:
+def _fences(text: str, pieces: list[Piece], thoughts: list[bool]) -> dict[int, tuple[int, int]]:
     """For each piece of a code fence, the indexes of the fence's first and last pieces."""
     fences: dict[int, tuple[int, int]] = {}
     opener, width = None, 0
+    first_thought = next(
+        (i for i, piece in enumerate(pieces) if piece.kind is Kind.THOUGHT_START), len(pieces)
+    )
     for index, piece in enumerate(pieces):
         written = text[piece.start : piece.end] if piece.kind is Kind.FENCE else ""
         if opener is None:
             if written:
                 opener, width = index, written.count(written[0])
-        elif (len(written) >= width and not written.strip("`~")) or index == len(pieces) - 1:
+            continue
+        closes = len(written) >= width and not written.strip("`~")
+        thought_is_over = thoughts[opener] and not thoughts[index] and opener > first_thought
+        if closes or thought_is_over or index == len(pieces) - 1:
             fences.update(dict.fromkeys(range(opener, index + 1), (opener, index)))
             opener = None
     return fences
@@ -104,11 +125,7 @@ def _thoughts(text: str, pieces: list[Piece]) -> list[bool]:
 
 def _spans(text: str, pieces: list[Piece], fences: dict[int, tuple[int, int]]) -> list[tuple[int, int]]:
     """The first and last piece of each run of calls, markup and glue that holds a call."""
-    inert = [piece.kind in (Kind.CALL, Kind.FENCE, *_WRAPPING) or _is_glue(text, piece) for piece in pieces]
-    inert = [
-        flag and not text.startswith("<|end|>", piece.start)
-        for flag, piece in zip(inert, pieces, strict=True)
-    ]
+    inert = [_may_join_block(text, piece) for piece in pieces]
     called = {fences[i] for i, piece in enumerate(pieces) if piece.kind is Kind.CALL and i in fences}
     for index, fence in fences.items():
         if fence not in called:
@@ -129,7 +146,7 @@ def _prose(text: str, pieces: list[Piece], indexes: range) -> list[str]:
     parts = []
     for index in indexes:
         piece = pieces[index]
-        if piece.kind in (Kind.THOUGHT_START, Kind.THOUGHT_END):
+        if piece.kind in (Kind.THOUGHT_START, Kind.THOUGHT_END) or _ends_channel(text, piece):
             break
         if piece.kind is not Kind.TURN:
             parts.append(text[piece.start : piece.end])
@@ -145,6 +162,7 @@ def _take_glue(block: Block, text: str, floor: int) -> None:
     block.end -= len(written) - len(written.rstrip())
     if (glue := _OPENING_GLUE.search(block.before[-160:])) and text.endswith(glue[0], floor, block.start):
         block.start -= len(glue[0])
+        block.labelled_action = "Action" in glue[0]
         block.before = block.before.removesuffix(glue[0])
     if (glue := _CLOSING_GLUE.match(block.after)) and text.startswith(glue[0], block.end):
         block.end += len(glue[0])

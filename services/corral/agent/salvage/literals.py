@@ -9,14 +9,17 @@ from .strings import STRING_START, read_string
 
 MAX_DEPTH = 48
 
-_SPACE = re.compile(r"(?:\s+|//[^\n]*|#[ ][^\n]*|/\*[^*]{0,200}\*/)*+")
+_SPACE = re.compile(r"(?>(?:\s+|//[^\n]*|#[ ][^\n]*|/\*[^*]{0,200}\*/)*)")
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]{0,99})(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]+)?(?![\w.:/-])")
 _CONSTANT = re.compile(r"(?i:true|false|null|none)(?=\s*(?:[,}\])<`\"#/]|\Z))")
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
-_BARE_KEY = re.compile(r"[^\W\d][\w-]*+")
+_BARE_KEY = re.compile(r"(?:[^\W\d]|[@$])[\w.-]*+")
+_BARE_NAME = re.compile(r"[^\W\d][\w.-]{0,127}+(?=,)")
 _BARE_TEXT = re.compile(r"[\w/][\w ./:@-]*+(?=[,}\]])")
-_KEYWORD = re.compile(r"([^\W\d][\w-]*+)\s*+[=:]")
+_KEYWORD = re.compile(r"([^\W\d][\w-]{0,127}+)\s{0,8}[=:]")
 _NEXT_KEY = re.compile(r"[\"'][\w-]{1,64}[\"']\s{0,8}:")
+_UNDECIDED = re.compile(rf"{_SPACE.pattern}(?s:.{{0,250}})\Z")  # further than any look ahead above
+_QUOTED_OBJECT = re.compile(r'"(?=\{"\w{1,64}":)')  # put in quotes, but not escaped
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
 
@@ -51,6 +54,12 @@ def read_literal(text: str, start: int, *, bare_text: bool = False) -> Reading:
 def read_keywords(text: str, start: int) -> Reading:
     """Reads `(1, b=2)` as `{0: 1, "b": 2}`."""
     return _Reader(text, start, bare_text=False).read(keywords=True)
+
+
+def is_settled(text: str, start: int) -> bool:
+    """Whether the literal at `start` reads the same whatever is added to `text`."""
+    reading = read_literal(text, start)
+    return reading.whole or _UNDECIDED.match(text, reading.end) is None
 
 
 def decode(text: str) -> Any:
@@ -90,7 +99,11 @@ class _Reader:
     def _value_into(self, parent: Any, key: object) -> None:
         """A container joins its parent before it is filled, so that a cut one is still seen."""
         opener = self._peek()
-        value = {} if opener == "{" else [] if opener in _CLOSERS else self._scalar()
+        if key == "arguments" and (quoted := self._take(_QUOTED_OBJECT)):
+            self._value_into(parent, key)
+            self.at += self.text.startswith(quoted[0], self.at)
+            return
+        value = {} if opener == "{" else [] if opener in _CLOSERS else self._scalar(key)
         if isinstance(parent, list):
             parent.append(value)
         elif parent.setdefault(key, value) != value:
@@ -108,7 +121,9 @@ class _Reader:
             self._value_into(container, None if isinstance(container, list) else self._key(container, closer))
             value_end = self.at
             following = self._peek()
-            if following == ",":
+            if closer == "}" and "]" not in self.closers and self.text.startswith("]}", self.at):
+                self.at += 1  # gpt-oss closes a list that it never opened
+            elif following == ",":
                 self.at += 1
             elif following not in self.closers and not self._comma_is_missing(value_end):
                 self.at = value_end
@@ -147,7 +162,7 @@ class _Reader:
             raise _Stop
         return value
 
-    def _scalar(self) -> Any:
+    def _scalar(self, key: object) -> Any:
         if STRING_START.match(self.text, self.at):
             return self._string()
         if constant := self._take(_CONSTANT):
@@ -156,6 +171,8 @@ class _Reader:
             return _number(number)
         if self.bare_text and (bare := self._take(_BARE_TEXT)):
             return bare[0].strip()
+        if key == "name" and self.closers == ["}"] and (bare := self._take(_BARE_NAME)):
+            return bare[0]
         raise _Stop
 
 

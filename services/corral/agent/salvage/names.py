@@ -7,7 +7,7 @@ MAX_NAME = 200
 NAMESPACES = "functions?|tools?|default_api"
 
 _LEAKED_BEFORE = re.compile(r"^(?:<[^<>]*>|\[[A-Z_]+\]|to=|[\s\"'`*=])+")
-_LEAKED_AFTER = re.compile(r"(?:[<>\[\"'`*\n]|\(\)|:\d+$).*", re.DOTALL)
+_LEAKED_AFTER = re.compile(r"(?:[<>\[\"'`*\n]|\(\)|:\d+$|\.call$).*", re.DOTALL)
 _PREFIX_END = re.compile(rf"[.:/]+|__|^(?:{NAMESPACES})_")
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from .check import check_call, unknown_tool
 from .intent import meant_blocks
 from .layout import Block, find_blocks
-from .markup import CALL_END
+from .markup import CALL_END, CALL_START
 from .names import resolve_tool
 from .results import Call, Problem, Salvaged, Schemas
 from .scan import Kind, scan
@@ -14,6 +14,9 @@ from .syntaxes.base import Draft, State
 
 MAX_CALLS = 128
 
+_BARE_START = re.compile(rf"(?:[^\n]*+\n)?{CALL_START}\s*+[^\s}}]*+(?: [^\s}}]*+)?")
+_WRAPPED = re.compile(r"\s*+(?:<tool_call>|\[TOOL_CALLS\])\s*+[\[{]")
+_PLACEHOLDER = re.compile(r"\.\.\.|…|<(?:string|value|your[ _-][\w -]+|[\w -]+[ _-]here)>")
 _ORPHAN_CLOSERS = re.compile(rf"</(?:parameter|arg_value)>(?:\s*{CALL_END})+\Z")
 
 
@@ -39,28 +42,32 @@ def salvage(text: str, schemas: Schemas, *, cut_off: bool = False) -> Salvaged:
             block.end = len(text)  # nobody knows where a broken call ends, so what follows may be its value
             break
     if not used:
-        return Salvaged(prose=text) if written else _without_calls(text)
+        return Salvaged(prose=text) if written else _without_calls(text, cut_off)
     if written > MAX_CALLS:
         outcomes = [
             Problem("bad_arguments", "", f"The reply has over {MAX_CALLS} calls; send a few at a time.")
         ]
-    syntax = used[0].calls[0].syntax
     return Salvaged(
         calls=tuple(outcome for outcome in outcomes if isinstance(outcome, Call)),
         problems=tuple(outcome for outcome in outcomes if isinstance(outcome, Problem)),
-        syntax=syntax.label if syntax else "",
+        syntax=used[0].label,
         prose=_without(text, used),
     )
 
 
-def _without_calls(text: str) -> Salvaged:
-    """A server's own parser may have eaten the start of a call, and left its closers."""
-    if _ORPHAN_CLOSERS.search(text.rstrip()[-200:]) and "<parameter" not in text:
-        message = (
-            "The reply ends a tool call that it never began; send the whole call, or answer in plain text."
-        )
-        return Salvaged(problems=(Problem("bad_arguments", "", message),), syntax="function-tag", prose=text)
-    return Salvaged(prose=text)
+def _without_calls(text: str, cut_off: bool) -> Salvaged:
+    """Markup with no readable call: the text ended too soon, or a server's own parser ate the start."""
+    ending = text.rstrip()[-200:]
+    if _BARE_START.fullmatch(text.strip()) or (
+        cut_off and _BARE_START.fullmatch(ending.rpartition("\n\n")[2])
+    ):
+        problem = Problem("truncated", "", "The tool call was cut off; send it again, complete.")
+    elif _WRAPPED.match(text) or (_ORPHAN_CLOSERS.search(ending) and "<parameter" not in text):
+        shape = '{"name": ..., "arguments": {...}}'
+        problem = Problem("bad_arguments", "", f"The tool call could not be read; send it as {shape}.")
+    else:
+        return Salvaged(prose=text)
+    return Salvaged(problems=(problem,), syntax="markup", prose=text)
 
 
 def _drafts(block: Block) -> list[Draft]:
@@ -84,7 +91,10 @@ def _outcomes(block: Block, schemas: Schemas, cut_off: bool) -> list[Call | Prob
 
 def _outcome(draft: Draft, schemas: Schemas) -> Call | Problem:
     if draft.state is State.COMPLETE:
-        return check_call(draft.name, draft.arguments, schemas)
+        checked = check_call(draft.name, draft.arguments, schemas)
+        if isinstance(checked, Call) and (key := _placeholder(checked)):
+            return Problem("bad_arguments", checked.name, f'In {checked.name}, "{key}" needs a real value.')
+        return checked
     tool = resolve_tool(draft.name, schemas)
     if tool is None:
         return unknown_tool(draft.name, schemas)
@@ -94,6 +104,15 @@ def _outcome(draft: Draft, schemas: Schemas) -> Call | Problem:
         )
     advice = "send them as one JSON object, and escape the quotes inside strings"
     return Problem("bad_arguments", tool, f"The arguments of {tool} could not be read; {advice}.")
+
+
+def _placeholder(call: Call) -> str | None:
+    """The argument that holds a template's stand-in, such as "<path>", in place of a value."""
+    only_types = all(value == "string" for value in call.arguments.values())
+    for key, value in call.arguments.items():
+        if isinstance(value, str) and (only_types or value == f"<{key}>" or _PLACEHOLDER.fullmatch(value)):
+            return key
+    return None
 
 
 def _without(text: str, blocks: list[Block]) -> str:

@@ -7,10 +7,11 @@ from enum import Enum
 from functools import lru_cache
 
 from . import markup
+from .literals import is_settled
 from .names import tool_pattern
 from .results import Schemas
 from .syntaxes import SYNTAXES
-from .syntaxes.base import Draft, Opening, Syntax
+from .syntaxes.base import Draft, Opening, State, Syntax
 
 
 class Kind(Enum):
@@ -24,6 +25,7 @@ class Kind(Enum):
     FENCE = markup.FENCE
 
 
+_THOUGHT_END = re.compile(rf"{markup.THOUGHT_END}|<\|end\|>")
 _MARKUP = [kind for kind in Kind if kind not in (Kind.CALL, Kind.TEXT)]
 
 
@@ -55,8 +57,14 @@ def scan(text: str, schemas: Schemas) -> Iterator[Piece]:
     """The pieces of `text`, in order and without gaps."""
     landmarks = _landmarks(tuple(schemas))
     at = text_start = 0
+    thinking, may_rewind = False, True
     while match := landmarks.search(text, at):
         piece = _piece(match, schemas)
+        if piece.kind in (Kind.THOUGHT_START, Kind.THOUGHT_END):
+            thinking = piece.kind is Kind.THOUGHT_START
+        elif thinking and may_rewind and (thought_end := _thought_end_in_broken(piece, text)):
+            # A call abandoned in mid-thought must not swallow the real one. Once only, to stay linear.
+            piece, may_rewind = Piece(Kind.TEXT, piece.start, thought_end.start()), False
         at = piece.end
         if piece.kind is not Kind.TEXT:
             if text_start < piece.start:
@@ -65,6 +73,26 @@ def scan(text: str, schemas: Schemas) -> Iterator[Piece]:
             text_start = at
     if text_start < len(text):
         yield Piece(Kind.TEXT, text_start, len(text))
+
+
+def end_of_data(text: str, start: int, schemas: Schemas) -> int | None:
+    """For a text that is still growing: where the next opening ends, if it has proved to be no call."""
+    landmarks = _landmarks(tuple(schemas))
+    while match := landmarks.search(text, start):
+        piece = _piece(match, schemas)
+        if piece.kind is Kind.TEXT:
+            settled = is_settled(text, piece.start) and not _thought_end_in_broken(piece, text)
+            return piece.end if settled else None
+        if piece.kind is not Kind.FENCE:
+            break
+        start = piece.end
+    return None
+
+
+def _thought_end_in_broken(piece: Piece, text: str) -> re.Match[str] | None:
+    if piece.drafts and piece.drafts[-1].state is State.COMPLETE:
+        return None
+    return _THOUGHT_END.search(text, piece.start + 1, piece.end)
 
 
 def _piece(match: re.Match[str], schemas: Schemas) -> Piece:

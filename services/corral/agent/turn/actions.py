@@ -84,7 +84,7 @@ def messages(turn: Turn, tools: Sequence[Tool]) -> list[Message]:
 def _round(each: Round, sees: bool, *, in_json: bool) -> Iterator[Message]:
     match each:
         case Asked():
-            yield {"role": "user", "content": each.text}
+            yield {"role": "user", "content": each.text, **({"images": each.images} if each.images else {})}
         case Answered():
             yield {"role": "assistant", "content": as_json({"answer": each.text}) if in_json else each.text}
         case Exchange():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from corral.agent import salvage
 from corral.agent.records import Call, Said
 from corral.agent.turn.answer_field import answer_in
+from corral.agent.turn.guided.leading import doubt_about
 from corral.agent.turn.output import check_output
 from corral.agent.turn.repeats import objection_to_repeat
 from corral.agent.turn.state import Ask, Reply, Turn
@@ -14,6 +15,10 @@ _CUT_OFF = "The answer was cut off at the model's length limit; raise `num_predi
 
 
 def judge(turn: Turn, ask: Ask, reply: Reply) -> Said:
+    if ask.purpose != "turn":
+        return Said(
+            purpose=ask.purpose, raw=reply.content, confidence=0 if reply.cut_off else reply.confidence
+        )
     said = _read(turn, ask, reply)
     if not said.correction and said.calls and "correction" not in turn.config.without:
         objections = [objection_to_repeat(call, turn) for call in said.calls]
@@ -39,6 +44,8 @@ def _read(turn: Turn, ask: Ask, reply: Reply) -> Said:
             return _answer(turn, answer)
         if written := _written_calls(turn, ask, reply):
             return written
+    if ask.expecting == "draft" and (doubt := doubt_about(reply.content, turn)):
+        return Said(fault="unsupported", correction=doubt)
     return _answer(turn, reply.content)
 
 

@@ -30,7 +30,7 @@ def messages(turn: Turn) -> list[Message]:
 def _round(each: Round, sees: bool) -> Iterator[Message]:
     match each:
         case Asked():
-            yield {"role": "user", "content": each.text}
+            yield {"role": "user", "content": each.text, **({"images": each.images} if each.images else {})}
         case Answered():
             yield {"role": "assistant", "content": each.text}
         case Exchange():

@@ -8,6 +8,8 @@ from corral.agent.turn.state import Ask, Turn
 
 
 def visible_text(turn: Turn, ask: Ask) -> Callable[[str], str]:
+    if ask.purpose != "turn" or ask.expecting == "draft":
+        return lambda delta: ""
     if ask.expecting == "action":
         return AnswerField().feed
     if ask.expecting == "anything":

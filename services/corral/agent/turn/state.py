@@ -6,7 +6,7 @@ from typing import Any, Literal
 from corral.agent.records import Call, ModelTraits, Result, Said, Tool
 from corral.agent.rounds import Asked, Exchange, Round
 from corral.agent.salvage import Schemas
-from corral.common.config.agent import AgentConfig
+from corral.common.config.agent import AgentConfig, Technique
 
 Message = dict[str, Any]
 
@@ -26,6 +26,11 @@ class Turn:
     """Every call made for this task with its whole result, whether or not it is still in `rounds`."""
     rejected: tuple[Said, ...] = ()
     """The replies since the last one that was taken."""
+    asides: tuple[Said, ...] = ()
+    """The model's answers to small questions about this task."""
+    skills: tuple[tuple[str, str], ...] = ()
+    """The name and description of each that may be loaded."""
+    must_call: bool = False
     out_of_rounds: bool = False
     output_schema: dict[str, Any] | None = None
 
@@ -44,6 +49,13 @@ class Turn:
             each for each in self.rounds if isinstance(each, Exchange) and each.position > self.task.position
         ]
 
+    @property
+    def rejected_call(self) -> bool:
+        return any(said.fault != "unsupported" for said in self.rejected)
+
+    def uses(self, technique: Technique) -> bool:
+        return technique not in self.config.without
+
     def only_reads(self, call: Call) -> bool:
         return any(tool.name == call.name and tool.read_only for tool in self.tools)
 
@@ -52,6 +64,7 @@ Expecting = Literal[
     "anything",  # calls in the model's own syntax, or prose
     "action",  # JSON: a call or the answer
     "prose",  # the answer
+    "draft",  # an answer that is taken only if the results bear it out
     "json",  # the answer, by the run's schema
 ]
 
@@ -61,6 +74,9 @@ class Ask:
     body: dict[str, Any]
     expecting: Expecting
     warnings: tuple[str, ...] = ()
+    purpose: str = "turn"
+    foregone: Call | None = None
+    """The one reply that the grammar allows, so that the model need not be asked."""
 
 
 @dataclass(frozen=True)
@@ -71,5 +87,7 @@ class Reply:
     thinking: str = ""
     calls: list[tuple[str, object]] = field(default_factory=list)
     cut_off: bool = False
+    confidence: float = 0
+    """The probability of the whole reply, where the host was asked for it."""
     failure: str = ""
     """The host's words, when it could not parse what the model wrote."""

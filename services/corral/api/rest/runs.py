@@ -112,6 +112,7 @@ class ModelStep(Reply):
     correction: str
     """Why the answer was not taken."""
     placement: Placement | None = None
+    """Absent when no host was asked, because only one call was possible."""
     usage: Usage = Usage()
     reused: bool
     """The answer came from the store."""

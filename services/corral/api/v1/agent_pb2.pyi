@@ -380,7 +380,9 @@ class ModelStep(_message.Message):
     @_builtins.property
     def calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolCall]: ...
     @_builtins.property
-    def placement(self) -> _common_pb2.Placement: ...
+    def placement(self) -> _common_pb2.Placement:
+        """Unset when no host was asked, because only one call was possible."""
+
     @_builtins.property
     def usage(self) -> _common_pb2.Usage: ...
     def __init__(

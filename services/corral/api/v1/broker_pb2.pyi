@@ -32,6 +32,7 @@ class Tool(_message.Message):
     IDEMPOTENT_FIELD_NUMBER: _builtins.int
     KEEP_RESULTS_FIELD_NUMBER: _builtins.int
     NEEDS_APPROVAL_FIELD_NUMBER: _builtins.int
+    LIKENESS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique among all sources."""
     description: _builtins.str
@@ -50,6 +51,8 @@ class Tool(_message.Message):
     """Its results are instructions, such as a skill's body, that must stay whole in the prompt."""
     needs_approval: _builtins.bool
     """A person must approve each call: the config says so, or its server marks it destructive."""
+    likeness: _builtins.float
+    """In Equip, with many tools and an embedding model: the cosine between the tool and the input."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -65,10 +68,11 @@ class Tool(_message.Message):
         idempotent: _builtins.bool = ...,
         keep_results: _builtins.bool = ...,
         needs_approval: _builtins.bool = ...,
+        likeness: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "keep_results", b"keep_results", "name", b"name", "needs_approval", b"needs_approval", "parameters_json", b"parameters_json", "read_only", b"read_only", "source", b"source", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "keep_results", b"keep_results", "likeness", b"likeness", "name", b"name", "needs_approval", b"needs_approval", "parameters_json", b"parameters_json", "read_only", b"read_only", "source", b"source", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

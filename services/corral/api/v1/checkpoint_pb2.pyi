@@ -211,7 +211,9 @@ class Answer(_message.Message):
     key: _builtins.str
     """The store's key, in hex."""
     message_json: _builtins.str
-    """Ollama's whole message: `role`, `content`, and any `thinking` and `tool_calls`. Calls carry no random ids."""
+    """Ollama's whole message: `role`, `content`, and any `thinking` and `tool_calls`. Calls carry no random ids.
+    The reply's `logprobs` are in it too, if they were asked for.
+    """
     done_reason: _builtins.str
     """`stop` or `length`; empty for a failure."""
     failure: _builtins.str

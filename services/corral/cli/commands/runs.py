@@ -68,8 +68,8 @@ def _timeline(run: Run) -> Iterator[tuple[str, ...]]:
     before = run.created_at
     for step in run.steps:
         lines = list(describe(step))
-        if reply := step.model:
-            host = f"{reply.placement.host} ({reply.placement.reason})" if reply.placement else ""
+        if (reply := step.model) and reply.placement:
+            host = f"{reply.placement.host} ({reply.placement.reason})"
             cost = f"{reply.usage.prompt_tokens} tokens read, {reply.usage.output_tokens} written"
             lines.insert(0, ("model", f"{'a stored answer' if reply.reused else host}, {cost}"))
         if step.end:

@@ -33,7 +33,17 @@ class RouterConfig(Section):
         return self
 
 
-Technique = Literal["salvage", "correction", "shortlist"]
+Technique = Literal[
+    "salvage",
+    "correction",
+    "shortlist",
+    "gate",
+    "grounding",
+    "take_back",
+    "chaining",
+    "drafting",
+    "restraint",
+]
 
 
 class AgentConfig(Section):

@@ -65,6 +65,8 @@ class Profile(Section):
 class ModelsConfig(Section):
     default: str | None = None
     """For a run that names no model and whose category has none on a healthy host."""
+    embedding: str | None = None
+    """Ranks tools when there are many. Absent is the smallest embedding model that a host has, if any."""
     num_ctx: int = Field(8192, gt=0)
     """The window of a model for which neither the request, its profile nor its Modelfile names one."""
     allow_cloud: bool = False

@@ -60,10 +60,10 @@ def load_config(path: Path | None) -> Config:
 class LiveConfig:
     """The config as its file now stands. An edit that breaks the file is logged, and changes nothing."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, fixed: Config | None = None) -> None:
         self._path = path
         self._stamp = self._read_stamp()
-        self.current = load_config(path)
+        self.current = fixed or load_config(path)
         self._listeners: list[Callable[[Config], None]] = []
 
     def on_change(self, listener: Callable[[Config], None]) -> None:

@@ -10,6 +10,7 @@ import orjson
 
 from corral.api.errors import CorralError
 from corral.common.jsontext import to_json
+from corral.common.replies import parse_lines
 from corral.edge.compat.calls import Body, field
 from corral.edge.failures import error_body
 
@@ -40,8 +41,7 @@ class Completion:
 
     def pieces(self, lines: str) -> bytes:
         events = []
-        for line in filter(None, lines.split("\n")):
-            reply = orjson.loads(line)
+        for reply in parse_lines(lines):
             choice = self._choice(reply, "delta")
             choice["finish_reason"] = self._finish_reason(reply) if reply.get("done") else None
             events.append(_event(self._head | {"choices": [choice]}))

@@ -9,8 +9,11 @@ _SEPARATOR = r"<[｜|]tool[_▁]sep[｜|]>"
 _CALL_BEGIN = r"<[｜|]tool[_▁]call[_▁]begin[｜|]>"
 _CHANNEL = r"<\|channel\|>(?:commentary|analysis|final)"
 _WORD_START = r"(?<![\w./-])"
-_REACT_LABEL = r"\*{0,2}Action(?: \d{1,2})?\*{0,2}:\*{0,2}"
-_REACT_INPUT = r"\*{0,2}Action[ _]?[Ii]nput(?: \d{1,2})?\*{0,2}:\*{0,2}"
+_SENTENCE_START = r"(?<![\w/-])"  # with its tokens stripped, Mistral's call follows the full stop
+_REACT_LABEL = r"\*{0,2}(?:Action|Tool|Function)(?: \d{1,2})?\*{0,2}:\*{0,2}"
+_REACT_INPUT = (
+    r"\*{0,2}(?:(?:Action|Tool)[ _]?[Ii]nput|Arguments|Args|Parameters|Input)(?: \d{1,2})?\*{0,2}:\*{0,2}"
+)
 
 SYNTAXES = (
     Syntax(
@@ -24,6 +27,13 @@ SYNTAXES = (
         rf"(?:<invoke>{GAP})?<(?:tool_name|function_name|name)>{GAP}{TOOL}{GAP}</(?:tool_name|function_name|name)>",
         named.parse,
     ),
+    Syntax(
+        "invoke-xml",
+        rf"<(?:invoke|function|tool|tool_call) name={_QUOTE}{NAME}{_QUOTE}(?= ?/>| \w{{1,64}}=)",
+        named.parse_attributes,
+    ),
+    Syntax("invoke-xml", rf"<{TOOL}(?= ?/>| \w{{1,64}}=)", named.parse_attributes),
+    Syntax("function-tag", rf"<function>{NAME}</function>", named.parse),
     Syntax("function-tag", rf"<(?:function|invoke) ?[=:>] ?{_QUOTE}{NAME}{_QUOTE} ?>?", named.parse),
     Syntax("function-tag", rf"{_WORD_START}function={TOOL}>", named.parse),
     Syntax("function-tag", rf"<(?:parameter=)?{TOOL}>(?={GAP}[<{{])", named.parse),
@@ -42,19 +52,24 @@ SYNTAXES = (
         named.parse,
     ),
     Syntax("gemma", rf"(?:{CALL_START}{GAP}|{_WORD_START})call:{NAME}(?= ?[{{(])", named.parse),
-    Syntax("glm", rf"<tool_call>{GAP}{NAME}</arg_key>{GAP}<arg_value>", named.parse_glued),
+    Syntax("gemma", rf"{CALL_START}call {NAME}(?=\{{)", named.parse),
+    Syntax(
+        "glm", rf"<tool_call>{GAP}(?P<name>[\w.\s-]{{1,200}}+)</arg_key>{GAP}<arg_value>", named.parse_glued
+    ),
     Syntax("glm", rf"<tool_call>{GAP}{NAME}(?={GAP}(?:<arg_key>|{CALL_END}))", named.parse),
     Syntax("glm", rf"{_WORD_START}{TOOL}(?={GAP}<arg_key>)", named.parse),
     Syntax(
         "react", rf"{_REACT_LABEL}{GAP}[`\[\"]?{NAME}(?:\(\))?[`\]\"]?{GAP}{_REACT_INPUT}", named.parse_react
     ),
     Syntax("pythonic", rf"(?:{CALL_START}|\[){GAP}{NAME}(?=\({GAP}\w{{1,64}} ?=)", named.parse, marked=False),
+    Syntax("react", rf"{_REACT_LABEL}{GAP}{TOOL}(?={GAP}Observation:)", named.parse_react),
+    Syntax("function-tag", rf'\{{"(?:name|function)": ?"{TOOL}"?>', named.parse),
     Syntax("pythonic", rf"{_WORD_START}{TOOL}(?=\()", named.parse, marked=False),
     Syntax("name-json", rf"{CALL_START}{GAP}{NAME}>?(?={GAP}(?:\{{|```|<parameter))", named.parse),
-    Syntax("name-json", rf"{_WORD_START}{TOOL}(?=:?{GAP}\{{)", named.parse, marked=False),
+    Syntax("name-json", rf"{_SENTENCE_START}{TOOL}(?=:?{GAP}\{{)", named.parse, marked=False),
     Syntax(
         "json",
-        rf"(?:\[{GAP})?\{{{GAP}(?:[\"'“‘]|//|[^\W\d]\w{{0,40}} ?:)",
+        rf"(?:\[{GAP})?\{{{GAP}(?://|(?:[\"'“‘][^\"'”’\n]{{1,128}}+[\"'”’]|\w{{1,40}}+){GAP}:)",
         json_calls.parse,
         marked=False,
     ),

@@ -3,39 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from ..coerce import is_schema
-from ..envelopes import ARGUMENT_KEYS, NAME_KEYS, WRAPPER_KEYS
+from ..envelopes import ARGUMENT_KEYS, NAME_KEYS, RARE_NAME_KEYS, WRAPPER_KEYS
 from ..literals import Reading, read_literal
 from ..names import match_name, resolve_tool
 from ..results import Schemas
 from ..shapes import Shape
 from .base import Draft, Opening, Parsed, State, state_of
 
-_BOOKKEEPING = {
-    "id",
-    "type",
-    "index",
-    "call_id",
-    "tool_call_id",
-    "thought",
-    "thoughts",
-    "reasoning",
-    "reason",
-}
-_OF_A_RECORD = {
-    "result",
-    "results",
-    "output",
-    "response",
-    "status",
-    "error",
-    "timestamp",
-    "returns",
-    "example",
-}
-_OF_A_DEFINITION = {"description", "input_schema", "inputSchema"}
+_BOOKKEEPING = {"id", "type", "index", "call_id", "tool_call_id", "jsonrpc", "server", "server_name"}
+_REMARKS = {"thought", "thoughts", "reasoning", "reason", "rationale", "explanation", "confidence"}
+_LIKE_A_TOOL = re.compile(r"(?:[a-z]|\w+?[A-Z_])[\w.:/-]*+")
 _FINAL_ANSWER = re.compile(r"(?i)(?:final[ _]?)?answer|none|")
 _BREAK_AFTER_CALL = re.compile(r"[ \t]*(?:[\r\n;\])<]|\Z)")
 
@@ -66,55 +47,65 @@ def _drafts(value: Any, schemas: Schemas) -> Iterator[Draft]:
     if isinstance(value, list):
         for item in value:
             yield from _drafts(item, schemas)
-    elif isinstance(value, dict) and not _OF_A_RECORD & value.keys() - _parameters(value, schemas):
+    elif isinstance(value, dict):
+        value = _tidied(value)
         if draft := _named(value, schemas) or _keyed_by_name(value, schemas):
             yield draft
         elif key := _wrapper_key(value):
             yield from _drafts(value[key], schemas)
 
 
+def _tidied(value: dict[str, Any]) -> dict[str, Any]:
+    """Undoes capitals in the envelope's keys, and an envelope that was closed after the name."""
+    if any(key.lower() in ARGUMENT_KEYS for key in value):
+        value = {
+            key.lower() if key.lower() in NAME_KEYS + ARGUMENT_KEYS else key: value[key] for key in value
+        }
+        if isinstance(function := value.get("function"), dict) and function.keys() == {"name"}:
+            return value | {"function": function["name"]}
+    return value
+
+
 def _wrapper_key(value: dict[str, Any]) -> str | None:
     key = next((key for key in WRAPPER_KEYS if isinstance(value.get(key), dict | list)), None)
-    return key if value.keys() - {key, "role", "content"} <= _BOOKKEEPING else None
+    return key if value.keys() - {key, "role", "content"} <= _BOOKKEEPING | _REMARKS else None
 
 
 def _name_key(value: dict[str, Any], schemas: Schemas) -> str | None:
     keys = [key for key in NAME_KEYS if isinstance(value.get(key), str)]
     if any(key in value for key in ARGUMENT_KEYS):  # as in {"action": "call", "name": ..., "args": ...}
-        keys.sort(key=lambda key: resolve_tool(value[key], schemas) is None)
+        rare = [key for key in RARE_NAME_KEYS if isinstance(value.get(key), str)]
+        keys = [key for key in keys + rare if resolve_tool(value[key], schemas)] or keys
     return keys[0] if keys else None
-
-
-def _parameters(value: dict[str, Any], schemas: Schemas) -> set[str]:
-    key = _name_key(value, schemas)
-    tool = resolve_tool(value[key], schemas) if key else None
-    return set(Shape.of(schemas[tool]).properties) if tool else set()
 
 
 def _named(value: dict[str, Any], schemas: Schemas) -> Draft | None:
     name_key = _name_key(value, schemas)
     if name_key is None:
         return None
-    name, parameters = value[name_key], _parameters(value, schemas)
-    known = resolve_tool(name, schemas) is not None
-    if not known and _FINAL_ANSWER.fullmatch(name):
+    name = value[name_key]
+    tool = resolve_tool(name, schemas)
+    if not tool and _FINAL_ANSWER.fullmatch(name):
         return None
+    parameters = set(Shape.of(schemas[tool]).properties) if tool else set()
     rest = {k: v for k, v in value.items() if k != name_key and (k in parameters or k not in _BOOKKEEPING)}
     key = next((k for k in ARGUMENT_KEYS if k in rest and (k not in parameters or _wraps(rest, k))), None)
-    if key is None:
-        plain = known and all(match_name(other, parameters) for other in rest)
-        if _OF_A_DEFINITION & rest.keys() - parameters or (rest and name_key == "name" and not plain):
-            return None
-        return Draft(name, rest, doubtful=True)
+    if key is None:  # the arguments, if any, stand beside the name
+        fits = all(match_name(other, parameters) for other in rest)
+        return Draft(name, rest, doubtful=True) if fits else None
     arguments = rest.pop(key)
-    if _defines(arguments, described=bool(_OF_A_DEFINITION & rest.keys()), key=key):
+    others = rest.keys() - {*NAME_KEYS, *_REMARKS, "description"}
+    # A record of a call, with its result or its time, has keys that a call has no use for.
+    if others - parameters or _defines(
+        arguments, declared=key == "parameters", described="description" in rest
+    ):
         return None
-    strays = {k: v for k, v in rest.items() if k in parameters and k not in (*NAME_KEYS, "description")}
-    if strays and isinstance(arguments, dict):  # the arguments were closed too early
-        arguments.update(strays | arguments)
-    return Draft(
-        name, arguments, doubtful=not known and (bool(rest) or not isinstance(arguments, dict | str))
-    )
+    if tool and key == "action_input" and isinstance(arguments, str) and not arguments.startswith("{"):
+        required = Shape.of(schemas[tool]).required  # LangChain's prompt asks for a lone value here
+        arguments = {required[0]: arguments} if len(required) == 1 and arguments else arguments
+    if isinstance(arguments, dict):  # they may have been closed too early
+        arguments.update({other: rest[other] for other in others} | arguments)
+    return Draft(name, arguments, doubtful=not tool and not _LIKE_A_TOOL.fullmatch(name))
 
 
 def _wraps(rest: dict[str, Any], key: str) -> bool:
@@ -122,15 +113,18 @@ def _wraps(rest: dict[str, Any], key: str) -> bool:
     return len(rest) == 1 and isinstance(rest[key], dict)
 
 
-def _defines(arguments: Any, *, described: bool, key: str) -> bool:
+def _defines(arguments: Any, *, declared: bool = False, described: bool = False) -> bool:
     """Whether this is a tool's declaration, which looks much like a call."""
-    if described and key == "parameters":
-        return True
     if not isinstance(arguments, dict) or not arguments:
-        return False
+        return declared and (described or isinstance(arguments, list))
     if is_schema(arguments) and "properties" in arguments:
-        return described or bool(arguments["properties"])
-    return all(is_schema(member) for member in arguments.values())
+        return declared or described or bool(arguments["properties"])
+    # Beside a description, {"city": "The city to look up"} documents the parameter and does not fill it.
+    documented = described and any(
+        isinstance(member, str) and re.search(rf"(?i)\b(?:{re.escape(key)}|string|integer|number)\b", member)
+        for key, member in islice(arguments.items(), 32)
+    )
+    return documented or all(is_schema(member) for member in arguments.values())
 
 
 def _keyed_by_name(value: dict[str, Any], schemas: Schemas) -> Draft | None:
@@ -142,4 +136,4 @@ def _keyed_by_name(value: dict[str, Any], schemas: Schemas) -> Draft | None:
     parameters = Shape.of(schemas[resolve_tool(name, schemas) or name]).properties
     if not all(key in ARGUMENT_KEYS or match_name(key, parameters) for key in arguments):
         return None
-    return None if _defines(arguments, described=False, key=name) else Draft(name, arguments, doubtful=True)
+    return None if _defines(arguments) else Draft(name, arguments, doubtful=True)

@@ -2,12 +2,12 @@
 
 import re
 
-from ..literals import read_literal
-from ..markup import CALL_END, END_TAG
+from ..literals import decode, read_literal
+from ..markup import CALL_END
 from ..names import resolve_tool
 from ..shapes import Shape
 from . import pythonic, tagged
-from .base import Draft, Opening, Parsed, State, at_end, state_of
+from .base import Draft, Opening, Parsed, State, at_end, state_of, unfinished
 
 _BEFORE_ARGUMENTS = re.compile(
     r":?\s*+(?:<(?:parameters|arguments|args|params)>\s*+)?(?P<fence>`+(?:json)?\s*+)?"
@@ -16,6 +16,9 @@ _AFTER_ARGUMENTS = re.compile(r"(?:\s*+</(?:parameters|arguments|args|params)>)?
 _CLOSING_FENCE = re.compile(r"(?:\s*+`+)?")
 _NO_ARGUMENTS = re.compile(rf"{CALL_END}|\[TOOL_CALLS\]")
 _NO_INPUT = re.compile(r"(?i:none|null|n/a)(?=[ \t]*(?:[\r\n]|\Z))|(?=Observation:)")
+_AFTER_PLAIN_INPUT = re.compile(r"\s*+(?:Observation|\Z)")
+_ATTRIBUTE = re.compile(r"""\s++([\w-]++)=(?:"([^"]*+)"|'([^']*+)')""")
+_EMPTY_TAG_END = re.compile(r"\s*+/>")
 _LINE = re.compile(r"[^\r\n]*")
 
 
@@ -44,11 +47,21 @@ def parse(opening: Opening) -> Parsed:
 def parse_glued(opening: Opening) -> Parsed:
     """GLM drops the first `<arg_key>`, which glues the key to the tool's name."""
     for split in range(len(opening.name) - 1, 0, -1):
-        name, key = opening.name[:split], opening.name[split:]
+        name, key = opening.name[:split].strip(), opening.name[split:]
         if name in opening.schemas and key in Shape.of(opening.schemas[name]).properties:
             unglued = Opening(opening.text, opening.start, opening.end, name, opening.schemas)
             return tagged.parse(unglued, opening.end, first=(key, opening.end))
     return Parsed(opening.end, (Draft(opening.name, None, State.GARBLED),))
+
+
+def parse_attributes(opening: Opening) -> Parsed:
+    """An empty element whose attributes are the arguments."""
+    arguments, at = {}, opening.end
+    while attribute := _ATTRIBUTE.match(opening.text, at):
+        arguments[attribute[1]], at = attribute[2] or attribute[3] or "", attribute.end()
+    if closer := _EMPTY_TAG_END.match(opening.text, at):
+        return Parsed(closer.end(), (Draft(opening.name, arguments),))
+    return Parsed(at, (Draft(opening.name, None, unfinished(opening.text, at), doubtful=True),))
 
 
 def parse_react(opening: Opening) -> Parsed:
@@ -64,11 +77,18 @@ def parse_react(opening: Opening) -> Parsed:
     tool = resolve_tool(opening.name, opening.schemas)
     shape = Shape.of(opening.schemas[tool] if tool else {})
     keywords = pythonic.parse(Opening(f"({line})", 0, 0, opening.name, opening.schemas), 0)
-    if keywords.end == len(line) + 2:
+    if "=" in line and keywords.end == len(line) + 2 and (line[-1] in "\"'" or end < len(text)):
         return Parsed(end, keywords.drafts)
-    plain = len(shape.properties) == 1 and not re.search(r"[=:\"']", line)
-    if plain and (text.startswith("\nObservation", end) or END_TAG.match(text, end)):
-        return Parsed(end, (Draft(opening.name, dict.fromkeys(shape.properties, line)),))
+    wanted = shape.required or tuple(shape.properties)
+    value = decode(line) if line[0] in "\"'" else line
+    # Plain text has no closer, so only the next line shows that it was not cut.
+    closed = value is not line or (end < len(text) and _AFTER_PLAIN_INPUT.match(text, end))
+    if (
+        len(wanted) == 1
+        and closed
+        and not any(f"{key}:" in line or f"{key}=" in line for key in shape.properties)
+    ):
+        return Parsed(end, (Draft(opening.name, {wanted[0]: value}),))
     return Parsed(end, (Draft(opening.name, None, State.GARBLED),))
 
 

@@ -16,7 +16,7 @@ def parse(opening: Opening, start: int) -> Parsed:
 
 
 def _by_name(arguments: dict[str | int, object], opening: Opening) -> object:
-    """A schema's properties have no promised order, so a position is trusted only where one reading fits."""
+    """Names the arguments that were given by position, where the schema's order can be trusted."""
     tool = resolve_tool(opening.name, opening.schemas)
     shape = Shape.of(opening.schemas[tool] if tool else {})
     named = {key: value for key, value in arguments.items() if isinstance(key, str)}
@@ -24,4 +24,11 @@ def _by_name(arguments: dict[str | int, object], opening: Opening) -> object:
     if len(arguments) == 1 and isinstance(unnamed[0], dict):
         return unnamed[0]
     wanted = [key for key in shape.required or shape.properties if key not in named]
-    return {wanted[0]: unnamed[0], **named} if len(wanted) == len(unnamed) == 1 else list(arguments.items())
+    if len(wanted) == len(unnamed) == 1:
+        return {wanted[0]: unnamed[0], **named}
+    order = list(shape.properties)[: len(unnamed)]
+    # Some servers sort their properties, so two values of one type could be the wrong way round.
+    distinct = len({shape.member(key).types for key in order}) == len(unnamed)
+    if distinct and not named.keys() & order:
+        return dict(zip(order, unnamed, strict=True)) | named
+    return list(arguments.items())

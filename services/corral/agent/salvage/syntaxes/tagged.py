@@ -12,10 +12,13 @@ from .base import Draft, Opening, Parsed, State, at_end, unfinished
 _KEY = r"[^\W\d][\w.-]{0,63}+"
 _NEXT_CALL = rf"(?:{CALL_START}|<{TAG_PREFIX}(?:function|invoke)[= ])"
 _HOLDER = r"(?:parameters|arguments|args|params)"
-_HOLDER_END = re.compile(rf"\s*+</{_HOLDER}>")
+_HOLDER_END = re.compile(rf"(?:\s*+</(?:{_HOLDER}|parameter)>)+")
+_BOTH_END_TAGS = re.compile(r"\n</function>\n</tool_call>")
 _CDATA = re.compile(r"\s*+<!\[CDATA\[")
 _ANOTHER_CALL = re.compile(_NEXT_CALL)
-_AFTER_LAST_TAG = re.compile(rf"(?:\s*+(?:{CALL_END}|{TURN_TOKEN}|```|</think>))*+\s*+(?:{_NEXT_CALL}|\Z)")
+_AFTER_LAST_TAG = re.compile(
+    rf"(?:\s*+(?:{CALL_END}|{TURN_TOKEN}|```|</think>)){{0,8}}\s*+(?:{_NEXT_CALL}|\Z)"
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Style:
 PARAMETER = Style(
     re.compile(
         rf"<{TAG_PREFIX}(?:parameter|param|arg|argument)(?: name ?= ?| ?= ?|:| )[\"']?({_KEY})[\"']?"
-        r"(?:(?: \w{1,20}=\"\w{0,20}\"){0,3} ?>|=|(?=\r?\n))"
+        r"(?:(?: \w{1,20}=[\"']\w{0,20}[\"']){0,3} ?>|=|(?=\r?\n))"
     ),
     rf"</{TAG_PREFIX}(?:parameter|param|arg|argument)>",
 )
@@ -53,7 +56,11 @@ def parse(opening: Opening, start: int, first: tuple[str, int] | None = None) ->
         at = _past_space(text, holder.end() if (holder := _HOLDER_END.match(text, at)) else at)
         tag = (KEY_AND_VALUE, *first) if first else _next_tag(text, at)
         first = None
-        if end_tag.match(text, at) or (arguments and _ends_untidily(text, at)):
+        if (early := end_tag.match(text, at)) and PARAMETER.opener.match(
+            text, _past_space(text, early.end())
+        ):
+            at = early.end()  # the call was closed before its last parameters
+        elif early or (arguments and _ends_untidily(text, at)):
             state = State.COMPLETE
         elif tag is None:
             state = unfinished(text, at)
@@ -99,13 +106,14 @@ def _value(
     if not style.closer:
         stop = text.find(f"</{key}>", start)
         return (None, len(text)) if stop < 0 else (_trimmed(text[start:stop]), stop + len(key) + 3)
-    limit = len(text)
+    searched, limit = start, len(text)
     for tag in _boundaries(style).finditer(text, start):
         if tag[1] is None:
             return _trimmed(text[start : tag.start()]), tag.end()
-        if tag[1] in keys or text[tag.start() - 1] in "\n>":
+        if tag[1] in keys or text[tag.start() - 1] in "\n>" or end_tag.search(text, searched, tag.start()):
             limit = tag.start()
             break
+        searched = tag.end()
     return _unclosed_value(text, start, limit, key, end_tag)
 
 
@@ -124,7 +132,7 @@ def _unclosed_value(
         return None, limit
     if value.rstrip().endswith(f"</{key}>"):
         return _trimmed(value.rstrip().removesuffix(f"</{key}>")), stop
-    if ending and not _AFTER_LAST_TAG.match(text, ending.end()):
+    if ending and not (_AFTER_LAST_TAG.match(text, ending.end()) or _BOTH_END_TAGS.match(text, stop - 1)):
         return None, limit  # the end tag may be part of a value that was cut
     if re.search(r"</(?:param|arg)\w{0,12}>?\s{0,40}\Z", value[-64:]):
         value = value[: value.rindex("</")]

@@ -1,0 +1,1 @@
+"""Benchmarks. `make bench-NAME` runs the one in the folder NAME."""

@@ -1,0 +1,239 @@
+"""Decides a guided task's next step: a small question, a choice among few calls, or the answer."""
+
+from collections.abc import Mapping, Sequence
+
+from corral.agent.records import Tool
+from corral.agent.shortlist import searchable
+from corral.agent.turn.guided import prompts, wording
+from corral.agent.turn.guided.binding import LOOSE, NAMED, SHAPED, parameters_of
+from corral.agent.turn.guided.options import Option, option_for, relevance_of
+from corral.agent.turn.guided.progress import Pair, Progress
+from corral.agent.turn.guided.values import mentions, records_in, values_in_prose
+from corral.agent.turn.state import Ask, Turn
+
+_SURE = 0.4
+_PROMISE_WEIGHT = 5
+_SKILL_TOPICS = 2
+_MOST_FAILURES = 5
+_MOST_FAILED_GUESSES = 3
+_MOST_OFFERED = 3
+_CLOSE_ENOUGH = 0.5
+
+
+def lead(turn: Turn) -> Ask | None:
+    """None when nothing is left but to answer."""
+    progress = Progress(turn)
+    if len(progress.failed) >= _MOST_FAILURES or any(r.refused or r.outcome_unknown for _, r in turn.done):
+        return None
+    if not turn.done and (skills := _skill_loader(turn)):
+        return prompts.for_call(turn, [], [skills], may_answer=False)
+    if progress.found and all(pair in progress.failed for pair in turn.done[-_MOST_FAILED_GUESSES:]):
+        return None
+    if tool := _second_try(progress):
+        return prompts.for_call(
+            turn, [*known(progress), turn.done[-1]], [tool], may_answer=not tool.read_only
+        )
+    if not (options := _worthwhile(progress)):
+        return None
+    if not (progress.found or progress.failed) and turn.uses("gate") and _may_need_no_tool(progress, options):
+        if wording.is_conversation(progress.request) and not any(option.relevance for option in options):
+            return None
+        if turn.done:  # a skill is loaded, and says what to do
+            return (
+                prompts.for_call(turn, known(progress), [o.tool for o in options], may_answer=True)
+                if options[0].relevance
+                else None
+            )
+        if not turn.asides:
+            return prompts.for_gate(turn)
+        if turn.asides[-1].confidence >= _SURE and not wording.is_evasive(turn.asides[-1].raw):
+            return None
+    if progress.found and not turn.rejected and not _is_plainly_unfinished(progress, options):
+        return Ask(prompts.for_answer(turn, known(progress)), "draft")
+    tools = [option.tool for option in options]
+    # Only a call that is known to change nothing may be the model's only way on.
+    must_call = all(tool.read_only for tool in tools) and bool(
+        turn.done or turn.asides or options[0].fit >= SHAPED
+    )
+    return prompts.for_call(turn, known(progress), tools, may_answer=not must_call)
+
+
+def doubt_about(draft: str, turn: Turn) -> str:
+    """Why an answer that was drafted while calls remained is not taken; empty if it is."""
+    progress = Progress(turn)
+    facts = " ".join(result.text for _, result in progress.found)
+    for value in values_in_prose(draft):
+        if not mentions(f"{progress.request} {facts}", value.text):
+            return f"No result says {value.text}."
+    asked = wording.topics(progress.request)
+    leads = {
+        v
+        for option in _worthwhile(progress)
+        for v in option.leads
+        if option.fit == NAMED or not (v.keyed and v.label & asked)
+    }
+    for value in sorted(leads, key=lambda each: each.text):
+        if mentions(draft, value.text):
+            return f"There may be more to find out about {value.text}."
+    stated = [value for _, result in progress.found for record in records_in(result.text) for value in record]
+    if not any(mentions(draft, each.text) and not mentions(progress.request, each.text) for each in stated):
+        return "The answer has nothing from the results."
+    return ""
+
+
+def known(progress: Progress, *, to_answer: bool = False) -> list[Pair]:
+    """The calls that the model sees. One that failed and was got round stays only in the record."""
+    turn = progress.turn
+    shown = [pair for exchange in turn.exchanges for pair in exchange.pairs]
+    if not turn.uses("take_back"):
+        return shown
+    failed = {call.id: (call, result) for call, result in progress.failed}
+    acts = {tool.name for tool in turn.tools if wording.seems_to_act(tool, turn.tools)}
+    acted = has_acted(progress)
+
+    def matters(pair: Pair) -> bool:
+        call, result = pair
+        if call.id not in failed or result.refused or result.outcome_unknown:
+            return True
+        if progress.advice_in(failed[call.id]) and any(call.name == c.name for c, _ in progress.found):
+            return True
+        unanswered = not progress.found and call == progress.failed[0][0]
+        return to_answer and (unanswered or (call.name in acts and not acted))
+
+    return list(filter(matters, shown))
+
+
+def has_acted(progress: Progress) -> bool:
+    used = {call.name for call, _ in progress.found}
+    return any(
+        tool.name in used and wording.seems_to_act(tool, progress.turn.tools) for tool in progress.turn.tools
+    )
+
+
+def _skill_loader(turn: Turn) -> Tool | None:
+    """The tool that loads skills, bound to the skill that suits the request best."""
+    loader = next((tool for tool in turn.offered if tool.keep_results and parameters_of(tool)), None)
+    wanted = wording.topics(turn.task.text)
+    overlaps = {
+        name: len(wording.shared(wanted, wording.topics(f"{name} {text}"))) for name, text in turn.skills
+    }
+    if loader is None or (best := max(overlaps.values(), default=0)) < _SKILL_TOPICS:
+        return None
+    names = [name for name, overlap in overlaps.items() if overlap == best]
+    return _bound(loader, {parameters_of(loader)[0].name: {"enum": names}})
+
+
+def _bound(tool: Tool, arguments: Mapping[str, object]) -> Tool:
+    schema = {"type": "object", "properties": arguments, "required": list(arguments)}
+    return tool.model_copy(update={"parameters": schema})
+
+
+def _second_try(progress: Progress) -> Tool | None:
+    """The tool that has just failed, if its failure says how to succeed."""
+    turn = progress.turn
+    if not progress.failed or progress.failed[-1] != turn.done[-1]:
+        return None
+    call, result = turn.done[-1]
+    tool = next((tool for tool in turn.tools if tool.name == call.name), None)
+    if tool is None or len(progress.failures_of(tool.name)) > 1 or wording.seems_to_act(tool, turn.tools):
+        return None
+    arguments: dict[str, object] = {name: {"enum": [value]} for name, value in call.arguments.items()}
+    if not wording.may_pass(result):
+        advised = [value.text for value in progress.advice_in(turn.done[-1])]
+        texts = [name for name, value in call.arguments.items() if isinstance(value, str)]
+        if not advised or not texts:
+            return None
+        blamed = [name for name in texts if mentions(result.text, call.arguments[name])] or texts
+        arguments |= {name: {"enum": advised} if len(blamed) == 1 else {"type": "string"} for name in blamed}
+    return _bound(tool, arguments)
+
+
+def _worthwhile(progress: Progress) -> list[Option]:
+    turn, intent = progress.turn, _intent(progress)
+    options = [option for tool in progress.likely if (option := option_for(tool, progress))]
+    if turn.uses("restraint"):
+        options = [
+            option for option in options if not option.acts or _is_called_for(option, intent, progress)
+        ]
+    if has_acted(progress):
+        options = [option for option in options if option.acts and option.relevance and progress.open_values]
+    elif progress.found:
+        options = [option for option in options if option.acts or _leads_on(option, progress)]
+
+    def worth(option: Option) -> float:
+        is_ordered = option.acts and intent == "orders"
+        relevance = min(option.relevance, 3) * (2.5 if option.leads else 1)
+        return (
+            option.fit
+            + relevance
+            + _PROMISE_WEIGHT * progress.promise[option.tool.name]
+            + 0.75 * max(option.bound - 1, 0)
+            + 2 * is_ordered
+        )
+
+    options.sort(key=worth, reverse=True)
+    return [option for option in options if worth(option) >= worth(options[0]) - _CLOSE_ENOUGH][
+        :_MOST_OFFERED
+    ]
+
+
+def _intent(progress: Progress) -> wording.Intent:
+    actions = [tool for tool in progress.likely if wording.seems_to_act(tool, progress.turn.tools)]
+    return wording.intent_of(progress.request, actions) if actions else "asks"
+
+
+def _is_called_for(action: Option, intent: wording.Intent, progress: Progress) -> bool:
+    tool, request = action.tool, progress.request
+    if intent == "asks" or wording.seems_to_remove(tool) > wording.speaks_of_removing(request):
+        return False
+    if wording.shared(wording.topics(request), wording.topics(tool.name.split("_")[0])):
+        return True  # the user has used its very verb
+    others = [
+        each
+        for each in progress.likely
+        if each.name != tool.name and wording.seems_to_act(each, progress.turn.tools)
+    ]
+    if any(progress.failures_of(each.name) for each in others):
+        return False  # actions are not tried in turn until one goes through
+    speaks_of_it = wording.shared(wording.topics(request), wording.topics(searchable(tool)))
+    return (
+        bool(speaks_of_it)
+        or not others
+        or progress.promise[tool.name] > max(progress.promise[each.name] for each in others)
+        or (action.fit == NAMED)
+    )
+
+
+def _leads_on(option: Option, progress: Progress) -> bool:
+    if not progress.turn.uses("chaining"):
+        return False
+    if not option.leads:
+        return option.fit >= NAMED or bool(option.relevance and option.fit >= SHAPED) or option.relevance > 1
+    if not progress.uncovered:  # though "the driver" is covered by a `driver_id`, that is seldom the answer
+        about = wording.shared(wording.topics(progress.request), wording.topics(option.tool.name))
+        return bool(about) and option.fit == NAMED
+    is_guess = option.fit < SHAPED and all(value.keyed for value in option.leads)
+    is_asked_about = any(value.label & wording.topics(progress.request) for value in option.leads)
+    takes_any_name = set(option.tool.parameters.get("properties", ())) <= {"name", "query", "title"}
+    return (
+        not is_guess or (takes_any_name and is_asked_about) or bool(option.relevance and option.fit >= LOOSE)
+    )
+
+
+def _is_plainly_unfinished(progress: Progress, options: Sequence[Option]) -> bool:
+    if (
+        not progress.turn.uses("drafting")
+        or _intent(progress) == "orders"
+        or not all(o.leads for o in options)
+    ):
+        return True
+    used = {call.name for call, _ in progress.found}
+    unused = [
+        t for t in progress.likely if t.name not in used and not wording.seems_to_act(t, progress.turn.tools)
+    ]
+    return any(relevance_of(tool, progress) for tool in unused)
+
+
+def _may_need_no_tool(progress: Progress, options: Sequence[Option]) -> bool:
+    is_keyed = any(value.shape == "code" for value in progress.asked_for) or _intent(progress) == "orders"
+    return not is_keyed and not any(option.fit >= NAMED and option.relevance for option in options)

@@ -1,0 +1,127 @@
+"""Puts a suite's tasks to corral."""
+
+import tempfile
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from corral.api.errors import Code, CorralError
+from corral.api.rest.runs import Run
+from corral.cli.connection import connect, own_services
+from corral.cli.evaluation.checks import Attempt, judge, show_call
+from corral.cli.evaluation.effects import clear_effects, read_effects
+from corral.cli.evaluation.results import Outcome
+from corral.cli.evaluation.suite import Call, Suite, Task
+from corral.cli.trace import describe, labelled
+from corral.client import Client
+from corral.common.config import Config
+from corral.common.config.loading import LiveConfig
+from corral.common.errors import unavailable
+
+AUTO = "auto"
+
+
+async def evaluate(
+    suite: Suite, tasks: Sequence[Task], models: Sequence[str], config: Config
+) -> AsyncGenerator[Outcome, None]:
+    with tempfile.TemporaryDirectory() as folder:
+        effects = Path(folder, "effects.jsonl")
+        async with _client_for(suite, config, effects) as client:
+            for model in models:
+                if not all(task.category for task in tasks):
+                    await _load(client, model)
+                for task in tasks:
+                    if not task.category:
+                        yield await _run(client, suite, task, model, effects)
+                    elif model == models[0]:  # the router has a model of its own
+                        yield await _route(client, suite, task)
+
+
+@asynccontextmanager
+async def _client_for(suite: Suite, config: Config, effects: Path) -> AsyncIterator[Client]:
+    """A suite with servers or a router of its own gets services of its own, on the config's hosts."""
+    if not suite.mcp_servers and not suite.router:
+        async with connect("agent") as client:
+            yield client
+        return
+    changes: dict[str, Any] = {
+        "state_dir": effects.parent,
+        "database": None,
+        "teams": {},
+        "router": suite.router or config.router,
+    }
+    if suite.mcp_servers:
+        changes |= {"mcp_servers": suite.servers(effects), "tools": suite.tools, "skills": []}
+    async with own_services(LiveConfig(None, config.model_copy(update=changes)), "agent") as client:
+        for server in (await client.health()).mcp_servers:
+            if not server.healthy:
+                raise unavailable(f"The MCP server '{server.name}' did not start: {server.error}")
+        yield client
+
+
+async def _load(client: Client, model: str) -> None:
+    """A missing model fails here, and not in each task; and no task's time includes the load."""
+    routed = await client.route("Hello.", model=model)
+    try:
+        await client.warm(routed.model)
+    except CorralError as error:
+        if error.code is not Code.PERMISSION_DENIED:  # only an admin may
+            raise
+
+
+async def _run(client: Client, suite: Suite, task: Task, model: str, effects: Path) -> Outcome:
+    clear_effects(effects)
+    began = time.monotonic()
+    run = await client.run(task.input, model=model)
+    while run.approval_request:
+        run = await _decide(client, run, run.approval_request.call.id, approve=bool(suite.mcp_servers))
+    seconds = time.monotonic() - began
+    made = [step.tool_call.call for step in run.steps if step.tool_call]
+    calls = [Call(tool=call.name, arguments=call.arguments) for call in made]
+    error = "" if run.status == "succeeded" else run.error.message if run.error else run.status
+    trace = [labelled(*line) for step in run.steps if not step.route for line in describe(step)]
+    return Outcome(
+        **_about(suite, task, model),
+        problems=judge(task, Attempt(run.output, calls, read_effects(effects), error)),
+        answer=run.output,
+        trace=trace + [labelled("expected", show_call(call)) for call in task.solution],
+        tool_calls=len(calls),
+        model_calls=sum(bool(step.model and step.model.placement) for step in run.steps),
+        prompt_tokens=run.usage.prompt_tokens,
+        output_tokens=run.usage.output_tokens,
+        seconds=seconds,
+    )
+
+
+async def _decide(client: Client, run: Run, call_id: str, *, approve: bool) -> Run:
+    """A suite's own servers are there to be acted on. The config's real ones are not."""
+    if approve:
+        await client.approve(run.id, call_id, by="corral eval")
+    else:
+        await client.deny(run.id, call_id, by="corral eval", reason="This is a test.")
+    async with aclosing(client.watch_run(run.id, from_index=len(run.steps))) as events:
+        async for event in events:
+            if event.step and event.step.approval_request:
+                break
+    return await client.get_run(run.id)
+
+
+async def _route(client: Client, suite: Suite, task: Task) -> Outcome:
+    began = time.monotonic()
+    route = await client.route(task.input)
+    wrong = [f"it went to '{route.category}', not '{task.category}'"] * (route.category != task.category)
+    return Outcome(
+        **_about(suite, task, "router"),
+        problems=wrong,
+        answer=route.category,
+        trace=[labelled("route", route.reason), *(labelled("warning", each) for each in route.warnings)],
+        model_calls=route.rung == "classifier",
+        seconds=time.monotonic() - began,
+    )
+
+
+def _about(suite: Suite, task: Task, model: str) -> dict[str, Any]:
+    kind = task.category if task.category and task.kind == "task" else task.kind
+    return {"model": model, "suite": suite.name, "id": task.id, "kind": kind, "input": task.input}
