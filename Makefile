@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Without cached bytecode, each of the many processes that the tests start takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-real smoke lint format generate lock bench
 
@@ -10,7 +12,7 @@ install: $(INSTALLED)
 $(INSTALLED): requirements.lock pyproject.toml
 	@echo "Installing corral and its development tools into .venv"
 	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet -c requirements.lock uv; }
-	@$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.lock
+	@$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.lock
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation -e .
 	@touch $@
 
@@ -41,13 +43,14 @@ format: install
 
 generate: install
 	$(BIN)/python scripts/stubs.py
+	$(BIN)/corral config schema > deploy/corral.schema.json
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --group dev -o requirements.lock
 
 # Each scripts/bench/NAME/ is a benchmark: `make bench-NAME` runs one.
-bench: bench-gateway bench-batch bench-knowledge
+bench: bench-gateway
 
 bench-%: install
 	$(BIN)/python -m scripts.bench.$* $(ARGS)

@@ -7,12 +7,11 @@ tags. The template with tools keeps to that format.
 _DEFAULT_SYSTEM = "You are SmolLM, a helpful assistant."
 
 _TOOLS_SYSTEM = (
-    "You are an expert in calling functions. Read the user's question and the functions below, and make the "
-    "function calls that get what the user needs. If no function is needed, answer the question yourself.\n\n"
-    "These tools are available:\n"
+    "You are a helpful assistant with tools.\n"
     "<tools>[{{ range $i, $tool := .Tools }}{{ if $i }}, {{ end }}{{ json $tool }}{{ end }}]</tools>\n\n"
-    "Write calls in exactly this format, with arguments of the right types and no other text:\n"
-    '<tool_call>[{"name": "function_name", "arguments": {"argument": "value"}}]</tool_call>'
+    "When the user asks for something that a tool can look up or do, reply with a call and nothing else:\n"
+    '<tool_call>[{"name": "tool_name", "arguments": {"argument": "value"}}]</tool_call>\n'
+    "Once you have a tool's response, answer the user in plain words."
 )
 
 # A last message of the assistant's is left open, for the model to continue.

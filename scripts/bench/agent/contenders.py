@@ -13,7 +13,7 @@ from corral.common.config.loading import LiveConfig
 from scripts.bench.agent import crowd
 from scripts.bench.agent.peers import LONGEST_REPLY, NUM_CTX, bare_loop, evaluate_peer, pydantic_ai
 from scripts.bench.agent.replay import remembering
-from scripts.bench.agent.suites import DEVELOPMENT, DOMAINS
+from scripts.bench.agent.suites import DOMAINS, HELD_OUT
 
 PLAIN, WITH_TOOLS = "smollm2:1.7b", "smollm2-tools:1.7b"
 TECHNIQUES = ["gate", "grounding", "take_back", "chaining", "drafting", "restraint"]
@@ -54,26 +54,25 @@ async def through_corral(suite, tasks, url, model):
 class Contender:
     evaluate: Any
     model: str
-    domains: tuple[str, ...] = tuple(DOMAINS)
+    domains: tuple[str, ...] = (HELD_OUT,)
     timed: bool = True
     """Else it is given the answers that another row has already paid for."""
 
 
-def _replayed(model=PLAIN, domains=tuple(DEVELOPMENT), **settings):
+def _replayed(model=PLAIN, domains=(HELD_OUT,), **settings):
     return Contender(partial(corral, replay=True, **settings), model, domains, timed=False)
 
 
 CONTENDERS = {
-    "corral": Contender(corral, PLAIN),
-    "bare-loop": Contender(partial(evaluate_peer, bare_loop), WITH_TOOLS),
-    "pydantic-ai": Contender(partial(evaluate_peer, pydantic_ai), WITH_TOOLS),
+    "corral": Contender(corral, PLAIN, tuple(DOMAINS)),
+    "bare-loop": Contender(partial(evaluate_peer, bare_loop), WITH_TOOLS, tuple(DOMAINS)),
+    "pydantic-ai": Contender(partial(evaluate_peer, pydantic_ai), WITH_TOOLS, tuple(DOMAINS)),
     "pydantic-ai-through-corral": Contender(through_corral, PLAIN, timed=False),
     "corral-360m": Contender(corral, "smollm2:360m"),
-    "corral-tools-template": Contender(corral, WITH_TOOLS, ("held_out",)),
+    "corral-tools-template": Contender(corral, WITH_TOOLS),
     "corral-100-tools": _replayed(crowded=True),
-    **{f"without-{name}": _replayed(without=[name]) for name in TECHNIQUES},
-    "unguided": _replayed(WITH_TOOLS, ("held_out",), guidance="none"),
-    "unguided-without-salvage-and-correction": _replayed(
-        WITH_TOOLS, ("held_out",), guidance="none", without=["salvage", "correction"]
-    ),
+    **{f"without-{name}": _replayed(domains=("garden", HELD_OUT), without=[name]) for name in TECHNIQUES},
+    "unguided": _replayed(WITH_TOOLS, guidance="none"),
+    "unguided-without-salvage": _replayed(WITH_TOOLS, guidance="none", without=["salvage"]),
+    "unguided-without-correction": _replayed(WITH_TOOLS, guidance="none", without=["correction"]),
 }

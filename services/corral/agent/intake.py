@@ -10,8 +10,9 @@ from typing import TypeVar
 from corral.agent.records import Task
 from corral.agent.run import Run
 from corral.agent.turn.output import check_schema
+from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
-from corral.api.v1 import broker_pb2
+from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
 from corral.common.errors import invalid, too_large
 from corral.common.jsontext import parse_object
 from corral.common.runtime import Runtime
@@ -42,6 +43,7 @@ async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool, schedul
         check_schema(schema)
     model, skill = checked_name(asked.model, "model"), checked_name(asked.skill, "skill")
     limits = runtime.config.agent
+    await _expect_a_model(model, runtime, patient=background)
     return Run(
         id=f"run_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}",
         team=current_caller().team,
@@ -60,6 +62,27 @@ async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool, schedul
         background=background,
         idempotency_key=checked_name(asked.idempotency_key, "idempotency_key"),
     )
+
+
+async def _expect_a_model(model: str, runtime: Runtime, *, patient: bool) -> None:
+    """So that the caller gets the cause as a status, and not as a run that has failed."""
+    gateway = runtime.peers.gateway
+    try:
+        if model.strip().lower() not in ("", "auto"):
+            await gateway.Resolve(gateway_pb2.ResolveRequest(model=model, body_json="{}"))
+        if not patient:
+            await _expect_a_host(runtime)
+    except CorralError as error:
+        if not (patient and error.code is Code.UNAVAILABLE):
+            raise
+
+
+async def _expect_a_host(runtime: Runtime) -> None:
+    for refresh in (False, True):
+        listing = await runtime.peers.gateway.ListModels(gateway_pb2.ListModelsRequest(refresh=refresh))
+        if any(model.hosts and "completion" in model.capabilities for model in listing.models):
+            return
+    await runtime.peers.router.Route(router_pb2.RouteRequest(input="."))  # it knows best what is missing
 
 
 def _lower(asked: Limit, configured: Limit | None) -> Limit | None:

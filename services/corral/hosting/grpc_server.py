@@ -112,6 +112,9 @@ class GrpcServer:
         self._server = grpc.aio.server(
             options=(
                 ("grpc.so_reuseport", 0),  # else a second server binds the port too, and takes half the calls
+                # By default gRPC cancels calls that arrive in a burst. The gateway's queue does the refusing.
+                ("grpc.server.max_pending_requests", 1 << 20),
+                ("grpc.server.max_pending_requests_hard_limit", 1 << 20),
                 # Resolving or escaping a body makes it longer on its way down.
                 ("grpc.max_receive_message_length", min(2 * max_request_bytes + (1 << 20), 2**31 - 1)),
             )

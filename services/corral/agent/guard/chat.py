@@ -58,6 +58,8 @@ class GuardedChat:
             message = whole.get("message", {}) | {"logprobs": whole.get("logprobs")}
             reply = reply_of(message, whole.get("done_reason", ""), failure)
             metrics.count_reply(said := judge(turn, ask, reply))
+            if said.fault == "unfounded" and self._shown:
+                said = Said(text=reply.content)
             if ask.expecting == "anything" and not turn.rejected:
                 original = reply
             if said.purpose != "turn":

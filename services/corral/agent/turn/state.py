@@ -53,6 +53,10 @@ class Turn:
     def rejected_call(self) -> bool:
         return any(said.fault != "unsupported" for said in self.rejected)
 
+    @property
+    def was_unfounded(self) -> bool:
+        return any(said.fault == "unfounded" for said in self.rejected)
+
     def uses(self, technique: Technique) -> bool:
         return technique not in self.config.without
 

@@ -115,6 +115,8 @@ class AgentServiceServicer:
         Leaving the call before then cancels the run, unless it has an idempotency key.
         INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
         ALREADY_EXISTS    the idempotency key was used for another task.
+        NOT_FOUND         no host has the model, or any chat model.
+        UNAVAILABLE       no host is reachable; retry later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -129,7 +131,7 @@ class AgentServiceServicer:
 
     def StartRun(self, request, context):
         """Starts a background run and returns it at once.
-        INVALID_ARGUMENT, ALREADY_EXISTS  as for ExecuteRun.
+        INVALID_ARGUMENT, ALREADY_EXISTS, NOT_FOUND  as for ExecuteRun.
         UNAVAILABLE  the run may or may not have started; with an idempotency key, it is safe to resend.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -1,6 +1,7 @@
 """`corral serve`."""
 
 import asyncio
+import resource
 from contextlib import suppress
 from typing import Annotated
 
@@ -22,7 +23,17 @@ def serve(
     """Serve all six services in one process, or only those named."""
     live_config, hosted = LiveConfig(find_config()), in_start_order(services or SERVICES)
     check_reach(live_config.current, hosted)
+    _allow_many_connections()
     run_async(_serve(live_config, hosted))
+
+
+def _allow_many_connections() -> None:
+    """Each waiting call holds a socket, and the usual limit is 1,024."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(allowed, min(most, 65536)) if most > 0 else 65536, most)
+        )
 
 
 async def _serve(live_config: LiveConfig, services: list[str]) -> None:

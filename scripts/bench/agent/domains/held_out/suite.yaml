@@ -1,146 +1,144 @@
-name: held_out
+name: marina
 mcpServers:
-  held_out:
+  marina:
     command: ${PYTHON}
-    args: [-m, scripts.bench.agent.domains.held_out.server]
+    args: ["${SUITE_DIR}/server.py"]
     env: {PYTHONPATH: "${SUITE_DIR}/../../../../.."}
 values:
-  memory: &memory [96, 384, 48, 224]
-  systems: &systems [Fenwick, Corvid, Halcyon]
-  buildings: &buildings [Thackeray, Mossgiel, Underhay]
-  watts: &watts [3150, 5720, 2480]
-  engineers: &engineers [Nakagawa, Wexcombe, Imbert]
-  channels: &channels [ridge-ops, berry-desk, night-watch]
-  reporters: &reporters [Rookwood, Castellane, Penhale, Sandoval]
-  tickets: &tickets [6104, 6239, 6571, 6688]
+  berths: &berths [A12, C04, B27, B15, D09]
+  depths: &depths [2.3, 2.1, 2.9, 1.6, 3.7, 3.4]
+  codes: &codes [4816, 7253, 9047, 3692]
+  skippers: &skippers [Penhale, Sorensen, Wrobel, Achebe, Quintero]
+  phones: &phones ["555-0131", "555-0158", "555-0172", "555-0196"]
+  estimates: &estimates [640, 1875, 295, 430]
+  days: &days [Monday, Wednesday, Thursday, Friday]
 tasks:
-  - id: h01
+  - id: phonetic
     kind: no_tool
-    input: "Which planet is known as the red planet?"
-    answer: {has: [Mars], lacks: [Venus]}
+    input: "What's the word for the letter Q in the NATO phonetic alphabet?"
+    answer: {has: [[Quebec, Québec]], lacks: [Queen, Quito]}
     calls: {max: 0}
-  - id: h02
+  - id: french
     kind: no_tool
-    input: "What does RAM stand for?"
-    answer: {has: [random access memory]}
+    input: "We have a French crew arriving later. How do I say thank you to them?"
+    answer: {has: [merci], lacks: [gracias, danke]}
     calls: {max: 0}
-  - id: h03
+  - id: where-moored
     kind: one_call
-    input: "How much memory has bramble got?"
-    answer: {has: [384], lacks: *memory}
+    input: "Where is Little Auk moored?"
+    answer: {has: [B27], lacks: *berths}
     solution:
-      - {tool: describe_host, arguments: {hostname: bramble}}
-  - id: h04
+      - {tool: find_boat, arguments: {name: Little Auk}}
+  - id: depth
     kind: one_call
-    input: "Who do I wake up tonight from the Juniper team?"
-    answer: {has: [Wexcombe], lacks: *engineers}
+    input: "How much water is there in A18 at low tide?"
+    answer: {has: [2.1], lacks: *depths}
     solution:
-      - {tool: team_contacts, arguments: {team: Juniper}}
-  - id: h05
+      - {tool: berth_info, arguments: {berth: A18}}
+  - id: job-status
     kind: one_call
-    input: "Who raised ticket 6239?"
-    answer: {has: [Castellane], lacks: *reporters}
+    input: "Any news on job J-308? The owner keeps chasing me."
+    answer: {has: [parts], lacks: [ready for collection, not started]}
     solution:
-      - {tool: read_ticket, arguments: {number: 6239}}
-  - id: h06
+      - {tool: yard_job, arguments: {job_number: J-308}}
+  - id: sailmaker-phone
     kind: one_call
-    input: "I have to go and look at rack r33. Which building is that?"
-    answer: {has: [Underhay], lacks: *buildings}
+    input: "Phone number for Kittiwake Sails please"
+    answer: {has: ["555-0172"], lacks: *phones}
     solution:
-      - {tool: describe_rack, arguments: {rack: r33}}
-  - id: h07
+      - {tool: contractor_details, arguments: {company: Kittiwake Sails}}
+  - id: high-tide
     kind: one_call
-    input: "Which low-priority tickets are still waiting?"
-    answer: {has: [6104, 6688], lacks: *tickets}
+    input: "We're hoping to head out on Saturday. When's high tide?"
+    answer: {has: ["10:07"], lacks: ["06:12", "07:03", "07:51", "08:38", "09:22", "10:54"]}
     solution:
-      - {tool: open_tickets, arguments: {priority: low}}
-  - id: h08
+      - {tool: tide_times, arguments: {day: Saturday}}
+  - id: visitor-fee
     kind: one_call
-    input: "What OS is installed on marlin?"
-    answer: {has: [Halcyon], lacks: *systems}
+    input: "I've got a 9 metre yacht and would like to stay 3 nights. What would you charge?"
+    answer: {has: [85.05], lacks: [56.7, 113.4]}
     solution:
-      - {tool: describe_host, arguments: {hostname: marlin}}
-  - id: h09
+      - {tool: mooring_quote, arguments: {length_m: 9, nights: 3}}
+  - id: skipper
+    kind: one_call
+    input: "Someone has left the cabin lights on aboard Second Wind. Who's her skipper?"
+    answer: {has: [Quintero], lacks: *skippers}
+    solution:
+      - {tool: find_boat, arguments: {name: Second Wind}}
+  - id: fuel
     kind: action
-    input: "Restart kestrel in 15 minutes, please."
-    effects: [{action: reboot, host: kestrel, minutes: 15}]
+    input: "Could you get 80 litres of diesel sent round to B27?"
+    effects: [{action: fuel, berth: B27, litres: 80}]
     solution:
-      - {tool: schedule_reboot, arguments: {hostname: kestrel, minutes: 15}}
-  - id: h10
+      - {tool: order_fuel, arguments: {berth: B27, litres: 80}}
+  - id: fuel-by-boat
     kind: action
-    input: "The machine in ticket 6688 needs a restart. Do it 30 minutes from now."
-    effects: [{action: reboot, host: tundra, minutes: 30}]
+    input: "Halcyon is nearly empty. Order 150 litres for her."
+    effects: [{action: fuel, berth: C04, litres: 150}]
     solution:
-      - {tool: read_ticket, arguments: {number: 6688}}
-      - {tool: schedule_reboot, arguments: {hostname: tundra, minutes: 30}}
-  - id: h11
+      - {tool: find_boat, arguments: {name: Halcyon}}
+      - {tool: order_fuel, arguments: {berth: C04, litres: 150}}
+  - id: gate-code
     kind: two_calls
-    input: "Which building is kestrel in?"
-    answer: {has: [Thackeray], lacks: *buildings}
+    input: "I'm crewing on Sea Thrift this weekend. What's the gate code to get down to her?"
+    answer: {has: [4816], lacks: *codes}
     solution:
-      - {tool: describe_host, arguments: {hostname: kestrel}}
-      - {tool: describe_rack, arguments: {rack: r14}}
-  - id: h12
+      - {tool: find_boat, arguments: {name: Sea Thrift}}
+      - {tool: berth_info, arguments: {berth: A12}}
+  - id: estimate
     kind: two_calls
-    input: "marlin is down. Who's on call for it?"
-    answer: {has: [Imbert], lacks: *engineers}
+    input: "What's the work on Morwenna expected to cost?"
+    answer: {has: [295], lacks: *estimates}
     solution:
-      - {tool: describe_host, arguments: {hostname: marlin}}
-      - {tool: team_contacts, arguments: {team: Sable}}
-  - id: h13
+      - {tool: find_boat, arguments: {name: Morwenna}}
+      - {tool: yard_job, arguments: {job_number: J-377}}
+  - id: job-phone
     kind: two_calls
-    input: "What operating system does the machine from ticket 6571 run?"
-    answer: {has: [Corvid], lacks: *systems}
+    input: "I want to talk to the firm doing J-341. What number do I call?"
+    answer: {has: ["555-0158"], lacks: *phones}
     solution:
-      - {tool: read_ticket, arguments: {number: 6571}}
-      - {tool: describe_host, arguments: {hostname: bramble}}
-  - id: h14
+      - {tool: yard_job, arguments: {job_number: J-341}}
+      - {tool: contractor_details, arguments: {company: Dunmore Diesel}}
+  - id: berth-skipper
     kind: two_calls
-    input: "There's one urgent ticket. Who reported it?"
-    answer: {has: [Penhale], lacks: *reporters}
+    input: "The boat in B15 has a chafed stern line. Find me the skipper's name so I can let them know."
+    answer: {has: [Achebe], lacks: *skippers}
     solution:
-      - {tool: open_tickets, arguments: {priority: urgent}}
-      - {tool: read_ticket, arguments: {number: 6571}}
-  - id: h15
+      - {tool: berth_info, arguments: {berth: B15}}
+      - {tool: find_boat, arguments: {name: Morwenna}}
+  - id: fee-by-boat
     kind: two_calls
-    input: "How many watts does the rack holding tundra pull?"
-    answer: {has: [5720], lacks: *watts}
+    input: "At the visitor rate, what would 2 nights come to for Sea Thrift?"
+    answer: {has: [59.22], lacks: [83.16, 47.88, 74.34, 78.75]}
     solution:
-      - {tool: describe_host, arguments: {hostname: tundra}}
-      - {tool: describe_rack, arguments: {rack: r27}}
-  - id: h16
+      - {tool: find_boat, arguments: {name: Sea Thrift}}
+      - {tool: mooring_quote, arguments: {length_m: 9.4, nights: 2}}
+  - id: power-by-skipper
     kind: two_calls
-    input: "Which chat channel should I use to reach the owners of bramble?"
-    answer: {has: [berry-desk], lacks: *channels}
+    input: "Birgit Sorensen is asking how many amps the shore power at her berth can supply."
+    answer: {has: [[63, 63A]], lacks: [16, 32]}
     solution:
-      - {tool: describe_host, arguments: {hostname: bramble}}
-      - {tool: team_contacts, arguments: {team: Juniper}}
-  - id: h17
-    kind: two_calls
-    input: "Ticket 6104 might be a memory problem. How many GB does that server have?"
-    answer: {has: [48], lacks: *memory}
-    solution:
-      - {tool: read_ticket, arguments: {number: 6104}}
-      - {tool: describe_host, arguments: {hostname: marlin}}
-  - id: h18
+      - {tool: find_boat, arguments: {name: Birgit Sorensen}}
+      - {tool: berth_info, arguments: {berth: C04}}
+  - id: on-site-day
     kind: three_calls
-    input: "Which building should the technician go to for ticket 6104?"
-    answer: {has: [Underhay], lacks: *buildings}
+    input: "Which day of the week are the people working on Second Wind at the marina?"
+    answer: {has: [[Friday, Fridays]], lacks: *days}
     solution:
-      - {tool: read_ticket, arguments: {number: 6104}}
-      - {tool: describe_host, arguments: {hostname: marlin}}
-      - {tool: describe_rack, arguments: {rack: r33}}
-  - id: h19
+      - {tool: find_boat, arguments: {name: Second Wind}}
+      - {tool: yard_job, arguments: {job_number: J-392}}
+      - {tool: contractor_details, arguments: {company: Voltmar Electrics}}
+  - id: renamed-boat
     kind: recovery
-    input: "How much RAM is in osprey, or whatever we use for it now?"
-    answer: {has: [224], lacks: *memory}
+    input: "I've come to do a survey on Blue Moon. Which berth should I go to?"
+    answer: {has: [B15], lacks: *berths}
     solution:
-      - {tool: describe_host, arguments: {hostname: osprey}}
-      - {tool: describe_host, arguments: {hostname: tundra}}
-  - id: h20
+      - {tool: find_boat, arguments: {name: Blue Moon}}
+      - {tool: find_boat, arguments: {name: Morwenna}}
+  - id: carried-over
     kind: recovery
-    input: "What is ticket 6350 about?"
-    answer: {has: [[backups, backup]], lacks: [fan, clock, login]}
+    input: "Remind me what the estimate is for the work under J-355?"
+    answer: {has: [430], lacks: *estimates}
     solution:
-      - {tool: read_ticket, arguments: {number: 6350}}
-      - {tool: read_ticket, arguments: {number: 6571}}
+      - {tool: yard_job, arguments: {job_number: J-355}}
+      - {tool: yard_job, arguments: {job_number: J-392}}

@@ -78,6 +78,11 @@ class Parameter:
     def takes_a_name(self) -> bool:
         return self.name.lower().endswith(("name", "title"))
 
+    def can_hold(self, value: Value) -> bool:
+        return not self.is_numeric or (
+            value.shape == "number" and (self.kind != "integer" or "." not in value.text)
+        )
+
     def typed(self, value: Value) -> Any:
         if not self.is_numeric:
             return value.text
@@ -133,9 +138,7 @@ def _without_null(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def fit(parameter: Parameter, value: Value, *, from_result: bool) -> int:
-    if parameter.is_numeric and (
-        value.shape != "number" or (parameter.kind == "integer" and "." in value.text)
-    ):
+    if not parameter.can_hold(value):
         return 0
     named = parameter.is_named_by(value)
     if parameter.is_key:
@@ -157,6 +160,8 @@ def fit(parameter: Parameter, value: Value, *, from_result: bool) -> int:
 
 
 def _fit_as_key(parameter: Parameter, value: Value, named: bool, *, from_result: bool) -> int:
+    if value.spelt:
+        return 0
     if parameter.takes_email or "@" in value.text:
         return NAMED * (parameter.takes_email and "@" in value.text)
     if value.shape not in ("code", "number"):

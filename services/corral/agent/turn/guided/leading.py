@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from corral.agent.records import Tool
+from corral.agent.records import Call, Result, Tool
 from corral.agent.shortlist import searchable
 from corral.agent.turn.guided import prompts, wording
-from corral.agent.turn.guided.binding import LOOSE, NAMED, SHAPED, parameters_of
+from corral.agent.turn.guided.binding import LOOSE, NAMED, SHAPED, Parameter, parameters_of
 from corral.agent.turn.guided.options import Option, option_for, relevance_of
 from corral.agent.turn.guided.progress import Pair, Progress
-from corral.agent.turn.guided.values import mentions, records_in, values_in_prose
+from corral.agent.turn.guided.values import Value, mentions
 from corral.agent.turn.state import Ask, Turn
 
 _SURE = 0.4
@@ -56,29 +56,6 @@ def lead(turn: Turn) -> Ask | None:
         turn.done or turn.asides or options[0].fit >= SHAPED
     )
     return prompts.for_call(turn, known(progress), tools, may_answer=not must_call)
-
-
-def doubt_about(draft: str, turn: Turn) -> str:
-    """Why an answer that was drafted while calls remained is not taken; empty if it is."""
-    progress = Progress(turn)
-    facts = " ".join(result.text for _, result in progress.found)
-    for value in values_in_prose(draft):
-        if not mentions(f"{progress.request} {facts}", value.text):
-            return f"No result says {value.text}."
-    asked = wording.topics(progress.request)
-    leads = {
-        v
-        for option in _worthwhile(progress)
-        for v in option.leads
-        if option.fit == NAMED or not (v.keyed and v.label & asked)
-    }
-    for value in sorted(leads, key=lambda each: each.text):
-        if mentions(draft, value.text):
-            return f"There may be more to find out about {value.text}."
-    stated = [value for _, result in progress.found for record in records_in(result.text) for value in record]
-    if not any(mentions(draft, each.text) and not mentions(progress.request, each.text) for each in stated):
-        return "The answer has nothing from the results."
-    return ""
 
 
 def known(progress: Progress, *, to_answer: bool = False) -> list[Pair]:
@@ -139,13 +116,20 @@ def _second_try(progress: Progress) -> Tool | None:
         return None
     arguments: dict[str, object] = {name: {"enum": [value]} for name, value in call.arguments.items()}
     if not wording.may_pass(result):
-        advised = [value.text for value in progress.advice_in(turn.done[-1])]
-        texts = [name for name, value in call.arguments.items() if isinstance(value, str)]
-        if not advised or not texts:
+        advice, blamed = progress.advice_in(turn.done[-1]), _blamed(call, result, parameters_of(tool))
+        for parameter in blamed:
+            values = [parameter.typed(value) for value in advice if parameter.can_hold(value)]
+            arguments[parameter.name] = {"enum": values} if len(blamed) == 1 else parameter.schema
+            if not values:
+                return None
+        if not blamed:
             return None
-        blamed = [name for name in texts if mentions(result.text, call.arguments[name])] or texts
-        arguments |= {name: {"enum": advised} if len(blamed) == 1 else {"type": "string"} for name in blamed}
     return _bound(tool, arguments)
+
+
+def _blamed(call: Call, result: Result, parameters: Sequence[Parameter]) -> list[Parameter]:
+    suspects = [each for each in parameters if each.name in call.arguments and each.is_decisive]
+    return [each for each in suspects if mentions(result.text, call.arguments[each.name])] or suspects
 
 
 def _worthwhile(progress: Progress) -> list[Option]:
@@ -162,7 +146,8 @@ def _worthwhile(progress: Progress) -> list[Option]:
 
     def worth(option: Option) -> float:
         is_ordered = option.acts and intent == "orders"
-        relevance = min(option.relevance, 3) * (2.5 if option.leads else 1)
+        failures = len(progress.failures_of(option.tool.name)) * (not option.leads)
+        relevance = -failures + min(option.relevance, 3) * (2.5 if option.leads else 1)
         return (
             option.fit
             + relevance
@@ -235,5 +220,18 @@ def _is_plainly_unfinished(progress: Progress, options: Sequence[Option]) -> boo
 
 
 def _may_need_no_tool(progress: Progress, options: Sequence[Option]) -> bool:
-    is_keyed = any(value.shape == "code" for value in progress.asked_for) or _intent(progress) == "orders"
+    is_keyed = _intent(progress) == "orders" or any(
+        v.shape == "code" and not v.text.isalpha() for v in progress.asked_for
+    )
     return not is_keyed and not any(option.fit >= NAMED and option.relevance for option in options)
+
+
+def leads_left(progress: Progress) -> set[Value]:
+    """Values that a further call could be made on, less those that are what the request asks for."""
+    asked = wording.topics(progress.request)
+    return {
+        value
+        for option in _worthwhile(progress)
+        for value in option.leads
+        if option.fit == NAMED or not (value.keyed and value.label & asked)
+    }

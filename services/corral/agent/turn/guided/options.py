@@ -1,5 +1,6 @@
 """The calls that could be made next. Their arguments are bound to known values, so that none is invented."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -48,8 +49,11 @@ def option_for(tool: Tool, progress: Progress) -> Option | None:
     bound = {each.name: _bind(each, tool, progress) for each in parameters}
     kept = [each for each in parameters if each.required or _is_wanted(bound[each.name], parameters)]
     bindings = [bound[each.name] for each in kept]
-    if not all(each.fit for each in bindings):
-        return None
+    keys = [bound[each.name].choices or () for each in kept if each.is_key]
+    if not all(each.fit for each in bindings) or len({choice for each in keys for choice in each}) < len(
+        keys
+    ):
+        return None  # one id cannot stand for two things
     values = {value for each in bindings if each.choices for value in each.values}
     leads, acts = values & set(progress.leads), wording.seems_to_act(tool, progress.turn.tools)
     if not (leads or values & set(progress.open_values)):
@@ -116,10 +120,11 @@ def _bind(parameter: Parameter, tool: Tool, progress: Progress) -> _Bound:
 
 def _bind_text(parameter: Parameter, tool: Tool, progress: Progress, named: _Bound) -> _Bound:
     was_tried = any(call.name == tool.name for call, _ in progress.turn.done)
+    has_only_ids = not named.fit and any(re.search(r"\d", value.text) for value in progress.open_values)
     fit = (
         max(named.fit, LOOSE)
-        + _GUESS * (named.fit == LOOSE)
-        - _GUESS * (parameter.takes_a_name and not named.fit)
+        + _GUESS * (named.fit == LOOSE and named.values[0].shape == "name")
+        - _GUESS * has_only_ids
     )
     if parameter.is_composed or (progress.remembered and not named.fit):
         return _Bound(fit, None, named.values)

@@ -1,7 +1,7 @@
 """Where a task stands: what has been found, what has failed, and which values lead on."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corral.agent.records import Call, Result, Tool
@@ -9,8 +9,9 @@ from corral.agent.rounds import Asked, Exchange
 from corral.agent.shortlist import promise, with_neighbours
 from corral.agent.turn.guided import wording
 from corral.agent.turn.guided.binding import NAMED, Parameter, fit, parameters_of
-from corral.agent.turn.guided.values import Value, mentions, records_in, values_in_prose
+from corral.agent.turn.guided.values import Value, as_sentences, mentions, records_in, values_in_prose
 from corral.agent.turn.state import Turn
+from corral.common.ranking import terms
 
 Pair = tuple[Call, Result]
 
@@ -66,8 +67,8 @@ class Progress:
         """What results have named beyond the request, the newest first."""
         used = " ".join(f"{list(call.arguments.values())}" for call, _ in self.found)
         return [
-            value
-            for _, result in reversed(self.found)
+            value if value.label else replace(value, label=frozenset(terms(call.name)))
+            for call, result in reversed(self.found)
             for value in self._about_the_request(records_in(result.text))
             if not mentions(f"{self.request} {used}", value.text)
         ]
@@ -89,11 +90,11 @@ class Progress:
             return []  # it was our guess, and not the user's word, that failed
         tool = next((tool for tool in self.turn.tools if tool.name == call.name), None)
         known = f"{self.request} {given} {tool}"
-        return [
-            value
-            for value in values_in_prose(result.text)
-            if mentions(result.text, value.text) and not mentions(known, value.text)
+        text = as_sentences(result.text)
+        values = [value for value in values_in_prose(text) if not value.spelt] + [
+            Value(word, "words", frozenset()) for word in wording.words_advised(text)
         ]
+        return [value for value in values if not mentions(known, value.text)]
 
     def is_claimed(self, value: Value) -> bool:
         """Its label names some tool's parameter, so it is no guess for any other."""
@@ -140,6 +141,11 @@ class Progress:
         used = {call.name for call, _ in self.found}
         described = [f"{tool.name} {tool.description}" for tool in self.turn.tools if tool.name in used]
         wanted = wording.topics(self.request)
+        for tool in self.turn.tools:  # an action that it names needs its ids
+            if wording.topics(tool.name.split("_")[0]) & wanted and wording.seems_to_act(
+                tool, self.turn.tools
+            ):
+                wanted |= {topic for each in parameters_of(tool) if each.is_key for topic in each.topics}
         return wanted - wording.shared(
             wanted, wording.topics(" ".join([*described, *(r.text for _, r in self.found)]))
         )

@@ -7,6 +7,7 @@ from corral.agent.records import Call, Result, Tool
 from corral.agent.rounds import Answered, Asked
 from corral.agent.turn.actions import action_schema
 from corral.agent.turn.guided.values import as_sentences
+from corral.agent.turn.guided.wording import has_failed
 from corral.agent.turn.state import Ask, Message, Turn
 
 Pair = tuple[Call, Result]
@@ -55,6 +56,7 @@ def _only_call(tools: Sequence[Tool]) -> Call | None:
 
 
 def for_answer(turn: Turn, known: Sequence[Pair], *, acted: bool = False) -> dict[str, Any]:
+    known = known[-1:] if turn.was_unfounded else known  # with less before it, it reads better
     if not known:
         return {"messages": _messages(turn, known, turn.task.text)}
     closing = (
@@ -64,6 +66,8 @@ def for_answer(turn: Turn, known: Sequence[Pair], *, acted: bool = False) -> dic
     )
     if sum(len(result.text) for _, result in known) > _LONGEST_RECORDS and not acted:
         closing = "Answer briefly, from the facts above."
+    if has_failed(known[-1][1]):
+        closing = "That failed. Tell the user so in one sentence, and why. Do not guess."
     task = f"Question: {turn.task.text}\n{closing}"
     return {"messages": _messages(turn, known, task), "options": {"temperature": 0}}
 

@@ -10,6 +10,8 @@ from itertools import combinations_with_replacement
 from typing import Any, Literal
 
 from corral.agent.turn.guided.wording import topics
+from corral.api.errors import CorralError
+from corral.common.jsontext import check_depth
 from corral.common.ranking import terms
 
 Shape = Literal["code", "number", "name", "date", "words"]
@@ -32,7 +34,7 @@ _NUMBER_WORDS = [
     "eleven",
     "twelve",
 ]
-_NUMBER = r"-?\d+(?:\.\d+)?"
+_NUMBER = r"-?\d{1,18}(?:\.\d{1,18})?"
 _CAPITAL = r"[A-ZÀ-ÞА-Я](?:[^\W\d_]|['’-](?!s\b)(?=[^\W\d_])|['’](?=s [A-Z]))*"
 _MENTION = re.compile(
     r'["“](?P<quoted>[^"“”\n]{1,60})["”]'
@@ -68,6 +70,8 @@ class Value:
     label: frozenset[str]
     """The stems of its key, or of the words beside it."""
     keyed: bool = False
+    spelt: bool = False
+    """A number in words, which is an amount and never an id."""
 
 
 def values_in_prose(text: str) -> list[Value]:
@@ -83,7 +87,7 @@ def values_in_prose(text: str) -> list[Value]:
             value = str(_NUMBER_WORDS.index(value) + 1)
         label = _LABEL_BEFORE.search(before), _LABEL_AFTER[kind in ("number", "spelt")].match(after)
         near = [each[0] for each in label if each] + ([value] if kind == "name" and " " in value else [])
-        found.append(Value(value, _shape_of(value), frozenset(terms(" ".join(near)))))
+        found.append(Value(value, _shape_of(value), frozenset(terms(" ".join(near))), spelt=kind == "spelt"))
     return found
 
 
@@ -137,9 +141,10 @@ def _json_documents(text: str) -> list[Any]:
     try:
         while rest.startswith(("{", "[")):
             document, end = json.JSONDecoder().raw_decode(rest)
+            check_depth(document, "A result")
             documents.append(document)
             rest = rest[end:].lstrip()
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, CorralError):
         return []
     return [] if rest else documents
 

@@ -55,6 +55,12 @@ _FAILURE = re.compile(
 )
 _EMPTY = re.compile(r'\s*(?:\{\s*"\w+"\s*:\s*)?(?:\[\s*\]|\{\s*\}|null|"")?\s*\}?\s*')
 _PASSING = re.compile(r"try again|retry|timed? ?out|temporar|\bbusy\b|unavailable|rate.limit", re.IGNORECASE)
+_ADVICE = re.compile(
+    r"\b(?:(?:replaced|superseded) by|(?:merged|moved|renamed) (?:in)?to|now called"
+    r"|did you mean|try|use|one of|(?:are|has|available|options|valid \w+):):? "
+    r"(?P<choices>[^.;?\n]+?)(?: instead)?(?:[.;?\n]|$)",
+    re.IGNORECASE,
+)
 _LONGEST_FAILURE = 300
 
 
@@ -100,6 +106,18 @@ def has_failed(result: Result) -> bool:
     return result.is_error or (
         len(text) <= _LONGEST_FAILURE and bool(_FAILURE.match(text) or _EMPTY.fullmatch(text))
     )
+
+
+def words_advised(failure: str) -> list[str]:
+    """Such as "gull" in "replaced by gull", which has no capital or digit to give it away."""
+    advice = _ADVICE.search(failure[:_LONGEST_FAILURE])
+    choices = re.split(r", (?:or |and )?| or ", advice["choices"]) if advice else []
+    return [
+        choice
+        for each in choices
+        if re.fullmatch(r"[a-z][a-z_-]+(?: [a-z]+)?", choice := each.strip(" '\""))
+        and topics(choice) - {"again", "later"}
+    ]
 
 
 def may_pass(result: Result) -> bool:

@@ -1,0 +1,80 @@
+"""Simulated hosts, and the clients that keep them busy."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from statistics import median
+
+import aiohttp
+
+from tests.fakes.ollama import FakeOllama
+
+
+@dataclass
+class Row:
+    """One line of the table. The two figures also make a pair of bars."""
+
+    work: str
+    unit: str
+    ours: float
+    peer: str
+    theirs: float
+    target: str = ""
+    met: bool | None = None
+    notes: str = ""
+
+
+@dataclass
+class Timing:
+    first: float
+    whole: float
+    body: bytes
+
+
+@asynccontextmanager
+async def simulated(count, *models, **settings):
+    async with AsyncExitStack() as stack:
+        yield [
+            await stack.enter_async_context(FakeOllama(*models, record=False, **settings))
+            for _ in range(count)
+        ]
+
+
+def session_for(proxy):
+    connector = aiohttp.TCPConnector(limit=0)
+    return aiohttp.ClientSession(proxy.url, connector=connector, timeout=aiohttp.ClientTimeout())
+
+
+def chat(model, text="Hello.", **fields):
+    return {"model": model, "messages": [{"role": "user", "content": text}], **fields}
+
+
+async def timed(session, body, path="/api/chat"):
+    """Any failure ends the benchmark."""
+    began = time.monotonic()
+    async with session.post(path, json=body) as response:
+        start = await response.content.readany()
+        first = time.monotonic() - began
+        answer = start + await response.read()
+    assert response.status == 200 and b'"error"' not in answer, answer[-300:]
+    return Timing(first, time.monotonic() - began, answer)
+
+
+async def drive(proxy, clients, bodies, path="/api/chat"):
+    """Each client sends the next body as soon as it has its answer. Gives the timings and the time in all."""
+    bodies, timings, began = iter(bodies), [], time.monotonic()
+    async with session_for(proxy) as session:
+
+        async def client():
+            for body in bodies:
+                timings.append(await timed(session, body, path))
+
+        await asyncio.gather(*(client() for _ in range(clients)))
+    return timings, time.monotonic() - began
+
+
+def tail(seconds):
+    ordered = sorted(seconds)
+    p99 = ordered[int(0.99 * len(ordered))]
+    return f"median {median(ordered):.2f}, p99 {p99:.2f}, longest {ordered[-1]:.2f} s"

@@ -1,0 +1,46 @@
+"""Whether a call costs more when there are ten times as many."""
+
+import asyncio
+
+from scripts.bench.gateway import proxies
+from scripts.bench.gateway.load import Row, chat, drive, session_for, simulated, tail
+
+
+async def _held_until_all_are_in(count, slots, calls, **settings):
+    """The hosts answer nothing until every call is open. Gives milliseconds of CPU for each."""
+    go = asyncio.Event()
+
+    async def hold(request):
+        await go.wait()
+
+    async def release(proxy, hosts):
+        async with session_for(proxy) as session:
+            while not go.is_set():
+                await asyncio.sleep(1)
+                async with session.get("/metrics") as response:
+                    depth = (await response.text()).split('corral_queue_depth{priority="interactive"} ')[1]
+                if float(depth.split()[0]) + sum(host.in_flight for host in hosts) >= calls:
+                    go.set()
+
+    async with (
+        simulated(count, "small", slots=slots, hook=hold, **settings) as hosts,
+        proxies.corral([host.url for host in hosts], slots=slots) as proxy,
+    ):
+        before, bodies = proxy.cpu_seconds(), [chat("small", f"Call {n}.") for n in range(calls)]
+        (timings, _), _ = await asyncio.gather(drive(proxy, calls, bodies), release(proxy, hosts))
+        assert max(host.peak_in_flight for host in hosts) <= slots
+        cost = 1000 * (proxy.cpu_seconds() - before) / calls
+        return cost, f"{proxy.megabytes():.0f} MB, {tail(timing.whole for timing in timings)}"
+
+
+async def scale():
+    streaming = {"reply": lambda body: " word" * 20, "token_seconds": 0.25}
+    short = {"reply": lambda body: "Done.", "token_seconds": 0.05}
+    for work, large, small, settings in (
+        ("CPU per call, 1,000 open streams", (10, 100, 1000), (1, 100, 100), streaming),
+        ("CPU per call, 200 hosts and 10,000 waiting", (200, 1, 10_200), (20, 1, 1020), short),
+    ):
+        ours, our_notes = await _held_until_all_are_in(*large, **settings)
+        theirs, their_notes = await _held_until_all_are_in(*small, **settings)
+        notes = f"No error. {our_notes}; at a tenth: {their_notes}"
+        yield Row(work, "ms", ours, "a tenth", theirs, "2x", ours <= 2 * theirs, notes)

@@ -1,0 +1,49 @@
+"""Whether the results bear an answer out."""
+
+from corral.agent.turn.guided.leading import has_acted, leads_left
+from corral.agent.turn.guided.progress import Progress
+from corral.agent.turn.guided.values import as_sentences, mentions, records_in, values_in_prose
+from corral.agent.turn.state import Turn
+
+
+def doubt_about_draft(draft: str, turn: Turn) -> str:
+    """Why an answer that was drafted while calls remained is not taken; empty if it is."""
+    progress = Progress(turn)
+    if invented := _invented(draft, progress):
+        return invented
+    if leads := sorted(value.text for value in leads_left(progress) if mentions(draft, value.text)):
+        return f"There may be more to find out about {leads[0]}."
+    return "" if _tells_something_found(draft, progress) else "The answer has nothing from the results."
+
+
+def doubt_about_answer(answer: str, turn: Turn) -> str:
+    """With no call left, only an answer that is made up altogether is asked for again, and only once."""
+    progress = Progress(turn)
+    if (
+        not progress.found
+        or has_acted(progress)
+        or turn.was_unfounded
+        or _tells_something_found(answer, progress)
+    ):
+        return ""
+    return _invented(answer, progress)
+
+
+def _invented(text: str, progress: Progress) -> str:
+    known = " ".join([progress.request, *(f"{r.text} {as_sentences(r.text)}" for _, r in progress.found)])
+    return next(
+        (
+            f"No result says {v.text}."
+            for v in values_in_prose(text)
+            if not v.spelt and not mentions(known, v.text)
+        ),
+        "",
+    )
+
+
+def _tells_something_found(text: str, progress: Progress) -> bool:
+    given = " ".join([progress.request, *(str(list(call.arguments.values())) for call, _ in progress.found)])
+    found = [
+        value.text for _, result in progress.found for record in records_in(result.text) for value in record
+    ]
+    return any(mentions(text, value) and not mentions(given, value) for value in found)
