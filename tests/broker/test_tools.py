@@ -1,9 +1,13 @@
+import asyncio
+import json
+
 import pytest
 
 from corral.api.v1 import broker_pb2 as pb
 from corral.broker.sentences import first_sentence
-from tests.fakes.mcp_server import mcp_server
+from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import calls, embedding_model
+from tests.fixtures.stack import until
 
 SKILL = "---\nname: {0}\ndescription: Writes a {0}. More words.\n---\nThe rules of a {0}.\n"
 
@@ -91,3 +95,20 @@ async def test_of_many_tools_a_few_are_offered_and_the_rest_can_be_found(start, 
 )
 def test_a_description_is_cut_to_its_first_sentence(description, sentence):
     assert first_sentence(description) == sentence
+
+
+async def test_calls_beyond_a_tools_limit_wait_their_turn(start, tmp_path):
+    log, gate = tmp_path / "calls", tmp_path / "gate"
+    stack = await start(
+        "broker", mcpServers={"kit": mcp_server("wait_for", "add", log=log, max_concurrent_calls=1)}
+    )
+    request = pb.CallToolRequest(name="wait_for", arguments_json=json.dumps({"path": str(gate)}))
+
+    both = asyncio.gather(*(stack.peers.broker.CallTool(request) for _ in range(2)))
+    await until(lambda: calls_in(log))
+    await stack.peers.broker.CallTool(pb.CallToolRequest(name="add", arguments_json='{"a": 1, "b": 2}'))
+    assert len(calls_in(log)) == 2
+    gate.touch()
+
+    assert [each.is_error for each in await both] == [False, False]
+    assert len(calls_in(log)) == 3

@@ -12,7 +12,7 @@ from corral.agent.run import Run
 from corral.agent.turn.output import check_schema
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
-from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
+from corral.api.v1 import gateway_pb2, router_pb2
 from corral.common.errors import invalid, too_large
 from corral.common.jsontext import parse_object
 from corral.common.runtime import Runtime
@@ -31,9 +31,6 @@ def checked_name(name: str, what: str) -> str:
 
 async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool, schedule: str = "") -> Run:
     text = asked.input
-    if asked.prompt:
-        request = broker_pb2.RenderPromptRequest(name=asked.prompt, arguments=asked.prompt_arguments)
-        text = f"{(await runtime.peers.broker.RenderPrompt(request)).text}\n\n{text}".strip()
     if not text.strip():
         raise invalid("The input is empty; send some text.")
     if len(text) > (limit := runtime.config.agent.max_input_chars):

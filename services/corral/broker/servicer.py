@@ -12,7 +12,7 @@ from corral.broker.sentences import first_sentence
 from corral.broker.servers.pool import ServerPool
 from corral.broker.skills.library import scan
 from corral.broker.skills.tools import LOAD_SKILL, skill_tools
-from corral.broker.tools import Result, Tool, ToolError
+from corral.broker.tools import Arguments, Result, Tool, ToolError
 from corral.common import metrics
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import denied, not_found
@@ -27,6 +27,7 @@ class BrokerServicer:
     def __init__(self, live_config: LiveConfig, pool: ServerPool, likeness: Likeness) -> None:
         self._live_config, self._pool, self._likeness = live_config, pool, likeness
         self._shelf = scan(live_config.current.skills)
+        self._turns: dict[tuple[str, int], asyncio.Semaphore] = {}
 
     def _tools(self) -> dict[str, Tool]:
         config = self._live_config.current
@@ -74,7 +75,7 @@ class BrokerServicer:
         arguments, started = parse_object(request.arguments_json or "{}", "arguments"), time.monotonic()
         try:
             check_arguments(tool.schema, arguments)
-            result = await asyncio.wait_for(tool.run(arguments), tool.timeout_seconds)
+            result = await asyncio.wait_for(self._run_in_turn(tool, arguments), tool.timeout_seconds)
         except ToolError as error:
             result = Result(str(error), is_error=True)
         except TimeoutError:
@@ -82,6 +83,11 @@ class BrokerServicer:
         CALLS.labels(tool.name, "error" if result.is_error else "ok").inc()
         CALL_SECONDS.labels(tool.name).observe(time.monotonic() - started)
         return pb.CallToolResponse(text=result.text, is_error=result.is_error, images=result.images)
+
+    async def _run_in_turn(self, tool: Tool, arguments: Arguments) -> Result:
+        most = tool.max_concurrent_calls
+        async with self._turns.setdefault((tool.name, most), asyncio.Semaphore(most)):
+            return await tool.run(arguments)
 
     async def ListTools(self, request: pb.ListToolsRequest) -> pb.ListToolsResponse:
         tools = [tool for tool in self._tools().values() if has_tag(tool.tags, request.tags)]
@@ -102,9 +108,6 @@ class BrokerServicer:
                 for skill in self._shelf.skills.values()
             ]
         )
-
-    async def RenderPrompt(self, request: pb.RenderPromptRequest) -> pb.RenderPromptResponse:
-        raise not_found(f"There is no prompt '{request.name}'.")
 
 
 def _describe(tool: Tool) -> pb.Tool:

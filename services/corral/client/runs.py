@@ -24,8 +24,6 @@ class RunOptions(TypedDict, total=False):
     session: str | None
     skill: str | None
     output_schema: dict[str, Any] | None
-    prompt: str | None
-    prompt_arguments: dict[str, str]
     max_seconds: float | None
     max_steps: int | None
     max_tokens: int | None

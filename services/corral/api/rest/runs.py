@@ -32,9 +32,6 @@ class RunRequest(Request):
     """A skill to preload."""
     output_schema: dict[str, Any] | None = None
     """A JSON Schema. The run's output is then JSON text that meets it."""
-    prompt: str | None = None
-    """An MCP server's prompt, as `server/prompt`. Its text goes before `input`, which may then be empty."""
-    prompt_arguments: dict[str, str] = {}
     max_seconds: float | None = Field(None, gt=0)
     """Waits for approval aside. A limit that is absent, or above the config's, is the config's."""
     max_steps: int | None = Field(None, gt=0)

@@ -25,15 +25,13 @@ _sym_db = _symbol_database.Default()
 from corral.api.v1 import common_pb2 as corral_dot_api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63orral/api/v1/broker.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\"\xe2\x01\n\x04Tool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12\x19\n\x11input_schema_json\x18\x04 \x01(\t\x12\x0c\n\x04tags\x18\x05 \x03(\t\x12\x0e\n\x06source\x18\x06 \x01(\t\x12\x11\n\tread_only\x18\x07 \x01(\x08\x12\x12\n\nidempotent\x18\x08 \x01(\x08\x12\x14\n\x0ckeep_results\x18\t \x01(\x08\x12\x16\n\x0eneeds_approval\x18\n \x01(\x08\x12\x10\n\x08likeness\x18\x0b \x01(\x01\"*\n\x05Skill\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\":\n\x0c\x45quipRequest\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12\r\n\x05skill\x18\x03 \x01(\t\"\x81\x01\n\rEquipResponse\x12\"\n\x05tools\x18\x01 \x03(\x0b\x32\x13.corral.api.v1.Tool\x12$\n\x06skills\x18\x02 \x03(\x0b\x32\x14.corral.api.v1.Skill\x12\x14\n\x0cinstructions\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\"7\n\x0f\x43\x61llToolRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\"z\n\x10\x43\x61llToolResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08is_error\x18\x02 \x01(\x08\x12\x0e\n\x06images\x18\x03 \x03(\t\x12\x0f\n\x07sources\x18\x04 \x03(\t\x12%\n\x08unlocked\x18\x05 \x03(\x0b\x32\x13.corral.api.v1.Tool\" \n\x10ListToolsRequest\x12\x0c\n\x04tags\x18\x01 \x03(\t\"7\n\x11ListToolsResponse\x12\"\n\x05tools\x18\x01 \x03(\x0b\x32\x13.corral.api.v1.Tool\"\x14\n\x12ListServersRequest\"@\n\x13ListServersResponse\x12)\n\x07servers\x18\x01 \x03(\x0b\x32\x18.corral.api.v1.McpServer\"9\n\tMcpServer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07healthy\x18\x02 \x01(\x08\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"\x9b\x01\n\x13RenderPromptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x44\n\targuments\x18\x02 \x03(\x0b\x32\x31.corral.api.v1.RenderPromptRequest.ArgumentsEntry\x1a\x30\n\x0e\x41rgumentsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"$\n\x14RenderPromptResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\"\x13\n\x11ListSkillsRequest\":\n\x12ListSkillsResponse\x12$\n\x06skills\x18\x01 \x03(\x0b\x32\x14.corral.api.v1.Skill2\x96\x04\n\rBrokerService\x12H\n\x05\x45quip\x12\x1b.corral.api.v1.EquipRequest\x1a\x1c.corral.api.v1.EquipResponse\"\x04\xc0\xf3\x18\x01\x12Q\n\x08\x43\x61llTool\x12\x1e.corral.api.v1.CallToolRequest\x1a\x1f.corral.api.v1.CallToolResponse\"\x04\xc0\xf3\x18\x01\x12T\n\tListTools\x12\x1f.corral.api.v1.ListToolsRequest\x1a .corral.api.v1.ListToolsResponse\"\x04\xc0\xf3\x18\x01\x12Z\n\x0bListServers\x12!.corral.api.v1.ListServersRequest\x1a\".corral.api.v1.ListServersResponse\"\x04\xc0\xf3\x18\x01\x12W\n\nListSkills\x12 .corral.api.v1.ListSkillsRequest\x1a!.corral.api.v1.ListSkillsResponse\"\x04\xc0\xf3\x18\x01\x12]\n\x0cRenderPrompt\x12\".corral.api.v1.RenderPromptRequest\x1a#.corral.api.v1.RenderPromptResponse\"\x04\xc0\xf3\x18\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63orral/api/v1/broker.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\"\xe2\x01\n\x04Tool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12\x19\n\x11input_schema_json\x18\x04 \x01(\t\x12\x0c\n\x04tags\x18\x05 \x03(\t\x12\x0e\n\x06source\x18\x06 \x01(\t\x12\x11\n\tread_only\x18\x07 \x01(\x08\x12\x12\n\nidempotent\x18\x08 \x01(\x08\x12\x14\n\x0ckeep_results\x18\t \x01(\x08\x12\x16\n\x0eneeds_approval\x18\n \x01(\x08\x12\x10\n\x08likeness\x18\x0b \x01(\x01\"*\n\x05Skill\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\":\n\x0c\x45quipRequest\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12\r\n\x05skill\x18\x03 \x01(\t\"\x81\x01\n\rEquipResponse\x12\"\n\x05tools\x18\x01 \x03(\x0b\x32\x13.corral.api.v1.Tool\x12$\n\x06skills\x18\x02 \x03(\x0b\x32\x14.corral.api.v1.Skill\x12\x14\n\x0cinstructions\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\"7\n\x0f\x43\x61llToolRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\"z\n\x10\x43\x61llToolResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08is_error\x18\x02 \x01(\x08\x12\x0e\n\x06images\x18\x03 \x03(\t\x12\x0f\n\x07sources\x18\x04 \x03(\t\x12%\n\x08unlocked\x18\x05 \x03(\x0b\x32\x13.corral.api.v1.Tool\" \n\x10ListToolsRequest\x12\x0c\n\x04tags\x18\x01 \x03(\t\"7\n\x11ListToolsResponse\x12\"\n\x05tools\x18\x01 \x03(\x0b\x32\x13.corral.api.v1.Tool\"\x14\n\x12ListServersRequest\"@\n\x13ListServersResponse\x12)\n\x07servers\x18\x01 \x03(\x0b\x32\x18.corral.api.v1.McpServer\"9\n\tMcpServer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07healthy\x18\x02 \x01(\x08\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"\x13\n\x11ListSkillsRequest\":\n\x12ListSkillsResponse\x12$\n\x06skills\x18\x01 \x03(\x0b\x32\x14.corral.api.v1.Skill2\xb7\x03\n\rBrokerService\x12H\n\x05\x45quip\x12\x1b.corral.api.v1.EquipRequest\x1a\x1c.corral.api.v1.EquipResponse\"\x04\xc0\xf3\x18\x01\x12Q\n\x08\x43\x61llTool\x12\x1e.corral.api.v1.CallToolRequest\x1a\x1f.corral.api.v1.CallToolResponse\"\x04\xc0\xf3\x18\x01\x12T\n\tListTools\x12\x1f.corral.api.v1.ListToolsRequest\x1a .corral.api.v1.ListToolsResponse\"\x04\xc0\xf3\x18\x01\x12Z\n\x0bListServers\x12!.corral.api.v1.ListServersRequest\x1a\".corral.api.v1.ListServersResponse\"\x04\xc0\xf3\x18\x01\x12W\n\nListSkills\x12 .corral.api.v1.ListSkillsRequest\x1a!.corral.api.v1.ListSkillsResponse\"\x04\xc0\xf3\x18\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'corral.api.v1.broker_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_RENDERPROMPTREQUEST_ARGUMENTSENTRY']._loaded_options = None
-  _globals['_RENDERPROMPTREQUEST_ARGUMENTSENTRY']._serialized_options = b'8\001'
   _globals['_BROKERSERVICE'].methods_by_name['Equip']._loaded_options = None
   _globals['_BROKERSERVICE'].methods_by_name['Equip']._serialized_options = b'\300\363\030\001'
   _globals['_BROKERSERVICE'].methods_by_name['CallTool']._loaded_options = None
@@ -44,8 +42,6 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BROKERSERVICE'].methods_by_name['ListServers']._serialized_options = b'\300\363\030\001'
   _globals['_BROKERSERVICE'].methods_by_name['ListSkills']._loaded_options = None
   _globals['_BROKERSERVICE'].methods_by_name['ListSkills']._serialized_options = b'\300\363\030\001'
-  _globals['_BROKERSERVICE'].methods_by_name['RenderPrompt']._loaded_options = None
-  _globals['_BROKERSERVICE'].methods_by_name['RenderPrompt']._serialized_options = b'\300\363\030\001'
   _globals['_TOOL']._serialized_start=74
   _globals['_TOOL']._serialized_end=300
   _globals['_SKILL']._serialized_start=302
@@ -68,16 +64,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTSERVERSRESPONSE']._serialized_end=896
   _globals['_MCPSERVER']._serialized_start=898
   _globals['_MCPSERVER']._serialized_end=955
-  _globals['_RENDERPROMPTREQUEST']._serialized_start=958
-  _globals['_RENDERPROMPTREQUEST']._serialized_end=1113
-  _globals['_RENDERPROMPTREQUEST_ARGUMENTSENTRY']._serialized_start=1065
-  _globals['_RENDERPROMPTREQUEST_ARGUMENTSENTRY']._serialized_end=1113
-  _globals['_RENDERPROMPTRESPONSE']._serialized_start=1115
-  _globals['_RENDERPROMPTRESPONSE']._serialized_end=1151
-  _globals['_LISTSKILLSREQUEST']._serialized_start=1153
-  _globals['_LISTSKILLSREQUEST']._serialized_end=1172
-  _globals['_LISTSKILLSRESPONSE']._serialized_start=1174
-  _globals['_LISTSKILLSRESPONSE']._serialized_end=1232
-  _globals['_BROKERSERVICE']._serialized_start=1235
-  _globals['_BROKERSERVICE']._serialized_end=1769
+  _globals['_LISTSKILLSREQUEST']._serialized_start=957
+  _globals['_LISTSKILLSREQUEST']._serialized_end=976
+  _globals['_LISTSKILLSRESPONSE']._serialized_start=978
+  _globals['_LISTSKILLSRESPONSE']._serialized_end=1036
+  _globals['_BROKERSERVICE']._serialized_start=1039
+  _globals['_BROKERSERVICE']._serialized_end=1478
 # @@protoc_insertion_point(module_scope)

@@ -60,11 +60,6 @@ class BrokerServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.FromString,
                 _registered_method=True)
-        self.RenderPrompt = channel.unary_unary(
-                '/corral.api.v1.BrokerService/RenderPrompt',
-                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.RenderPromptRequest.SerializeToString,
-                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.RenderPromptResponse.FromString,
-                _registered_method=True)
 
 
 class BrokerServiceServicer:
@@ -112,16 +107,6 @@ class BrokerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def RenderPrompt(self, request, context):
-        """Fills in one of an MCP server's prompts.
-        NOT_FOUND         no such prompt.
-        INVALID_ARGUMENT  a required argument is missing.
-        UNAVAILABLE       its server is down.
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
 
 def add_BrokerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -149,11 +134,6 @@ def add_BrokerServiceServicer_to_server(servicer, server):
                     servicer.ListSkills,
                     request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.SerializeToString,
-            ),
-            'RenderPrompt': grpc.unary_unary_rpc_method_handler(
-                    servicer.RenderPrompt,
-                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.RenderPromptRequest.FromString,
-                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.RenderPromptResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -292,33 +272,6 @@ class BrokerService:
             '/corral.api.v1.BrokerService/ListSkills',
             corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def RenderPrompt(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/corral.api.v1.BrokerService/RenderPrompt',
-            corral_dot_api_dot_v1_dot_broker__pb2.RenderPromptRequest.SerializeToString,
-            corral_dot_api_dot_v1_dot_broker__pb2.RenderPromptResponse.FromString,
             options,
             channel_credentials,
             insecure,

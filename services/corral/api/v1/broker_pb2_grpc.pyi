@@ -34,12 +34,6 @@ class BrokerServiceStub:
     """Lists the MCP servers, and why any is down."""
     ListSkills: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListSkillsRequest, _broker_pb2.ListSkillsResponse]
     """Lists the skills."""
-    RenderPrompt: _aio.UnaryUnaryMultiCallable[_broker_pb2.RenderPromptRequest, _broker_pb2.RenderPromptResponse]
-    """Fills in one of an MCP server's prompts.
-      NOT_FOUND         no such prompt.
-      INVALID_ARGUMENT  a required argument is missing.
-      UNAVAILABLE       its server is down.
-    """
 
 class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Knows which tools and skills exist, and runs the tools."""
@@ -91,17 +85,5 @@ class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_broker_pb2.ListSkillsRequest, _abc.Awaitable[_broker_pb2.ListSkillsResponse]],
     ) -> _abc.Awaitable[_broker_pb2.ListSkillsResponse]:
         """Lists the skills."""
-
-    @_abc_1.abstractmethod
-    def RenderPrompt(
-        self,
-        request: _broker_pb2.RenderPromptRequest,
-        context: _aio.ServicerContext[_broker_pb2.RenderPromptRequest, _abc.Awaitable[_broker_pb2.RenderPromptResponse]],
-    ) -> _abc.Awaitable[_broker_pb2.RenderPromptResponse]:
-        """Fills in one of an MCP server's prompts.
-          NOT_FOUND         no such prompt.
-          INVALID_ARGUMENT  a required argument is missing.
-          UNAVAILABLE       its server is down.
-        """
 
 def add_BrokerServiceServicer_to_server(servicer: BrokerServiceServicer, server: _aio.Server) -> None: ...

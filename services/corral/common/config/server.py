@@ -62,10 +62,6 @@ class Team(Section):
     """The tools that it may use, as names or patterns such as `git_*`. Absent allows all."""
     models: list[str] | None = None
     """The models that it may use, as names or patterns such as `qwen3*`. Absent allows all."""
-    requests_per_minute: int | None = Field(None, gt=0)
-    """How many model calls it may start in a minute."""
-    max_concurrent_calls: int | None = Field(None, gt=0)
-    """How many of its model calls may run at once."""
 
 
 class ServerSettings(Section):
