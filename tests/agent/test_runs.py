@@ -29,7 +29,7 @@ def last_message(request):
     return request.body["messages"][-1]["content"]
 
 
-async def test_the_happy_path_has_no_extra_call_and_no_extra_prompt(kit, ollama, log, database_url):
+async def test_the_happy_path_has_no_extra_call_and_no_extra_prompt(database_url, kit, ollama, log):
     ollama.will_say(calls("add", a=2, b=3), "It is 5.")
 
     run = await (await kit(database=database_url)).client.run("Add 2 and 3.")

@@ -32,7 +32,7 @@ def test_no_text_slides_between_fields(one, other):
     assert (fingerprint(*one) == fingerprint(*other)) == (one == other)
 
 
-async def test_an_answer_is_paid_for_once_even_across_a_restart(start, ollama, database_url):
+async def test_an_answer_is_paid_for_once_even_across_a_restart(database_url, start, ollama):
     stack, hits = await start("checkpoint", database=database_url), metric("store_hits_total", team="default")
     first = await complete(stack, HI | {"options": {"seed": 1, "top_k": 2}})
     await stack.restart()

@@ -133,3 +133,21 @@ def test_help_imports_no_server():
 
     assert "corral.cli.commands.run" in modules
     assert not modules & {"grpc", "fastapi", "sqlalchemy", "dbos", "mcp", "aiohttp", "uvicorn"}
+
+
+@pytest.mark.real
+async def test_serve_stops_while_its_database_is_away(postgres, postgres_url, corral):
+    corral.configure(database=postgres_url)
+    child, _ = await corral.serve()
+    postgres.stop()
+    try:
+        async for line in child.stderr:
+            if b"heartbeat failed" in line:
+                break
+        child.terminate()
+        await asyncio.wait_for(child.communicate(), 90)
+    finally:
+        if child.returncode is None:
+            child.kill()
+        postgres.start()
+    assert child.returncode == 0

@@ -113,7 +113,7 @@ def rendered(host, name, messages, **fields):
 def test_templates_write_the_models_own_chat_format(real_ollama, name, system):
     turns = [("user", "Hi."), ("assistant", "Hello."), ("user", "Bye.")]
     sent = [("system", system), *turns] if system else turns
-    default = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
+    default = "You are SmolLM, a helpful assistant."
     expected = "".join(
         f"<|im_start|>{r}\n{c}<|im_end|>\n" for r, c in [("system", system or default), *turns]
     )

@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import sqlalchemy as sa
 import structlog
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 from sqlalchemy.exc import DBAPIError
@@ -176,6 +177,11 @@ async def _keep_watch(database: Database, executor: str, listened_to: Sequence[s
         await asyncio.sleep(_HEARTBEAT_SECONDS)
 
 
+def _refuse_to_connect(*_: object) -> None:
+    """DBOS's threads try a database that is away for ever, and would keep the process from ending."""
+    raise RuntimeError("corral is stopping")
+
+
 @asynccontextmanager
 async def open_queues(
     config: Config, database: Database, names: Sequence[str], *, own_work_only: bool
@@ -209,6 +215,7 @@ async def open_queues(
         async with in_background(_keep_watch(database, executor, listened_to)):
             yield queues
     finally:
+        sa.event.listen(engine, "do_connect", _refuse_to_connect)
         DBOS.destroy(destroy_registry=True)
         engine.dispose()
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())  # DBOS had put in its own
