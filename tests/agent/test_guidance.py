@@ -11,7 +11,7 @@ from corral.agent.rounds import Asked, Exchange
 from corral.agent.turn.asking import next_ask
 from corral.agent.turn.guided import wording
 from corral.agent.turn.judging import judge
-from corral.agent.turn.state import Reply, Turn
+from corral.agent.turn.state import Ask, Reply, Turn
 from corral.common.config.agent import AgentConfig
 from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import Model, says
@@ -88,6 +88,29 @@ def test_a_draft_is_taken_only_if_the_results_bear_it_out(draft, fault):
 
     assert said.fault == fault
     assert choices(replace(turn, rejected=(said,))) == {"get_harbour": [["Skarn"]]}
+
+
+@pytest.mark.parametrize(
+    ("answer", "fault"),
+    [
+        ("At 15:20.", ""),
+        ("At 3:20 PM on the 26th.", ""),
+        ("On December 26.", ""),
+        ("At 14:05.", "unfounded"),
+    ],
+)
+def test_a_timestamp_may_be_told_as_people_say_it(answer, fault):
+    found = ("get_harbour", {"harbour": "Skarn"}, '{"high_tide": "2026-12-26T15:20:23+09:00"}')
+    turn = turn_after("When is high tide in Skarn?", found, tools=TOOLS[2:3])
+
+    assert judge(turn, next_ask(turn), Reply(answer)).fault == fault
+
+
+@pytest.mark.parametrize(("asked", "fault"), [("boat id", ""), ("boat", "unsupported")])
+def test_an_id_is_an_answer_only_when_it_was_asked_for(asked, fault):
+    turn = turn_after(f"Which {asked} goes with Grey Gull?", FOUND, tools=TOOLS[:2])
+
+    assert judge(turn, Ask({}, "draft"), Reply("B-7.")).fault == fault
 
 
 def test_a_failed_call_leaves_the_prompt_unless_nothing_else_was_found():

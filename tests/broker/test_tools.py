@@ -112,3 +112,12 @@ async def test_calls_beyond_a_tools_limit_wait_their_turn(start, tmp_path):
 
     assert [each.is_error for each in await both] == [False, False]
     assert len(calls_in(log)) == 3
+
+
+async def test_a_skill_that_cannot_load_is_named_and_the_rest_work(start, skills, tmp_path):
+    (tmp_path / "skills" / "haiku" / "SKILL.md").write_text("No front matter.")
+
+    equipment = await (await start("broker", skills=skills)).peers.broker.Equip(pb.EquipRequest(input="Hi."))
+
+    assert [skill.name for skill in equipment.skills] == ["sonnet"]
+    assert "'haiku' was not loaded" in equipment.warnings[0]

@@ -52,6 +52,8 @@ class BrokerServicer:
         for server in self._pool.servers.values():
             if server.error and has_tag(server.config.tags, request.tags):
                 response.warnings.append(f"The MCP server '{server.name}' is down: {server.error}")
+        for file, cause in self._shelf.unusable.items():
+            response.warnings.append(f"The skill in '{file.parent.name}' was not loaded: {cause}")
         if len(response.tools) > self._live_config.current.agent.max_tools:
             await self._add_likeness(request.input, response)
         return response

@@ -2,7 +2,7 @@
 
 from corral.agent.turn.guided.leading import has_acted, leads_left
 from corral.agent.turn.guided.progress import Progress
-from corral.agent.turn.guided.values import as_sentences, mentions, records_in, values_in_prose
+from corral.agent.turn.guided.values import as_sentences, mentions, records_in, spellings, values_in_prose
 from corral.agent.turn.state import Turn
 
 
@@ -30,7 +30,13 @@ def doubt_about_answer(answer: str, turn: Turn) -> str:
 
 
 def _invented(text: str, progress: Progress) -> str:
-    known = " ".join([progress.request, *(f"{r.text} {as_sentences(r.text)}" for _, r in progress.found)])
+    known = " ".join(
+        [
+            progress.request,
+            *(f"{r.text} {as_sentences(r.text)}" for _, r in progress.found),
+            *_found(progress),
+        ]
+    )
     return next(
         (
             f"No result says {v.text}."
@@ -43,7 +49,9 @@ def _invented(text: str, progress: Progress) -> str:
 
 def _tells_something_found(text: str, progress: Progress) -> bool:
     given = " ".join([progress.request, *(str(list(call.arguments.values())) for call, _ in progress.found)])
-    found = [
-        value.text for _, result in progress.found for record in records_in(result.text) for value in record
-    ]
-    return any(mentions(text, value) and not mentions(given, value) for value in found)
+    return any(mentions(text, value) and not mentions(given, value) for value in _found(progress))
+
+
+def _found(progress: Progress) -> list[str]:
+    values = (value for _, result in progress.found for record in records_in(result.text) for value in record)
+    return [spelling for value in values for spelling in spellings(value.text)]

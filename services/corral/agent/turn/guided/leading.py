@@ -233,5 +233,11 @@ def leads_left(progress: Progress) -> set[Value]:
         value
         for option in _worthwhile(progress)
         for value in option.leads
-        if option.fit == NAMED or not (value.keyed and value.label & asked)
+        if not _is_what_is_asked(value, option, asked)
     }
+
+
+def _is_what_is_asked(value: Value, option: Option, asked: set[str]) -> bool:
+    if option.fit == NAMED:  # "the owner" is seldom a request for an `owner_id`, but "the owner id" is
+        return value.keyed and len(value.label) > 1 and value.label <= asked
+    return value.keyed and bool(value.label & asked)

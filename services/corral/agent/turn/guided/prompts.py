@@ -14,6 +14,9 @@ Pair = tuple[Call, Result]
 
 _ROLE = "You are a helpful assistant."
 _LONGEST_CALL_TOKENS = 1024
+# Ollama's default penalty varies by version. With none, a model that lacks the fact copies some other value
+# from the results, and that passes for an answer. With it, the model invents one, and that is caught.
+_SAMPLING = {"temperature": 0, "repeat_penalty": 1.1}
 _LONGEST_RECORDS = 800  # more is a text to sum up, and no place to find one value
 _GATE = (
     {"role": "system", "content": "Reply with just the answer, in one or two words."},
@@ -43,7 +46,7 @@ def for_call(turn: Turn, known: Sequence[Pair], tools: Sequence[Tool], *, may_an
         "messages": _messages(turn, known, task),
         "format": action_schema(tools, may_answer=may_answer),
         "think": False,
-        "options": {"temperature": 0, "num_predict": _LONGEST_CALL_TOKENS},
+        "options": _SAMPLING | {"num_predict": _LONGEST_CALL_TOKENS},
     }
     return Ask(body, "action", foregone=None if may_answer or turn.rejected_call else _only_call(tools))
 
@@ -69,7 +72,7 @@ def for_answer(turn: Turn, known: Sequence[Pair], *, acted: bool = False) -> dic
     if has_failed(known[-1][1]):
         closing = "That failed. Tell the user so in one sentence, and why. Do not guess."
     task = f"Question: {turn.task.text}\n{closing}"
-    return {"messages": _messages(turn, known, task), "options": {"temperature": 0}}
+    return {"messages": _messages(turn, known, task), "options": _SAMPLING}
 
 
 def _describe(tool: Tool) -> str:

@@ -20,20 +20,7 @@ _MOST_CHARS = 4000
 _LONGEST_VALUE = 60
 _MOST_WORDS = 60
 _LONGEST_PHRASE = 4
-_NUMBER_WORDS = [
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-]
+_NUMBER_WORDS = re.findall(r"\w+", "one two three four five six seven eight nine ten eleven twelve")
 _NUMBER = r"-?\d{1,18}(?:\.\d{1,18})?"
 _CAPITAL = r"[A-ZÀ-ÞА-Я](?:[^\W\d_]|['’-](?!s\b)(?=[^\W\d_])|['’](?=s [A-Z]))*"
 _MENTION = re.compile(
@@ -185,6 +172,17 @@ def _spelt_out(value: Any) -> str:
         with suppress(ValueError):  # it would turn the hour into AM or PM itself, and wrongly
             return f"{datetime.fromisoformat(value):%Y-%m-%d at %-I:%M %p %Z}"
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def spellings(text: str) -> list[str]:
+    """The ways in which an answer may give a value: nobody says a timestamp as it is written."""
+    if not _TIMESTAMP.fullmatch(text):
+        return [text]
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return [text]
+    return [text, *(f"{moment:{form}}" for form in ("%H:%M", "%-I:%M", "%Y-%m-%d", "%B %-d"))]
 
 
 def mentions(text: str, value: object) -> bool:
