@@ -1,6 +1,8 @@
+import json
 import socket
 
 import grpc
+import httpx
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
@@ -75,3 +77,6 @@ async def test_services_can_run_apart(corral):
 
     async with Client(ready["http"]) as client:
         assert (await client.run("Hi.")).output == "echo: Hi."
+    async with httpx.AsyncClient(base_url=ready["http"], trust_env=False) as http:
+        reply = await http.post("/api/generate", json={"model": "small", "prompt": "Hi."})
+    assert "".join(json.loads(line)["response"] for line in reply.text.splitlines()) == "echo: Hi."

@@ -13,6 +13,7 @@ from corral.api.errors import Code, CorralError
 from corral.api.v1.agent_pb2_grpc import AgentServiceStub
 from corral.api.v1.broker_pb2_grpc import BrokerServiceStub
 from corral.api.v1.checkpoint_pb2_grpc import CheckpointServiceStub
+from corral.api.v1.gateway_pb2 import InferRequest, InferResponse
 from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
 from corral.api.v1.router_pb2_grpc import RouterServiceStub
 from corral.common.config.server import PEER_NAMES, PeerName
@@ -121,6 +122,11 @@ class Peers:
         self.broker = BrokerServiceStub(line("broker"))
         self.router = RouterServiceStub(line("router"))
         self.agent = AgentServiceStub(line("agent"))
+        self.relay: Callable[[InferRequest], AsyncIterable[InferResponse]] = self.gateway.Infer
+        """`gateway.Infer` for the edge, which calls it directly in a process that has both.
+
+        gRPC is most of what a relayed token costs, and nothing else in such a call needs it.
+        """
         self._health: dict[PeerName, Any] = {
             peer: health_pb2_grpc.HealthStub(line(peer)) for peer in PEER_NAMES
         }

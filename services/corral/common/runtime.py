@@ -37,6 +37,6 @@ class Runtime:
 class Service:
     """What a service's `main.start(runtime)` yields."""
 
-    servicer: object
+    servicer: Any
     warm_up: Callable[[], Coroutine[Any, Any, object]] | None = None
     """Returns when the service is ready, such as when each host has been tried once."""

@@ -55,6 +55,8 @@ async def run_process(
         runtime = await _open_runtime(stack, live_config, peers, local, embedded=embedded)
         process = Process(runtime, grpc_target=own_target)
         services = {name: await _start_service(stack, name, runtime) for name in local}
+        if "gateway" in services:
+            peers.relay = services["gateway"].servicer.Infer
         if grpc_server:
             for name, service in services.items():
                 await grpc_server.add(name, service.servicer)

@@ -112,7 +112,7 @@ def _call(peers: Peers, request: Request, asked: Asked) -> Replies:
             return _unwrapped(peers.agent.GuardChat(guard))
         if reuse:
             return _unwrapped(peers.checkpoint.ReuseChat(checkpoint_pb2.ReuseChatRequest(call=call)))
-    return cast(Replies, peers.gateway.Infer(call))
+    return cast(Replies, peers.relay(call))
 
 
 def _switch(request: Request, header: str, *, default: bool) -> bool:

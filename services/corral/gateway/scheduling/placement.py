@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from corral.common.config.fleet import GatewayConfig
@@ -34,6 +34,7 @@ class Moment:
     arrival_clock: float
     _lanes: list[Lane] = field(default_factory=list)
     _holders: dict[str, list[Host]] | None = None
+    _tenants: dict[tuple[int, Runner], tuple[rules.Tenant, Lane | None]] = field(default_factory=dict)
 
     def choose(self) -> Choice | None:
         self._lanes = self.queue.in_order(self._is_stuck)
@@ -132,7 +133,14 @@ class Moment:
         )
 
     def _tenant(self, lane: Lane, host: Host, runner: Runner) -> rules.Tenant:
-        priority = lane.want.priority
+        key = lane.want.priority, runner
+        if key not in self._tenants:  # every lane of a priority asks about the same few runners
+            self._tenants[key] = self._describe(host, runner, key[0]), self._rival(host, runner, key[0])
+        tenant, rival = self._tenants[key]
+        return replace(tenant, lead=self._lead(lane, rival)) if rival else tenant
+
+    def _rival(self, host: Host, runner: Runner, priority: int) -> Lane | None:
+        """The first lane that waits for this runner."""
         rivals = (
             other
             for other in self._lanes
@@ -141,7 +149,9 @@ class Moment:
             and rules.can_serve(host.seen, other.want)
             and self._admits(host, other.want)
         )
-        rival = next(rivals, None)
+        return next(rivals, None)
+
+    def _describe(self, host: Host, runner: Runner, priority: int) -> rules.Tenant:
         others = self._warm_hosts(runner.model, runner.num_ctx)
         estimates = self.estimates[runner.model]
         above = (at for other, at in estimates.asked_at.items() if other < priority)
@@ -151,7 +161,6 @@ class Moment:
             idle=runner.idle_seconds(priority, self.now),
             demand=self._demand(runner.model),
             resident=self.now - runner.since,
-            lead=self._lead(lane, rival) if rival else None,
             idle_above=self.now - max(above, default=LONG_AGO),
             may_fit=not host.has_swapped,
         )

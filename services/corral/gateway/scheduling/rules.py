@@ -12,6 +12,7 @@ _SHIELD_SECONDS = 300  # as long as Ollama keeps an unused model
 _HOLD_IN_READS = 0.5
 _STINT_IN_READS = 5
 _OVER_IN_GAPS = 3
+_CLEAR_LEAD = 1.3  # demand is a noisy estimate, and a host would else go back and forth
 
 
 def can_serve(host: Sighting, want: Want) -> bool:
@@ -118,7 +119,7 @@ def may_displace(need: Need, tenant: Tenant, most_patience: float) -> bool:
     if tenant.idle >= swap or max(need.backlog, need.waited) >= _PATIENCE_IN_SWAPS * swap:
         return True
     # A lull is no reason to move a host: the model that gives it up must be left the less pressed one.
-    return need.demand * tenant.other_slots > tenant.demand * need.warm_slots
+    return need.demand * tenant.other_slots > _CLEAR_LEAD * tenant.demand * need.warm_slots
 
 
 def cold_rank(host: Host, tenants: list[Tenant]) -> tuple[float, ...]:
