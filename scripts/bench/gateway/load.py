@@ -8,6 +8,7 @@ from statistics import median
 
 import aiohttp
 
+from scripts.bench.gateway.proxies import KEY
 from tests.fakes.ollama import FakeOllama
 
 
@@ -43,7 +44,12 @@ async def simulated(count, *models, **settings):
 
 def session_for(proxy):
     connector = aiohttp.TCPConnector(limit=0)
-    return aiohttp.ClientSession(proxy.url, connector=connector, timeout=aiohttp.ClientTimeout())
+    return aiohttp.ClientSession(
+        proxy.url,
+        connector=connector,
+        headers={"Authorization": f"Bearer {KEY}"},
+        timeout=aiohttp.ClientTimeout(),
+    )
 
 
 def chat(model, text="Hello.", **fields):

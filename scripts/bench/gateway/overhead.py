@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import orjson
 from aiohttp import web
 
+from corral.common.trust import hash_key
 from scripts.bench.gateway import proxies
 from scripts.bench.gateway.load import Row, chat, drive, simulated, tail
 from scripts.parts.processes import free_port
@@ -31,6 +32,8 @@ async def openai_upstream():
         )
 
     async def handle(request):
+        if request.method != "POST":
+            return web.Response(status=404)
         if not orjson.loads(await request.read()).get("stream"):
             message = {"role": "assistant", "content": "word " * PLAIN_TOKENS}
             usage = {"prompt_tokens": 2, "completion_tokens": PLAIN_TOKENS, "total_tokens": PLAIN_TOKENS + 2}
@@ -63,8 +66,9 @@ async def cost(proxy, clients, calls, *, stream):
     return 1000 * (proxy.cpu_seconds() - before) / calls, tail(timing.whole for timing in timings)
 
 
-async def of_corral():
-    async with simulated(1, "small") as (host,), proxies.corral([host.url], slots=64) as proxy:
+async def of_corral(start):
+    teams = {"bench": {"key_sha256": [hash_key(proxies.KEY)]}}
+    async with simulated(1, "small") as (host,), start([host.url], slots=64, teams=teams) as proxy:
         host.reply = lambda body: " word" * PLAIN_TOKENS
         plain = await cost(proxy, 64, 4000, stream=False)
         host.reply, host.token_seconds = lambda body: " word" * STREAM_TOKENS, PACE_SECONDS
@@ -78,10 +82,14 @@ async def of_litellm():
 
 
 async def overhead():
-    (plain, stream, memory), (their_plain, their_stream, their_memory) = await of_corral(), await of_litellm()
+    plain, stream, memory = await of_corral(proxies.corral)
+    plain_apart, stream_apart, _ = await of_corral(proxies.corral_apart)
+    their_plain, their_stream, their_memory = await of_litellm()
     for work, (ours, our_tail), (theirs, their_tail), share in (
         ("CPU per plain request", plain, their_plain, 7),
         ("CPU per 100-token stream", stream, their_stream, 4),
+        ("CPU per plain request, edge apart", plain_apart, their_plain, 7),
+        ("CPU per 100-token stream, edge apart", stream_apart, their_stream, 4),
     ):
         notes = f"1/{theirs / ours:.1f}. Latency: {our_tail}; LiteLLM's: {their_tail}"
         yield Row(work, "ms", ours, "LiteLLM", theirs, f"1/{share}", ours * share <= theirs, notes)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -13,11 +14,13 @@ import httpx
 import psutil
 import yaml
 
+from corral.common.config.server import PEER_NAMES
 from scripts.parts.cache import cache_folder, say
 from scripts.parts.processes import free_port, running
 from scripts.parts.programs import program
 
 BIN = Path(sys.executable).parent
+KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM asks for one, so corral does too where they are compared
 
 
 @dataclass
@@ -25,9 +28,10 @@ class Proxy:
     url: str
     process: psutil.Process
     grpc_target: str = ""
+    behind: psutil.Process | None = None
 
     def _family(self):
-        return [self.process, *self.process.children(recursive=True)]
+        return [self.process, *self.process.children(recursive=True), *filter(None, [self.behind])]
 
     def cpu_seconds(self):
         return sum(sum(each.cpu_times()[:2]) for each in self._family())
@@ -58,14 +62,41 @@ async def _started(command, files, port, health, **popen):
             await asyncio.to_thread(stack.close)
 
 
+def _serve(services, config, port, health):
+    command = [BIN / "corral", "serve", *services, "--config", "corral.yaml"]
+    return _started(command, {"corral.yaml": yaml.safe_dump(config)}, port, health)
+
+
+def _config(urls, slots, port, settings):
+    hosts = [{"name": f"host-{n}", "url": url, "slots": slots} for n, url in enumerate(urls)]
+    return {
+        "listen": f"127.0.0.1:{port}",
+        "grpc_listen": f"127.0.0.1:{free_port()}",
+        "hosts": hosts,
+        **settings,
+    }
+
+
 @asynccontextmanager
 async def corral(urls, slots=1, **settings):
-    port, grpc_target = free_port(), f"127.0.0.1:{free_port()}"
-    hosts = [{"name": f"host-{n}", "url": url, "slots": slots} for n, url in enumerate(urls)]
-    config = {"listen": f"127.0.0.1:{port}", "grpc_listen": grpc_target, "hosts": hosts, **settings}
-    command = [BIN / "corral", "serve", "--config", "corral.yaml"]
-    async with _started(command, {"corral.yaml": yaml.safe_dump(config)}, port, "/v1/health") as proxy:
-        proxy.grpc_target = grpc_target
+    config = _config(urls, slots, port := free_port(), settings)
+    async with _serve([], config, port, "/v1/health") as proxy:
+        proxy.grpc_target = config["grpc_listen"]
+        yield proxy
+
+
+@asynccontextmanager
+async def corral_apart(urls, slots=1, **settings):
+    """The edge in one process and the rest in another, with gRPC between them."""
+    port, metrics_port = free_port(), free_port()
+    config = _config(urls, slots, port, settings | {"service_secret": secrets.token_hex()})
+    inner = config | {"metrics_listen": f"127.0.0.1:{metrics_port}"}
+    outer = config | {"peers": dict.fromkeys(PEER_NAMES, config["grpc_listen"])}
+    async with (
+        _serve(PEER_NAMES, inner, metrics_port, "/metrics") as services,
+        _serve(["edge"], outer, port, "/v1/health") as proxy,
+    ):
+        proxy.behind = services.process
         yield proxy
 
 
@@ -98,7 +129,11 @@ def litellm(openai_url, model):
     route = {"model": f"openai/{model}", "api_base": f"{openai_url}/v1", "api_key": "unused"}
     config = yaml.safe_dump({"model_list": [{"model_name": model, "litellm_params": route}]})
     command = [_litellm(), "--config", "config.yaml", "--host", "127.0.0.1", "--port", str(port)]
-    environment = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR"}
+    environment = os.environ | {
+        "LITELLM_MASTER_KEY": KEY,
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_LOG": "ERROR",
+    }
     return _started(command, {"config.yaml": config}, port, "/health/liveliness", env=environment)
 
 

@@ -17,7 +17,7 @@ from scripts.parts.models import ollama_with
 from scripts.parts.ollama import running_ollama
 
 PROXIES = (proxies.corral, proxies.nginx)
-CALL_SECONDS = 0.1
+CALL_SECONDS = 0.5
 CALLS_PER_HOST = 80
 
 
