@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 from contextlib import ExitStack
+from itertools import product
 from statistics import median
 
 import grpc
@@ -17,7 +18,7 @@ from scripts.parts.models import ollama_with
 from scripts.parts.ollama import running_ollama
 
 PROXIES = (proxies.corral, proxies.nginx)
-CALL_SECONDS = 0.5
+CALL_SECONDS = (0.5, 0.1)
 CALLS_PER_HOST = 80
 
 
@@ -25,12 +26,12 @@ def taking(seconds):
     return {"reply": lambda body: "Done.", "token_seconds": seconds}
 
 
-async def _mixed(start, count):
+async def _mixed(start, count, call_seconds):
     rng = random.Random(count)
     models = [f"model-{n}" for n in range(count // 4 * 3)]
     asked = [model for n, model in enumerate(models) for _ in range(CALLS_PER_HOST * (1 + (n % 3 == 0)))]
     rng.shuffle(asked)
-    settings = {"slots": 1, "max_loaded": 1, "load_seconds": 5 * CALL_SECONDS, **taking(CALL_SECONDS)}
+    settings = {"slots": 1, "max_loaded": 1, "load_seconds": 5 * call_seconds, **taking(call_seconds)}
     async with simulated(count, *models, **settings) as hosts, start([host.url for host in hosts]) as proxy:
         timings, seconds = await drive(
             proxy, 4 * count, [chat(model, f"Call {n}.") for n, model in enumerate(asked)]
@@ -39,16 +40,17 @@ async def _mixed(start, count):
 
 
 async def mixed():
-    bound = (CALLS_PER_HOST + 5) * CALL_SECONDS
-    for count in (4, 16):
-        (ours, our_notes), (theirs, their_notes) = [await _mixed(start, count) for start in PROXIES]
+    for seconds, count in product(CALL_SECONDS, (4, 16)):
+        bound = (CALLS_PER_HOST + 5) * seconds
+        (ours, our_notes), (theirs, their_notes) = [await _mixed(start, count, seconds) for start in PROXIES]
         notes = (
             f"{theirs / ours:.1f}x faster, {ours / bound:.2f}x the bound. {our_notes}; nginx: {their_notes}"
         )
-        met = 2 * ours <= theirs and ours <= 1.25 * bound
-        yield Row(
-            f"Mixed models, {count} hosts", "s", ours, "nginx", theirs, "2x; 1.25x the bound", met, notes
+        work, met = (
+            f"Mixed models, {count} hosts, {seconds} s calls",
+            2 * ours <= theirs and ours <= 1.25 * bound,
         )
+        yield Row(work, "s", ours, "nginx", theirs, "2x; 1.25x the bound", met, notes)
 
 
 async def _conversations(start, at_once):
