@@ -113,6 +113,32 @@ def test_an_id_is_an_answer_only_when_it_was_asked_for(asked, fault):
     assert judge(turn, Ask({}, "draft"), Reply("B-7.")).fault == fault
 
 
+@pytest.mark.parametrize("draft", ["B-9 is 12 long.", "Its LOA is 12."])
+def test_an_argument_and_a_word_of_a_key_are_not_inventions(draft):
+    turn = turn_after("How big is B-7?", ("get_boat", {"boat_id": "B-9"}, '{"loaMetres": 12}'))
+
+    assert judge(turn, Ask({}, "draft"), Reply(draft)).fault == ""
+
+
+def test_a_name_is_followed_before_a_category():
+    by_hull = tool("list_boats", "List the boats with a hull.", hull="string")
+    by_hull.parameters["properties"]["hull"]["enum"] = ["wood", "steel"]
+    found = ("get_boat", {"boat_id": "B-7"}, '{"hull": "wood", "harbour": "Skarn"}')
+    turn = turn_after("Which county is B-7 in?", found, tools=(*TOOLS, by_hull), rejected=(Said(),))
+
+    assert choices(turn) == {"get_harbour": [["Skarn"]]}
+
+
+@pytest.mark.parametrize(
+    ("request_", "offered"), [("Put 25 litres in the tender.", False), ("Put 9 litres in 25.", True)]
+)
+def test_a_number_is_offered_as_text_only_if_no_amount_needs_it(request_, offered):
+    refuel = tool("refuel", "Refuel a vessel.", False, vessel="string", litres="integer")
+    vessels, _ = choices(turn_after(request_, tools=(refuel,)))["refuel"]
+
+    assert ("25" in vessels) is offered
+
+
 def test_a_failed_call_leaves_the_prompt_unless_nothing_else_was_found():
     failed = ("get_harbour", {"harbour": "Grey Gull"}, "Sorry, no such harbour.")
     request = "How deep is it for Grey Gull?"

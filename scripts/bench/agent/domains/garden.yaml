@@ -12,7 +12,7 @@ values:
   extensions: &extensions [4417, 4862, 4035, 4690]
   days: &days [Monday, Tuesday, Wednesday, Thursday, Friday]
   houses: &houses [Larkin, Ashgrove, Dunmore, Pellam]
-  counts: &counts [46, 73, 214, 58]
+  counts: &counts [0, 46, 73, 214, 58]
 tasks:
   - id: author
     kind: no_tool

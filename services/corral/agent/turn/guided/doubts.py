@@ -4,6 +4,7 @@ from corral.agent.turn.guided.leading import has_acted, leads_left
 from corral.agent.turn.guided.progress import Progress
 from corral.agent.turn.guided.values import as_sentences, mentions, records_in, spellings, values_in_prose
 from corral.agent.turn.state import Turn
+from corral.common.ranking import terms
 
 
 def doubt_about_draft(draft: str, turn: Turn) -> str:
@@ -30,21 +31,15 @@ def doubt_about_answer(answer: str, turn: Turn) -> str:
 
 
 def _invented(text: str, progress: Progress) -> str:
-    known = " ".join(
-        [
-            progress.request,
-            *(f"{r.text} {as_sentences(r.text)}" for _, r in progress.found),
-            *_found(progress),
-        ]
-    )
-    return next(
-        (
-            f"No result says {v.text}."
-            for v in values_in_prose(text)
-            if not v.spelt and not mentions(known, v.text)
-        ),
-        "",
-    )
+    facts = (f"{call.arguments} {result.text} {as_sentences(result.text)}" for call, result in progress.found)
+    known = " ".join([progress.request, *facts, *_found(progress)])
+    words = set(terms(known))  # "RAM" is in `ramGb`
+
+    def is_known(value: str) -> bool:
+        return mentions(known, value) or (value.isalpha() and value.isupper() and set(terms(value)) <= words)
+
+    unknown = (value.text for value in values_in_prose(text) if not (value.spelt or is_known(value.text)))
+    return next((f"No result says {value}." for value in unknown), "")
 
 
 def _tells_something_found(text: str, progress: Progress) -> bool:

@@ -97,7 +97,8 @@ def _bind(parameter: Parameter, tool: Tool, progress: Progress) -> _Bound:
         if choices := parameter.choices_in(progress.request):
             return _Bound(NAMED, choices)
         choices = parameter.choices_in(" ".join(lead.text for lead in leads))
-        return _Bound(NAMED, choices, leads) if choices and parameter.required else _Bound(_GUESS)
+        # A category leads to other things of its kind, so an id or a name is the likelier link.
+        return _Bound(SHAPED, choices, leads) if choices and parameter.required else _Bound(_GUESS)
     if parameter.kind not in ("string", "integer", "number"):
         return _Bound(LOOSE)
     from_request = _best(parameter, tool, progress, progress.open_values, from_result=False)
@@ -131,6 +132,10 @@ def _bind_text(parameter: Parameter, tool: Tool, progress: Progress, named: _Bou
     if named.fit and (was_tried or named.fit == NAMED or parameter.takes_a_name):
         return named._replace(fit=fit)
     own_words = wording.topics(f"{tool.name} {parameter.name}")
+    amounts = [each.name for each in progress.parameters_of(tool) if each.is_numeric and each.required]
+    numbers = [value.text for value in progress.asked_for if value.shape == "number"]
+    if len(numbers) <= len(amounts):  # none is left over for a text
+        own_words |= wording.topics(" ".join(amounts + numbers))
     phrases = [each for each in phrases_in(progress.request) if not wording.topics(each) <= own_words]
     return _Bound(fit, None if was_tried else [*(named.choices or ()), *phrases] or None, named.values)
 
