@@ -2,30 +2,16 @@
 
 import argparse
 import os
-import re
 import resource
-from pathlib import Path
 
 import uvloop
 
 from scripts.bench.gateway.overhead import overhead
 from scripts.bench.gateway.scale import scale
 from scripts.bench.gateway.scheduling import control, conversations, mixed, priority, real
-from scripts.bench.tables import markdown
-from scripts.parts.cache import say
+from scripts.bench.rows import DOCS, figure, measure, publish
 
 SCENARIOS = {each.__name__: each for each in (overhead, mixed, conversations, control, priority, real, scale)}
-DOCS = Path(__file__).parents[3] / "docs"
-
-
-def figure(value):
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def cells(row):
-    verdict = {True: ": met", False: ": **missed**", None: ""}[row.met]
-    ours, theirs = f"{figure(row.ours)} {row.unit}", f"{row.peer}: {figure(row.theirs)} {row.unit}"
-    return [row.work, ours, theirs, row.target + verdict, row.notes]
 
 
 def draw(rows, file):
@@ -46,15 +32,6 @@ def draw(rows, file):
     page.savefig(file, metadata={"Date": None, "Creator": None})
 
 
-async def measure(names):
-    rows = []
-    for name in names:
-        async for row in SCENARIOS[name]():
-            say(" | ".join(cells(row)))
-            rows.append(row)
-    return rows
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", help=f"any of: {', '.join(SCENARIOS)}")
@@ -62,13 +39,9 @@ def main():
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
-    rows = uvloop.run(measure(names or SCENARIOS))
-    print(table := markdown(["Work", "corral", "Peer", "Target", "Notes"], map(cells, rows)))
+    rows = uvloop.run(measure(SCENARIOS[name] for name in names or SCENARIOS))
     if not names:
-        page = DOCS / "performance.md"
-        page.write_text(
-            re.sub(r"(?s)(?<=<!-- results -->\n).*(?=<!-- end -->)", f"{table}\n", page.read_text())
-        )
+        publish(rows, DOCS / "performance.md")
         draw(rows, DOCS / "performance.svg")
 
 

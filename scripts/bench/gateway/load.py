@@ -13,20 +13,6 @@ from tests.fakes.ollama import FakeOllama
 
 
 @dataclass
-class Row:
-    """One line of the table. The two figures also make a pair of bars."""
-
-    work: str
-    unit: str
-    ours: float
-    peer: str
-    theirs: float
-    target: str = ""
-    met: bool | None = None
-    notes: str = ""
-
-
-@dataclass
 class Timing:
     first: float
     whole: float

@@ -9,7 +9,8 @@ from aiohttp import web
 
 from corral.common.trust import hash_key
 from scripts.bench.gateway import proxies
-from scripts.bench.gateway.load import Row, chat, drive, simulated, tail
+from scripts.bench.gateway.load import chat, drive, simulated, tail
+from scripts.bench.rows import Row
 from scripts.parts.processes import free_port
 
 PATH = "/v1/chat/completions"

@@ -3,7 +3,8 @@
 import asyncio
 
 from scripts.bench.gateway import proxies
-from scripts.bench.gateway.load import Row, chat, drive, session_for, simulated, tail
+from scripts.bench.gateway.load import chat, drive, session_for, simulated, tail
+from scripts.bench.rows import Row
 
 
 async def _held_until_all_are_in(count, slots, calls, **settings):

@@ -12,7 +12,8 @@ import grpc
 from corral.api.v1 import common_pb2, gateway_pb2, gateway_pb2_grpc
 from corral.common.tasks import in_background
 from scripts.bench.gateway import proxies
-from scripts.bench.gateway.load import Row, chat, drive, session_for, simulated, tail, timed
+from scripts.bench.gateway.load import chat, drive, session_for, simulated, tail, timed
+from scripts.bench.rows import Row
 from scripts.parts.cache import cache_folder
 from scripts.parts.models import ollama_with
 from scripts.parts.ollama import running_ollama

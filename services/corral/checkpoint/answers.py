@@ -1,49 +1,80 @@
 """Reads and writes stored answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Session, SQLModel
+from sqlmodel import Session
 
-from corral.api.v1.checkpoint_pb2 import Answer
+from corral.api.v1.checkpoint_pb2 import Answer, ExportedAnswer
 from corral.api.v1.common_pb2 import Placement, Usage
+from corral.checkpoint.keys import Call
+from corral.checkpoint.sql import select_among, table_of
 from corral.checkpoint.tables import AnswerRow
-from corral.common.database import insert
+from corral.common.database import insert, storable
 
-ANSWERS = SQLModel.metadata.tables[AnswerRow.__tablename__]
+ANSWERS = table_of(AnswerRow)
 _WITHOUT_REQUEST = sa.select(*(column for column in ANSWERS.c if column.name != "request_json"))
 _BY_KEY = _WITHOUT_REQUEST.where(ANSWERS.c.key == sa.bindparam("key"))
 
 
-def to_answer(row: Mapping[Any, Any], *, reused: bool) -> Answer:
-    return Answer(
-        key=row["key"],
-        message_json=row["message_json"],
-        done_reason=row["done_reason"],
-        failure=row["failure"],
-        model=row["model"],
-        digest=row["digest"],
-        placement=Placement(host=row["host"], reason=row["host_reason"]),
-        usage=Usage(
+def to_row(call: Call, answer: Answer | ExportedAnswer) -> dict[str, Any]:
+    now = datetime.now(UTC)
+    return {
+        "key": call.key,
+        "team": call.team,
+        "salt": storable(call.salt),
+        "attempt": call.attempt,
+        "model": storable(call.model),
+        "digest": storable(call.digest),
+        "request_json": call.body,
+        "message_json": answer.message_json,
+        "done_reason": storable(answer.done_reason),
+        "failure": storable(answer.failure),
+        "host": storable(answer.placement.host),
+        "host_reason": storable(answer.placement.reason),
+        "prompt_tokens": answer.usage.prompt_tokens,
+        "output_tokens": answer.usage.output_tokens,
+        "host_seconds": answer.usage.host_seconds,
+        "created_at": now,
+        "used_at": now,
+    }
+
+
+def provenance(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """The fields that every message about an answer has."""
+    return {
+        "model": row["model"],
+        "digest": row["digest"],
+        "placement": Placement(host=row["host"], reason=row["host_reason"]),
+        "usage": Usage(
             prompt_tokens=row["prompt_tokens"],
             output_tokens=row["output_tokens"],
             host_seconds=row["host_seconds"],
         ),
-        reused=reused,
-    )
+    }
+
+
+def _to_answer(row: Mapping[Any, Any], *, reused: bool) -> Answer:
+    said = {name: row[name] for name in ("key", "message_json", "done_reason", "failure")}
+    return Answer(**said, **provenance(row), reused=reused)
 
 
 def find_answer(session: Session, key: str) -> Answer | None:
     row = session.connection().execute(_BY_KEY, {"key": key}).mappings().first()
-    return None if row is None else to_answer(row, reused=True)
+    return None if row is None else _to_answer(row, reused=True)
+
+
+def find_rows(session: Session, keys: Iterable[str]) -> dict[str, Any]:
+    return {row.key: row for row in select_among(session, _WITHOUT_REQUEST, ANSWERS.c.key, keys)}
 
 
 def keep_first(session: Session, row: dict[str, Any]) -> Answer:
     """Stores the row unless another replica was faster, and returns the answer that stands."""
     statement = insert(session, ANSWERS).on_conflict_do_nothing().returning(ANSWERS.c.key)
     inserted = session.connection().execute(statement, row).first()
-    answer = (None if inserted else find_answer(session, row["key"])) or to_answer(row, reused=False)
+    answer = (None if inserted else find_answer(session, row["key"])) or _to_answer(row, reused=False)
     answer.reused = False
     return answer
 

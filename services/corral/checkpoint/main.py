@@ -3,11 +3,19 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from corral.checkpoint.batches.driver import Driver
 from corral.checkpoint.servicer import CheckpointServicer
 from corral.checkpoint.store import Store
 from corral.common.runtime import Runtime, Service
+from corral.common.tasks import in_background
 
 
 @asynccontextmanager
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
-    yield Service(CheckpointServicer(runtime.database, runtime.peers, Store(runtime.database, runtime.peers)))
+    store = Store(runtime.database, runtime.peers)
+    driver = Driver(runtime, store)
+    async with (
+        in_background(store.savings.keep_flushing()),
+        runtime.queues["checkpoint"].handled_by(driver.work_on),
+    ):
+        yield Service(CheckpointServicer(runtime.database, runtime.peers, driver, store))

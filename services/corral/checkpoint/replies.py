@@ -8,6 +8,9 @@ from corral.api.v1.checkpoint_pb2 import Delta
 from corral.api.v1.common_pb2 import Usage
 from corral.common.replies import merged, parse_lines
 
+OVERFLOW = "context_overflow"
+"""The `done_reason` of a stored attempt that did not fit the window."""
+
 
 class Reply:
     def __init__(self) -> None:

@@ -2,24 +2,26 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from dataclasses import dataclass
 
+from corral.api.errors import Code, CorralError
 from corral.api.v1 import checkpoint_pb2 as pb
 from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED, ResolveRequest
+from corral.checkpoint import upkeep
 from corral.checkpoint.answers import forget_salts
+from corral.checkpoint.batches.servicer import BatchServicer
 from corral.checkpoint.keys import Call, body_for_attempt
+from corral.checkpoint.pruning import prune
+from corral.checkpoint.replies import OVERFLOW
 from corral.checkpoint.reuse import as_chat
 from corral.checkpoint.store import Store
-from corral.common.database import Database
 from corral.common.errors import invalid
-from corral.common.peers import Peers
 from corral.common.trust import current_caller
 
 
-class CheckpointServicer:
-    def __init__(self, database: Database, peers: Peers, store: Store) -> None:
-        self._database = database
-        self._peers = peers
-        self._store = store
+@dataclass
+class CheckpointServicer(BatchServicer):
+    _store: Store
 
     async def Complete(self, request: pb.CompleteRequest) -> AsyncGenerator[pb.CompleteResponse, None]:
         if request.attempt < 0:
@@ -42,6 +44,8 @@ class CheckpointServicer:
         )
         async with aclosing(self._store.complete(call, request.priority, stream=request.stream)) as events:
             async for event in events:
+                if event.answer.done_reason == OVERFLOW:  # a batch has stored it as a failed attempt
+                    raise CorralError(Code.INVALID_ARGUMENT, event.answer.failure, {"reason": OVERFLOW})
                 yield event
 
     async def ReuseChat(self, request: pb.ReuseChatRequest) -> AsyncIterator[pb.ReuseChatResponse]:
@@ -62,3 +66,19 @@ class CheckpointServicer:
     async def ForgetSalts(self, request: pb.ForgetSaltsRequest) -> pb.ForgetSaltsResponse:
         await self._database.write(forget_salts, current_caller().team, request.salts)
         return pb.ForgetSaltsResponse()
+
+    async def GetStoreStats(self, request: pb.GetStoreStatsRequest) -> pb.GetStoreStatsResponse:
+        await self._store.savings.flush()
+        return await self._database.read(upkeep.store_stats, current_caller().team)
+
+    async def ExportAnswers(self, request: pb.ExportAnswersRequest) -> pb.ExportAnswersResponse:
+        return await self._database.read(upkeep.export_page, current_caller().team, request)
+
+    async def ImportAnswers(self, request: pb.ImportAnswersRequest) -> pb.ImportAnswersResponse:
+        rows = upkeep.import_rows(current_caller().team, request.answers)
+        added = await self._database.write(upkeep.add_answers, rows)
+        return pb.ImportAnswersResponse(added=added, present=len(rows) - added)
+
+    async def PruneStore(self, request: pb.PruneStoreRequest) -> pb.PruneStoreResponse:
+        await self._store.savings.flush()  # it says when answers were last used
+        return await prune(self._database, current_caller().team, request)

@@ -2,27 +2,23 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from datetime import UTC, datetime
 from functools import partial
 
 from corral.api.errors import CorralError
 from corral.api.v1.checkpoint_pb2 import Answer, CompleteResponse
 from corral.api.v1.common_pb2 import Placement, Priority
 from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, InferRequest
-from corral.checkpoint.answers import find_answer, keep_first
+from corral.checkpoint.answers import find_answer, keep_first, to_row
 from corral.checkpoint.flights import Flights
 from corral.checkpoint.keys import Call
 from corral.checkpoint.replies import Reply
+from corral.checkpoint.savings import Savings
 from corral.common import metrics
-from corral.common.database import Database, storable
+from corral.common.database import Database
 from corral.common.peers import Peers, streaming
 from corral.common.trust import current_caller
 
-HITS = metrics.counter("store_hits_total", "Model calls that a stored or shared answer saved.", "team")
 MISSES = metrics.counter("store_misses_total", "Model calls made for the store.", "team")
-SECONDS_SAVED = metrics.counter(
-    "store_host_seconds_saved_total", "Host time that the reused answers first took.", "team"
-)
 
 Publish = Callable[[CompleteResponse], None]
 
@@ -32,10 +28,12 @@ class Store:
         self._database = database
         self._peers = peers
         self._flights: Flights[CompleteResponse, Answer] = Flights()
+        self.savings = Savings(database)
 
     async def complete(
         self, call: Call, priority: Priority.ValueType, *, stream: bool
     ) -> AsyncGenerator[CompleteResponse, None]:
+        """The last event holds the answer."""
         key = call.key
         work = partial(self._read_through, call, key, priority, stream)
         with self._flights.join(key, work) as (flight, started):
@@ -45,9 +43,15 @@ class Store:
             last = CompleteResponse(answer=await flight.result())
         last.answer.reused |= not started
         if last.answer.reused:
-            HITS.labels(call.team).inc()
-            SECONDS_SAVED.labels(call.team).inc(last.answer.usage.host_seconds)
+            self.savings.note(call.team, key, last.answer.usage.host_seconds)
         yield last
+
+    async def keep(self, call: Call, answer: Answer) -> Answer:
+        row = to_row(call, answer)
+        if call.salt and call.salt == current_caller().run_id:
+            row["request_json"] = None
+        # It is paid for, so it is kept even if the last waiter leaves now.
+        return await asyncio.shield(self._database.write(keep_first, row))
 
     async def _read_through(
         self, call: Call, key: str, priority: Priority.ValueType, stream: bool, publish: Publish
@@ -64,33 +68,12 @@ class Store:
             priority=priority,
             confirm_digest=True,
         )
-        reply, placement, failure = await self._infer(request, publish)
+        answer = await self._infer(request, publish)
         MISSES.labels(call.team).inc()
-        usage = reply.usage
-        is_agent_turn = call.salt and call.salt == current_caller().run_id
-        row = {
-            "key": key,
-            "team": call.team,
-            "salt": storable(call.salt),
-            "attempt": call.attempt,
-            "model": call.model,
-            "digest": call.digest,
-            "request_json": None if is_agent_turn else call.body,
-            "message_json": reply.message_json,
-            "done_reason": "" if failure else reply.done_reason,
-            "failure": storable(failure),
-            "host": placement.host,
-            "host_reason": placement.reason,
-            "prompt_tokens": usage.prompt_tokens,
-            "output_tokens": usage.output_tokens,
-            "host_seconds": usage.host_seconds,
-            "created_at": datetime.now(UTC),
-        }
-        # It is paid for, so it is kept even if the last waiter leaves now.
-        return await asyncio.shield(self._database.write(keep_first, row))
+        return await self.keep(call, answer)
 
-    async def _infer(self, request: InferRequest, publish: Publish) -> tuple[Reply, Placement, str]:
-        """Returns the model's own failure as text, and raises any other."""
+    async def _infer(self, request: InferRequest, publish: Publish) -> Answer:
+        """The model's own failure is an answer too. Any other is raised."""
         reply, placement = Reply(), Placement()
         try:
             async with streaming(self._peers.gateway.Infer(request)) as responses:
@@ -104,5 +87,10 @@ class Store:
         except CorralError as error:
             if error.reason != "model_output":
                 raise
-            return reply, placement, error.message
-        return reply, placement, ""
+            return Answer(message_json=reply.message_json, failure=error.message, placement=placement)
+        return Answer(
+            message_json=reply.message_json,
+            done_reason=reply.done_reason,
+            placement=placement,
+            usage=reply.usage,
+        )

@@ -26,7 +26,9 @@ if _version_not_supported:
 
 
 class CheckpointServiceStub:
-    """Keeps model answers, so that an identical request is paid for once.
+    """Keeps model answers, so that an identical request is paid for once, and runs batches on them.
+    Answers and batches belong to the caller's team. An RPC that names a batch which never ran, and carries no
+    definition, fails with NOT_FOUND.
     """
 
     def __init__(self, channel):
@@ -50,10 +52,92 @@ class CheckpointServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.FromString,
                 _registered_method=True)
+        self.GetStoreStats = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/GetStoreStats',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetStoreStatsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetStoreStatsResponse.FromString,
+                _registered_method=True)
+        self.ExportAnswers = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/ExportAnswers',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ExportAnswersRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ExportAnswersResponse.FromString,
+                _registered_method=True)
+        self.ImportAnswers = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/ImportAnswers',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportAnswersRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportAnswersResponse.FromString,
+                _registered_method=True)
+        self.PruneStore = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/PruneStore',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.PruneStoreRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.PruneStoreResponse.FromString,
+                _registered_method=True)
+        self.FindMissingParts = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/FindMissingParts',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.FindMissingPartsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.FindMissingPartsResponse.FromString,
+                _registered_method=True)
+        self.UploadParts = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/UploadParts',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.UploadPartsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.UploadPartsResponse.FromString,
+                _registered_method=True)
+        self.PlanBatch = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/PlanBatch',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.PlanBatchRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.PlanBatchResponse.FromString,
+                _registered_method=True)
+        self.RunBatch = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/RunBatch',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RunBatchRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RunBatchResponse.FromString,
+                _registered_method=True)
+        self.GetBatch = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/GetBatch',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetBatchRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetBatchResponse.FromString,
+                _registered_method=True)
+        self.ListBatches = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/ListBatches',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListBatchesRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListBatchesResponse.FromString,
+                _registered_method=True)
+        self.CancelBatch = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/CancelBatch',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CancelBatchRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CancelBatchResponse.FromString,
+                _registered_method=True)
+        self.DeleteBatch = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/DeleteBatch',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.DeleteBatchRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.DeleteBatchResponse.FromString,
+                _registered_method=True)
+        self.ListChunks = channel.unary_stream(
+                '/corral.api.v1.CheckpointService/ListChunks',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListChunksRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListChunksResponse.FromString,
+                _registered_method=True)
+        self.ShowChunk = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/ShowChunk',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ShowChunkRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ShowChunkResponse.FromString,
+                _registered_method=True)
+        self.RerollChunks = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/RerollChunks',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RerollChunksRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RerollChunksResponse.FromString,
+                _registered_method=True)
+        self.CorrectChunk = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/CorrectChunk',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkResponse.FromString,
+                _registered_method=True)
 
 
 class CheckpointServiceServicer:
-    """Keeps model answers, so that an identical request is paid for once.
+    """Keeps model answers, so that an identical request is paid for once, and runs batches on them.
+    Answers and batches belong to the caller's team. An RPC that names a batch which never ran, and carries no
+    definition, fails with NOT_FOUND.
     """
 
     def Complete(self, request, context):
@@ -82,6 +166,130 @@ class CheckpointServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetStoreStats(self, request, context):
+        """Counts the stored answers, and the calls that they have saved.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportAnswers(self, request, context):
+        """Returns a page of answers with their requests. The turns of agent runs keep no request, and are left out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportAnswers(self, request, context):
+        """Stores exported answers for the caller's team. An answer that is there already stays.
+        INVALID_ARGUMENT  an answer is malformed; none of this request's were stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PruneStore(self, request, context):
+        """Deletes answers that no batch, as it last ran, still uses.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindMissingParts(self, request, context):
+        """Says which parts of a batch's sources must still be uploaded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadParts(self, request, context):
+        """Stores parts of a batch's sources. Sending a part again changes nothing.
+        INVALID_ARGUMENT  a part is too long.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PlanBatch(self, request, context):
+        """Says where a batch stands, and what a run would cost and why. Calls no model, and changes no batch.
+        INVALID_ARGUMENT     the definition is at fault.
+        FAILED_PRECONDITION  a part is not there; upload it.
+        NOT_FOUND            no host was last seen with a stage's model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RunBatch(self, request, context):
+        """Starts a run, and returns at once; GetBatch follows it. It takes the place of a run that is under way.
+        Fails as PlanBatch does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetBatch(self, request, context):
+        """Returns a batch's last run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListBatches(self, request, context):
+        """Lists the last run of each batch, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelBatch(self, request, context):
+        """Stops a batch's run. Its answers are kept. A run that has ended stays as it is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteBatch(self, request, context):
+        """Forgets a batch, with its sources, re-rolls and corrections. Its answers stay until they are pruned.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListChunks(self, request, context):
+        """Streams the chunks of a batch as it last ran, in order, each as it stands now.
+        FAILED_PRECONDITION  `run_id` is not the batch's last run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShowChunk(self, request, context):
+        """Returns a chunk's prompts, attempts, verdicts and provenance.
+        NOT_FOUND  there is no such file or chunk.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RerollChunks(self, request, context):
+        """Rejects the answers of some chunks, so that the next run asks again with a fresh budget of attempts.
+        NOT_FOUND            there is no such file, chunk or stage.
+        FAILED_PRECONDITION  a named chunk has no answer, is corrected, or would get the same answer again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CorrectChunk(self, request, context):
+        """Puts a person's text in place of a stage's answer, for as long as the chunk's source stays the same.
+        NOT_FOUND         there is no such file, chunk or stage.
+        INVALID_ARGUMENT  the text is empty, or breaks the stage's schema.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CheckpointServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -100,6 +308,86 @@ def add_CheckpointServiceServicer_to_server(servicer, server):
                     request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.SerializeToString,
             ),
+            'GetStoreStats': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStoreStats,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetStoreStatsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetStoreStatsResponse.SerializeToString,
+            ),
+            'ExportAnswers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportAnswers,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ExportAnswersRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ExportAnswersResponse.SerializeToString,
+            ),
+            'ImportAnswers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportAnswers,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportAnswersRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportAnswersResponse.SerializeToString,
+            ),
+            'PruneStore': grpc.unary_unary_rpc_method_handler(
+                    servicer.PruneStore,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.PruneStoreRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.PruneStoreResponse.SerializeToString,
+            ),
+            'FindMissingParts': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindMissingParts,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.FindMissingPartsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.FindMissingPartsResponse.SerializeToString,
+            ),
+            'UploadParts': grpc.unary_unary_rpc_method_handler(
+                    servicer.UploadParts,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.UploadPartsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.UploadPartsResponse.SerializeToString,
+            ),
+            'PlanBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanBatch,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.PlanBatchRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.PlanBatchResponse.SerializeToString,
+            ),
+            'RunBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.RunBatch,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RunBatchRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RunBatchResponse.SerializeToString,
+            ),
+            'GetBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetBatch,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetBatchRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetBatchResponse.SerializeToString,
+            ),
+            'ListBatches': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBatches,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListBatchesRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListBatchesResponse.SerializeToString,
+            ),
+            'CancelBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelBatch,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CancelBatchRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CancelBatchResponse.SerializeToString,
+            ),
+            'DeleteBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteBatch,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.DeleteBatchRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.DeleteBatchResponse.SerializeToString,
+            ),
+            'ListChunks': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListChunks,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListChunksRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListChunksResponse.SerializeToString,
+            ),
+            'ShowChunk': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShowChunk,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ShowChunkRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ShowChunkResponse.SerializeToString,
+            ),
+            'RerollChunks': grpc.unary_unary_rpc_method_handler(
+                    servicer.RerollChunks,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RerollChunksRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RerollChunksResponse.SerializeToString,
+            ),
+            'CorrectChunk': grpc.unary_unary_rpc_method_handler(
+                    servicer.CorrectChunk,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'corral.api.v1.CheckpointService', rpc_method_handlers)
@@ -109,7 +397,9 @@ def add_CheckpointServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class CheckpointService:
-    """Keeps model answers, so that an identical request is paid for once.
+    """Keeps model answers, so that an identical request is paid for once, and runs batches on them.
+    Answers and batches belong to the caller's team. An RPC that names a batch which never ran, and carries no
+    definition, fails with NOT_FOUND.
     """
 
     @staticmethod
@@ -183,6 +473,438 @@ class CheckpointService:
             '/corral.api.v1.CheckpointService/ForgetSalts',
             corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetStoreStats(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/GetStoreStats',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.GetStoreStatsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.GetStoreStatsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportAnswers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ExportAnswers',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ExportAnswersRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ExportAnswersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportAnswers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ImportAnswers',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportAnswersRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportAnswersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PruneStore(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/PruneStore',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.PruneStoreRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.PruneStoreResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindMissingParts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/FindMissingParts',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.FindMissingPartsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.FindMissingPartsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadParts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/UploadParts',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.UploadPartsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.UploadPartsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/PlanBatch',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.PlanBatchRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.PlanBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/RunBatch',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.RunBatchRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.RunBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/GetBatch',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.GetBatchRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.GetBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBatches(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ListBatches',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ListBatchesRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ListBatchesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/CancelBatch',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.CancelBatchRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.CancelBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/DeleteBatch',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.DeleteBatchRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.DeleteBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListChunks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ListChunks',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ListChunksRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ListChunksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShowChunk(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ShowChunk',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ShowChunkRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ShowChunkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RerollChunks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/RerollChunks',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.RerollChunksRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.RerollChunksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CorrectChunk(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/CorrectChunk',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,7 +13,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class CheckpointServiceStub:
-    """Keeps model answers, so that an identical request is paid for once."""
+    """Keeps model answers, so that an identical request is paid for once, and runs batches on them.
+    Answers and batches belong to the caller's team. An RPC that names a batch which never ran, and carries no
+    definition, fails with NOT_FOUND.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Complete: _aio.UnaryStreamMultiCallable[_checkpoint_pb2.CompleteRequest, _checkpoint_pb2.CompleteResponse]
@@ -29,9 +32,64 @@ class CheckpointServiceStub:
     """
     ForgetSalts: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ForgetSaltsRequest, _checkpoint_pb2.ForgetSaltsResponse]
     """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes."""
+    GetStoreStats: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.GetStoreStatsRequest, _checkpoint_pb2.GetStoreStatsResponse]
+    """Counts the stored answers, and the calls that they have saved."""
+    ExportAnswers: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ExportAnswersRequest, _checkpoint_pb2.ExportAnswersResponse]
+    """Returns a page of answers with their requests. The turns of agent runs keep no request, and are left out."""
+    ImportAnswers: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ImportAnswersRequest, _checkpoint_pb2.ImportAnswersResponse]
+    """Stores exported answers for the caller's team. An answer that is there already stays.
+      INVALID_ARGUMENT  an answer is malformed; none of this request's were stored.
+    """
+    PruneStore: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.PruneStoreRequest, _checkpoint_pb2.PruneStoreResponse]
+    """Deletes answers that no batch, as it last ran, still uses."""
+    FindMissingParts: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.FindMissingPartsRequest, _checkpoint_pb2.FindMissingPartsResponse]
+    """Says which parts of a batch's sources must still be uploaded."""
+    UploadParts: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.UploadPartsRequest, _checkpoint_pb2.UploadPartsResponse]
+    """Stores parts of a batch's sources. Sending a part again changes nothing.
+      INVALID_ARGUMENT  a part is too long.
+    """
+    PlanBatch: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.PlanBatchRequest, _checkpoint_pb2.PlanBatchResponse]
+    """Says where a batch stands, and what a run would cost and why. Calls no model, and changes no batch.
+      INVALID_ARGUMENT     the definition is at fault.
+      FAILED_PRECONDITION  a part is not there; upload it.
+      NOT_FOUND            no host was last seen with a stage's model.
+    """
+    RunBatch: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.RunBatchRequest, _checkpoint_pb2.RunBatchResponse]
+    """Starts a run, and returns at once; GetBatch follows it. It takes the place of a run that is under way.
+    Fails as PlanBatch does.
+    """
+    GetBatch: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.GetBatchRequest, _checkpoint_pb2.GetBatchResponse]
+    """Returns a batch's last run."""
+    ListBatches: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ListBatchesRequest, _checkpoint_pb2.ListBatchesResponse]
+    """Lists the last run of each batch, newest first."""
+    CancelBatch: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.CancelBatchRequest, _checkpoint_pb2.CancelBatchResponse]
+    """Stops a batch's run. Its answers are kept. A run that has ended stays as it is."""
+    DeleteBatch: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.DeleteBatchRequest, _checkpoint_pb2.DeleteBatchResponse]
+    """Forgets a batch, with its sources, re-rolls and corrections. Its answers stay until they are pruned."""
+    ListChunks: _aio.UnaryStreamMultiCallable[_checkpoint_pb2.ListChunksRequest, _checkpoint_pb2.ListChunksResponse]
+    """Streams the chunks of a batch as it last ran, in order, each as it stands now.
+      FAILED_PRECONDITION  `run_id` is not the batch's last run.
+    """
+    ShowChunk: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ShowChunkRequest, _checkpoint_pb2.ShowChunkResponse]
+    """Returns a chunk's prompts, attempts, verdicts and provenance.
+      NOT_FOUND  there is no such file or chunk.
+    """
+    RerollChunks: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.RerollChunksRequest, _checkpoint_pb2.RerollChunksResponse]
+    """Rejects the answers of some chunks, so that the next run asks again with a fresh budget of attempts.
+      NOT_FOUND            there is no such file, chunk or stage.
+      FAILED_PRECONDITION  a named chunk has no answer, is corrected, or would get the same answer again.
+    """
+    CorrectChunk: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.CorrectChunkRequest, _checkpoint_pb2.CorrectChunkResponse]
+    """Puts a person's text in place of a stage's answer, for as long as the chunk's source stays the same.
+      NOT_FOUND         there is no such file, chunk or stage.
+      INVALID_ARGUMENT  the text is empty, or breaks the stage's schema.
+    """
 
 class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Keeps model answers, so that an identical request is paid for once."""
+    """Keeps model answers, so that an identical request is paid for once, and runs batches on them.
+    Answers and batches belong to the caller's team. An RPC that names a batch which never ran, and carries no
+    definition, fails with NOT_FOUND.
+    """
 
     @_abc_1.abstractmethod
     def Complete(
@@ -63,5 +121,153 @@ class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_checkpoint_pb2.ForgetSaltsRequest, _abc.Awaitable[_checkpoint_pb2.ForgetSaltsResponse]],
     ) -> _abc.Awaitable[_checkpoint_pb2.ForgetSaltsResponse]:
         """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes."""
+
+    @_abc_1.abstractmethod
+    def GetStoreStats(
+        self,
+        request: _checkpoint_pb2.GetStoreStatsRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.GetStoreStatsRequest, _abc.Awaitable[_checkpoint_pb2.GetStoreStatsResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.GetStoreStatsResponse]:
+        """Counts the stored answers, and the calls that they have saved."""
+
+    @_abc_1.abstractmethod
+    def ExportAnswers(
+        self,
+        request: _checkpoint_pb2.ExportAnswersRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ExportAnswersRequest, _abc.Awaitable[_checkpoint_pb2.ExportAnswersResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.ExportAnswersResponse]:
+        """Returns a page of answers with their requests. The turns of agent runs keep no request, and are left out."""
+
+    @_abc_1.abstractmethod
+    def ImportAnswers(
+        self,
+        request: _checkpoint_pb2.ImportAnswersRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ImportAnswersRequest, _abc.Awaitable[_checkpoint_pb2.ImportAnswersResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.ImportAnswersResponse]:
+        """Stores exported answers for the caller's team. An answer that is there already stays.
+          INVALID_ARGUMENT  an answer is malformed; none of this request's were stored.
+        """
+
+    @_abc_1.abstractmethod
+    def PruneStore(
+        self,
+        request: _checkpoint_pb2.PruneStoreRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.PruneStoreRequest, _abc.Awaitable[_checkpoint_pb2.PruneStoreResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.PruneStoreResponse]:
+        """Deletes answers that no batch, as it last ran, still uses."""
+
+    @_abc_1.abstractmethod
+    def FindMissingParts(
+        self,
+        request: _checkpoint_pb2.FindMissingPartsRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.FindMissingPartsRequest, _abc.Awaitable[_checkpoint_pb2.FindMissingPartsResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.FindMissingPartsResponse]:
+        """Says which parts of a batch's sources must still be uploaded."""
+
+    @_abc_1.abstractmethod
+    def UploadParts(
+        self,
+        request: _checkpoint_pb2.UploadPartsRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.UploadPartsRequest, _abc.Awaitable[_checkpoint_pb2.UploadPartsResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.UploadPartsResponse]:
+        """Stores parts of a batch's sources. Sending a part again changes nothing.
+          INVALID_ARGUMENT  a part is too long.
+        """
+
+    @_abc_1.abstractmethod
+    def PlanBatch(
+        self,
+        request: _checkpoint_pb2.PlanBatchRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.PlanBatchRequest, _abc.Awaitable[_checkpoint_pb2.PlanBatchResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.PlanBatchResponse]:
+        """Says where a batch stands, and what a run would cost and why. Calls no model, and changes no batch.
+          INVALID_ARGUMENT     the definition is at fault.
+          FAILED_PRECONDITION  a part is not there; upload it.
+          NOT_FOUND            no host was last seen with a stage's model.
+        """
+
+    @_abc_1.abstractmethod
+    def RunBatch(
+        self,
+        request: _checkpoint_pb2.RunBatchRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.RunBatchRequest, _abc.Awaitable[_checkpoint_pb2.RunBatchResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.RunBatchResponse]:
+        """Starts a run, and returns at once; GetBatch follows it. It takes the place of a run that is under way.
+        Fails as PlanBatch does.
+        """
+
+    @_abc_1.abstractmethod
+    def GetBatch(
+        self,
+        request: _checkpoint_pb2.GetBatchRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.GetBatchRequest, _abc.Awaitable[_checkpoint_pb2.GetBatchResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.GetBatchResponse]:
+        """Returns a batch's last run."""
+
+    @_abc_1.abstractmethod
+    def ListBatches(
+        self,
+        request: _checkpoint_pb2.ListBatchesRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ListBatchesRequest, _abc.Awaitable[_checkpoint_pb2.ListBatchesResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.ListBatchesResponse]:
+        """Lists the last run of each batch, newest first."""
+
+    @_abc_1.abstractmethod
+    def CancelBatch(
+        self,
+        request: _checkpoint_pb2.CancelBatchRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.CancelBatchRequest, _abc.Awaitable[_checkpoint_pb2.CancelBatchResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.CancelBatchResponse]:
+        """Stops a batch's run. Its answers are kept. A run that has ended stays as it is."""
+
+    @_abc_1.abstractmethod
+    def DeleteBatch(
+        self,
+        request: _checkpoint_pb2.DeleteBatchRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.DeleteBatchRequest, _abc.Awaitable[_checkpoint_pb2.DeleteBatchResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.DeleteBatchResponse]:
+        """Forgets a batch, with its sources, re-rolls and corrections. Its answers stay until they are pruned."""
+
+    @_abc_1.abstractmethod
+    def ListChunks(
+        self,
+        request: _checkpoint_pb2.ListChunksRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ListChunksRequest, _abc.AsyncIterator[_checkpoint_pb2.ListChunksResponse]],
+    ) -> _abc.AsyncIterator[_checkpoint_pb2.ListChunksResponse]:
+        """Streams the chunks of a batch as it last ran, in order, each as it stands now.
+          FAILED_PRECONDITION  `run_id` is not the batch's last run.
+        """
+
+    @_abc_1.abstractmethod
+    def ShowChunk(
+        self,
+        request: _checkpoint_pb2.ShowChunkRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ShowChunkRequest, _abc.Awaitable[_checkpoint_pb2.ShowChunkResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.ShowChunkResponse]:
+        """Returns a chunk's prompts, attempts, verdicts and provenance.
+          NOT_FOUND  there is no such file or chunk.
+        """
+
+    @_abc_1.abstractmethod
+    def RerollChunks(
+        self,
+        request: _checkpoint_pb2.RerollChunksRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.RerollChunksRequest, _abc.Awaitable[_checkpoint_pb2.RerollChunksResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.RerollChunksResponse]:
+        """Rejects the answers of some chunks, so that the next run asks again with a fresh budget of attempts.
+          NOT_FOUND            there is no such file, chunk or stage.
+          FAILED_PRECONDITION  a named chunk has no answer, is corrected, or would get the same answer again.
+        """
+
+    @_abc_1.abstractmethod
+    def CorrectChunk(
+        self,
+        request: _checkpoint_pb2.CorrectChunkRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.CorrectChunkRequest, _abc.Awaitable[_checkpoint_pb2.CorrectChunkResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.CorrectChunkResponse]:
+        """Puts a person's text in place of a stage's answer, for as long as the chunk's source stays the same.
+          NOT_FOUND         there is no such file, chunk or stage.
+          INVALID_ARGUMENT  the text is empty, or breaks the stage's schema.
+        """
 
 def add_CheckpointServiceServicer_to_server(servicer: CheckpointServiceServicer, server: _aio.Server) -> None: ...

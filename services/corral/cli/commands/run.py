@@ -1,7 +1,5 @@
 """`corral run`."""
 
-import select
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,13 +9,11 @@ from corral.cli.connection import with_client
 from corral.cli.following import Screen, follow
 from corral.cli.options import Model, Quiet, Session, Skill
 from corral.cli.output import AsJson
+from corral.cli.piped import read_piped
 from corral.common.documents import read_document
-from corral.common.errors import invalid, too_large
+from corral.common.errors import invalid
 
 app = typer.Typer()
-
-_MOST_PIPED_BYTES = 32 << 20
-_PIPE_SECONDS = 1
 
 
 @app.command()
@@ -37,7 +33,7 @@ def run(
     It exits with 0 for an answer, 1 for a failure, and 3 when the run waits for approval.
     """
     typed = " ".join(word for word in text or () if word != "-")
-    piped = _piped(must_come=not typed or "-" in (text or ()))
+    piped = read_piped(must_come=not typed or "-" in (text or ()))
     if not (asked := "\n\n".join(part for part in (typed, piped) if part.strip())):
         raise invalid('The input is empty; write it as `corral run "..."`, or pipe it in.')
     output_schema = _read_schema(schema) if schema else None
@@ -51,20 +47,6 @@ def run(
         ),
     )
     raise typer.Exit(screen.finish(ended))
-
-
-def _piped(*, must_come: bool) -> str:
-    """A parent process may leave a pipe open that it never writes to, so beside TEXT the wait is short."""
-    if sys.stdin is None or sys.stdin.isatty():
-        return ""
-    if not must_come and not select.select([sys.stdin], [], [], _PIPE_SECONDS)[0]:
-        return ""
-    if len(data := sys.stdin.buffer.read(_MOST_PIPED_BYTES + 1)) > _MOST_PIPED_BYTES:
-        raise too_large(f"The piped input is over {_MOST_PIPED_BYTES >> 20} MiB; send less.")
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n")
-    except UnicodeDecodeError:
-        raise invalid("The piped input is not UTF-8 text; convert it first.") from None
 
 
 def _read_schema(path: Path) -> dict[str, Any]:

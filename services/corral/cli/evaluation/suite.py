@@ -11,11 +11,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
+from corral.api.sections import Section
 from corral.cli.evaluation.facts import words
 from corral.common.config.agent import RouterConfig
 from corral.common.config.loading import expand_variables
 from corral.common.config.tools import McpServerConfig, ToolRule
-from corral.common.documents import Section, read_document, validate_document
+from corral.common.documents import read_document, validate_document
 from corral.common.errors import invalid
 
 EFFECTS_VARIABLE = "CORRAL_EVAL_EFFECTS"

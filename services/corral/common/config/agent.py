@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from corral.common.documents import Section
+from corral.api.sections import Section
 
 
 class Category(Section):

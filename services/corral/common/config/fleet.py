@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
-from corral.common.documents import DocumentPath, Section
+from corral.api.sections import Section
+from corral.common.documents import DocumentPath
 from corral.common.names import canonical_model
 
 OLLAMA_PORT = 11434

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from corral.common.documents import DocumentPath, Section
+from corral.api.sections import Section
+from corral.common.documents import DocumentPath
 
 PeerName = Literal["gateway", "checkpoint", "broker", "router", "agent"]
 PEER_NAMES: tuple[PeerName, ...] = get_args(PeerName)

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from corral.common.documents import DocumentPath, Section
+from corral.api.sections import Section
+from corral.common.documents import DocumentPath
 
 
 class ToolPolicy(Section):

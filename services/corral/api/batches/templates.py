@@ -1,0 +1,94 @@
+"""Prompts with `{{ placeholders }}`, and no logic."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from corral.api.batches.settings import Settings
+from corral.api.errors import Code, CorralError
+
+TEXT_FIELD = "text"
+"""The one field of a chunk of text."""
+
+_PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")
+
+
+class Slot(NamedTuple):
+    kind: Literal["brief", "field", "stage"]
+    name: str
+
+
+class BadPlaceholder(CorralError):
+    def __init__(self, placeholder: str, message: str) -> None:
+        super().__init__(Code.INVALID_ARGUMENT, message)
+        self.placeholder = placeholder
+
+
+def field_name(written: str) -> str:
+    """One spelling for a placeholder and the column that it means."""
+    return " ".join(written.split()).casefold()
+
+
+@dataclass(frozen=True)
+class Template:
+    pieces: tuple[str | Slot, ...]
+
+    def names(self, kind: str) -> set[str]:
+        return {piece.name for piece in self.pieces if isinstance(piece, Slot) and piece.kind == kind}
+
+    def render(self, values: Mapping[str, Mapping[str, str]]) -> str:
+        """`values` is by kind, then name. What is put in is never read again, so its braces stay text."""
+        return "".join([p if isinstance(p, str) else values[p.kind][p.name] for p in self.pieces])
+
+
+class Prompts(NamedTuple):
+    system: Template
+    user: Template
+
+    def names(self, kind: str) -> set[str]:
+        return self.system.names(kind) | self.user.names(kind)
+
+
+def parse_prompts(settings: Settings, *, records: bool) -> list[Prompts]:
+    """Each stage's templates. Whether records have the fields is for their reader to check."""
+    parsed = []
+    for index, stage in enumerate(settings.stages):
+        slots = _named_slots(settings, index, records)
+        prompts = Prompts(*(_parse(t, stage.name, slots, records) for t in (stage.system, stage.prompt)))
+        if not prompts.names("field") and not prompts.names("stage"):
+            needed = "a field of the records, as {{ NAME }}" if records else "{{ text }}"
+            message = f"Stage '{stage.name}' would send every chunk the same prompt; put {needed} in it."
+            raise CorralError(Code.INVALID_ARGUMENT, message)
+        parsed.append(prompts)
+    return parsed
+
+
+def _named_slots(settings: Settings, index: int, records: bool) -> dict[str, Slot]:
+    earlier = [stage.name for stage in settings.stages[:index]]
+    slots = {} if records else {TEXT_FIELD: Slot("field", TEXT_FIELD)}
+    slots |= {"previous": Slot("stage", earlier[-1])} if earlier else {}
+    slots |= {field_name(f"stages.{name}"): Slot("stage", name) for name in earlier}
+    return slots | {field_name(f"brief.{name}"): Slot("brief", name) for name in settings.brief}
+
+
+def _parse(text: str, stage: str, slots: Mapping[str, Slot], records: bool) -> Template:
+    pieces: list[str | Slot] = []
+    for index, piece in enumerate(_PLACEHOLDER.split(text)):
+        if index % 2 == 0:
+            pieces.append(piece)
+        elif slot := slots.get(name := field_name(piece)):
+            pieces.append(slot)
+        elif records and name and not name.startswith(("brief.", "stages.")):
+            pieces.append(Slot("field", name))
+        else:
+            known = ", ".join([*slots, *["a field of the records"] * records])
+            message = f"Stage '{stage}' has the unknown placeholder {{{{ {piece.strip()} }}}}; use {known}."
+            raise BadPlaceholder(name, message)
+    return Template(tuple(pieces))
+
+
+def line_of_placeholder(document: str, name: str) -> int:
+    """Where a document first uses the placeholder; 1 if it is spelt there in some other way."""
+    found = (match.start() for match in _PLACEHOLDER.finditer(document) if field_name(match[1]) == name)
+    return document.count("\n", 0, next(found, 0)) + 1

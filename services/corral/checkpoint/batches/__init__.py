@@ -1,0 +1,1 @@
+"""Batches: sources cut into chunks, sent through stages, and judged."""

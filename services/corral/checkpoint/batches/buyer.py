@@ -1,0 +1,93 @@
+"""Buys a run's answers: within its budget, and through outages."""
+
+import asyncio
+import time
+from contextlib import aclosing
+
+from corral.api.errors import Code, CorralError
+from corral.api.v1 import checkpoint_pb2 as pb
+from corral.api.v1.common_pb2 import PRIORITY_BATCH
+from corral.checkpoint.batches.ladder import Rung
+from corral.checkpoint.replies import OVERFLOW, Reply
+from corral.checkpoint.store import Store
+
+_PATIENCE_SECONDS, _FIRST_PATIENCE_SECONDS = 300, 10
+_LONGEST_PAUSE_SECONDS = 10
+_STRIKES = 3
+_LOOP = "the host broke the answer off, as it does when a model repeats one token"
+
+
+class Buyer:
+    def __init__(self, store: Store, request: pb.RunBatchRequest, report: pb.Batch) -> None:
+        self._store, self._request, self._report = store, request, report
+        self._in_flight: set[str] = set()
+        self._answers = 0
+        self._failing_since: float | None = None
+        self.given_up = ""
+        """The error of a call that hosts kept failing while they served others."""
+
+    @property
+    def is_spent(self) -> bool:
+        return self._request.HasField("max_calls") and self._report.calls >= self._request.max_calls
+
+    async def buy(self, rung: Rung) -> bool:
+        """Whether its answer is stored now. Raises when the run cannot go on."""
+        shared = rung.key in self._in_flight
+        promised = self._report.calls + len(self._in_flight)
+        if self._request.HasField("max_calls") and promised >= self._request.max_calls and not shared:
+            return False
+        self._in_flight.add(rung.key)
+        try:
+            answer = await self._ask_patiently(rung)
+        finally:
+            if not shared:
+                self._in_flight.discard(rung.key)
+        if answer and not answer.reused:
+            usage = self._report.usage
+            self._report.calls += 1
+            usage.prompt_tokens += answer.usage.prompt_tokens
+            usage.output_tokens += answer.usage.output_tokens
+            usage.host_seconds += answer.usage.host_seconds
+        return answer is not None
+
+    async def _ask_patiently(self, rung: Rung) -> pb.Answer | None:
+        strikes, pause, answers_before = 0, 0.1, self._answers
+        while strikes < _STRIKES:
+            try:
+                answer = await self._ask(rung)
+            except CorralError as error:
+                self._report.error = cause = error.message
+                if error.code is Code.UNAVAILABLE:
+                    self._raise_if_hopeless(error)
+                    strikes += self._answers > answers_before
+                elif error.code is not Code.RESOURCE_EXHAUSTED:  # a full queue is what a batch gives way to
+                    raise
+                answers_before = self._answers
+                await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
+            else:
+                self._answers += 1
+                self._failing_since, self._report.error = None, ""
+                return answer
+        self.given_up = cause
+        return None
+
+    def _raise_if_hopeless(self, error: CorralError) -> None:
+        self._failing_since = self._failing_since or time.monotonic()
+        usual = _PATIENCE_SECONDS if self._answers else _FIRST_PATIENCE_SECONDS
+        patience = self._request.patience_seconds if self._request.HasField("patience_seconds") else usual
+        if time.monotonic() - self._failing_since >= patience:
+            raise error
+
+    async def _ask(self, rung: Rung) -> pb.Answer:
+        try:
+            async with aclosing(self._store.complete(rung.call, PRIORITY_BATCH, stream=False)) as events:
+                return (await anext(events)).answer
+        except CorralError as error:
+            if error.reason == OVERFLOW:
+                failed = pb.Answer(done_reason=OVERFLOW, failure=error.message)
+            elif error.reason == "unfinished":
+                failed = pb.Answer(failure=_LOOP)
+            else:
+                raise
+        failed.message_json = Reply().message_json
+        return await self._store.keep(rung.call, failed)

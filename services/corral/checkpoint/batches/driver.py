@@ -1,0 +1,120 @@
+"""Starts, resumes and stops the runs of this process."""
+
+import asyncio
+import uuid
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+from sqlmodel import Session
+
+from corral.api.errors import Code, CorralError
+from corral.api.v1 import checkpoint_pb2 as pb
+from corral.checkpoint.batches import runs
+from corral.checkpoint.batches.job import Job
+from corral.checkpoint.batches.jobs import Prepared, as_it_last_ran, keep_batch
+from corral.checkpoint.batches.running import Run
+from corral.checkpoint.store import Store
+from corral.checkpoint.tables import RunRow
+from corral.common.errors import internal
+from corral.common.runtime import Runtime
+from corral.common.tasks import in_background
+from corral.common.trust import Caller, set_caller
+
+_REPORT_SECONDS = 0.5
+_RETRY_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+class Driver:
+    def __init__(self, runtime: Runtime, store: Store) -> None:
+        self._runtime, self._store = runtime, store
+        self._database, self._queue = runtime.database, runtime.queues["checkpoint"]
+        self._latest: tuple[str, Job] | None = None
+        """A large glossary takes long to prepare, and a run's output is read file by file."""
+
+    async def start(self, prepared: Prepared, request: pb.RunBatchRequest) -> pb.Batch:
+        job, now = prepared.job, datetime.now(UTC)
+        report = pb.Batch(
+            name=job.name,
+            run_id=uuid.uuid4().hex,
+            state=pb.BATCH_STATE_RUNNING,
+            warnings=prepared.warnings,
+            snapshot=job.snapshot,
+        )
+        report.started_at.FromDatetime(now)
+        report.updated_at.FromDatetime(now)
+        request.ClearField("definition")
+        row = RunRow(
+            batch=job.id,
+            id=report.run_id,
+            team=job.team,
+            running=True,
+            owner=self._queue.executor,
+            request=request.SerializeToString(),
+            report=report.SerializeToString(),
+            updated_at=now,
+        )
+
+        def begin(session: Session) -> pb.Batch | None:
+            replaced = runs.last_run(session, job.id)
+            keep_batch(session, prepared)
+            runs.begin(session, row)
+            return replaced
+
+        async with self._queue.starting(row.id):
+            if replaced := await self._database.write(begin):
+                self._queue.interrupt(replaced.run_id)
+            self._latest = row.id, job
+        return report
+
+    async def cancel(self, batch: str, run_id: str) -> pb.Batch | None:
+        report = await self._database.write(runs.cancel, batch, run_id)
+        if report and report.state == pb.BATCH_STATE_CANCELLED:
+            self._queue.interrupt(report.run_id)
+        return report
+
+    async def job_of(self, batch: str, run_id: str) -> Job | None:
+        """Takes the batch's last run."""
+        if self._latest and self._latest[0] == run_id:
+            return self._latest[1]
+        job = await self._database.read(as_it_last_ran, batch)
+        self._latest = (run_id, job) if job else None
+        return job
+
+    async def work_on(self, run_id: str) -> None:
+        """The queue's handler. Every answer is stored as it comes, so starting again costs no call twice."""
+        while True:
+            with suppress(CorralError):  # the database is away
+                row = await self._database.write(runs.claim, run_id, self._queue.executor)
+                if row and (job := await self.job_of(row.batch, run_id)):
+                    await self._drive(row, job)
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _drive(self, row: RunRow, job: Job) -> None:
+        set_caller(Caller(job.team))
+        report, request = pb.Batch.FromString(row.report), pb.RunBatchRequest.FromString(row.request)
+        try:
+            async with in_background(self._keep_reporting(report)):
+                await Run(self._runtime, self._store, job, request, report).carry_out()
+        except CorralError as error:
+            if error.code is Code.UNAVAILABLE:
+                raise
+            report.state, report.error = pb.BATCH_STATE_FAILED, error.message
+        except Exception:
+            log.exception("batch crashed", batch=job.name)
+            report.state, report.error = pb.BATCH_STATE_FAILED, internal().message
+        await self._report(report)
+
+    async def _report(self, report: pb.Batch) -> bool:
+        copy = pb.Batch.FromString(report.SerializeToString())  # the run goes on changing it
+        return await self._database.write(runs.report, copy, self._queue.executor)
+
+    async def _keep_reporting(self, report: pb.Batch) -> None:
+        while True:
+            await asyncio.sleep(_REPORT_SECONDS)
+            with suppress(CorralError):
+                if not await self._report(report):  # another process has ended it
+                    self._queue.interrupt(report.run_id)

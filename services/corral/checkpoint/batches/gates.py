@@ -1,0 +1,159 @@
+"""Judges an answer. Nothing here reaches the model, so a change costs only the retries that it causes."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from corral.api.batches.settings import Stage
+from corral.checkpoint.batches.glossary import Entry, folded, joins_a_word
+from corral.checkpoint.batches.schemas import Schema
+from corral.checkpoint.replies import OVERFLOW
+
+_REFUSAL = re.compile(
+    r"""[^"“”«„「]{0,120}?\b(as an ai\b|as a (large )?language model|i('m| am) (just |only )?an ai\b"""
+    r"|i( cannot| can't| can not| won't| will not| must decline to|('m| am) (unable|not able) to) "
+    r"(assist|translate|comply|fulfill?|provide|process|generate|help( you)? with|continue with|do that))"
+)
+_SHORT_ANSWER = 400
+_ECHO_MIN_BYTES = 24  # a name or a number may well be its own translation
+_LOOP_MIN_CHARS = 160
+_LOOP_MIN_TURNS = 5
+_LOOP_MAX_PERIOD = 600
+_PROBE_CHARS = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    text: str
+    done_reason: str
+    failure: str
+    source: str
+    terms: Sequence[Entry]
+    stage: Stage
+    schema: Schema | None
+
+
+def _too_long(case: Case) -> str | None:
+    return case.failure if case.done_reason == OVERFLOW else None
+
+
+def _unreadable(case: Case) -> str | None:
+    return case.failure or None
+
+
+def _repetition(case: Case) -> str | None:
+    loop = _find_loop(case.text)
+    if loop is None or (len(case.text) < 3 * len(case.source) and _find_loop(case.source)):
+        return None
+    return f"the answer repeats {loop[:40]!r} over and over"
+
+
+def _find_loop(text: str) -> str | None:
+    for start in range(0, len(text) - _LOOP_MIN_CHARS + 1, _PROBE_CHARS):
+        probe = text[start : start + _PROBE_CHARS]
+        again = text.find(probe, start + 1, start + _LOOP_MAX_PERIOD + _PROBE_CHARS)
+        while again > 0:
+            period = again - start
+            length = max(_LOOP_MIN_CHARS - period, (_LOOP_MIN_TURNS - 1) * period)
+            if text.startswith(text[start : start + length], again):
+                return text[start:again]
+            again = text.find(probe, again + 1, start + _LOOP_MAX_PERIOD + _PROBE_CHARS)
+    return None
+
+
+def _cut_off(case: Case) -> str | None:
+    return "the answer reached its limit of tokens" if case.done_reason == "length" else None
+
+
+def _empty(case: Case) -> str | None:
+    return None if case.text else "the answer has no text"
+
+
+def _refusal(case: Case) -> str | None:
+    stands_in_for_the_work = len(case.text) < max(_SHORT_ANSWER, len(case.source) / 2)
+    if stands_in_for_the_work and _sounds_like_refusal(case.text) and not _sounds_like_refusal(case.source):
+        return f"the model declined: {case.text[:80]!r}"
+    return None
+
+
+def _sounds_like_refusal(text: str) -> bool:
+    return bool(_REFUSAL.match(folded(text[:_SHORT_ANSWER])))
+
+
+def _echo(case: Case) -> str | None:
+    is_prose = len(case.source.encode()) >= _ECHO_MIN_BYTES and any(map(str.isalpha, case.source))
+    return (
+        "the answer is the source, unchanged"
+        if is_prose and case.text.split() == case.source.split()
+        else None
+    )
+
+
+def _schema(case: Case) -> str | None:
+    return case.schema.problem(case.text) if case.schema else None
+
+
+def _coverage(case: Case) -> str | None:
+    bounds, ratio = case.stage.gates.coverage, len(case.text) / max(len(case.source), 1)
+    if bounds is None or bounds.min_ratio <= ratio <= bounds.max_ratio:
+        return None
+    allowed = f"{bounds.min_ratio:g} to {bounds.max_ratio:g}"
+    return f"the answer is {ratio:.2f} times as long as the source, not {allowed}"
+
+
+def _glossary(case: Case) -> str | None:
+    text = folded(" ".join(case.text.split()))
+    missing = {
+        f"{term.source} = {term.targets[0]}": None
+        for term in case.terms
+        if not any(_starts_a_word(folded(target), text) for target in term.targets if target)
+    }
+    return f"the answer lacks {', '.join(missing)}" if missing else None
+
+
+def _starts_a_word(target: str, text: str) -> bool:
+    """Any ending may follow, so that plurals and cases pass."""
+    start = text.find(target)
+    while start > 0 and joins_a_word(target[0]) and joins_a_word(text[start - 1]):
+        start = text.find(target, start + 1)
+    return start >= 0
+
+
+class Gate(NamedTuple):
+    check: Callable[[Case], str | None]
+    version: int
+    """Raise it with any change to the check, and stored answers are judged again."""
+    setting: Callable[[Stage], Any] = lambda _: True
+    """All that the check reads of a stage, as JSON. A false value switches the gate off."""
+
+
+# The first gate that fails names the reason, so a cause comes before its symptoms.
+GATES = {
+    "too_long": Gate(_too_long, 1),
+    "unreadable": Gate(_unreadable, 1),
+    "repetition": Gate(_repetition, 1),
+    "cut_off": Gate(_cut_off, 1),
+    "empty": Gate(_empty, 1),
+    "refusal": Gate(_refusal, 1),
+    "echo": Gate(_echo, 1, lambda stage: stage.gates.echo),
+    "schema": Gate(_schema, 1, lambda stage: stage.json_schema is not None),
+    "coverage": Gate(_coverage, 1, lambda stage: stage.gates.coverage and stage.gates.coverage.model_dump()),
+    "glossary": Gate(_glossary, 1, lambda stage: stage.gates.glossary),
+}
+
+
+def gates_in_force(stage: Stage) -> dict[str, Any]:
+    return {
+        name: {"version": gate.version, "setting": setting}
+        for name, gate in GATES.items()
+        if (setting := gate.setting(stage))
+    }
+
+
+def judge(case: Case) -> str:
+    """The reason why the answer fails, or nothing."""
+    for name, gate in GATES.items():
+        if gate.setting(case.stage) and (problem := gate.check(case)):
+            return f"{name}: {problem}"
+    return ""

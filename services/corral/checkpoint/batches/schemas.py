@@ -1,0 +1,58 @@
+"""The JSON Schema that a stage asks its answers to follow."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from corral.common.errors import invalid
+
+_MAX_CHARS = 200
+
+
+class Schema:
+    def __init__(self, schema: dict[str, Any], stage: str) -> None:
+        import jsonschema  # slow to import
+        from referencing import Registry
+        from referencing.exceptions import Unresolvable
+        from referencing.jsonschema import DRAFT202012
+
+        # With a registry of its own, the validator fetches nothing that a `$ref` names.
+        registry: Registry[Any] = Registry()
+        try:
+            kind = jsonschema.validators.validator_for(
+                {"$schema": str(schema.get("$schema"))}, jsonschema.Draft202012Validator
+            )
+            kind.check_schema(schema)
+            resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
+            for reference in _references(schema):
+                resolver.lookup(reference)
+        except jsonschema.SchemaError as error:
+            raise invalid(
+                f"The schema of stage '{stage}' is not valid: {error.message[:_MAX_CHARS]}."
+            ) from error
+        except Unresolvable as error:
+            raise invalid(
+                f"The schema of stage '{stage}' lacks {error.ref}; put it under `$defs`."
+            ) from error
+        self._validator = kind(schema, registry=registry)
+
+    def problem(self, text: str) -> str | None:
+        try:
+            error = next(self._validator.iter_errors(orjson.loads(text)), None)
+        except json.JSONDecodeError as broken:
+            return f"the text is not JSON: {broken.msg}"
+        except RecursionError:
+            return "the text or the schema is nested too deeply"
+        return None if error is None else f"{error.json_path}: {error.message}"[:_MAX_CHARS]
+
+
+def _references(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        if isinstance(value.get("$ref"), str):
+            yield value["$ref"]
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _references(item)

@@ -1,0 +1,101 @@
+"""The checkpoint service's RPCs for batches."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any
+
+from corral.api.v1 import checkpoint_pb2 as pb
+from corral.checkpoint.batches import review, runs
+from corral.checkpoint.batches.driver import Driver
+from corral.checkpoint.batches.jobs import Prepared, delete_batch, id_of, never_ran, prepare
+from corral.checkpoint.batches.parts import add_parts, missing_parts
+from corral.checkpoint.batches.planning import plan
+from corral.checkpoint.batches.survey import describe, survey_files
+from corral.checkpoint.sql import in_groups
+from corral.common.database import Database
+from corral.common.errors import conflict, invalid, not_found
+from corral.common.peers import Peers
+from corral.common.trust import current_caller
+
+_CHUNKS_PER_MESSAGE = 100
+
+
+@dataclass
+class BatchServicer:
+    _database: Database
+    _peers: Peers
+    _driver: Driver
+
+    async def FindMissingParts(self, request: pb.FindMissingPartsRequest) -> pb.FindMissingPartsResponse:
+        missing = await self._database.read(missing_parts, id_of(request.name), request.ids)
+        return pb.FindMissingPartsResponse(ids=missing)
+
+    async def UploadParts(self, request: pb.UploadPartsRequest) -> pb.UploadPartsResponse:
+        ids = await self._database.write(add_parts, id_of(request.name), current_caller().team, request.texts)
+        return pb.UploadPartsResponse(ids=ids)
+
+    async def PlanBatch(self, request: pb.PlanBatchRequest) -> pb.PlanBatchResponse:
+        return await plan(self._database, self._peers, await self._prepare(request), request.only)
+
+    async def RunBatch(self, request: pb.RunBatchRequest) -> pb.RunBatchResponse:
+        if request.max_calls < 0 or not request.patience_seconds >= 0:
+            raise invalid("`max_calls` and `patience_seconds` must be 0 or more.")
+        prepared = await self._prepare(request)
+        prepared.job.files_like(request.only)  # refuses a pattern that matches nothing
+        return pb.RunBatchResponse(batch=await self._driver.start(prepared, request))
+
+    async def GetBatch(self, request: pb.GetBatchRequest) -> pb.GetBatchResponse:
+        return pb.GetBatchResponse(batch=await self._last_run(request.name))
+
+    async def ListBatches(self, request: pb.ListBatchesRequest) -> pb.ListBatchesResponse:
+        batches = await self._database.read(runs.last_runs, current_caller().team)
+        for batch in batches:
+            batch.ClearField("files")
+        return pb.ListBatchesResponse(batches=batches)
+
+    async def CancelBatch(self, request: pb.CancelBatchRequest) -> pb.CancelBatchResponse:
+        if (batch := await self._driver.cancel(id_of(request.name), request.run_id)) is None:
+            raise never_ran(request.name)
+        return pb.CancelBatchResponse(batch=batch)
+
+    async def DeleteBatch(self, request: pb.DeleteBatchRequest) -> pb.DeleteBatchResponse:
+        await self._driver.cancel(id_of(request.name), "")
+        if not await self._database.write(delete_batch, id_of(request.name)):
+            raise never_ran(request.name)
+        return pb.DeleteBatchResponse()
+
+    async def ListChunks(self, request: pb.ListChunksRequest) -> AsyncIterator[pb.ListChunksResponse]:
+        run_id = await self._database.read(runs.last_run_id, id_of(request.name))
+        if run_id is None or (job := await self._driver.job_of(id_of(request.name), run_id)) is None:
+            raise never_ran(request.name)
+        if request.run_id not in ("", run_id):
+            raise conflict(f"Another run of '{request.name}' has started meanwhile; wait for that one.")
+        if not (files := [file for file in job.definition.files if request.file in ("", file.name)]):
+            raise not_found(f"The batch has no file '{request.file}'.")
+        async for outcomes in survey_files(self._database, job, files):
+            wanted = (
+                each for each in outcomes if request.state in (pb.CHUNK_STATE_UNSPECIFIED, each.last.state)
+            )
+            chunks = (describe(each, text=request.text, records=job.records) for each in wanted)
+            for group in in_groups(chunks, _CHUNKS_PER_MESSAGE):
+                yield pb.ListChunksResponse(chunks=group)
+
+    async def ShowChunk(self, request: pb.ShowChunkRequest) -> pb.ShowChunkResponse:
+        return await review.show(self._database, (await self._prepare(request)).job, request.chunk)
+
+    async def RerollChunks(self, request: pb.RerollChunksRequest) -> pb.RerollChunksResponse:
+        job = (await self._prepare(request)).job
+        return pb.RerollChunksResponse(rerolled=await review.reroll(self._database, job, request))
+
+    async def CorrectChunk(self, request: pb.CorrectChunkRequest) -> pb.CorrectChunkResponse:
+        job = (await self._prepare(request)).job
+        return pb.CorrectChunkResponse(chunk=await review.correct(self._database, job, request))
+
+    async def _prepare(self, request: Any) -> Prepared:
+        definition = request.definition if request.HasField("definition") else None
+        return await prepare(self._database, self._peers, request.name, definition)
+
+    async def _last_run(self, name: str) -> pb.Batch:
+        if (batch := await self._database.read(runs.last_run, id_of(name))) is None:
+            raise never_ran(name)
+        return batch

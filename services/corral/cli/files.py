@@ -1,0 +1,53 @@
+"""Writes a file so that a reader, or a crash, sees all of it or none."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from corral.common.errors import unavailable
+
+
+def sha256_of(path: Path) -> str:
+    """Empty if there is no such file."""
+    if not path.exists():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Draft:
+    """It is thrown away at the end of its block, unless it was published."""
+
+    def __init__(self, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        self._target, self._path = target, target.with_name(f".corral-{secrets.token_hex(8)}.tmp")
+        self.file: BinaryIO = self._path.open("xb")
+
+    def sha256(self) -> str:
+        self.file.flush()
+        return sha256_of(self._path)
+
+    def publish(self) -> None:
+        self.file.flush()
+        os.fsync(self.file.fileno())
+        self._path.replace(self._target)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._path.unlink(missing_ok=True)
+        self.file.close()
+
+
+@contextmanager
+def as_one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = error.filename2 or error.filename or "a file"
+        raise unavailable(f"Cannot write {where}: {error.strerror}; check the path and its disk.") from error

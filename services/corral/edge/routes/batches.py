@@ -1,0 +1,102 @@
+"""Batches. A request may carry the batch's definition, and else means the one that last ran."""
+
+from fastapi import APIRouter, Response
+
+from corral.api.rest import batches as rest
+from corral.api.v1 import checkpoint_pb2 as pb
+from corral.edge.context import Services
+from corral.edge.streams import event, event_stream
+from corral.edge.translate import to_body, to_message
+
+router = APIRouter(prefix="/v1/batches", tags=["batches"])
+
+
+@router.get("")
+async def list_batches(peers: Services) -> rest.BatchList:
+    """The last run of each batch, newest first."""
+    return to_body(rest.BatchList, await peers.checkpoint.ListBatches(pb.ListBatchesRequest()))
+
+
+@router.get("/{name}")
+async def get_batch(name: str, peers: Services) -> rest.Batch:
+    return to_body(rest.Batch, (await peers.checkpoint.GetBatch(pb.GetBatchRequest(name=name))).batch)
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_batch(name: str, peers: Services) -> None:
+    """Forgets its sources, re-rolls and corrections. Its answers stay until they are pruned."""
+    await peers.checkpoint.DeleteBatch(pb.DeleteBatchRequest(name=name))
+
+
+@router.post("/{name}/parts/missing")
+async def find_missing_parts(name: str, body: rest.PartIds, peers: Services) -> rest.PartList:
+    request = to_message(pb.FindMissingPartsRequest, body, name=name)
+    return to_body(rest.PartList, await peers.checkpoint.FindMissingParts(request))
+
+
+@router.post("/{name}/parts")
+async def upload_parts(name: str, body: rest.Parts, peers: Services) -> rest.PartList:
+    """For sources that are too large for one request, or that change little from run to run."""
+    request = to_message(pb.UploadPartsRequest, body, name=name)
+    return to_body(rest.PartList, await peers.checkpoint.UploadParts(request))
+
+
+@router.post("/{name}/plan")
+async def plan_batch(name: str, body: rest.PlanRequest, peers: Services) -> rest.Plan:
+    """Where the batch stands, and what a run would cost and why. It calls no model."""
+    return to_body(
+        rest.Plan, await peers.checkpoint.PlanBatch(to_message(pb.PlanBatchRequest, body, name=name))
+    )
+
+
+@router.post("/{name}/run", status_code=202)
+async def run_batch(name: str, body: rest.RunBatchRequest, peers: Services) -> rest.Batch:
+    """Answers at once. The run takes the place of one that is under way."""
+    request = to_message(pb.RunBatchRequest, body, name=name)
+    return to_body(rest.Batch, (await peers.checkpoint.RunBatch(request)).batch)
+
+
+@router.post("/{name}/cancel")
+async def cancel_batch(name: str, peers: Services, run_id: str = "") -> rest.Batch:
+    request = pb.CancelBatchRequest(name=name, run_id=run_id)
+    return to_body(rest.Batch, (await peers.checkpoint.CancelBatch(request)).batch)
+
+
+@router.get(
+    "/{name}/chunks", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}}
+)
+async def list_chunks(
+    name: str,
+    peers: Services,
+    file: str = "",
+    state: rest.ChunkState | None = None,
+    text: bool = False,
+    run_id: str = "",
+) -> Response:
+    """The chunks of the batch as it last ran, in order. Each `chunks` event has some."""
+    request = to_message(pb.ListChunksRequest, name=name, file=file, state=state, text=text, run_id=run_id)
+    return await event_stream(
+        peers.checkpoint.ListChunks(request),
+        lambda message: event("chunks", to_body(rest.ChunkList, message).model_dump_json()),
+    )
+
+
+@router.post("/{name}/show")
+async def show_chunk(name: str, body: rest.ShowRequest, peers: Services) -> rest.ChunkTrace:
+    """A chunk's prompts, attempts, verdicts and provenance."""
+    request = to_message(pb.ShowChunkRequest, body, name=name)
+    return to_body(rest.ChunkTrace, await peers.checkpoint.ShowChunk(request))
+
+
+@router.post("/{name}/reroll")
+async def reroll_chunks(name: str, body: rest.RerollRequest, peers: Services) -> rest.Rerolled:
+    """Rejects answers, so that the next run asks again with a fresh budget of attempts."""
+    request = to_message(pb.RerollChunksRequest, body, name=name)
+    return to_body(rest.Rerolled, await peers.checkpoint.RerollChunks(request))
+
+
+@router.post("/{name}/correct")
+async def correct_chunk(name: str, body: rest.CorrectRequest, peers: Services) -> rest.Chunk:
+    """Puts a person's text in place of an answer, for as long as the chunk's source stays the same."""
+    request = to_message(pb.CorrectChunkRequest, body, name=name)
+    return to_body(rest.Chunk, (await peers.checkpoint.CorrectChunk(request)).chunk)
