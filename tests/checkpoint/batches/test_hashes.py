@@ -99,7 +99,10 @@ async def test_a_chunks_key_is_pinned(book):
     await book.run()
 
     (stage,) = (await book.show("one.txt", 1)).stages
-    assert [attempt.key for attempt in stage.attempts] == ["KEY0", "KEY1"]
+    assert [attempt.key for attempt in stage.attempts] == [
+        "212a8bc8c523f13a13193533bce0cbbd08bcc4436342c605148ccb1b102a45fc",
+        "bb6e974dc8a65e82ecfde68d04d395edc5f745603ebe714f66768435558829db",
+    ]
 
 
 KEY_FIELDS = {"team": "other", "salt": "other", "attempt": 1, "digest": "other", "body": '{"messages":[]}'}

@@ -63,7 +63,7 @@ def _find_loop(text: str) -> str | None:
 
 
 def _cut_off(case: Case) -> str | None:
-    return "the answer reached its limit of tokens" if case.done_reason == "length" else None
+    return "the answer reached its limit, `num_predict`" if case.done_reason == "length" else None
 
 
 def _empty(case: Case) -> str | None:
