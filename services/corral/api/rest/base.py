@@ -1,6 +1,13 @@
 """What all REST bodies share."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
+
+
+def example(**fields: Any) -> ConfigDict:
+    """For the OpenAPI document."""
+    return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
 class Reply(BaseModel):

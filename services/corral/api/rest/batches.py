@@ -3,20 +3,28 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import ConfigDict
-
 from corral.api.batches.settings import Settings
-from corral.api.rest.base import Placement, Reply, Request, Usage
+from corral.api.rest.base import Placement, Reply, Request, Usage, example
 
 ChunkState = Literal["pending", "ok", "flagged", "corrected"]
 
+_DEFINITION = {
+    "settings": {"stages": [{"name": "english", "model": "qwen3.5:9b", "prompt": "In English: {{ text }}"}]},
+    "files": [{"name": "one.txt", "text": "Es schneite die ganze Nacht."}],
+}
+_CHUNK = {"file": "one.txt", "number": 1}
+
 
 class PartIds(Request):
+    model_config = example(ids=["b87fcf964c4d9ea43e469fb867f778a302cd68f141b39b50b5efd7b45504b8a1"])
+
     ids: list[str]
     """A part's id is the SHA-256 of its UTF-8 text, in hex."""
 
 
 class Parts(Request):
+    model_config = example(texts=["Es schneite."])
+
     texts: list[str]
 
 
@@ -45,21 +53,6 @@ class SourceFile(Request):
 class Definition(Request):
     """All that a batch is made of."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "settings": {
-                        "stages": [
-                            {"name": "translate", "model": "qwen3.5:9b", "prompt": "In English: {{ text }}"}
-                        ]
-                    },
-                    "files": [{"name": "one.txt", "text": "Es schneite die ganze Nacht."}],
-                }
-            ]
-        }
-    )
-
     settings: Settings
     files: list[SourceFile]
     glossary: list[Term] = []
@@ -73,6 +66,8 @@ class AboutBatch(Request):
 
 
 class PlanRequest(AboutBatch):
+    model_config = example(definition=_DEFINITION)
+
     only: list[str] = []
     """File names or patterns, such as `ch1*`."""
 
@@ -91,10 +86,14 @@ class ChunkAddress(Request):
 
 
 class ShowRequest(AboutBatch):
+    model_config = example(chunk=_CHUNK)
+
     chunk: ChunkAddress
 
 
 class RerollRequest(AboutBatch):
+    model_config = example(chunks=[_CHUNK])
+
     chunks: list[ChunkAddress] = []
     flagged: bool = False
     """Also every flagged chunk that another attempt could change."""
@@ -103,6 +102,8 @@ class RerollRequest(AboutBatch):
 
 
 class CorrectRequest(ShowRequest):
+    model_config = example(chunk=_CHUNK, text="It snowed all night.")
+
     text: str = ""
     stage: str = ""
     """Empty is the last stage, or the one at which a record is flagged."""

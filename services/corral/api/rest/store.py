@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from corral.api.rest.base import Placement, Reply, Request, Usage
+from corral.api.rest.base import Placement, Reply, Request, Usage, example
 
 
 class ModelStats(Reply):
@@ -47,6 +47,10 @@ class AnswerPage(Reply):
 
 
 class ImportRequest(Request):
+    """Takes the `answers` of an exported page."""
+
+    model_config = example(answers=[])
+
     answers: list[ExportedAnswer]
 
 
@@ -56,6 +60,8 @@ class Imported(Reply):
 
 
 class PruneRequest(Request):
+    model_config = example(dry_run=True, unused_days=90)
+
     dry_run: bool = False
     unused_days: float = 0
     """Only answers that were neither made nor reused in this many days."""
