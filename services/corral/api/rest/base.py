@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 
-def example(**fields: Any) -> ConfigDict:
+def examples(*bodies: dict[str, Any]) -> ConfigDict:
     """For the OpenAPI document."""
-    return ConfigDict(json_schema_extra={"examples": [fields]})
+    return ConfigDict(json_schema_extra={"examples": [*bodies]})
 
 
 class Reply(BaseModel):

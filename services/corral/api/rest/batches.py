@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from corral.api.batches.settings import Settings
-from corral.api.rest.base import Placement, Reply, Request, Usage, example
+from corral.api.rest.base import Placement, Reply, Request, Usage, examples
 
 ChunkState = Literal["pending", "ok", "flagged", "corrected"]
 
@@ -16,14 +16,14 @@ _CHUNK = {"file": "one.txt", "number": 1}
 
 
 class PartIds(Request):
-    model_config = example(ids=["b87fcf964c4d9ea43e469fb867f778a302cd68f141b39b50b5efd7b45504b8a1"])
+    model_config = examples({"ids": ["b87fcf964c4d9ea43e469fb867f778a302cd68f141b39b50b5efd7b45504b8a1"]})
 
     ids: list[str]
     """A part's id is the SHA-256 of its UTF-8 text, in hex."""
 
 
 class Parts(Request):
-    model_config = example(texts=["Es schneite."])
+    model_config = examples({"texts": ["Es schneite."]})
 
     texts: list[str]
 
@@ -66,7 +66,7 @@ class AboutBatch(Request):
 
 
 class PlanRequest(AboutBatch):
-    model_config = example(definition=_DEFINITION)
+    model_config = examples({"definition": _DEFINITION})
 
     only: list[str] = []
     """File names or patterns, such as `ch1*`."""
@@ -86,13 +86,13 @@ class ChunkAddress(Request):
 
 
 class ShowRequest(AboutBatch):
-    model_config = example(chunk=_CHUNK)
+    model_config = examples({"chunk": _CHUNK})
 
     chunk: ChunkAddress
 
 
 class RerollRequest(AboutBatch):
-    model_config = example(chunks=[_CHUNK])
+    model_config = examples({"chunks": [_CHUNK]})
 
     chunks: list[ChunkAddress] = []
     flagged: bool = False
@@ -102,7 +102,7 @@ class RerollRequest(AboutBatch):
 
 
 class CorrectRequest(ShowRequest):
-    model_config = example(chunk=_CHUNK, text="It snowed all night.")
+    model_config = examples({"chunk": _CHUNK, "text": "It snowed all night."})
 
     text: str = ""
     stage: str = ""

@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict
-
-from corral.api.rest.base import Reply, Request
+from corral.api.rest.base import Reply, Request, examples
 
 
 class InstalledModel(Reply):
@@ -83,7 +81,7 @@ class ModelList(Reply):
 
 
 class ModelOnHosts(Request):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "qwen3.5:9b", "hosts": ["gpu-1"]}]})
+    model_config = examples({"model": "qwen3.5:9b", "hosts": ["gpu-1"]})
 
     model: str
     hosts: list[str] = []

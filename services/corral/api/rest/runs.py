@@ -3,24 +3,20 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from corral.api.rest.base import Placement, Reply, Request, Usage
+from corral.api.rest.base import Placement, Reply, Request, Usage, examples
 
 
 class RunRequest(Request):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"input": "What time is it in Tokyo?"},
-                {"input": "And in Lima?", "session": "travel", "stream": True},
-                {
-                    "input": "Which is the largest planet?",
-                    "output_schema": {"type": "object", "properties": {"planet": {"type": "string"}}},
-                    "background": True,
-                },
-            ]
-        }
+    model_config = examples(
+        {"input": "What time is it in Tokyo?"},
+        {"input": "And in Lima?", "session": "travel", "stream": True},
+        {
+            "input": "Which is the largest planet?",
+            "output_schema": {"type": "object", "properties": {"planet": {"type": "string"}}},
+            "background": True,
+        },
     )
 
     input: str = ""
@@ -45,7 +41,7 @@ class RunRequest(Request):
 
 
 class DecisionRequest(Request):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"call_id": "call_1_0", "by": "on-call"}]})
+    model_config = examples({"call_id": "call_1_0", "by": "on-call"})
 
     call_id: str
     """From the run's `approval_request`. It stands for that tool with exactly those arguments."""
@@ -56,7 +52,7 @@ class DecisionRequest(Request):
 
 
 class RouteRequest(Request):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"input": "Why does this traceback occur?"}]})
+    model_config = examples({"input": "Why does this traceback occur?"})
 
     input: str
     model: str | None = None

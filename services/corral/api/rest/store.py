@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from corral.api.rest.base import Placement, Reply, Request, Usage, example
+from corral.api.rest.base import Placement, Reply, Request, Usage, examples
 
 
 class ModelStats(Reply):
@@ -49,7 +49,7 @@ class AnswerPage(Reply):
 class ImportRequest(Request):
     """Takes the `answers` of an exported page."""
 
-    model_config = example(answers=[])
+    model_config = examples({"answers": []})
 
     answers: list[ExportedAnswer]
 
@@ -60,7 +60,7 @@ class Imported(Reply):
 
 
 class PruneRequest(Request):
-    model_config = example(dry_run=True, unused_days=90)
+    model_config = examples({"dry_run": True, "unused_days": 90})
 
     dry_run: bool = False
     unused_days: float = 0
