@@ -1,6 +1,7 @@
 """Finds the subcommands, gives each `--config`, and turns errors into one line."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -71,6 +72,8 @@ def main() -> None:
     # gRPC reads these once, on import. Its fork handlers crash children, and it logs past our logger.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model may write what the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_command()(prog_name="corral")
     except CorralError as error:

@@ -36,6 +36,7 @@ WAYS_TO_SAVE = {
     "blank rows": lambda text: "\n" + text.replace("\n", "\n,,\n\n", 1) + ",\n",
     "title": lambda text: "Winter, second draft\n\n" + text,
     "title and semicolons": lambda text: "Winter;;\n" + with_delimiter(text, ";"),
+    "status as typed": lambda text: text.replace("approved", "Ａpproved."),
     "spaces": lambda text: text.replace(",", ", ", 1).rstrip(),
 }
 
@@ -73,6 +74,10 @@ def test_a_chapter_is_the_same_however_it_was_saved(files):
     saved = ["Café.\n\nZwei.\n", "\ufeffCafe\u0301.\r\n\r\nZwei.\r\n", "Café.\r\rZwei.\r"]
 
     assert len({files(**{"chapters/ch1.txt": text}).definition.model_dump_json() for text in saved}) == 1
+
+
+def test_a_name_is_the_same_however_its_accents_are_stored(files):
+    assert files({"name": "Cafe\u0301"}).name == "Café"
 
 
 def test_files_come_in_natural_order_without_hidden_ones(files):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-from corral.api.batches.parts import MAX_FILES
+from corral.api.batches.parts import MAX_FILES, clean_text
 from corral.api.batches.settings import NAME_PATTERN, NAME_RULE, Settings
 from corral.api.batches.templates import BadPlaceholder, line_of_placeholder, parse_prompts
 from corral.cli.batches.epub import EpubFile
@@ -30,7 +30,7 @@ class BatchFile(Settings):
     @field_validator("name")
     @classmethod
     def _check_name(cls, name: str) -> str:
-        if not re.fullmatch(NAME_PATTERN, name):
+        if not re.fullmatch(NAME_PATTERN, name := clean_text(name)):
             raise ValueError(f"use {NAME_RULE}")
         return name
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
+from unicodedata import normalize
 
 from corral.api.batches.parts import clean_text
 from corral.api.batches.templates import field_name
@@ -26,7 +27,7 @@ def read_glossary(path: Path) -> tuple[list[Term], list[str]]:
     unknown: Counter[str] = Counter()
     for line, cells in table.rows():
         row = dict.fromkeys(_COLUMNS, "") | dict(zip(columns, map(_tidy, cells), strict=True))
-        if (status := field_name(row["status"])) in ("", "approved"):
+        if (status := field_name(normalize("NFKC", row["status"])).rstrip(".")) in ("", "approved"):
             lists = {name: _items(row[name]) for name in ("aliases", "forms")}
             terms[f"line {line}"] = Term(
                 source=row["source"], target=row["target"], note=row["note"], **lists
