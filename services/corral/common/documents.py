@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -30,7 +32,23 @@ def _refuse_repeats(keys: list[Any], where: str = "") -> None:
             raise ValueError(f"the key '{key}' appears twice{where}; keep one")
 
 
+@cache
+def _expanded_size(node: yaml.Node) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1 + len(node.value)
+    children = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+    return 1 + sum(map(_expanded_size, children))
+
+
 class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        try:
+            if _expanded_size(node) > MAX_DOCUMENT_BYTES:
+                raise ValueError(f"its aliases expand to more than {MAX_DOCUMENT_BYTES >> 20} MiB")
+        finally:
+            _expanded_size.cache_clear()
+        return super().construct_document(node)  # type: ignore[no-untyped-call]
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
         _refuse_repeats(keys, f" in the block at line {node.start_mark.line + 1}")
