@@ -47,7 +47,7 @@ class _Loader(yaml.SafeLoader):
                 raise ValueError(f"its aliases expand to more than {MAX_DOCUMENT_BYTES >> 20} MiB")
         finally:
             _expanded_size.cache_clear()
-        return super().construct_document(node)  # type: ignore[no-untyped-call]
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
