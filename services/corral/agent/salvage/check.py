@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import ValidationError
 from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from referencing import Registry
+
+from corral.common.schemas import validator_of
 
 from .coerce import TooDeep, coerce
 from .envelopes import ARGUMENT_KEYS, NAME_KEYS
@@ -114,8 +114,7 @@ def _wrong_value(arguments: dict[str, Any], shape: Shape, schema: Mapping[str, A
 def _first_error(arguments: dict[str, Any], schema: Mapping[str, Any]) -> ValidationError | None:
     errors: list[ValidationError] = []
     try:
-        # An empty registry resolves local references only; the default one would fetch.
-        validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+        validator = validator_of(schema)
         for error in islice(validator.iter_errors(arguments), 1):
             errors.append(error)
         best: ValidationError | None = best_match(errors)

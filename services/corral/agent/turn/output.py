@@ -4,20 +4,19 @@ import json
 import re
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import SchemaError
 from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from corral.common.errors import invalid
+from corral.common.schemas import dialect_of, validator_of
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 
 def check_schema(schema: dict[str, Any]) -> None:
     try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
+        dialect_of(schema).check_schema(schema)
     except SchemaError as error:
         raise invalid(f"output_schema is not a JSON Schema: {error.message[:200]}.") from error
 
@@ -30,8 +29,7 @@ def check_output(text: str, schema: dict[str, Any]) -> tuple[str, str]:
         value = json.loads(output)
     except (ValueError, RecursionError):
         return "", "Now give that answer as JSON."
-    # An empty registry resolves local references only; the default one would fetch.
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    validator = validator_of(schema)
     try:
         error = best_match(validator.iter_errors(value))
     except (Unresolvable, RecursionError) as cause:

@@ -18,14 +18,11 @@ class Schema:
         from referencing.exceptions import Unresolvable
         from referencing.jsonschema import DRAFT202012
 
-        # With a registry of its own, the validator fetches nothing that a `$ref` names.
-        registry: Registry[Any] = Registry()
+        from corral.common.schemas import dialect_of, validator_of
+
         try:
-            kind = jsonschema.validators.validator_for(
-                {"$schema": str(schema.get("$schema"))}, jsonschema.Draft202012Validator
-            )
-            kind.check_schema(schema)
-            resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
+            dialect_of(schema).check_schema(schema)
+            resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(schema))
             for reference in _references(schema):
                 resolver.lookup(reference)
         except jsonschema.SchemaError as error:
@@ -36,7 +33,7 @@ class Schema:
             raise invalid(
                 f"The schema of stage '{stage}' lacks {error.ref}; put it under `$defs`."
             ) from error
-        self._validator = kind(schema, registry=registry)
+        self._validator = validator_of(schema)
 
     def problem(self, text: str) -> str | None:
         try:

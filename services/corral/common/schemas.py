@@ -1,0 +1,18 @@
+"""Validators for the JSON Schemas that callers and tools bring."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
+from referencing import Registry
+
+
+def dialect_of(schema: Mapping[str, Any]) -> type[Validator]:
+    return validator_for({"$schema": str(schema.get("$schema"))}, Draft202012Validator)
+
+
+def validator_of(schema: Mapping[str, Any]) -> Validator:
+    """An empty registry resolves local references only; the default one would fetch."""
+    return dialect_of(schema)(schema, registry=Registry())
