@@ -57,15 +57,15 @@ class Driver:
             updated_at=now,
         )
 
-        def begin(session: Session) -> pb.Batch | None:
-            replaced = runs.last_run(session, job.id)
+        def begin(session: Session) -> str | None:
+            replaced = runs.last_run_id(session, job.id)
             keep_batch(session, prepared)
             runs.begin(session, row)
             return replaced
 
         async with self._queue.starting(row.id):
             if replaced := await self._database.write(begin):
-                self._queue.interrupt(replaced.run_id)
+                self._queue.interrupt(replaced)
             self._latest = row.id, job
         return report
 

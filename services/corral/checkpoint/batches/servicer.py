@@ -45,7 +45,9 @@ class BatchServicer:
         return pb.RunBatchResponse(batch=await self._driver.start(prepared, request))
 
     async def GetBatch(self, request: pb.GetBatchRequest) -> pb.GetBatchResponse:
-        return pb.GetBatchResponse(batch=await self._last_run(request.name))
+        if (batch := await self._database.read(runs.last_run, id_of(request.name))) is None:
+            raise never_ran(request.name)
+        return pb.GetBatchResponse(batch=batch)
 
     async def ListBatches(self, request: pb.ListBatchesRequest) -> pb.ListBatchesResponse:
         batches = await self._database.read(runs.last_runs, current_caller().team)
@@ -94,8 +96,3 @@ class BatchServicer:
     async def _prepare(self, request: Any) -> Prepared:
         definition = request.definition if request.HasField("definition") else None
         return await prepare(self._database, self._peers, request.name, definition)
-
-    async def _last_run(self, name: str) -> pb.Batch:
-        if (batch := await self._database.read(runs.last_run, id_of(name))) is None:
-            raise never_ran(name)
-        return batch

@@ -35,13 +35,9 @@ class FileTally:
         return self.states[PENDING]
 
     def summary(self, name: str) -> pb.FileSummary:
-        ok, flagged, pending = (
-            self.states[OK] + self.states[CORRECTED],
-            self.states[FLAGGED],
-            self.states[PENDING],
-        )
+        ok, flagged = self.states[OK] + self.states[CORRECTED], self.states[FLAGGED]
         return pb.FileSummary(
-            name=name, ok=ok, flagged=flagged, pending=pending, digest=self._output.hexdigest()[:32]
+            name=name, ok=ok, flagged=flagged, pending=self.pending, digest=self._output.hexdigest()[:32]
         )
 
 

@@ -108,9 +108,8 @@ class LinesFile(Records):
     def records(self) -> Iterator[tuple[int, Mapping[str, Any]]]:
         for line, text in self._lines():
             parse_object(text, f"{self.path}, line {line}: this")
-            record = {
-                field_name(name): value for name, value in json.loads(text).items()
-            }  # large ids stay exact
+            exact = json.loads(text)  # unlike orjson, it keeps large ids whole
+            record = {field_name(name): value for name, value in exact.items()}
             self._check(line, record)
             yield line, record
 
