@@ -17,7 +17,7 @@ async def database(tmp_path, database_url):
 
 
 async def test_migrations_give_exactly_the_tables_in_the_code(database):
-    for owner in ("agent", "checkpoint", "common", "gateway"):
+    for owner in ("agent", "broker", "checkpoint", "common", "gateway"):
         importlib.import_module(f"corral.{owner}.tables")
         await database.write(upgrade, owner)
         await database.write(

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import uvloop
 
-from corral.checkpoint.batches.chunking import chunk_spans
 from corral.cli.connection import own_services
+from corral.common.chunking import chunk_spans
 from corral.common.config.loading import LiveConfig
 from scripts.bench.batches import timed
 from scripts.bench.batches.books import Book, translator

@@ -2,8 +2,6 @@
 
 import math
 import re
-import secrets
-import time
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -12,9 +10,10 @@ from corral.agent.run import Run
 from corral.agent.turn.output import check_schema
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
-from corral.api.v1 import gateway_pb2, router_pb2
+from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
 from corral.common.errors import invalid, too_large
 from corral.common.jsontext import parse_object
+from corral.common.names import sortable_id
 from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
@@ -30,7 +29,7 @@ def checked_name(name: str, what: str) -> str:
 
 
 async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool, schedule: str = "") -> Run:
-    text = asked.input
+    text = await _input_of(asked, runtime)
     if not text.strip():
         raise invalid("The input is empty; send some text.")
     if len(text) > (limit := runtime.config.agent.max_input_chars):
@@ -42,7 +41,7 @@ async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool, schedul
     limits = runtime.config.agent
     await _expect_a_model(model, runtime, patient=background)
     return Run(
-        id=f"run_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}",
+        id=f"run_{sortable_id()}",
         team=current_caller().team,
         task=Task(
             input=text,
@@ -59,6 +58,15 @@ async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool, schedul
         background=background,
         idempotency_key=checked_name(asked.idempotency_key, "idempotency_key"),
     )
+
+
+async def _input_of(asked: pb.Task, runtime: Runtime) -> str:
+    if not asked.prompt:
+        if asked.prompt_arguments:
+            raise invalid("`prompt_arguments` needs a `prompt`.")
+        return asked.input
+    request = broker_pb2.GetPromptRequest(name=asked.prompt, arguments=asked.prompt_arguments)
+    return f"{(await runtime.peers.broker.GetPrompt(request)).text}\n\n{asked.input}".strip()
 
 
 async def _expect_a_model(model: str, runtime: Runtime, *, patient: bool) -> None:

@@ -16,10 +16,10 @@ from corral.agent.views import listed_run_view, run_view, session_view
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.errors import invalid, too_large
+from corral.common.paging import page_size
 from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
-_PAGE_SIZE, _LARGEST_PAGE = 50, 500
 _LONGEST_REASON = 2000
 
 
@@ -89,7 +89,7 @@ class AgentServicer:
             "schedule": checked_name(request.schedule, "schedule"),
             "status": status if request.status else "",
         }
-        size, before = _page_size(request.page_size), checked_name(request.page_token, "page_token")
+        size, before = page_size(request.page_size), checked_name(request.page_token, "page_token")
         found = await self._database.read(
             listings.runs, current_caller().team, wanted, before, size + 1, with_steps=request.with_steps
         )
@@ -97,7 +97,7 @@ class AgentServicer:
         return pb.ListRunsResponse(runs=runs, next_page_token=runs[-1].id if len(found) > size else "")
 
     async def ListSessions(self, request: pb.ListSessionsRequest) -> pb.ListSessionsResponse:
-        size, after = _page_size(request.page_size), checked_name(request.page_token, "page_token")
+        size, after = page_size(request.page_size), checked_name(request.page_token, "page_token")
         rows = await self._database.read(listings.sessions, current_caller().team, after, size + 1)
         token = rows[size - 1].name if len(rows) > size else ""
         return pb.ListSessionsResponse(sessions=map(session_view, rows[:size]), next_page_token=token)
@@ -149,7 +149,3 @@ class AgentServicer:
         with suppress(CorralError):
             run = await starting
             await self._driver.cancel(run.id, run.team)
-
-
-def _page_size(asked: int) -> int:
-    return min(asked, _LARGEST_PAGE) if asked > 0 else _PAGE_SIZE

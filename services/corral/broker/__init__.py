@@ -1,1 +1,1 @@
-"""Knows which tools and skills exist, and runs the tools."""
+"""Knows which tools and skills exist, runs the tools, and keeps each team's knowledge."""

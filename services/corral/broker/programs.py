@@ -8,8 +8,12 @@ from pathlib import Path
 from corral.broker.tools import ToolError
 
 
-def find_program(command: str, search_path: str | None = None) -> str:
+def find_program(command: str, search_path: str | None, cwd: Path) -> str:
     """On PATH, else beside corral's interpreter, as in a virtual environment that is not activated."""
+    if not cwd.is_dir():
+        raise ToolError(f"There is no folder {cwd}; check `cwd`.")
+    if "/" in command:
+        command = str(cwd / Path(command).expanduser())
     folders = [search_path or os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
     if found := shutil.which(command, path=os.pathsep.join(folders)):
         return found

@@ -7,25 +7,31 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from corral.broker.tools import Tool, always
-from corral.common.config.tools import ToolPolicy, ToolRule
+from corral.common.config.policy import ToolPolicy, ToolRule
 
 _UNFIT_FOR_A_NAME = re.compile(r"[^\w.-]+")
+_THE_AGENTS_OWN = "find_tools"
 
 
-def register(own: Sequence[Tool], served: Sequence[Tool], rules: Mapping[str, ToolRule]) -> dict[str, Tool]:
-    """A server's tool whose name another tool has too becomes `SERVER_TOOL`."""
-    own, served = _configured(own, rules), _configured(served, rules)
-    uses = Counter(tool.name for tool in [*own, *served])
+def register(own: Sequence[Tool], added: Sequence[Tool], rules: Mapping[str, ToolRule]) -> dict[str, Tool]:
+    """An added tool whose name another tool has too becomes `SERVER_TOOL`, or `command_TOOL`."""
+    added = _configured(added, rules)
+    own = [tool for tool in _configured(own, rules) if not _gives_way(tool, added)]
+    uses = Counter([*(tool.name for tool in [*own, *added]), _THE_AGENTS_OWN])
     tools = {tool.name: tool for tool in own}
-    for tool in served:
+    for tool in added:
         name = tool.name
         if uses[name] > 1:
-            name = _UNFIT_FOR_A_NAME.sub("_", f"{tool.source.removeprefix('mcp:')}_{name}")
+            name = _UNFIT_FOR_A_NAME.sub("_", tool.aliases[0])
             while name in uses or name in tools:
                 name += "_"
-            tool = replace(tool, name=name, aliases=(tool.name, *tool.aliases))
+            tool = replace(tool, name=name, aliases=(*tool.aliases, tool.name))
         tools[name] = tool
     return tools
+
+
+def _gives_way(tool: Tool, others: Iterable[Tool]) -> bool:
+    return bool(tool.stands_in_for) and any(re.search(tool.stands_in_for, other.name) for other in others)
 
 
 def _configured(tools: Iterable[Tool], rules: Mapping[str, ToolRule]) -> list[Tool]:
@@ -48,6 +54,10 @@ def _under(policy: ToolPolicy, tool: Tool) -> Tool:
 
 def matches(tool: Tool, pattern: str) -> bool:
     return any(fnmatchcase(name, pattern) for name in (tool.name, *tool.aliases))
+
+
+def is_among(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def allowed(tools: Mapping[str, Tool], patterns: Sequence[str] | None) -> dict[str, Tool]:

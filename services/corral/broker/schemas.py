@@ -1,15 +1,142 @@
-"""Checks arguments against a tool's own schema."""
+"""A tool's schema twice: made fit for the model, and as it is for checking arguments."""
 
-from typing import Any
+import json
+from functools import lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from jsonschema.exceptions import best_match
+from referencing.exceptions import Unresolvable
 
 from corral.broker.tools import Arguments, ToolError
-from corral.common.schemas import validator_of
+from corral.common.jsontext import to_json
+from corral.common.schemas import flaw_in, validator_of
+
+Schema = dict[str, Any]
+
+_MOST_NODES, _MOST_DEPTH = 500, 12
+_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+# Ollama drops these keywords before the model sees the schema.
+_LIMITS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "above {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "below {}",
+    "multipleOf": "a multiple of {}",
+    "minLength": "at least {} characters",
+    "maxLength": "at most {} characters",
+    "minItems": "at least {} items",
+    "maxItems": "at most {} items",
+    "format": "format {}",
+    "pattern": "format /{}/",
+    "default": "default {}",
+}
 
 
-def check_arguments(schema: dict[str, Any], arguments: Arguments) -> None:
-    validator = validator_of(schema)
-    if problem := best_match(validator.iter_errors(arguments)):
+class Schemas(NamedTuple):
+    shown: Schema
+    checked: Schema
+
+
+def schemas_of(original: Schema) -> Schemas:
+    return _schemas_of(to_json(original))
+
+
+@lru_cache(maxsize=2048)
+def _schemas_of(text: str) -> Schemas:
+    """A schema that is itself broken would refuse every call, so its sound parts stand in for it."""
+    original = json.loads(text)
+    shown = {"type": "object", "properties": {}} | _Fitter(original).fit(original, ())
+    shown.pop("description", None)
+    return Schemas(shown, shown if flaw_in(original) else original)
+
+
+def check_arguments(schema: Schema, arguments: Arguments) -> None:
+    shown, checked = schemas_of(schema)
+    try:
+        problem = best_match(validator_of(checked).iter_errors(arguments))
+    except (Unresolvable, RecursionError):
+        problem = best_match(validator_of(shown).iter_errors(arguments))
+    if problem:
         where = ".".join(map(str, problem.absolute_path))
         raise ToolError(f"Invalid arguments: {f'{where}: ' if where else ''}{problem.message[:300]}.")
+
+
+class _Fitter:
+    """Keeps only the keywords that Ollama passes on."""
+
+    def __init__(self, root: Schema) -> None:
+        self._root, self._nodes_left = root, _MOST_NODES  # references can double a schema at each level
+
+    def fit(self, node: Any, within: tuple[str, ...]) -> Schema:
+        """`within` has one entry for each level above, which is its reference if it was one."""
+        self._nodes_left -= 1
+        if not isinstance(node, dict) or len(within) > _MOST_DEPTH or self._nodes_left < 0:
+            return {}
+        own = self._own_keywords(node, (*within, ""))
+        inherited = [self.fit(part, (*within, "")) for part in _list_at(node, "allOf")]
+        if isinstance(reference := node.get("$ref"), str):
+            is_cycle = reference in within
+            inherited += [
+                {"type": "object"} if is_cycle else self.fit(self._at(reference), (*within, reference))
+            ]
+        options = [
+            self.fit(each, (*within, "")) for each in _list_at(node, "anyOf") or _list_at(node, "oneOf")
+        ]
+        # "Or null" tells a model nothing that an optional parameter does not.
+        options = [each for each in options if each.get("type") != "null"]
+        if len(options) == 1:
+            inherited += options
+        elif options and within:
+            own["anyOf"] = options
+        return _merged([*inherited, own])
+
+    def _own_keywords(self, node: Schema, within: tuple[str, ...]) -> Schema:
+        fitted: Schema = {}
+        written = _list_at(node, "type") or [node.get("type")]
+        if kinds := [kind for kind in written if kind in _TYPES and (kind != "null" or len(written) == 1)]:
+            fitted["type"] = kinds[0] if len(kinds) == 1 else kinds
+        if description := _described(node):
+            fitted["description"] = description
+        if choices := [node["const"]] if "const" in node else _list_at(node, "enum"):
+            fitted["enum"] = choices
+        if "items" in node:
+            fitted["items"] = self.fit(node["items"], within)
+        if isinstance(properties := node.get("properties"), dict):
+            fitted["properties"] = {name: self.fit(each, within) for name, each in properties.items()}
+        if required := [name for name in _list_at(node, "required") if isinstance(name, str)]:
+            fitted["required"] = required
+        return fitted
+
+    def _at(self, reference: str) -> Any:
+        start, *path = reference.split("/")
+        node: Any = self._root if start == "#" else None
+        for step in path:
+            key = unquote(step).replace("~1", "/").replace("~0", "~")
+            members = {str(n): each for n, each in enumerate(node)} if isinstance(node, list) else node
+            node = members.get(key) if isinstance(members, dict) else None
+        return node
+
+
+def _list_at(node: Schema, key: str) -> list[Any]:
+    return value if isinstance(value := node.get(key), list) else []
+
+
+def _described(node: Schema) -> str:
+    limits = ", ".join(
+        words.format(value if isinstance(value, str) else json.dumps(value))
+        for key, words in _LIMITS.items()
+        if (value := node.get(key)) not in (None, "", [], {})
+    )
+    return f"{node.get('description') or ''} {f'({limits})' if limits else ''}".strip()
+
+
+def _merged(parts: list[Schema]) -> Schema:
+    merged: Schema = {key: value for part in parts for key, value in part.items()}
+    if "description" in merged:
+        merged["description"] = " ".join(p["description"] for p in reversed(parts) if "description" in p)
+    if "properties" in merged:
+        merged["properties"] = {name: each for p in parts for name, each in p.get("properties", {}).items()}
+    if "required" in merged:
+        merged["required"] = list(dict.fromkeys(name for p in parts for name in p.get("required", ())))
+    return merged

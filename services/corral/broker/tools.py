@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from corral.common.config.tools import ToolPolicy
+from corral.common.config.policy import ToolPolicy
 
 BUILTIN = "builtin"
 
@@ -50,12 +50,13 @@ class Tool:
     keep_results: bool = False
     useful_for: Callable[[str], bool] = always
     """Whether a run on this input is offered the tool."""
-    problem: str = ""
-    """Why it cannot be used just now."""
+    stands_in_for: str = ""
+    """A regular expression. The tool gives way to a configured one whose name has a match."""
     policy: ToolPolicy = field(default_factory=ToolPolicy)
     """What the config says beside its server or command."""
     timeout_seconds: float = 60
     max_concurrent_calls: int = 8
+    max_result_chars: int = 6000
 
 
 def takes(*optional: str, **properties: dict[str, Any]) -> dict[str, Any]:

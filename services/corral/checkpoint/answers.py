@@ -10,9 +10,9 @@ from sqlmodel import Session
 from corral.api.v1.checkpoint_pb2 import Answer, ExportedAnswer
 from corral.api.v1.common_pb2 import Placement, Usage
 from corral.checkpoint.keys import Call
-from corral.checkpoint.sql import select_among, table_of
 from corral.checkpoint.tables import AnswerRow
 from corral.common.database import insert, storable
+from corral.common.sql import select_among, table_of
 
 ANSWERS = table_of(AnswerRow)
 _WITHOUT_REQUEST = sa.select(*(column for column in ANSWERS.c if column.name != "request_json"))

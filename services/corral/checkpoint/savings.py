@@ -10,10 +10,10 @@ from sqlmodel import Session
 
 from corral.api.errors import CorralError
 from corral.checkpoint.answers import ANSWERS
-from corral.checkpoint.sql import in_groups, table_of
 from corral.checkpoint.tables import SavingRow
 from corral.common import metrics
 from corral.common.database import Database, insert
+from corral.common.sql import in_groups, table_of
 
 SAVINGS = table_of(SavingRow)
 HITS = metrics.counter("store_hits_total", "Model calls that a stored or shared answer saved.", "team")

@@ -13,11 +13,11 @@ from corral.api.v1.common_pb2 import Usage
 from corral.checkpoint import keys
 from corral.checkpoint.answers import ANSWERS, provenance, to_row
 from corral.checkpoint.savings import SAVINGS
-from corral.checkpoint.sql import add_missing, delete_among, select_among
 from corral.common.database import storable
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.common.names import canonical_model
+from corral.common.sql import add_missing, delete_among, select_among
 
 _PAGE_ANSWERS = 500
 _PAGE_CHARS = 1 << 20

@@ -58,6 +58,8 @@ class Screen:
             print_json(run.model_dump(mode="json", exclude_none=True))
         elif run.output and not shown:
             print(harmless(run.output) if self._live else run.output)
+        for source in run.sources:
+            self._trace("source", source)
         if run.approval_request:
             note(f"The run waits for approval of {written(run.approval_request.call)}", "yellow")
             note(f"Go on with `corral runs approve {run.id}`, or `corral runs deny {run.id}`.", "yellow")

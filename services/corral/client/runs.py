@@ -23,6 +23,8 @@ class RunOptions(TypedDict, total=False):
     model: str | None
     session: str | None
     skill: str | None
+    prompt: str | None
+    prompt_arguments: dict[str, str] | None
     output_schema: dict[str, Any] | None
     max_seconds: float | None
     max_steps: int | None

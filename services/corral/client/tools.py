@@ -1,7 +1,26 @@
 """The client's calls to the broker."""
 
-from corral.api.rest.tools import SkillList, ToolList
-from corral.client.transport import Transport
+from typing import Any
+
+from corral.api.rest.knowledge import (
+    Added,
+    CollectionList,
+    DocumentList,
+    DocumentRequest,
+    Found,
+    SearchMode,
+    SearchRequest,
+)
+from corral.api.rest.tools import (
+    CallPage,
+    CallRequest,
+    CallResult,
+    PromptList,
+    SkillList,
+    SkillText,
+    ToolList,
+)
+from corral.client.transport import Transport, segment
 
 
 class ToolCalls(Transport):
@@ -10,3 +29,54 @@ class ToolCalls(Transport):
 
     async def skills(self) -> SkillList:
         return await self._call(SkillList, "GET", "/v1/skills")
+
+    async def get_skill(self, name: str) -> SkillText:
+        return await self._call(SkillText, "GET", f"/v1/skills/{segment(name)}")
+
+    async def prompts(self) -> PromptList:
+        return await self._call(PromptList, "GET", "/v1/prompts")
+
+    async def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> CallResult:
+        """A tool that fails is no exception: `is_error` says so."""
+        body = CallRequest(arguments=arguments or {})
+        return await self._call(CallResult, "POST", f"/v1/tools/{segment(name)}/call", body)
+
+    async def tool_calls(
+        self,
+        *,
+        tool: str = "",
+        run_id: str = "",
+        all_teams: bool = False,
+        page_size: int = 50,
+        page_token: str = "",
+    ) -> CallPage:
+        wanted = {"tool": tool, "run_id": run_id, "all_teams": all_teams}
+        return await self._call(
+            CallPage, "GET", "/v1/tool-calls", None, page_size=page_size, page_token=page_token, **wanted
+        )
+
+    async def collections(self) -> CollectionList:
+        return await self._call(CollectionList, "GET", "/v1/knowledge")
+
+    async def documents(self, collection: str) -> DocumentList:
+        return await self._call(DocumentList, "GET", f"/v1/knowledge/{segment(collection)}/documents")
+
+    async def add_document(self, collection: str, name: str, content: str | bytes) -> Added:
+        body = (
+            DocumentRequest(name=name, text=content)
+            if isinstance(content, str)
+            else DocumentRequest(name=name, content=content)
+        )
+        return await self._call(Added, "POST", f"/v1/knowledge/{segment(collection)}/documents", body)
+
+    async def remove_document(self, collection: str, name: str) -> None:
+        await self._send("DELETE", f"/v1/knowledge/{segment(collection)}/documents/{segment(name)}")
+
+    async def remove_collection(self, collection: str) -> None:
+        await self._send("DELETE", f"/v1/knowledge/{segment(collection)}")
+
+    async def search_knowledge(
+        self, query: str, *, collection: str = "", limit: int = 5, mode: SearchMode = "both"
+    ) -> Found:
+        body = SearchRequest(query=query, collection=collection, limit=limit, mode=mode)
+        return await self._call(Found, "POST", "/v1/knowledge/search", body)

@@ -6,7 +6,23 @@ import sys
 import structlog
 from structlog.typing import Processor
 
-_CHATTY_LIBRARIES = ("alembic", "dbos", "grpc", "httpx", "httpx2", "mcp", "uvicorn")
+from corral.common.config import Config
+from corral.common.secrets import Redactor, secrets_of
+
+_CHATTY_LIBRARIES = ("alembic", "dbos", "grpc", "httpx", "httpx2", "uvicorn")
+# These log a traceback for each stray line of a server, or flaw of a file. We report the cause ourselves.
+_NOISY_LIBRARIES = ("mcp", "pypdf")
+
+
+class _Formatter(structlog.stdlib.ProcessorFormatter):
+    redact = Redactor()
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self.redact(super().format(record))
+
+
+def hide_secrets_of(config: Config) -> None:
+    _Formatter.redact = Redactor(secrets_of(config))
 
 
 def configure_logs(level: str) -> None:
@@ -18,16 +34,17 @@ def configure_logs(level: str) -> None:
     render: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     if sys.stderr.isatty():
         render = [structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)]
-    formatter = structlog.stdlib.ProcessorFormatter
     handler = logging.StreamHandler()
     handler.setFormatter(
-        formatter(foreign_pre_chain=shared, processors=[formatter.remove_processors_meta, *render])
+        _Formatter(foreign_pre_chain=shared, processors=[_Formatter.remove_processors_meta, *render])
     )
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     for name in _CHATTY_LIBRARIES:
         logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))
+    for name in _NOISY_LIBRARIES:
+        logging.getLogger(name).setLevel(logging.WARNING if level == "debug" else logging.CRITICAL)
     structlog.configure(
-        processors=[*shared, formatter.wrap_for_formatter],
+        processors=[*shared, _Formatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(logging.root.level),
         logger_factory=structlog.stdlib.LoggerFactory(),
     )

@@ -1,4 +1,7 @@
-"""Ollama's rules for model names."""
+"""Ollama's rules for model names, and our own ids."""
+
+import secrets
+import time
 
 _IMPLIED_PREFIXES = ("registry.ollama.ai/", "library/")
 
@@ -9,3 +12,8 @@ def canonical_model(name: str) -> str:
     for prefix in _IMPLIED_PREFIXES:
         name = name.removeprefix(prefix)
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+
+
+def sortable_id() -> str:
+    """Unique, and in order of age."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"

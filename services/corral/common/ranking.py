@@ -14,7 +14,7 @@ _FILLER = re.compile(
     "a|an|and|are|as|at|be|by|can|did|do|does|for|from|has|have|i|in|is|it|its|me|my|of|on|or|please|s|that"
     "|the|their|this|to|was|what|which|with|you|your|how|who|whom|whose|when|where|why|we|us|our|there|get"
 )
-_SATURATION, _LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b
+SATURATION, LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b
 
 
 def terms(text: str) -> list[str]:
@@ -32,9 +32,9 @@ def rank(query: str, documents: Sequence[str]) -> list[float]:
     mean_length = sum(counts.total() for counts in counted) / max(len(counted), 1) or 1
 
     def score(counts: Counter[str]) -> float:
-        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * counts.total() / mean_length)
+        damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * counts.total() / mean_length)
         return sum(
-            rarity[term] * count * (_SATURATION + 1) / (count + damping)
+            rarity[term] * count * (SATURATION + 1) / (count + damping)
             for term, count in counts.items()
             if term in rarity
         )

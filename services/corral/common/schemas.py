@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
 from referencing import Registry
@@ -16,3 +16,12 @@ def dialect_of(schema: Mapping[str, Any]) -> type[Validator]:
 def validator_of(schema: Mapping[str, Any]) -> Validator:
     """An empty registry resolves local references only; the default one would fetch."""
     return dialect_of(schema)(schema, registry=Registry())
+
+
+def flaw_in(schema: Mapping[str, Any]) -> str:
+    """Why this is not a JSON Schema; empty if it is one."""
+    try:
+        dialect_of(schema).check_schema(dict(schema))
+    except SchemaError as error:
+        return error.message[:200]
+    return ""

@@ -14,6 +14,7 @@ from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
 from corral.common.config.server import PEER_NAMES, Address, PeerName
 from corral.common.database import Database
+from corral.common.logs import hide_secrets_of
 from corral.common.migrations import upgrade
 from corral.common.peers import Peers
 from corral.common.runtime import WARM_UP_SECONDS, Runtime, Service
@@ -43,6 +44,8 @@ async def run_process(
     config, hosted, embedded = live_config.current, in_start_order(names), owner_key is not None
     local = [name for name in PEER_NAMES if name in hosted]
     gatekeeper = Gatekeeper(live_config, owner_key)
+    hide_secrets_of(config)
+    live_config.on_change(hide_secrets_of)
     async with AsyncExitStack() as stack:
         # Ports first: a second `corral serve` must fail before it starts servers or takes work.
         http_address = _ANY_PORT if embedded else Address.parse(config.listen)

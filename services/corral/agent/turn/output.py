@@ -4,21 +4,18 @@ import json
 import re
 from typing import Any
 
-from jsonschema import SchemaError
 from jsonschema.exceptions import best_match
 from referencing.exceptions import Unresolvable
 
 from corral.common.errors import invalid
-from corral.common.schemas import dialect_of, validator_of
+from corral.common.schemas import flaw_in, validator_of
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 
 def check_schema(schema: dict[str, Any]) -> None:
-    try:
-        dialect_of(schema).check_schema(schema)
-    except SchemaError as error:
-        raise invalid(f"output_schema is not a JSON Schema: {error.message[:200]}.") from error
+    if flaw := flaw_in(schema):
+        raise invalid(f"output_schema is not a JSON Schema: {flaw}.")
 
 
 def check_output(text: str, schema: dict[str, Any]) -> tuple[str, str]:

@@ -26,6 +26,9 @@ class RunRequest(Request):
     """A name of your choice. A run sees the earlier runs of its session, and waits for them to end."""
     skill: str | None = None
     """A skill to preload."""
+    prompt: str | None = None
+    """An MCP server's prompt to start from. Its text goes before `input`, which may then be empty."""
+    prompt_arguments: dict[str, str] | None = None
     output_schema: dict[str, Any] | None = None
     """A JSON Schema. The run's output is then JSON text that meets it."""
     max_seconds: float | None = Field(None, gt=0)

@@ -1,8 +1,9 @@
-"""The bodies of /v1/tools and /v1/skills."""
+"""The bodies of tools, their audit records, skills and prompts."""
 
+from datetime import datetime
 from typing import Any
 
-from corral.api.rest.base import Reply
+from corral.api.rest.base import Reply, Request, examples
 
 
 class Tool(Reply):
@@ -21,10 +22,71 @@ class ToolList(Reply):
     tools: list[Tool]
 
 
+class CallRequest(Request):
+    model_config = examples({"arguments": {"expression": "17 * 23"}})
+
+    arguments: dict[str, Any] = {}
+
+
+class CallResult(Reply):
+    text: str
+    is_error: bool
+    images: list[str]
+    """Base64."""
+    sources: list[str]
+
+
+class CallRecord(Reply):
+    at: datetime
+    team: str
+    run_id: str
+    """Empty for a direct call."""
+    tool: str
+    arguments: dict[str, Any]
+    outcome: str
+    """`ok`, `error`, `timeout`, `cancelled` or `refused`; `unknown` while it runs, or if its broker died."""
+    seconds: float
+
+
+class CallPage(Reply):
+    calls: list[CallRecord]
+    next_page_token: str
+
+
 class Skill(Reply):
     name: str
     description: str
+    warnings: list[str]
+
+
+class UnusableSkill(Reply):
+    path: str
+    reason: str
 
 
 class SkillList(Reply):
     skills: list[Skill]
+    unusable: list[UnusableSkill]
+
+
+class SkillText(Reply):
+    name: str
+    description: str
+    body: str
+    files: list[str]
+
+
+class PromptArgument(Reply):
+    name: str
+    description: str
+    required: bool
+
+
+class Prompt(Reply):
+    name: str
+    description: str
+    arguments: list[PromptArgument]
+
+
+class PromptList(Reply):
+    prompts: list[Prompt]

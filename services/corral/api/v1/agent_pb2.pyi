@@ -73,6 +73,26 @@ class Task(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class PromptArgumentsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     INPUT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     SESSION_FIELD_NUMBER: _builtins.int
@@ -82,6 +102,8 @@ class Task(_message.Message):
     MAX_STEPS_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
+    PROMPT_FIELD_NUMBER: _builtins.int
+    PROMPT_ARGUMENTS_FIELD_NUMBER: _builtins.int
     input: _builtins.str
     model: _builtins.str
     """Empty or `auto` lets the router choose."""
@@ -99,6 +121,10 @@ class Task(_message.Message):
     """Read and written."""
     idempotency_key: _builtins.str
     """The same task with the same key gives the run that the first one started, as long as that is stored."""
+    prompt: _builtins.str
+    """An MCP server's prompt to start from. Its text goes before `input`, which may then be empty."""
+    @_builtins.property
+    def prompt_arguments(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     def __init__(
         self,
         *,
@@ -111,10 +137,12 @@ class Task(_message.Message):
         max_steps: _builtins.int = ...,
         max_tokens: _builtins.int = ...,
         idempotency_key: _builtins.str = ...,
+        prompt: _builtins.str = ...,
+        prompt_arguments: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["idempotency_key", b"idempotency_key", "input", b"input", "max_seconds", b"max_seconds", "max_steps", b"max_steps", "max_tokens", b"max_tokens", "model", b"model", "output_schema_json", b"output_schema_json", "session", b"session", "skill", b"skill"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["idempotency_key", b"idempotency_key", "input", b"input", "max_seconds", b"max_seconds", "max_steps", b"max_steps", "max_tokens", b"max_tokens", "model", b"model", "output_schema_json", b"output_schema_json", "prompt", b"prompt", "prompt_arguments", b"prompt_arguments", "session", b"session", "skill", b"skill"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

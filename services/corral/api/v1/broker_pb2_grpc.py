@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class BrokerServiceStub:
-    """Knows which tools and skills exist, and runs the tools.
+    """Knows which tools and skills exist, runs the tools, and keeps each team's knowledge.
     """
 
     def __init__(self, channel):
@@ -55,15 +55,65 @@ class BrokerServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersResponse.FromString,
                 _registered_method=True)
+        self.ListToolCalls = channel.unary_unary(
+                '/corral.api.v1.BrokerService/ListToolCalls',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListToolCallsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListToolCallsResponse.FromString,
+                _registered_method=True)
         self.ListSkills = channel.unary_unary(
                 '/corral.api.v1.BrokerService/ListSkills',
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.FromString,
                 _registered_method=True)
+        self.GetSkill = channel.unary_unary(
+                '/corral.api.v1.BrokerService/GetSkill',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.GetSkillRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.GetSkillResponse.FromString,
+                _registered_method=True)
+        self.ListPrompts = channel.unary_unary(
+                '/corral.api.v1.BrokerService/ListPrompts',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListPromptsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListPromptsResponse.FromString,
+                _registered_method=True)
+        self.GetPrompt = channel.unary_unary(
+                '/corral.api.v1.BrokerService/GetPrompt',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.GetPromptRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.GetPromptResponse.FromString,
+                _registered_method=True)
+        self.AddDocument = channel.unary_unary(
+                '/corral.api.v1.BrokerService/AddDocument',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.AddDocumentRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.AddDocumentResponse.FromString,
+                _registered_method=True)
+        self.ListCollections = channel.unary_unary(
+                '/corral.api.v1.BrokerService/ListCollections',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListCollectionsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListCollectionsResponse.FromString,
+                _registered_method=True)
+        self.ListDocuments = channel.unary_unary(
+                '/corral.api.v1.BrokerService/ListDocuments',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListDocumentsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListDocumentsResponse.FromString,
+                _registered_method=True)
+        self.RemoveDocument = channel.unary_unary(
+                '/corral.api.v1.BrokerService/RemoveDocument',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.RemoveDocumentRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.RemoveDocumentResponse.FromString,
+                _registered_method=True)
+        self.RemoveCollection = channel.unary_unary(
+                '/corral.api.v1.BrokerService/RemoveCollection',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.RemoveCollectionRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.RemoveCollectionResponse.FromString,
+                _registered_method=True)
+        self.SearchKnowledge = channel.unary_unary(
+                '/corral.api.v1.BrokerService/SearchKnowledge',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.SearchKnowledgeRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.SearchKnowledgeResponse.FromString,
+                _registered_method=True)
 
 
 class BrokerServiceServicer:
-    """Knows which tools and skills exist, and runs the tools.
+    """Knows which tools and skills exist, runs the tools, and keeps each team's knowledge.
     """
 
     def Equip(self, request, context):
@@ -100,8 +150,92 @@ class BrokerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListToolCalls(self, request, context):
+        """Lists the audit records of the caller's team, newest first.
+        PERMISSION_DENIED  `all_teams` needs an admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListSkills(self, request, context):
-        """Lists the skills.
+        """Lists the skills, and those that cannot be loaded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetSkill(self, request, context):
+        """Gives a skill with its body.
+        NOT_FOUND  no skill has this name; do not retry.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPrompts(self, request, context):
+        """Lists the MCP servers' prompts that the caller's team may use.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPrompt(self, request, context):
+        """Has an MCP server fill in one of its prompts.
+        NOT_FOUND         no such prompt; do not retry.
+        INVALID_ARGUMENT  an argument is missing or unknown, or the server refused it.
+        UNAVAILABLE       the server is down or gave no answer; retry.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddDocument(self, request, context):
+        """Adds a document to a collection, which it creates if need be. One of the same name is replaced, whole
+        or not at all. Sending it again embeds nothing.
+        INVALID_ARGUMENT  a bad name, an unknown format, no text, or beyond a limit.
+        UNAVAILABLE       no host has the collection's embedding model; retry.
+        ABORTED           the collection's embedding model changed meanwhile; send it again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCollections(self, request, context):
+        """Lists the collections of the caller's team.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDocuments(self, request, context):
+        """Lists a collection's documents by name.
+        NOT_FOUND  no such collection.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveDocument(self, request, context):
+        """Removes one document.
+        NOT_FOUND  no such collection or document.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveCollection(self, request, context):
+        """Removes a collection with all its documents.
+        NOT_FOUND  no such collection.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchKnowledge(self, request, context):
+        """Finds passages. When the query cannot be embedded it searches by keywords, and warns.
+        NOT_FOUND         no such collection.
+        INVALID_ARGUMENT  the query is empty or too long.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -130,10 +264,60 @@ def add_BrokerServiceServicer_to_server(servicer, server):
                     request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersResponse.SerializeToString,
             ),
+            'ListToolCalls': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListToolCalls,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListToolCallsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListToolCallsResponse.SerializeToString,
+            ),
             'ListSkills': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSkills,
                     request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.SerializeToString,
+            ),
+            'GetSkill': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSkill,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.GetSkillRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.GetSkillResponse.SerializeToString,
+            ),
+            'ListPrompts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPrompts,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListPromptsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListPromptsResponse.SerializeToString,
+            ),
+            'GetPrompt': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPrompt,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.GetPromptRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.GetPromptResponse.SerializeToString,
+            ),
+            'AddDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddDocument,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.AddDocumentRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.AddDocumentResponse.SerializeToString,
+            ),
+            'ListCollections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCollections,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListCollectionsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListCollectionsResponse.SerializeToString,
+            ),
+            'ListDocuments': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDocuments,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListDocumentsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListDocumentsResponse.SerializeToString,
+            ),
+            'RemoveDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveDocument,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.RemoveDocumentRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.RemoveDocumentResponse.SerializeToString,
+            ),
+            'RemoveCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveCollection,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.RemoveCollectionRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.RemoveCollectionResponse.SerializeToString,
+            ),
+            'SearchKnowledge': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchKnowledge,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.SearchKnowledgeRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.SearchKnowledgeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -144,7 +328,7 @@ def add_BrokerServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class BrokerService:
-    """Knows which tools and skills exist, and runs the tools.
+    """Knows which tools and skills exist, runs the tools, and keeps each team's knowledge.
     """
 
     @staticmethod
@@ -256,6 +440,33 @@ class BrokerService:
             _registered_method=True)
 
     @staticmethod
+    def ListToolCalls(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/ListToolCalls',
+            corral_dot_api_dot_v1_dot_broker__pb2.ListToolCallsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.ListToolCallsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListSkills(request,
             target,
             options=(),
@@ -272,6 +483,249 @@ class BrokerService:
             '/corral.api.v1.BrokerService/ListSkills',
             corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_broker__pb2.ListSkillsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetSkill(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/GetSkill',
+            corral_dot_api_dot_v1_dot_broker__pb2.GetSkillRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.GetSkillResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPrompts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/ListPrompts',
+            corral_dot_api_dot_v1_dot_broker__pb2.ListPromptsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.ListPromptsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPrompt(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/GetPrompt',
+            corral_dot_api_dot_v1_dot_broker__pb2.GetPromptRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.GetPromptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/AddDocument',
+            corral_dot_api_dot_v1_dot_broker__pb2.AddDocumentRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.AddDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCollections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/ListCollections',
+            corral_dot_api_dot_v1_dot_broker__pb2.ListCollectionsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.ListCollectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDocuments(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/ListDocuments',
+            corral_dot_api_dot_v1_dot_broker__pb2.ListDocumentsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.ListDocumentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/RemoveDocument',
+            corral_dot_api_dot_v1_dot_broker__pb2.RemoveDocumentRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.RemoveDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/RemoveCollection',
+            corral_dot_api_dot_v1_dot_broker__pb2.RemoveCollectionRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.RemoveCollectionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchKnowledge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/SearchKnowledge',
+            corral_dot_api_dot_v1_dot_broker__pb2.SearchKnowledgeRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.SearchKnowledgeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,7 +13,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class BrokerServiceStub:
-    """Knows which tools and skills exist, and runs the tools."""
+    """Knows which tools and skills exist, runs the tools, and keeps each team's knowledge."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Equip: _aio.UnaryUnaryMultiCallable[_broker_pb2.EquipRequest, _broker_pb2.EquipResponse]
@@ -32,11 +32,53 @@ class BrokerServiceStub:
     """Lists the tools that the caller's team may use."""
     ListServers: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListServersRequest, _broker_pb2.ListServersResponse]
     """Lists the MCP servers, and why any is down."""
+    ListToolCalls: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListToolCallsRequest, _broker_pb2.ListToolCallsResponse]
+    """Lists the audit records of the caller's team, newest first.
+      PERMISSION_DENIED  `all_teams` needs an admin.
+    """
     ListSkills: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListSkillsRequest, _broker_pb2.ListSkillsResponse]
-    """Lists the skills."""
+    """Lists the skills, and those that cannot be loaded."""
+    GetSkill: _aio.UnaryUnaryMultiCallable[_broker_pb2.GetSkillRequest, _broker_pb2.GetSkillResponse]
+    """Gives a skill with its body.
+      NOT_FOUND  no skill has this name; do not retry.
+    """
+    ListPrompts: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListPromptsRequest, _broker_pb2.ListPromptsResponse]
+    """Lists the MCP servers' prompts that the caller's team may use."""
+    GetPrompt: _aio.UnaryUnaryMultiCallable[_broker_pb2.GetPromptRequest, _broker_pb2.GetPromptResponse]
+    """Has an MCP server fill in one of its prompts.
+      NOT_FOUND         no such prompt; do not retry.
+      INVALID_ARGUMENT  an argument is missing or unknown, or the server refused it.
+      UNAVAILABLE       the server is down or gave no answer; retry.
+    """
+    AddDocument: _aio.UnaryUnaryMultiCallable[_broker_pb2.AddDocumentRequest, _broker_pb2.AddDocumentResponse]
+    """Adds a document to a collection, which it creates if need be. One of the same name is replaced, whole
+    or not at all. Sending it again embeds nothing.
+      INVALID_ARGUMENT  a bad name, an unknown format, no text, or beyond a limit.
+      UNAVAILABLE       no host has the collection's embedding model; retry.
+      ABORTED           the collection's embedding model changed meanwhile; send it again.
+    """
+    ListCollections: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListCollectionsRequest, _broker_pb2.ListCollectionsResponse]
+    """Lists the collections of the caller's team."""
+    ListDocuments: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListDocumentsRequest, _broker_pb2.ListDocumentsResponse]
+    """Lists a collection's documents by name.
+      NOT_FOUND  no such collection.
+    """
+    RemoveDocument: _aio.UnaryUnaryMultiCallable[_broker_pb2.RemoveDocumentRequest, _broker_pb2.RemoveDocumentResponse]
+    """Removes one document.
+      NOT_FOUND  no such collection or document.
+    """
+    RemoveCollection: _aio.UnaryUnaryMultiCallable[_broker_pb2.RemoveCollectionRequest, _broker_pb2.RemoveCollectionResponse]
+    """Removes a collection with all its documents.
+      NOT_FOUND  no such collection.
+    """
+    SearchKnowledge: _aio.UnaryUnaryMultiCallable[_broker_pb2.SearchKnowledgeRequest, _broker_pb2.SearchKnowledgeResponse]
+    """Finds passages. When the query cannot be embedded it searches by keywords, and warns.
+      NOT_FOUND         no such collection.
+      INVALID_ARGUMENT  the query is empty or too long.
+    """
 
 class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Knows which tools and skills exist, and runs the tools."""
+    """Knows which tools and skills exist, runs the tools, and keeps each team's knowledge."""
 
     @_abc_1.abstractmethod
     def Equip(
@@ -79,11 +121,113 @@ class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists the MCP servers, and why any is down."""
 
     @_abc_1.abstractmethod
+    def ListToolCalls(
+        self,
+        request: _broker_pb2.ListToolCallsRequest,
+        context: _aio.ServicerContext[_broker_pb2.ListToolCallsRequest, _abc.Awaitable[_broker_pb2.ListToolCallsResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.ListToolCallsResponse]:
+        """Lists the audit records of the caller's team, newest first.
+          PERMISSION_DENIED  `all_teams` needs an admin.
+        """
+
+    @_abc_1.abstractmethod
     def ListSkills(
         self,
         request: _broker_pb2.ListSkillsRequest,
         context: _aio.ServicerContext[_broker_pb2.ListSkillsRequest, _abc.Awaitable[_broker_pb2.ListSkillsResponse]],
     ) -> _abc.Awaitable[_broker_pb2.ListSkillsResponse]:
-        """Lists the skills."""
+        """Lists the skills, and those that cannot be loaded."""
+
+    @_abc_1.abstractmethod
+    def GetSkill(
+        self,
+        request: _broker_pb2.GetSkillRequest,
+        context: _aio.ServicerContext[_broker_pb2.GetSkillRequest, _abc.Awaitable[_broker_pb2.GetSkillResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.GetSkillResponse]:
+        """Gives a skill with its body.
+          NOT_FOUND  no skill has this name; do not retry.
+        """
+
+    @_abc_1.abstractmethod
+    def ListPrompts(
+        self,
+        request: _broker_pb2.ListPromptsRequest,
+        context: _aio.ServicerContext[_broker_pb2.ListPromptsRequest, _abc.Awaitable[_broker_pb2.ListPromptsResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.ListPromptsResponse]:
+        """Lists the MCP servers' prompts that the caller's team may use."""
+
+    @_abc_1.abstractmethod
+    def GetPrompt(
+        self,
+        request: _broker_pb2.GetPromptRequest,
+        context: _aio.ServicerContext[_broker_pb2.GetPromptRequest, _abc.Awaitable[_broker_pb2.GetPromptResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.GetPromptResponse]:
+        """Has an MCP server fill in one of its prompts.
+          NOT_FOUND         no such prompt; do not retry.
+          INVALID_ARGUMENT  an argument is missing or unknown, or the server refused it.
+          UNAVAILABLE       the server is down or gave no answer; retry.
+        """
+
+    @_abc_1.abstractmethod
+    def AddDocument(
+        self,
+        request: _broker_pb2.AddDocumentRequest,
+        context: _aio.ServicerContext[_broker_pb2.AddDocumentRequest, _abc.Awaitable[_broker_pb2.AddDocumentResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.AddDocumentResponse]:
+        """Adds a document to a collection, which it creates if need be. One of the same name is replaced, whole
+        or not at all. Sending it again embeds nothing.
+          INVALID_ARGUMENT  a bad name, an unknown format, no text, or beyond a limit.
+          UNAVAILABLE       no host has the collection's embedding model; retry.
+          ABORTED           the collection's embedding model changed meanwhile; send it again.
+        """
+
+    @_abc_1.abstractmethod
+    def ListCollections(
+        self,
+        request: _broker_pb2.ListCollectionsRequest,
+        context: _aio.ServicerContext[_broker_pb2.ListCollectionsRequest, _abc.Awaitable[_broker_pb2.ListCollectionsResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.ListCollectionsResponse]:
+        """Lists the collections of the caller's team."""
+
+    @_abc_1.abstractmethod
+    def ListDocuments(
+        self,
+        request: _broker_pb2.ListDocumentsRequest,
+        context: _aio.ServicerContext[_broker_pb2.ListDocumentsRequest, _abc.Awaitable[_broker_pb2.ListDocumentsResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.ListDocumentsResponse]:
+        """Lists a collection's documents by name.
+          NOT_FOUND  no such collection.
+        """
+
+    @_abc_1.abstractmethod
+    def RemoveDocument(
+        self,
+        request: _broker_pb2.RemoveDocumentRequest,
+        context: _aio.ServicerContext[_broker_pb2.RemoveDocumentRequest, _abc.Awaitable[_broker_pb2.RemoveDocumentResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.RemoveDocumentResponse]:
+        """Removes one document.
+          NOT_FOUND  no such collection or document.
+        """
+
+    @_abc_1.abstractmethod
+    def RemoveCollection(
+        self,
+        request: _broker_pb2.RemoveCollectionRequest,
+        context: _aio.ServicerContext[_broker_pb2.RemoveCollectionRequest, _abc.Awaitable[_broker_pb2.RemoveCollectionResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.RemoveCollectionResponse]:
+        """Removes a collection with all its documents.
+          NOT_FOUND  no such collection.
+        """
+
+    @_abc_1.abstractmethod
+    def SearchKnowledge(
+        self,
+        request: _broker_pb2.SearchKnowledgeRequest,
+        context: _aio.ServicerContext[_broker_pb2.SearchKnowledgeRequest, _abc.Awaitable[_broker_pb2.SearchKnowledgeResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.SearchKnowledgeResponse]:
+        """Finds passages. When the query cannot be embedded it searches by keywords, and warns.
+          NOT_FOUND         no such collection.
+          INVALID_ARGUMENT  the query is empty or too long.
+        """
 
 def add_BrokerServiceServicer_to_server(servicer: BrokerServiceServicer, server: _aio.Server) -> None: ...

@@ -1,11 +1,49 @@
 """Turns what an MCP server sends into what a model reads."""
 
+from collections.abc import Sequence
+
 from mcp import types
 
 from corral.broker.tools import Result
+from corral.common.jsontext import to_json
+
+_MOST_IMAGES, _LARGEST_IMAGE = 4, 6 << 20
+
+Part = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
 
 
 def read_result(result: types.CallToolResult) -> Result:
-    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
-    images = [block.data for block in result.content if isinstance(block, types.ImageContent)]
-    return Result("\n".join(texts), result.is_error, tuple(images))
+    """Structured content mostly repeats the text, so it is read only where there is none."""
+    parts: list[Part] = list(result.content)
+    has_text = any(isinstance(part, types.TextContent) and part.text.strip() for part in parts)
+    if result.structured_content is not None and not has_text:
+        parts.append(types.TextContent(text=to_json(result.structured_content)))
+    return read_parts(parts, is_error=result.is_error)
+
+
+def read_parts(parts: Sequence[Part], *, is_error: bool = False) -> Result:
+    plain = [part.resource if isinstance(part, types.EmbeddedResource) else part for part in parts]
+    images = [image for part in plain if (image := _image_in(part)) and len(image) <= _LARGEST_IMAGE]
+    return Result("\n".join(filter(None, map(_text_of, plain))), is_error, tuple(images[:_MOST_IMAGES]))
+
+
+def _image_in(part: Part) -> str:
+    if isinstance(part, types.BlobResourceContents) and (part.mime_type or "").startswith("image/"):
+        return part.blob
+    return part.data if isinstance(part, types.ImageContent) else ""
+
+
+def _text_of(part: Part) -> str:
+    if isinstance(part, types.TextContent | types.TextResourceContents):
+        return part.text
+    if isinstance(part, types.ResourceLink):
+        return f"Resource {part.uri}: {part.description or part.name}"
+    return f"[A file of the type {getattr(part, 'mime_type', None) or 'unknown'}.]"
+
+
+def read_prompt(result: types.GetPromptResult) -> str:
+    is_dialogue = any(message.role != "user" for message in result.messages)
+    return "\n\n".join(
+        f"{message.role.title()}: " * is_dialogue + read_parts([message.content]).text
+        for message in result.messages
+    )

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from corral.common.config.tools import McpServerConfig
+from corral.broker.tools import Tool
+from corral.common.config.mcp import McpServerConfig
 
 if TYPE_CHECKING:
     from corral.broker.servers.supervisor import Supervisor
@@ -19,6 +20,8 @@ class ServerPool:
         """A server whose settings are unchanged runs on."""
         previous, self.servers = self.servers, {}
         for name, config in configs.items():
+            if config.disabled:
+                continue
             unchanged = name in previous and previous[name].config == config
             self.servers[name] = previous.pop(name) if unchanged else self._start(name, config)
         for server in previous.values():
@@ -32,6 +35,13 @@ class ServerPool:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return server
+
+    def tools(self) -> list[Tool]:
+        if not self.servers:
+            return []
+        from corral.broker.servers.tools import tools_of
+
+        return [tool for server in self.servers.values() for tool in tools_of(server)]
 
     async def all_tried(self) -> None:
         for server in self.servers.values():

@@ -1,21 +1,35 @@
 """Keeps one MCP server connected. One task owns the connection, as the SDK requires; any task may use it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 
 import anyio
 import structlog
 from mcp import Client, MCPError, types
-from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from pydantic import ValidationError
 
-from corral.broker.servers.content import read_result
-from corral.broker.servers.transport import Stderr, open_transport
-from corral.broker.tools import Arguments, Result, Tool, ToolError
-from corral.common.config.tools import McpServerConfig
+from corral.broker.servers.offers import Offers, read_offers
+from corral.broker.servers.transport import Line
+from corral.broker.tools import ToolError
+from corral.common.config.mcp import McpServerConfig
+from corral.common.tasks import in_background
+
+_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_PAUSE_WAITED_OUT = 0.25, 30, 2
+_CHECK_SECONDS, _PROBE_SECONDS, _BETWEEN_LISTINGS = 30, 5, 0.1
+_LIST_CHANGES = (
+    types.ToolListChangedNotification,
+    types.PromptListChangedNotification,
+    types.ResourceListChangedNotification,
+)
 
 log = structlog.get_logger()
+
+
+class ServerAwayError(ToolError):
+    pass
 
 
 class Supervisor:
@@ -23,76 +37,108 @@ class Supervisor:
         self.name, self.config = name, config
         self.error = "It is still starting."
         self.settled = asyncio.Event()
-        """Set while the server is known to be up, or known to be down."""
-        self.tools: list[Tool] = []
+        """Set while the server is known to be up, or known to be down. Calls wait for that."""
+        self.offers = Offers()
+        """As last seen, so that a run's tools outlast a restart."""
         self._client: Client | None = None
-        self._doubt = asyncio.Event()
+        self._look_again = asyncio.Event()
         self._lifetime = anyio.CancelScope()
+        self._pause = _FIRST_PAUSE
+        self._calls_under_way = 0
 
     def stop(self) -> None:
         self._lifetime.cancel()  # unlike a task's own cancel, this lets the SDK end the child
 
     async def run(self) -> None:
-        delay = 0.25
         with self._lifetime:
             while True:
-                stderr = Stderr(self._doubt.set)
+                line, started = Line(self.config, self._suspect), time.monotonic()
                 try:
-                    await self._serve(stderr)
+                    await self._serve(line)
                 except Exception as error:
-                    cause: BaseException = error
-                    while isinstance(cause, BaseExceptionGroup):
-                        cause = cause.exceptions[0]
-                    self.error = f"{cause} {stderr.last_line}".strip()
+                    self.error = line.explain(error)
                 log.warning("mcp server down", server=self.name, cause=self.error)
-                if self._client is None:
+                was_up, self._client = self._client is not None, None
+                if was_up and time.monotonic() - started > _LONGEST_PAUSE:
+                    self._pause = _FIRST_PAUSE
+                if not was_up or self._pause > _LONGEST_PAUSE_WAITED_OUT:
                     self.settled.set()
-                self._client = None
-                await asyncio.sleep(delay)
-                delay = min(2 * delay, 30)
+                await asyncio.sleep(self._pause)
+                self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+        self._client, self.error = None, "It was taken out of the config."
+        self.settled.set()
 
-    async def _serve(self, stderr: Stderr) -> None:
-        async with Client(
-            open_transport(self.config, stderr), cache=None, validate_tool_results=False
-        ) as client:
-            while True:
-                self._doubt.clear()
-                self.tools = [self._adopt(tool) for tool in (await client.list_tools()).tools]
-                self._client, self.error = client, ""
-                self.settled.set()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._doubt.wait(), 30)
-                self.settled.clear()
-
-    def _adopt(self, tool: types.Tool) -> Tool:
-        hints = tool.annotations or types.ToolAnnotations()
-        return Tool(
-            tool.name,
-            tool.description or tool.title or "",
-            tool.input_schema,
-            partial(self._call, tool.name),
-            source=f"mcp:{self.name}",
-            aliases=(f"{self.name}/{tool.name}",),
-            read_only=bool(hints.read_only_hint),
-            idempotent=bool(hints.idempotent_hint),
-            # MCP's default, that any tool may be destructive, does not count.
-            needs_approval=bool(hints.destructive_hint and not hints.read_only_hint),
-            policy=self.config,
+    async def _serve(self, line: Line) -> None:
+        client = Client(
+            line.open(), cache=None, validate_tool_results=False, message_handler=self._on_message
         )
+        with anyio.fail_after(self.config.start_seconds) as starting:
+            async with client, in_background(self._listen(client)):
+                self.offers = await read_offers(client)
+                starting.deadline = float("inf")
+                while True:
+                    self._client, self.error = client, ""
+                    if not self._look_again.is_set():
+                        self.settled.set()
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._look_again.wait(), _CHECK_SECONDS)
+                    await asyncio.sleep(_BETWEEN_LISTINGS)
+                    self._look_again.clear()
+                    await self._probe(client)
+                    self.settled.set()
 
-    async def _call(self, name: str, arguments: Arguments) -> Result:
-        async with self.connection() as client:
-            return read_result(await client.call_tool(name, arguments))
+    async def _probe(self, client: Client) -> None:
+        """A listing is the health check: the newer protocol has no ping."""
+        while True:
+            was_busy = self._calls_under_way
+            try:
+                offers = await asyncio.wait_for(read_offers(client), _PROBE_SECONDS)
+            except TimeoutError:
+                if was_busy or self._calls_under_way:  # a server may serve one request at a time
+                    continue
+                raise
+            if offers != self.offers:
+                self.offers = offers
+            return
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, _LIST_CHANGES):
+            self._look_again.set()
+
+    async def _listen(self, client: Client) -> None:
+        """In the newer protocol, changes come only on a subscription. In the older one, asking fails."""
+        with suppress(Exception):
+            async with client.listen(
+                tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
+            ) as changes:
+                async for _ in changes:
+                    self._look_again.set()
+            self._look_again.set()
+
+    def _suspect(self) -> None:
+        if self._client:
+            self.settled.clear()
+            self._look_again.set()
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Client]:
         await self.settled.wait()
-        if self._client is None:
-            raise ToolError(f"The server '{self.name}' is down: {self.error}")
+        if (client := self._client) is None:
+            raise ServerAwayError(f"The server '{self.name}' is down: {self.error}")
+        self._calls_under_way += 1
         try:
-            yield self._client
-        except ConnectionClosedError as error:
-            self._doubt.set()
-            raise ToolError(f"The server '{self.name}' went away during the call.") from error
+            yield client
+            self._pause = _FIRST_PAUSE
+        except asyncio.CancelledError:
+            self._suspect()
+            raise
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            if client is self._client:
+                self._suspect()
+            raise ServerAwayError(f"The server '{self.name}' went away during the call.") from error
         except MCPError as error:
             raise ToolError(error.message) from error
+        except (ValidationError, RuntimeError) as error:
+            raise ToolError(f"The server '{self.name}' sent a reply that cannot be read.") from error
+        finally:
+            self._calls_under_way -= 1

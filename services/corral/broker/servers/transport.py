@@ -1,48 +1,96 @@
-"""Opens the line to one MCP server."""
+"""Opens the line to one MCP server, and knows why it broke."""
 
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
+import httpx2
 from mcp import StdioServerParameters
+from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
 
 from corral.broker.programs import find_program
-from corral.common.config.tools import McpServerConfig
+from corral.common.config.mcp import McpServerConfig
+from corral.common.config.server import is_loopback
 
 _KEPT_BYTES = 4096
+_LARGEST_EVENT = 32 << 20
+_CONNECT_SECONDS = 10
 
 
-class Stderr(asyncio.Protocol):
-    """Keeps the end of what a server writes there, which is where it says why it died."""
+class Line(asyncio.Protocol):
+    """As a protocol it keeps the end of a child's stderr, which is where that says why it died."""
 
-    def __init__(self, on_close: Callable[[], None]) -> None:
-        self._on_close = on_close
-        self._tail = b""
+    def __init__(self, config: McpServerConfig, on_exit: Callable[[], None]) -> None:
+        self._config, self._on_exit = config, on_exit
+        self._last_words = b""
 
     def data_received(self, data: bytes) -> None:
-        self._tail = (self._tail + data)[-_KEPT_BYTES:]
+        self._last_words = (self._last_words + data)[-_KEPT_BYTES:]
 
     def eof_received(self) -> None:
-        self._on_close()  # the SDK tells nobody when a child dies
+        self._on_exit()  # the SDK tells nobody when a child dies
 
-    @property
-    def last_line(self) -> str:
-        return self._tail.decode(errors="replace").strip().rpartition("\n")[2].strip()
+    def explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        cause = "It gave no answer in time." if isinstance(error, TimeoutError) else str(error)
+        last_line = self._last_words.decode(errors="replace").strip().rpartition("\n")[2].strip()
+        return f"{(cause or type(error).__name__).rstrip('.')}. {last_line}".strip()
 
+    def open(self) -> AbstractAsyncContextManager[Any]:
+        config = self._config
+        if not config.url:
+            return self._over_stdio(config.command or "")
+        if config.type == "sse" or (config.type is None and urlsplit(config.url).path.endswith("/sse")):
+            return sse_client(config.url, httpx_client_factory=lambda *_, **__: self._http_client())
+        return self._over_http(config.url)
 
-@asynccontextmanager
-async def open_transport(config: McpServerConfig, stderr: Stderr) -> AsyncIterator[Any]:
-    program = find_program(config.command, config.env.get("PATH"))
-    parameters = StdioServerParameters(command=program, args=config.args, env=config.env)
-    reading, writing = os.pipe()
-    with os.fdopen(writing, "w") as errlog:
-        pipe, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: stderr, os.fdopen(reading, "rb"))
-        try:
-            async with stdio_client(parameters, errlog) as streams:
-                errlog.close()  # the pipe now ends when the child does
-                yield streams
-        finally:
-            pipe.close()
+    @asynccontextmanager
+    async def _over_stdio(self, command: str) -> AsyncIterator[Any]:
+        config = self._config
+        parameters = StdioServerParameters(
+            command=find_program(command, config.env.get("PATH"), config.cwd),
+            args=config.args,
+            env=config.env,
+            cwd=config.cwd,
+            encoding_error_handler="replace",
+        )
+        reading, writing = os.pipe()
+        with os.fdopen(writing, "w") as errlog:
+            pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
+                lambda: self, os.fdopen(reading, "rb")
+            )
+            try:
+                async with stdio_client(parameters, errlog) as streams:
+                    errlog.close()  # the pipe now ends when the child does
+                    yield streams
+            finally:
+                pipe.close()
+
+    @asynccontextmanager
+    async def _over_http(self, url: str) -> AsyncIterator[Any]:
+        async with (
+            self._http_client() as http,
+            streamable_http_client(
+                url, http_client=http, keep_open_on_network_error=True, max_sse_event_size=_LARGEST_EVENT
+            ) as streams,
+        ):
+            yield streams
+
+    def _http_client(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers=self._config.headers,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            trust_env=not is_loopback(urlsplit(self._config.url or "").hostname or ""),
+            event_hooks={"response": [self._note_refusal]},
+        )
+
+    async def _note_refusal(self, response: httpx2.Response) -> None:
+        if response.status_code in (401, 403, 404):
+            advice = "`url`" if response.status_code == 404 else "`headers`"
+            self._last_words = f"It answered {response.status_code}; check its {advice}.".encode()

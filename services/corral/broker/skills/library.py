@@ -1,10 +1,22 @@
 """Finds the skills in the configured folders."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
+from corral.broker.folders import files_below
 from corral.broker.skills.parsing import Skill, parse_skill
+from corral.common.errors import not_found
+from corral.common.ranking import rank
+
+_FILE_NAME = "skill.md"
+_MOST_BYTES = 1 << 20
+_MOST_DEPTH = 6
+_MOST_FILES_LISTED = 50
+_NEVER_SKILLS = (".git", ".venv", "node_modules", "__pycache__")
 
 
 @dataclass
@@ -12,14 +24,61 @@ class Shelf:
     skills: dict[str, Skill] = field(default_factory=dict)
     unusable: dict[Path, str] = field(default_factory=dict)
 
+    def named(self, name: str) -> Skill:
+        if name not in self.skills:
+            raise not_found(f"There is no skill '{name[:80]}'; `corral skills` lists them.")
+        return self.skills[name]
+
+    def relevant_to(self, text: str, most: int) -> list[Skill]:
+        """Of those that a model may be told of: all if they are few, in the shelf's order."""
+        skills = [skill for skill in self.skills.values() if not skill.only_by_name]
+        if len(skills) <= most:
+            return skills
+        scores = rank(text, [f"{skill.name} {skill.name} {skill.description}" for skill in skills])
+        best = sorted(range(len(skills)), key=lambda index: -scores[index])[:most]
+        return [skills[index] for index in sorted(best) if scores[index] > scores[best[0]] / 3]
+
 
 def scan(folders: Iterable[Path]) -> Shelf:
-    shelf = Shelf()
+    """Of two skills with one name, the first wins."""
+    shelf, seen = Shelf(), set[Path]()
     for folder in folders:
-        for file in sorted(folder.rglob("SKILL.md")):
+        if not folder.is_dir():
+            shelf.unusable[folder] = "there is no such folder"
+        for file in _skill_files(folder, seen):
             try:
-                skill = parse_skill(file.read_text("utf-8-sig"), file.parent)
-                shelf.skills.setdefault(skill.name, skill)
-            except (OSError, ValueError) as error:
+                status = file.stat()
+                skill = _read(file.resolve(), status.st_mtime_ns, status.st_size)
+                if (first := shelf.skills.setdefault(skill.name, skill)).folder != skill.folder:
+                    raise ValueError(f"the skill in {first.folder} has the same name")
+            except UnicodeError:
+                shelf.unusable[file] = "it is not UTF-8 text; save it as UTF-8"
+            except OSError as error:
+                shelf.unusable[file] = f"it cannot be read ({error.strerror})"
+            except ValueError as error:
                 shelf.unusable[file] = str(error)
     return shelf
+
+
+def _skill_files(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real, depth = Path(parent).resolve(), len(Path(parent).relative_to(folder).parts)
+        goes_on = real not in seen and depth < _MOST_DEPTH
+        folders[:] = sorted(name for name in folders if goes_on and name not in _NEVER_SKILLS)
+        if real not in seen:
+            yield from (Path(parent, name) for name in names if name.lower() == _FILE_NAME)
+        seen.add(real)
+
+
+@lru_cache(maxsize=4096)
+def _read(file: Path, modified_ns: int, size: int) -> Skill:
+    if size > _MOST_BYTES or not file.is_file():
+        raise ValueError(f"it is not a file of at most {_MOST_BYTES >> 20} MiB")
+    if "\0" in (text := file.read_text("utf-8-sig")):
+        raise UnicodeError
+    return parse_skill(text, file.parent)
+
+
+def bundled_files(skill: Skill) -> list[str]:
+    files = (path for path in files_below(skill.folder, skill.folder) if path.name.lower() != _FILE_NAME)
+    return [str(path.relative_to(skill.folder)) for path in islice(files, _MOST_FILES_LISTED)]

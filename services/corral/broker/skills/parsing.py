@@ -1,12 +1,17 @@
-"""Reads one SKILL.md."""
+"""Reads one SKILL.md. Only the keys that corral uses are parsed, so a fault in another costs nothing."""
 
 import re
+import textwrap
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:(?!//)""", re.MULTILINE)
+_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
+_LONGEST_NAME, _LONGEST_DESCRIPTION, _MOST_LINES = 64, 1024, 500
 
 
 @dataclass(frozen=True)
@@ -15,17 +20,45 @@ class Skill:
     description: str
     body: str
     folder: Path
+    only_by_name: bool = False
+    """No model is told of it."""
+
+    @property
+    def warnings(self) -> list[str]:
+        checks = {
+            f"its name differs from its folder's, '{self.folder.name}'": self.name != self.folder.name,
+            "its name should be lower-case letters, digits and hyphens": not _NAME.fullmatch(self.name),
+            f"its name is over {_LONGEST_NAME} characters": len(self.name) > _LONGEST_NAME,
+            f"its description is over {_LONGEST_DESCRIPTION} characters": (
+                len(self.description) > _LONGEST_DESCRIPTION
+            ),
+            "it has no instructions": not self.body,
+            f"its body is over {_MOST_LINES} lines": self.body.count("\n") >= _MOST_LINES,
+        }
+        return [warning for warning, holds in checks.items() if holds]
 
 
 def parse_skill(text: str, folder: Path) -> Skill:
     """Raises ValueError with the reason why it cannot be used."""
     if not (front := _FRONT_MATTER.match(text)):
         raise ValueError("it does not start with front matter between two `---` lines")
-    try:
-        fields = yaml.load(front[1], yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise ValueError("its front matter is not valid YAML") from error
-    if not isinstance(fields, dict) or not fields.get("description"):
+    _, *parts = _KEY.split(textwrap.dedent(front[1]))
+    keys = [key.lower() for key in parts[::2]]
+    if twice := next((key for key in ("name", "description") if keys.count(key) > 1), None):
+        raise ValueError(f"it has `{twice}` twice")
+    fields = dict(zip(keys, parts[1::2], strict=True))
+    if not (description := _scalar(fields.get("description", ""), is_prose=True)):
         raise ValueError("it has no description")
-    name = str(fields.get("name") or folder.name)
-    return Skill(name, str(fields["description"]), text[front.end() :].strip(), folder)
+    only_by_name = _scalar(fields.get("disable-model-invocation", "")).lower() in ("true", "yes")
+    name = _scalar(fields.get("name", "")) or folder.name
+    return Skill(name, description, text[front.end() :].strip(), folder, only_by_name)
+
+
+def _scalar(written: str, *, is_prose: bool = False) -> str:
+    """Unquoted prose is taken as it stands: YAML would refuse its colons, and cut it at a `#`."""
+    value = re.sub(r"(?m)^#.*", "", written).strip()
+    if value.startswith(("'", '"', "|", ">")) or not is_prose:
+        with suppress(yaml.YAMLError, RecursionError):
+            parsed = yaml.load(f"key: {value}", yaml.BaseLoader)["key"]
+            value = parsed if isinstance(parsed, str) else value
+    return " ".join(value.split())

@@ -11,11 +11,11 @@ from sqlmodel import Session
 from corral.api.batches.parts import MAX_TEXT_CHARS, clean_text
 from corral.api.batches.templates import TEXT_FIELD, field_name
 from corral.api.v1.checkpoint_pb2 import SourceFile
-from corral.checkpoint.batches.chunking import chunk_spans
 from corral.checkpoint.batches.parts import read_parts
-from corral.checkpoint.sql import in_groups
+from corral.common.chunking import chunk_spans
 from corral.common.database import Database
 from corral.common.errors import invalid, too_large
+from corral.common.sql import in_groups
 
 if TYPE_CHECKING:
     from corral.checkpoint.batches.job import Job

@@ -18,13 +18,13 @@ from corral.checkpoint.batches.memory import CHOICES, CORRECTIONS, SNAPSHOTS, ST
 from corral.checkpoint.batches.parts import PARTS, add_parts, drop_other_parts, require_parts
 from corral.checkpoint.batches.runs import RUNS
 from corral.checkpoint.batches.wires import Wire, moved_pins, pins_of, resolve_wires
-from corral.checkpoint.sql import put, table_of
 from corral.checkpoint.tables import BatchRow
 from corral.common.database import Database
 from corral.common.documents import describe_problem
 from corral.common.errors import invalid, not_found, too_large
 from corral.common.jsontext import parse_object, to_json
 from corral.common.peers import Peers
+from corral.common.sql import put, table_of
 from corral.common.trust import current_caller
 
 BATCHES = table_of(BatchRow)

@@ -13,9 +13,9 @@ from sqlmodel import Session
 from corral.checkpoint.answers import ANSWERS
 from corral.checkpoint.batches.job import Job, Source
 from corral.checkpoint.batches.ladder import Choice
-from corral.checkpoint.sql import add_missing, put, select_among, table_of
 from corral.checkpoint.tables import ChoiceRow, CorrectionRow, SnapshotRow, StatusRow
 from corral.common.database import storable
+from corral.common.sql import add_missing, put, select_among, table_of
 
 STATUSES = table_of(StatusRow)
 CHOICES = table_of(ChoiceRow)

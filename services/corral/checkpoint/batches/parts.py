@@ -8,10 +8,10 @@ from sqlmodel import Session
 
 from corral.api.batches.parts import MAX_PART_CHARS, part_id
 from corral.api.errors import CorralError
-from corral.checkpoint.sql import add_missing, delete_among, select_among, table_of
 from corral.checkpoint.tables import PartRow
 from corral.common.database import storable
 from corral.common.errors import conflict, too_large
+from corral.common.sql import add_missing, delete_among, select_among, table_of
 
 PARTS = table_of(PartRow)
 GRACE = timedelta(hours=1)

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from sqlmodel import Session, col, select
 
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.checkpoint.sql import put, table_of
 from corral.checkpoint.tables import RunRow
 from corral.common.durable import is_alive
+from corral.common.sql import put, table_of
 
 RUNS = table_of(RunRow)
 

@@ -11,10 +11,10 @@ from corral.checkpoint.batches.jobs import Prepared, delete_batch, id_of, never_
 from corral.checkpoint.batches.parts import add_parts, missing_parts
 from corral.checkpoint.batches.planning import plan
 from corral.checkpoint.batches.survey import describe, survey_files
-from corral.checkpoint.sql import in_groups
 from corral.common.database import Database
 from corral.common.errors import conflict, invalid, not_found
 from corral.common.peers import Peers
+from corral.common.sql import in_groups
 from corral.common.trust import current_caller
 
 _CHUNKS_PER_MESSAGE = 100

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from corral.api.rest.batches import Batch, Chunk, FileSummary
 from corral.cli.batches.loading import LoadedBatch, Scan
-from corral.cli.files import Draft, as_one_line_errors, sha256_of
 from corral.client import Client
+from corral.common.drafts import Draft, as_one_line_errors, sha256_of
 from corral.common.errors import conflict, invalid
 
 

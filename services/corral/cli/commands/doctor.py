@@ -30,6 +30,7 @@ def doctor(as_json: AsJson = False) -> None:
             findings.append(
                 Finding("ok", "tools", f"tools: {len(tools.tools)}, skills: {len(skills.skills)}")
             )
+            findings += [Finding("problem", f"skill {each.path}", each.reason) for each in skills.unusable]
         return findings
 
     findings = with_client("agent", examine)

@@ -11,10 +11,10 @@ from corral.api.rest.store import ExportedAnswer
 from corral.cli.batches.reading import MIB, lines_of
 from corral.cli.batches.reports import counted
 from corral.cli.connection import with_client
-from corral.cli.files import Draft, as_one_line_errors
 from corral.cli.output import AsJson, print_json, print_table
 from corral.client import Client
 from corral.common.documents import describe_problem
+from corral.common.drafts import Draft, as_one_line_errors
 from corral.common.errors import invalid
 
 app = typer.Typer(help="Look after the stored answers.", no_args_is_help=True)

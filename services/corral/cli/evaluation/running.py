@@ -53,7 +53,8 @@ async def _client_for(suite: Suite, config: Config, effects: Path) -> AsyncItera
         "router": suite.router or config.router,
     }
     if suite.mcp_servers:
-        changes |= {"mcp_servers": suite.servers(effects), "tools": suite.tools, "skills": []}
+        changes |= {"mcp_servers": suite.servers(effects), "tools": suite.tools}
+        changes |= {key: getattr(Config(), key) for key in ("skills", "commands", "files", "fetch")}
     async with own_services(LiveConfig(None, config.model_copy(update=changes)), "agent") as client:
         for server in (await client.health()).mcp_servers:
             if not server.healthy:

@@ -15,7 +15,8 @@ from corral.api.sections import Section
 from corral.cli.evaluation.facts import words
 from corral.common.config.agent import RouterConfig
 from corral.common.config.loading import expand_variables
-from corral.common.config.tools import McpServerConfig, ToolRule
+from corral.common.config.mcp import McpServerConfig
+from corral.common.config.policy import ToolRule
 from corral.common.documents import read_document, validate_document
 from corral.common.errors import invalid
 

@@ -13,10 +13,11 @@ from corral.api.errors import CorralError
 from corral.common.config import Config
 from corral.common.documents import read_document, validate_document
 from corral.common.errors import invalid
+from corral.common.secrets import SHORTEST_GUESS, is_secret_name
 
 DEFAULT_PATH = Path("corral.yaml")
 _RELOAD_SECONDS = 1.0
-_VARIABLE = re.compile(r"\$(?P<escaped>\$)?\{(?P<name>[A-Za-z_]\w*)(?::-(?P<fallback>[^}]*))?\}")
+_VARIABLE = re.compile(r"\$(?P<escaped>\$)?\{(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<fallback>[^}]*))?\}")
 
 log = structlog.get_logger()
 
@@ -50,11 +51,15 @@ def expand_variables(data: Any, environ: Mapping[str, str]) -> Any:
 def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
+    written = read_document(path)
     try:
-        data = expand_variables(read_document(path), os.environ)
+        data = expand_variables(written, os.environ)
     except KeyError as error:
         raise invalid(f"{path}: the variable {error} is not set; export it, or write its value.") from error
-    return validate_document(Config, data, path)
+    config = validate_document(Config, data, path)
+    named = {match["name"] for match in _VARIABLE.finditer(str(written)) if is_secret_name(match["name"])}
+    secrets = [value for name in sorted(named) if len(value := os.environ.get(name, "")) >= SHORTEST_GUESS]
+    return config.model_copy(update={"secrets": [*config.secrets, *secrets]})
 
 
 class LiveConfig:

@@ -1,45 +1,45 @@
 """Where tools and skills come from."""
 
-from typing import Literal
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from corral.api.sections import Section
+from corral.common.config.commands import CommandConfig
+from corral.common.config.mcp import McpServerConfig
+from corral.common.config.policy import ToolRule
 from corral.common.documents import DocumentPath
 
-
-class ToolPolicy(Section):
-    tags: list[str] = []
-    """A category with `tool_tags` sees only the tools that have one of them."""
-    timeout_seconds: float | None = Field(None, gt=0)
-    """How long a call may take, its wait for a turn included. Absent is 60."""
-    max_concurrent_calls: int | None = Field(None, ge=1)
-    """How many calls of one tool run at once in one broker. Absent is 8."""
-    read_only: bool | None = None
-    """Declares that a call changes nothing. Absent takes the tool's own word."""
-    idempotent: bool | None = None
-    """Declares that a call is safe to repeat. Absent takes the tool's own word."""
-    needs_approval: bool | None = None
-    """A person must approve each call. Absent, only for a tool that its server marks destructive."""
+ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
+HostPattern = Annotated[
+    str, StringConstraints(pattern=r"^((\*\.)?[\w.-]+|\[[0-9A-Fa-f:]+\])(:\d+)?$", to_lower=True)
+]
 
 
-class ToolRule(ToolPolicy):
-    offer: Literal["auto", "always", "never"] | None = None
-    """`never` switches the tool off. `always` offers a built-in tool whatever the input."""
-    description: str | None = None
-    """Replaces the tool's own."""
+class FilesConfig(Section):
+    read: list[DocumentPath] = []
+    """Folders whose files a model may list, read and search."""
+    write: list[DocumentPath] = []
+    """Folders in which it may also write."""
 
 
-class McpServerConfig(ToolPolicy):
-    command: str
-    args: list[str] = []
-    env: dict[str, str] = {}
+class FetchConfig(Section):
+    hosts: list[HostPattern] = []
+    """The hosts that a model may fetch from: `example.com`, `*.example.com` or `wiki:8080`."""
 
 
 class ToolSettings(Section):
     mcp_servers: dict[str, McpServerConfig] = Field({}, alias="mcpServers")
     """MCP servers by name, in the shape that other MCP clients use."""
+    commands: dict[ToolName, CommandConfig] = {}
+    """Programs as tools, by name."""
+    files: FilesConfig = FilesConfig()
+    fetch: FetchConfig = FetchConfig()
     tools: dict[str, ToolRule] = {}
     """Settings by a tool's name, or by a pattern such as `git_*` or `SERVER/*`. A later match wins."""
     skills: list[DocumentPath] = []
     """Folders that hold skills."""
+    secrets: list[Annotated[str, StringConstraints(min_length=4)]] = []
+    """Texts to hide from results and logs, beside those that corral knows to be secrets."""
+    audit_days: float | None = Field(None, gt=0, le=36_600)
+    """Records of tool calls older than this are deleted. Absent keeps them all."""

@@ -1,11 +1,19 @@
-"""Tools and skills."""
+"""Tools, their audit records, skills and prompts."""
 
 from fastapi import APIRouter
 
-from corral.api.rest.tools import SkillList, ToolList
+from corral.api.rest.tools import (
+    CallPage,
+    CallRequest,
+    CallResult,
+    PromptList,
+    SkillList,
+    SkillText,
+    ToolList,
+)
 from corral.api.v1 import broker_pb2 as pb
 from corral.edge.context import Services
-from corral.edge.translate import to_body
+from corral.edge.translate import to_body, to_message
 
 router = APIRouter(tags=["tools"])
 
@@ -18,3 +26,35 @@ async def list_tools(peers: Services) -> ToolList:
 @router.get("/v1/skills")
 async def list_skills(peers: Services) -> SkillList:
     return to_body(SkillList, await peers.broker.ListSkills(pb.ListSkillsRequest()))
+
+
+@router.get("/v1/skills/{name:path}")
+async def get_skill(name: str, peers: Services) -> SkillText:
+    return to_body(SkillText, await peers.broker.GetSkill(pb.GetSkillRequest(name=name)))
+
+
+@router.post("/v1/tools/{name:path}/call")
+async def call_tool(name: str, body: CallRequest, peers: Services) -> CallResult:
+    """Runs a tool with no model. A failure is 200 with `is_error`. A tool that needs approval is refused."""
+    return to_body(CallResult, await peers.broker.CallTool(to_message(pb.CallToolRequest, body, name=name)))
+
+
+@router.get("/v1/tool-calls")
+async def list_tool_calls(
+    peers: Services,
+    tool: str = "",
+    run_id: str = "",
+    all_teams: bool = False,
+    page_size: int = 50,
+    page_token: str = "",
+) -> CallPage:
+    """The audit records, newest first. `all_teams` needs an admin."""
+    wanted = {"tool": tool, "run_id": run_id, "all_teams": all_teams}
+    request = to_message(pb.ListToolCallsRequest, None, page_size=page_size, page_token=page_token, **wanted)
+    return to_body(CallPage, await peers.broker.ListToolCalls(request))
+
+
+@router.get("/v1/prompts")
+async def list_prompts(peers: Services) -> PromptList:
+    """The MCP servers' prompts, which a run can start from."""
+    return to_body(PromptList, await peers.broker.ListPrompts(pb.ListPromptsRequest()))

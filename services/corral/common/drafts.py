@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +35,8 @@ class Draft:
     def publish(self) -> None:
         self.file.flush()
         os.fsync(self.file.fileno())
+        if self._target.exists():
+            shutil.copymode(self._target, self._path)
         self._path.replace(self._target)
 
     def __enter__(self) -> Self:

@@ -1,4 +1,4 @@
-"""Short ways to write the checkpoint service's queries. They skip the ORM, which costs more than the rows."""
+"""Short ways to write queries over many rows. They skip the ORM, which costs more than the rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice

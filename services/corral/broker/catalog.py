@@ -1,0 +1,72 @@
+"""Everything that the broker can offer just now. A new source of tools is one more entry in `_gather`."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from corral.broker.builtin.arithmetic import CALCULATE
+from corral.broker.builtin.clock import CURRENT_TIME
+from corral.broker.builtin.files import file_tools
+from corral.broker.builtin.web import web_tools
+from corral.broker.commands.running import command_tools
+from corral.broker.long_results import READ_MORE
+from corral.broker.registry import allowed, register
+from corral.broker.servers.pool import ServerPool
+from corral.broker.skills.library import Shelf, scan
+from corral.broker.skills.tools import skill_tools
+from corral.broker.tools import Tool
+from corral.common.config import Config
+from corral.common.config.loading import LiveConfig
+from corral.common.secrets import Redactor, secrets_of
+from corral.common.trust import current_caller
+
+_RESCAN_SECONDS = 2
+
+
+class Catalog:
+    def __init__(self, live_config: LiveConfig, pool: ServerPool, fixed: Sequence[Tool]) -> None:
+        self.pool, self._fixed = pool, fixed
+        self._shelf = Shelf()
+        self._secrets: set[str] = set()
+        self._tools: dict[str, Tool] = {}
+        self._made_from: tuple[object, ...] = ()
+        self._configure(live_config.current)
+        live_config.on_change(self._configure)
+
+    def _configure(self, config: Config) -> None:
+        self.config, self._scanned_at = config, float("-inf")
+        self._secrets |= secrets_of(config)  # a call that is under way may still have an old one
+        self.redact = Redactor(self._secrets)
+        self.pool.configure(config.mcp_servers)
+
+    async def shelf(self) -> Shelf:
+        if time.monotonic() - self._scanned_at > _RESCAN_SECONDS:
+            shelf = await asyncio.to_thread(scan, self.config.skills) if self.config.skills else Shelf()
+            self._scanned_at = time.monotonic()
+            if shelf != self._shelf:
+                self._shelf = shelf
+        return self._shelf
+
+    @property
+    def allow_list(self) -> list[str] | None:
+        team = self.config.teams.get(current_caller().team)
+        return None if team is None or team.tools is None else [*team.tools, READ_MORE]
+
+    async def tools(self) -> dict[str, Tool]:
+        """Those that the caller's team may use."""
+        sources = (self.config, await self.shelf(), *(each.offers for each in self.pool.servers.values()))
+        if sources != self._made_from:  # which is quick while they are the same objects
+            self._tools, self._made_from = self._gather(), sources
+        return allowed(self._tools, self.allow_list)
+
+    def _gather(self) -> dict[str, Tool]:
+        config = self.config
+        own = [
+            *skill_tools(self._shelf),
+            *file_tools(config.files, self.redact),
+            *web_tools(config.fetch),
+            CURRENT_TIME,
+            CALCULATE,
+            *self._fixed,
+        ]
+        return register(own, [*command_tools(config.commands), *self.pool.tools()], config.tools)

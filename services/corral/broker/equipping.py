@@ -1,0 +1,84 @@
+"""What a run on an input is offered. Every tool and skill costs context."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from corral.api.errors import CorralError
+from corral.api.v1 import broker_pb2 as pb
+from corral.broker.catalog import Catalog
+from corral.broker.knowledge.tool import SEARCH_KNOWLEDGE, about
+from corral.broker.likeness import Likeness
+from corral.broker.registry import has_tag
+from corral.broker.schemas import schemas_of
+from corral.broker.sentences import first_sentence
+from corral.broker.skills.library import Shelf
+from corral.broker.skills.tools import LOAD_SKILL, loaded
+from corral.broker.tools import Tool, always
+from corral.common.jsontext import to_json
+from corral.common.secrets import Redactor
+
+_MOST_SKILLS = 6
+
+
+async def equip(
+    request: pb.EquipRequest, catalog: Catalog, likeness: Likeness, collections: Sequence[str]
+) -> pb.EquipResponse:
+    tools, shelf, redact = await catalog.tools(), await catalog.shelf(), catalog.redact
+    if collections and (search := tools.get(SEARCH_KNOWLEDGE)):
+        tools[search.name] = replace(search, description=about(search, collections), useful_for=always)
+    offered = [
+        name
+        for name, tool in tools.items()
+        if has_tag(tool.tags, request.tags) and tool.useful_for(request.input)
+    ]
+    response = pb.EquipResponse(warnings=map(redact, _warnings(catalog, shelf, request.tags)))
+    if request.skill:
+        preloaded = await loaded(shelf.named(request.skill))
+        response.instructions = redact(preloaded.text)
+        offered += preloaded.unlocks
+    for skill in shelf.relevant_to(request.input, _MOST_SKILLS) if LOAD_SKILL in tools else ():
+        if skill.name != request.skill:
+            response.skills.add(name=skill.name, description=first_sentence(redact(skill.description)))
+            offered.append(LOAD_SKILL)
+    response.tools.extend(describe(tools[name], redact) for name in dict.fromkeys(offered) if name in tools)
+    if len(response.tools) > catalog.config.agent.max_tools:
+        await _add_likeness(request.input, response, likeness)
+    return response
+
+
+def _warnings(catalog: Catalog, shelf: Shelf, tags: Sequence[str]) -> Iterator[str]:
+    for server in catalog.pool.servers.values():
+        if server.error and has_tag(server.config.tags, tags):
+            yield f"The MCP server '{server.name}' is down: {server.error}"
+    if shelf.unusable:
+        (path, cause), *others = shelf.unusable.items()
+        more = f" `corral skills` names {len(others)} more." if others else ""
+        folder = path.parent if path.suffix else path
+        yield f"The skill in '{folder.name}' was not loaded: {cause}.{more}"
+
+
+async def _add_likeness(text: str, response: pb.EquipResponse, likeness: Likeness) -> None:
+    descriptions = [f"{tool.name.replace('_', ' ')}: {tool.description}" for tool in response.tools]
+    try:
+        cosines = await likeness.between(text, descriptions)
+    except CorralError as error:
+        response.warnings.append(f"The tools were chosen by keywords alone: {error.message}")
+        return
+    for tool, cosine in zip(response.tools, cosines or (), strict=False):
+        tool.likeness = cosine
+
+
+def describe(tool: Tool, redact: Redactor) -> pb.Tool:
+    shown, checked = schemas_of(tool.schema)
+    return pb.Tool(
+        name=tool.name,
+        description=first_sentence(redact(tool.description)),
+        parameters_json=to_json(redact.within(shown)),
+        input_schema_json=to_json(redact.within(checked)),
+        tags=tool.tags,
+        source=tool.source,
+        read_only=tool.read_only,
+        idempotent=tool.idempotent or tool.read_only,
+        keep_results=tool.keep_results,
+        needs_approval=tool.needs_approval,
+    )

@@ -1,0 +1,62 @@
+"""Adds a document, and embeds only the texts that are new to the team."""
+
+import asyncio
+from typing import Any
+
+from corral.api.v1 import broker_pb2 as pb
+from corral.broker.embedding import Embedder, EmbeddingModel
+from corral.broker.knowledge import changes, store
+from corral.broker.knowledge.passages import passages_of
+from corral.common.database import Database
+from corral.common.errors import unavailable
+from corral.common.sql import add_missing, in_groups
+
+_TEXTS_PER_CALL = 32
+_NO_MODEL = EmbeddingModel("", "")
+_KEYWORDS_ALONE = (
+    "No host has an embedding model, so this is searched by keywords alone; "
+    "run `corral hosts pull all-minilm`, and add it again."
+)
+
+
+async def add_document(
+    request: pb.AddDocumentRequest, team: str, database: Database, embedder: Embedder
+) -> pb.AddDocumentResponse:
+    rows = await asyncio.to_thread(_rows_of, request.name, request.content)
+    held = next(
+        (c for c in await database.read(store.collections, team) if c.name == request.collection), None
+    )
+    used = EmbeddingModel(held.model, held.digest) if held and held.digest else None
+    model, texts = await embedder.model(used), {}
+    if used and not model:
+        raise unavailable(f"No host has the embedding model; check `models.embedding`, or pull {used.name}.")
+    if model:
+        texts = {row["text_hash"]: row["headings"] + row["text"] for row in rows}
+        for known in await database.read(store.embedded_among, team, model.digest, list(texts)):
+            del texts[known]
+        if held and held.digest != model.digest:
+            texts |= await database.read(store.texts_to_embed, held, model.digest)
+        await _embed(texts, model, team, database, embedder)
+    await database.write(
+        changes.put_document, team, request.collection, request.name, rows, model or _NO_MODEL
+    )
+    return pb.AddDocumentResponse(
+        passages=len(rows), embedded=len(texts), warnings=[] if model else [_KEYWORDS_ALONE]
+    )
+
+
+def _rows_of(name: str, content: bytes) -> list[dict[str, Any]]:
+    return [passage.columns() for passage in passages_of(name, content)]
+
+
+async def _embed(
+    texts: dict[str, str], model: EmbeddingModel, team: str, database: Database, embedder: Embedder
+) -> None:
+    """Each call's vectors are stored at once, so that an add that is cut short is not paid for again."""
+    for hashes in in_groups(texts, _TEXTS_PER_CALL):
+        vectors = await embedder.embed(model, [texts[each] for each in hashes], in_bulk=True)
+        rows = [
+            {"team": team, "text_hash": text_hash, "digest": model.digest, "vector": vector.tobytes()}
+            for text_hash, vector in zip(hashes, vectors, strict=True)
+        ]
+        await database.write(add_missing, store.EMBEDDINGS, rows)

@@ -1,0 +1,49 @@
+"""Cuts a document into the passages that are searched."""
+
+import hashlib
+import unicodedata
+from dataclasses import asdict, dataclass
+
+from corral.broker.knowledge.formats import sections_of
+from corral.broker.knowledge.keywords import encode_terms
+from corral.common.chunking import chunk_spans
+from corral.common.database import storable
+from corral.common.errors import invalid
+
+_MOST_CHARS = 800  # about the 256 tokens that small embedding models were trained on
+
+
+@dataclass(frozen=True)
+class Passage:
+    place: str
+    text: str
+    headings: str
+    """Each on a line. They often name what the text takes for granted."""
+
+    @property
+    def searched(self) -> str:
+        """Without the file's name or the page, so that moving a text embeds nothing."""
+        return self.headings + self.text
+
+    @property
+    def text_hash(self) -> str:
+        return hashlib.sha256(self.searched.encode()).hexdigest()
+
+    def columns(self) -> dict[str, object]:
+        return asdict(self) | {"text_hash": self.text_hash, "terms": encode_terms(self.searched)}
+
+
+def passages_of(name: str, content: bytes) -> list[Passage]:
+    passages = []
+    for section in sections_of(name, content):
+        text, headings = _clean(section.text), [_clean(each) for each in section.headings]
+        place = f"page {section.page}" if section.page else "".join(headings[-1:])
+        for start, end in chunk_spans(text, _MOST_CHARS):
+            passages.append(Passage(place, text[start:end], "".join(f"{each}\n" for each in headings)))
+    if not passages:
+        raise invalid(f"{name} has no text.")
+    return passages
+
+
+def _clean(text: str) -> str:
+    return unicodedata.normalize("NFC", storable(text.encode(errors="replace").decode()))

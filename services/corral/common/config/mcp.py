@@ -1,0 +1,64 @@
+"""An entry of `mcpServers`, in corral's words or as another MCP client wrote it."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from corral.common.config.policy import HttpUrl, ToolPolicy, Variables
+from corral.common.documents import DocumentPath
+
+_SYNONYMS = {
+    "serverUrl": "url",
+    "httpUrl": "url",
+    "baseUrl": "url",
+    "transport": "type",
+    "transportType": "type",
+    "tools": "include_tools",
+    "includeTools": "include_tools",
+    "excludeTools": "exclude_tools",
+    "disabledTools": "exclude_tools",
+}
+# Other clients' approvals are their user's, not this operator's, and their `timeout` is in seconds or in ms.
+_IGNORED = frozenset({"autoApprove", "alwaysAllow", "trust", "timeout", "description", "name"})
+
+
+class McpServerConfig(ToolPolicy):
+    """Has either `command` or `url`."""
+
+    command: str | None = None
+    """A program that speaks MCP over stdio."""
+    args: list[str] = []
+    env: Variables = {}
+    """Beside these it gets only HOME, LOGNAME, PATH, SHELL, TERM and USER."""
+    cwd: DocumentPath = Field(Path(), validate_default=True)
+    url: HttpUrl | None = None
+    headers: Variables = {}
+    type: Literal["stdio", "http", "sse"] | None = None
+    """Needed only for `sse`, the transport that streamable HTTP replaced."""
+    disabled: bool = False
+    include_tools: list[str] = ["*"]
+    """Names or patterns."""
+    exclude_tools: list[str] = []
+    start_seconds: float = Field(60, gt=0)
+    """How long it may take to start and list its tools."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _translate(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        ours = {_SYNONYMS.get(key, key): value for key, value in data.items() if key not in _IGNORED}
+        if "enabled" in ours:
+            ours["disabled"] = not ours.pop("enabled")
+        if "http" in (kind := str(ours.get("type")).lower()) or kind == "local":
+            ours["type"] = "stdio" if kind == "local" else "http"
+        return ours
+
+    @model_validator(mode="after")
+    def _check_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give it either a `command` or a `url`")
+        if self.type and (self.type == "stdio") != bool(self.command):
+            raise ValueError(f"type '{self.type}' needs a `{'url' if self.command else 'command'}`")
+        return self

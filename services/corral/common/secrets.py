@@ -1,0 +1,74 @@
+"""Finds the secrets in a config, and hides them in text."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+from urllib.parse import quote, unquote
+
+from corral.common.config import Config
+
+HIDDEN = "[secret]"
+
+SHORTEST_GUESS = 6
+_SECRET_NAME = re.compile(
+    r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie)$"
+    r"|(?:^|[-_])(?:pass|pwd|pat|auth|dsn|secret|sig)(?:$|[-_](?!url|path|file|dir|type|mode|method))",
+    re.IGNORECASE,
+)
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "host")
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+_ASSIGNMENT = re.compile(r"(?:^|[?&])([\w-]+)(?:=|:(?!//) ?)([^&]+)")
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def secrets_of(config: Config) -> set[str]:
+    settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"secrets"})
+    found = {part for text in _found_in(settings) for part in (text, unquote(text), _without_scheme(text))}
+    return {text for text in found if len(text) >= SHORTEST_GUESS} | set(config.secrets)
+
+
+def _without_scheme(credential: str) -> str:
+    return re.sub(r"(?i)^(?:bearer|basic|token) +", "", credential)
+
+
+def _found_in(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict) and key != "parameters":
+        for name, member in value.items():
+            is_credential = key == "headers" and name.lower() not in _PLAIN_HEADERS
+            if isinstance(member, str) and (is_credential or is_secret_name(name)):
+                yield member
+            yield from _found_in(member, name)
+    elif isinstance(value, list):
+        for before, item in pairwise(["", *value]):
+            if str(before).startswith("-") and is_secret_name(str(before)) and isinstance(item, str):
+                yield item
+            yield from _found_in(item, key)
+    elif isinstance(value, str):
+        yield from _URL_PASSWORD.findall(value)
+        yield from (text for name, text in _ASSIGNMENT.findall(value) if is_secret_name(name))
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        forms = {form for text in secrets for form in (text, json.dumps(text)[1:-1], quote(text, safe=""))}
+        longest_first = sorted(forms, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if forms else None
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(HIDDEN, text) if self._pattern else text
+
+    def within(self, value: Any) -> Any:
+        """In each text of a JSON value."""
+        match value:
+            case str():
+                return self(value)
+            case list():
+                return [self.within(item) for item in value]
+            case dict():
+                return {self(key): self.within(member) for key, member in value.items()}
+        return value
