@@ -50,7 +50,7 @@ lock:
 		pyproject.toml --group dev -o requirements.lock
 
 # Each scripts/bench/NAME/ is a benchmark: `make bench-NAME` runs one.
-bench: bench-gateway bench-batches
+bench: bench-gateway bench-batches bench-knowledge
 
 bench-%: install
 	$(BIN)/python -m scripts.bench.$* $(ARGS)
