@@ -2,12 +2,15 @@
 
 import unicodedata
 from collections.abc import Sequence
+from typing import Literal
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corral.common.ranking import LENGTH_WEIGHT, SATURATION, terms
+
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 def encode_terms(text: str) -> bytes:
@@ -34,9 +37,8 @@ class KeywordIndex:
 
     def scores(self, query: str) -> NDArray[np.float32]:
         scores = np.zeros(self._size, np.float32)
-        for term in set(np.frombuffer(encode_terms(query), "<u4")):
-            at = self._terms.searchsorted(term)
-            if at < len(self._terms) and self._terms[at] == term:
-                span = slice(self._starts[at], self._starts[at + 1])
-                np.add.at(scores, self._passages[span], self._weights[span])
+        asked = np.unique(np.frombuffer(encode_terms(query), "<u4"))
+        first, last = (self._starts[self._terms.searchsorted(asked, side)] for side in _SIDES)
+        for span in map(slice, first.tolist(), last.tolist()):  # empty for a term that no passage has
+            np.add.at(scores, self._passages[span], self._weights[span])
         return scores

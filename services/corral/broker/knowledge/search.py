@@ -26,16 +26,32 @@ class Search:
         self._indexes: dict[str, Index] = {}
         """The one that was used longest ago comes first."""
         self._loading = asyncio.Lock()
+        self._last_seen: dict[str, Sequence[Any]] = {}
+        """Each team's collections. While they hold, a search is one transaction and not two."""
 
     async def find(self, request: pb.SearchKnowledgeRequest) -> pb.SearchKnowledgeResponse:
         if not request.query.strip():
             raise invalid("The query is empty; send some text.")
         if len(request.query) > _LONGEST_QUERY:
             raise too_large(f"The query is over {_LONGEST_QUERY} characters; shorten it.")
-        collections = await self._database.read(store.collections, current_caller().team)
-        collections = [each for each in collections if request.collection in ("", each.name)]
-        if request.collection and not collections:
+        team = current_caller().team
+        if found := await self._find_in(self._last_seen.get(team, []), request, is_guess=True):
+            return found
+        self._last_seen[team] = await self._database.read(store.collections, team)
+        if found := await self._find_in(self._last_seen[team], request, is_guess=False):
+            return found
+        if request.collection:
             raise store.no_collection(request.collection[:80])
+        return pb.SearchKnowledgeResponse()
+
+    async def _find_in(
+        self, held: Sequence[Any], request: pb.SearchKnowledgeRequest, *, is_guess: bool
+    ) -> pb.SearchKnowledgeResponse | None:
+        """None if the request names none of them, or the guess is stale."""
+        if not (collections := [each for each in held if request.collection in ("", each.name)]):
+            return None
+        if is_guess and not all(each.id in self._indexes for each in collections):
+            return None
         vectors, warnings = {}, []
         models = {EmbeddingModel(each.model, each.digest) for each in collections if each.digest}
         for model in models if request.mode != pb.SEARCH_MODE_KEYWORD else ():
@@ -44,8 +60,14 @@ class Search:
             except CorralError as error:
                 warnings.append(f"This was searched by keywords alone: {error.message}")
         indexes = [await self._index_of(each) for each in collections]
-        passages = await self._database.read(_ranked, request, indexes, vectors)
-        return pb.SearchKnowledgeResponse(passages=passages, warnings=warnings)
+
+        def search(db: Session) -> pb.SearchKnowledgeResponse | None:
+            if is_guess and store.collections(db, held[0].team) != held:
+                return None
+            passages = _ranked(db, request, indexes, vectors)
+            return pb.SearchKnowledgeResponse(passages=passages, warnings=warnings)
+
+        return await self._database.read(search)
 
     async def _index_of(self, collection: Any) -> Index:
         def current() -> Index | None:
