@@ -248,3 +248,46 @@ async def test_guidance_follows_size_capabilities_and_the_profile(
 
     assert (run.output, calls_in(tmp_path / "calls")) == ("It is 5.", [("add", {"a": 2, "b": 3})])
     assert any("tools" in request.body for request in ollama.requests) is not guided
+
+
+FILE_TOOLS = (
+    tool("read_file", "Read a text file.", path="string"),
+    tool("list_files", "List the files in a folder.", path="string"),
+    tool("write_file", "Write a text file.", False, path="string", content="string"),
+    tool("fetch_url", "Fetch a web page.", url="string"),
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "offered"),
+    [
+        ("Read notes/a.md aloud.", {"read_file": [["notes/a.md"]]}),
+        ("What does https://wiki.example/a say?", {"fetch_url": [["https://wiki.example/a"]]}),
+        ("How many days of leave do I have?", "prose"),
+        ("Write my weekly update.", "prose"),
+    ],
+)
+def test_a_path_or_an_address_is_never_made_up(text, offered):
+    assert choices(turn_after(text, tools=FILE_TOOLS)) == offered
+
+
+def test_a_file_that_was_only_listed_may_be_read_but_not_written():
+    listed = ("list_files", {"path": "."}, "leave.md")
+
+    assert choices(turn_after("Read the file about leave.", listed, tools=FILE_TOOLS))["read_file"] == [
+        ["leave.md"]
+    ]
+    assert "write_file" not in choices(turn_after("Write my weekly update.", listed, tools=FILE_TOOLS))
+
+
+def test_a_tool_that_the_input_calls_for_comes_first():
+    sums = tool("calculate", "Work it out.", expression="string").model_copy(update={"called_for": True})
+
+    assert list(choices(turn_after("What is 1234 * 5678?", tools=(*TOOLS, sums), asides=()))) == [
+        "calculate",
+        "answer",
+    ]
+
+
+def test_a_preloaded_skill_is_followed_without_trying_tools():
+    assert choices(turn_after("Shipped the importer for Skarn.", has_skill=True)) == "prose"

@@ -81,7 +81,7 @@ async def test_a_new_model_embeds_the_whole_collection_anew(start, ollama, datab
 
     (held,) = (await stack.client.collections()).collections
     assert (added.embedded, held.documents, held.passages, held.model) == (3, 2, 3, "larger:latest")
-    assert len(await places(stack.client, "door", mode="vector")) == 3
+    assert (await places(stack.client, "Keep each receipt", mode="vector"))[0] == ("a.md", "Expenses")
 
 
 async def test_removing(start, ollama, database_url):

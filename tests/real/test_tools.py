@@ -63,3 +63,4 @@ async def test_a_real_model_finds_by_meaning(start, real_ollama, database_url):
     for query, name in (("vacation allowance", "leave.txt"), ("visitor internet access", "wifi.txt")):
         assert (await client.search_knowledge(query, mode="keyword")).passages == []
         assert (await client.search_knowledge(query)).passages[0].document == name
+    assert (await client.search_knowledge("Do we stock enough bolts?")).passages == []

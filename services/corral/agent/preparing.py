@@ -72,6 +72,7 @@ def tool_of(tool: broker_pb2.Tool) -> Tool:
         keep_results=tool.keep_results,
         needs_approval=tool.needs_approval,
         likeness=round(tool.likeness, 3),
+        called_for=tool.called_for,
     )
 
 

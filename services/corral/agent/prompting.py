@@ -58,6 +58,7 @@ def next_prompt(
             done=tuple(pair for each in exchanges for pair in each.pairs),
             rejected=rejected,
             skills=tuple(routed.skills.items()),
+            has_skill=bool(run.task.skill),
             asides=tuple(said for said in run.all(Said) if said.purpose == "gate"),
             out_of_rounds=len(exchanges) >= config.max_iterations,
             output_schema=run.task.output_schema,

@@ -44,6 +44,8 @@ class Tool(Value):
     needs_approval: bool = False
     likeness: float = 0
     """To the run's input, by an embedding model."""
+    called_for: bool = False
+    """It is offered only because the input calls for it."""
 
 
 class ModelTraits(Value):

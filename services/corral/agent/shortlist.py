@@ -37,9 +37,10 @@ def promise(query: str, tools: Sequence[Tool]) -> list[float]:
     by_words = _scaled(rank(query, [searchable(tool) for tool in tools]))
     middle = median(tool.likeness for tool in tools) if tools else 0
     by_meaning = _scaled([max(tool.likeness - middle, 0) ** 2 for tool in tools])
-    return with_neighbours(
+    scores = with_neighbours(
         [0.5 * words + meaning for words, meaning in zip(by_words, by_meaning, strict=True)], tools
     )
+    return [max(score, tool.called_for) for score, tool in zip(scores, tools, strict=True)]
 
 
 def with_neighbours(scores: Sequence[float], tools: Sequence[Tool]) -> list[float]:
@@ -65,7 +66,7 @@ def searchable(tool: Tool) -> str:
 
 def find_tools(call: Call, tools: Sequence[Tool]) -> Result:
     others = [
-        tool.model_copy(update={"likeness": 0})
+        tool.model_copy(update={"likeness": 0, "called_for": False})
         for tool in tools
         if tool != FIND_TOOLS and not tool.keep_results
     ]

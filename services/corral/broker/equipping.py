@@ -41,6 +41,9 @@ async def equip(
             response.skills.add(name=skill.name, description=first_sentence(redact(skill.description)))
             offered.append(LOAD_SKILL)
     response.tools.extend(describe(tools[name], redact) for name in dict.fromkeys(offered) if name in tools)
+    for each in response.tools:
+        is_useful = tools[each.name].useful_for
+        each.called_for = is_useful is not always and is_useful(request.input)
     if len(response.tools) > catalog.config.agent.max_tools:
         await _add_likeness(request.input, response, likeness)
     return response

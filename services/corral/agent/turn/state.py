@@ -30,6 +30,8 @@ class Turn:
     """The model's answers to small questions about this task."""
     skills: tuple[tuple[str, str], ...] = ()
     """The name and description of each that may be loaded."""
+    has_skill: bool = False
+    """One was preloaded into `system`."""
     must_call: bool = False
     out_of_rounds: bool = False
     output_schema: dict[str, Any] | None = None

@@ -56,6 +56,7 @@ class Tool(_message.Message):
     KEEP_RESULTS_FIELD_NUMBER: _builtins.int
     NEEDS_APPROVAL_FIELD_NUMBER: _builtins.int
     LIKENESS_FIELD_NUMBER: _builtins.int
+    CALLED_FOR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique among all sources."""
     description: _builtins.str
@@ -76,6 +77,8 @@ class Tool(_message.Message):
     """A person must approve each call: the config says so, or its server marks it destructive."""
     likeness: _builtins.float
     """In Equip, with many tools and an embedding model: the cosine between the tool and the input."""
+    called_for: _builtins.bool
+    """In Equip: it is offered only because the input calls for it."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -92,10 +95,11 @@ class Tool(_message.Message):
         keep_results: _builtins.bool = ...,
         needs_approval: _builtins.bool = ...,
         likeness: _builtins.float = ...,
+        called_for: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "keep_results", b"keep_results", "likeness", b"likeness", "name", b"name", "needs_approval", b"needs_approval", "parameters_json", b"parameters_json", "read_only", b"read_only", "source", b"source", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["called_for", b"called_for", "description", b"description", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "keep_results", b"keep_results", "likeness", b"likeness", "name", b"name", "needs_approval", b"needs_approval", "parameters_json", b"parameters_json", "read_only", b"read_only", "source", b"source", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

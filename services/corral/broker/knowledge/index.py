@@ -14,6 +14,7 @@ from corral.broker.knowledge import pgvector, store
 from corral.broker.knowledge.keywords import KeywordIndex
 
 CANDIDATES = 50
+_UNRELATED = 0.15  # a cosine. Something is always nearest, and a small model believes whatever it is given
 
 Scores = dict[int, float]
 """By a passage's id."""
@@ -47,8 +48,10 @@ class Index:
 
     def by_meaning(self, db: Session, query: Vectors) -> Scores:
         if self.collection.in_pgvector:
-            return pgvector.nearest(db, self.collection.id, query, CANDIDATES)
-        return {} if self.vectors is None else _best(self.ids, self.vectors @ query)
+            nearest = pgvector.nearest(db, self.collection.id, query, CANDIDATES)
+        else:
+            nearest = {} if self.vectors is None else _best(self.ids, self.vectors @ query)
+        return {passage: cosine for passage, cosine in nearest.items() if cosine > _UNRELATED}
 
 
 def _best(ids: NDArray[np.int64], scores: NDArray[np.float32]) -> Scores:

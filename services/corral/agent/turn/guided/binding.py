@@ -27,6 +27,7 @@ _COMPOSED = frozenset(
         " directory currency unit language locale"
     )
 )
+_PLACES = frozenset(terms("path file filename folder directory url uri"))
 _CALENDAR = frozenset(terms("day month weekday"))
 _FORM = re.compile(r"\b(?:format|ISO|IANA|YYYY|syntax|JSON)\b")
 _EXAMPLE = re.compile(r"\b[A-Za-z]+[-_]?\d[\w-]*")
@@ -73,6 +74,15 @@ class Parameter:
             or _FORM.search(self.schema.get("description", ""))
         )
         return bool(has_form or _COMPOSED & set(terms(self.name)))
+
+    @property
+    def is_a_place(self) -> bool:
+        """A path or an address, which a small model would make up."""
+        return self.kind == "string" and bool(_PLACES.intersection(terms(self.name)[-1:]))
+
+    @property
+    def is_an_address(self) -> bool:
+        return self.name.lower().endswith(("url", "uri"))
 
     @property
     def takes_a_name(self) -> bool:

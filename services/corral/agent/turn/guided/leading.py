@@ -25,7 +25,7 @@ def lead(turn: Turn) -> Ask | None:
     progress = Progress(turn)
     if len(progress.failed) >= _MOST_FAILURES or any(r.refused or r.outcome_unknown for _, r in turn.done):
         return None
-    if not turn.done and (skills := _skill_loader(turn)):
+    if not (turn.done or turn.has_skill) and (skills := _skill_loader(turn)):
         return prompts.for_call(turn, [], [skills], may_answer=False)
     if progress.found and all(pair in progress.failed for pair in turn.done[-_MOST_FAILED_GUESSES:]):
         return None
@@ -35,15 +35,13 @@ def lead(turn: Turn) -> Ask | None:
         )
     if not (options := _worthwhile(progress)):
         return None
-    if not (progress.found or progress.failed) and turn.uses("gate") and _may_need_no_tool(progress, options):
+    is_start = not (progress.found or progress.failed)
+    if is_start and (turn.done or turn.has_skill):  # a skill is loaded, and says what to do
+        tools = [o.tool for o in options if o.relevance or o.fit >= SHAPED or _skill_names(o.tool, turn)]
+        return prompts.for_call(turn, known(progress), tools, may_answer=True) if tools else None
+    if is_start and turn.uses("gate") and _may_need_no_tool(progress, options):
         if wording.is_conversation(progress.request) and not any(option.relevance for option in options):
             return None
-        if turn.done:  # a skill is loaded, and says what to do
-            return (
-                prompts.for_call(turn, known(progress), [o.tool for o in options], may_answer=True)
-                if options[0].relevance
-                else None
-            )
         if not turn.asides:
             return prompts.for_gate(turn)
         if turn.asides[-1].confidence >= _SURE and not wording.is_evasive(turn.asides[-1].raw):
@@ -100,6 +98,10 @@ def _skill_loader(turn: Turn) -> Tool | None:
     return _bound(loader, {parameters_of(loader)[0].name: {"enum": names}})
 
 
+def _skill_names(tool: Tool, turn: Turn) -> bool:
+    return any(mentions(text, tool.name) for text in (turn.system, *(result.text for _, result in turn.done)))
+
+
 def _bound(tool: Tool, arguments: Mapping[str, object]) -> Tool:
     schema = {"type": "object", "properties": arguments, "required": list(arguments)}
     return tool.model_copy(update={"parameters": schema})
@@ -154,6 +156,7 @@ def _worthwhile(progress: Progress) -> list[Option]:
             + _PROMISE_WEIGHT * progress.promise[option.tool.name]
             + 0.75 * max(option.bound - 1, 0)
             + 2 * is_ordered
+            + 3 * (option.tool.called_for and not progress.failures_of(option.tool.name))
         )
 
     options.sort(key=worth, reverse=True)
@@ -223,7 +226,9 @@ def _may_need_no_tool(progress: Progress, options: Sequence[Option]) -> bool:
     is_keyed = _intent(progress) == "orders" or any(
         v.shape == "code" and not v.text.isalpha() for v in progress.asked_for
     )
-    return not is_keyed and not any(option.fit >= NAMED and option.relevance for option in options)
+    return not is_keyed and not any(
+        option.tool.called_for or (option.fit >= NAMED and option.relevance) for option in options
+    )
 
 
 def leads_left(progress: Progress) -> set[Value]:

@@ -10,7 +10,7 @@ from corral.agent.shortlist import searchable
 from corral.agent.turn.guided import wording
 from corral.agent.turn.guided.binding import LOOSE, NAMED, SHAPED, Parameter, fit
 from corral.agent.turn.guided.progress import Progress
-from corral.agent.turn.guided.values import Value, phrases_in
+from corral.agent.turn.guided.values import ADDRESS, PATH, Value, phrases_in, records_in, values_in_prose
 from corral.common.ranking import terms
 
 _MOST_CHOICES = 12
@@ -54,6 +54,9 @@ def option_for(tool: Tool, progress: Progress) -> Option | None:
         keys
     ):
         return None  # one id cannot stand for two things
+    places = [bound[each.name].fit for each in parameters if each.is_a_place]
+    if places and not (any(places) or relevance_of(tool, progress) or any(b.fit >= NAMED for b in bindings)):
+        return None  # it works on files or pages, and the request is about something else
     values = {value for each in bindings if each.choices for value in each.values}
     leads, acts = values & set(progress.leads), wording.seems_to_act(tool, progress.turn.tools)
     if not (leads or values & set(progress.open_values)):
@@ -101,6 +104,8 @@ def _bind(parameter: Parameter, tool: Tool, progress: Progress) -> _Bound:
         return _Bound(SHAPED, choices, leads) if choices and parameter.required else _Bound(_GUESS)
     if parameter.kind not in ("string", "integer", "number"):
         return _Bound(LOOSE)
+    if parameter.is_a_place:
+        return _bind_place(parameter, tool, progress)
     from_request = _best(parameter, tool, progress, progress.open_values, from_result=False)
     from_result = _best(parameter, tool, progress, _leads_for(tool, progress), from_result=True)
     if from_result.fit > from_request.fit or (from_result.fit == from_request.fit > 0 and parameter.is_key):
@@ -117,6 +122,23 @@ def _bind(parameter: Parameter, tool: Tool, progress: Progress) -> _Bound:
         return from_request
     earlier = _best(parameter, tool, progress, [*progress.asked_for, *progress.remembered], from_result=False)
     return earlier._replace(fit=min(earlier.fit, SHAPED))
+
+
+def _bind_place(parameter: Parameter, tool: Tool, progress: Progress) -> _Bound:
+    form = ADDRESS if parameter.is_an_address else PATH
+    tried = [call.arguments.get(parameter.name) for call, _ in progress.turn.done if call.name == tool.name]
+    found = [value for _, result in progress.found for record in records_in(result.text) for value in record]
+    for fits, values in (
+        (NAMED, progress.open_values),
+        (SHAPED, found if tool.read_only else []),  # a file is never changed just because it was listed
+        (SHAPED, [*progress.asked_for, *progress.remembered]),
+        (LOOSE, values_in_prose(progress.turn.system)),
+    ):
+        if places := [v for v in values if form.fullmatch(v.text) and v.text not in tried][:_MOST_CHOICES]:
+            return _Bound(fits, [value.text for value in places], places)
+    if tool.read_only and relevance_of(tool, progress) and not (tried or parameter.is_an_address):
+        return _Bound(_GUESS, [".", *phrases_in(progress.request)])  # "the drafts folder"
+    return _Bound(0)
 
 
 def _bind_text(parameter: Parameter, tool: Tool, progress: Progress, named: _Bound) -> _Bound:

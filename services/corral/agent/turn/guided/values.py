@@ -16,6 +16,9 @@ from corral.common.ranking import terms
 
 Shape = Literal["code", "number", "name", "date", "words"]
 
+PATH = re.compile(r"(?![\d/.:-]+$|\w+://|\S*@).*(?:/|\.[A-Za-z]).*")
+ADDRESS = re.compile(r"(?:\w+://|www\.|[\w.-]+\.[a-z]+/)\S*|[\w.-]+\.(?:com|org|net|io)")
+
 _MOST_CHARS = 4000
 _LONGEST_VALUE = 60
 _MOST_WORDS = 60
