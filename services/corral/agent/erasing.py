@@ -10,6 +10,7 @@ from sqlmodel import Session, col, delete, exists, select
 
 from corral.agent import listings
 from corral.agent.run import Run
+from corral.agent.schedules.store import forget_ticks_before
 from corral.agent.tables import RunRow, SessionRow
 from corral.api.errors import CorralError
 from corral.api.v1.checkpoint_pb2 import ForgetSaltsRequest
@@ -39,7 +40,9 @@ async def erase_session(runtime: Runtime, team: str, name: str) -> None:
 async def erase_old(runtime: Runtime) -> None:
     if (days := runtime.config.agent.keep_days) is None:
         return
-    while old := await runtime.database.read(_older_than, datetime.now(UTC) - timedelta(days=days)):
+    moment = datetime.now(UTC) - timedelta(days=days)
+    await runtime.database.write(forget_ticks_before, moment)
+    while old := await runtime.database.read(_older_than, moment):
         for team, run_ids in old.items():
             await _erase(runtime, team, run_ids)
 

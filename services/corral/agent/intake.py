@@ -11,6 +11,7 @@ from corral.agent.turn.output import check_schema
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
+from corral.common.config.agent import AgentConfig
 from corral.common.errors import invalid, too_large
 from corral.common.jsontext import parse_object
 from corral.common.names import sortable_id
@@ -28,21 +29,25 @@ def checked_name(name: str, what: str) -> str:
     return name
 
 
-async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool, schedule: str = "") -> Run:
-    text = await _input_of(asked, runtime)
-    if not text.strip():
+async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool) -> Run:
+    asked.input = await _input_of(asked, runtime)
+    run = run_for(asked, current_caller().team, runtime.config.agent, background=background)
+    await _expect_a_model(run.task.model, runtime, patient=background)
+    return run
+
+
+def run_for(asked: pb.Task, team: str, limits: AgentConfig, *, background: bool, schedule: str = "") -> Run:
+    if not (text := asked.input).strip():
         raise invalid("The input is empty; send some text.")
-    if len(text) > (limit := runtime.config.agent.max_input_chars):
+    if len(text) > (limit := limits.max_input_chars):
         raise too_large(f"The input is over {limit} characters; send less, or raise `agent.max_input_chars`.")
     schema = parse_object(asked.output_schema_json, "output_schema") if asked.output_schema_json else None
     if schema is not None:
         check_schema(schema)
     model, skill = checked_name(asked.model, "model"), checked_name(asked.skill, "skill")
-    limits = runtime.config.agent
-    await _expect_a_model(model, runtime, patient=background)
     return Run(
         id=f"run_{sortable_id()}",
-        team=current_caller().team,
+        team=team,
         task=Task(
             input=text,
             model=model,

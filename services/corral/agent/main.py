@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from corral.agent.driver import Driver
 from corral.agent.erasing import keep_erasing_old
 from corral.agent.recorder import Recorder
+from corral.agent.schedules.ticker import Ticker
+from corral.agent.schedules.webhooks import keep_delivering
 from corral.agent.servicer import AgentServicer
 from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
@@ -14,11 +16,12 @@ from corral.common.tasks import in_background
 @asynccontextmanager
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
     recorder = Recorder(runtime.database)
-    driver = Driver(runtime, recorder)
-    servicer = AgentServicer(runtime, recorder, driver)
+    driver, ticker = Driver(runtime, recorder), Ticker(runtime)
+    servicer = AgentServicer(runtime, recorder, driver, ticker)
     chores = [driver.stop_those_ended_elsewhere()]
     if not runtime.embedded:
         chores += [driver.wake_those_not_approved_in_time(), keep_erasing_old(runtime)]
+        chores += [ticker.keep_ticking(), keep_delivering(runtime)]
     async with runtime.queues["agent"].handled_by(driver.work_on), in_background(*chores):
         try:
             yield Service(servicer)

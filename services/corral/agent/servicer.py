@@ -12,6 +12,8 @@ from corral.agent.intake import checked_name, new_run
 from corral.agent.recorder import Recorder
 from corral.agent.records import Decision
 from corral.agent.run import Run
+from corral.agent.schedules.servicer import ScheduleRpcs
+from corral.agent.schedules.ticker import Ticker
 from corral.agent.views import listed_run_view, run_view, session_view
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
@@ -23,9 +25,9 @@ from corral.common.trust import current_caller
 _LONGEST_REASON = 2000
 
 
-class AgentServicer:
-    def __init__(self, runtime: Runtime, recorder: Recorder, driver: Driver) -> None:
-        self._runtime = runtime
+class AgentServicer(ScheduleRpcs):
+    def __init__(self, runtime: Runtime, recorder: Recorder, driver: Driver, ticker: Ticker) -> None:
+        super().__init__(runtime, ticker)
         self._database = runtime.database
         self._recorder = recorder
         self._driver = driver

@@ -22,6 +22,7 @@ class RunRow(SQLModel, table=True):
     __table_args__ = (
         Index("agent_runs_by_team", "team", "id"),
         Index("agent_runs_by_session", "team", "session", "turn"),
+        Index("agent_runs_by_schedule", "team", "schedule", "ended_at"),
         Index("agent_runs_by_key", "team", "idempotency_key", unique=True),
     )
 
@@ -54,3 +55,33 @@ class StepRow(SQLModel, table=True):
     position: int = Field(primary_key=True)
     kind: str
     record_json: str
+
+
+class ScheduleRow(SQLModel, table=True):
+    __tablename__ = "agent_schedules"
+
+    team: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    settings_json: str
+    in_config: bool
+    next_at: datetime | None = Field(default=None, index=True)
+    """None while it is paused. Whoever moves this on has the tick."""
+
+
+class TickRow(SQLModel, table=True):
+    __tablename__ = "agent_ticks"
+    __table_args__ = (Index("agent_ticks_by_schedule", "team", "schedule", "id"),)
+
+    id: str = Field(primary_key=True)
+    """Sorts by age."""
+    team: str
+    schedule: str
+    at: datetime = Field(index=True)
+    outcome: str
+    detail: str = ""
+    run_id: str = ""
+    webhook: str = ""
+    delivery: str = ""
+    attempts: int = 0
+    deliver_at: datetime | None = Field(default=None, index=True)
+    """Set while the delivery is pending."""

@@ -29,7 +29,7 @@ def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
     tally = tally or run.tally()
     view = pb.Run(
         id=run.id,
-        status=_status(tally.status),
+        status=status_view(tally.status),
         input=run.task.input,
         output=tally.output,
         model=tally.model,
@@ -106,7 +106,7 @@ def _body(step: Step) -> object:
         case Compacted():
             return pb.SummaryStep(text=describe_memory(step.memory))
         case Ended():
-            return pb.EndStep(status=_status(step.status), output=step.output, error=_failure(step.error))
+            return pb.EndStep(status=status_view(step.status), output=step.output, error=_failure(step.error))
 
 
 def _approval_request(request: ApprovalRequest) -> pb.ApprovalRequestStep:
@@ -127,5 +127,5 @@ def _failure(failure: Failure | None) -> pb.Failure | None:
     return pb.Failure(code=failure.code, message=failure.message) if failure else None
 
 
-def _status(status: str) -> pb.RunStatus.ValueType:
+def status_view(status: str) -> pb.RunStatus.ValueType:
     return pb.RunStatus.Value(f"RUN_STATUS_{status.upper()}")

@@ -15,12 +15,13 @@ from corral.api.rest.health import Health
 from corral.client.checkpoint import CheckpointCalls
 from corral.client.fleet import FleetCalls
 from corral.client.runs import RunCalls
+from corral.client.schedules import ScheduleCalls
 from corral.client.tools import ToolCalls
 
 __all__ = ["Client", "Code", "CorralError"]
 
 
-class Client(RunCalls, FleetCalls, ToolCalls, CheckpointCalls):
+class Client(RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
     """`url` defaults to CORRAL_URL, and `api_key` to CORRAL_API_KEY. Every failure is a CorralError.
 
     There is no time limit by default, since a model may take minutes to load.

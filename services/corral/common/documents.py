@@ -73,7 +73,11 @@ def read_document(path: Path) -> Any:
         raise invalid(f"Cannot read {path}: {error.strerror}.") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise invalid(f"{path}, line {line}: not valid YAML: {error.problem}.") from error
+        advice = "; it has no-break spaces, so retype those" if "\xa0".encode() in raw else ""
+        raise invalid(f"{path}, line {line}: not valid YAML: {error.problem}{advice}.") from error
+    except json.JSONDecodeError as error:
+        rule = "JSON has no comments, and no comma before a closing bracket"
+        raise invalid(f"{path}, line {error.lineno}: not valid JSON: {error.msg} ({rule}).") from error
     except (yaml.YAMLError, UnicodeDecodeError) as error:
         raise invalid(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     except RecursionError as error:

@@ -12,9 +12,8 @@ from corral.api.errors import Code, CorralError
 from corral.api.v1 import common_pb2
 from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
+from corral.common.config.server import DEFAULT_TEAM
 from corral.common.errors import denied
-
-DEFAULT_TEAM = "default"
 
 
 @dataclass(frozen=True, slots=True)

@@ -111,6 +111,7 @@ class GrpcServer:
         self._gatekeeper = gatekeeper
         self._server = grpc.aio.server(
             options=(
+                ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # lets peers check on a long call
                 ("grpc.so_reuseport", 0),  # else a second server binds the port too, and takes half the calls
                 # By default gRPC cancels calls that arrive in a burst. The gateway's queue does the refusing.
                 ("grpc.server.max_pending_requests", 1 << 20),

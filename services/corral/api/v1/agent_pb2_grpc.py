@@ -97,6 +97,36 @@ class AgentServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.FromString,
                 _registered_method=True)
+        self.ListSchedules = channel.unary_unary(
+                '/corral.api.v1.AgentService/ListSchedules',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListSchedulesRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.ListSchedulesResponse.FromString,
+                _registered_method=True)
+        self.PutSchedule = channel.unary_unary(
+                '/corral.api.v1.AgentService/PutSchedule',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.PutScheduleRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.PutScheduleResponse.FromString,
+                _registered_method=True)
+        self.DeleteSchedule = channel.unary_unary(
+                '/corral.api.v1.AgentService/DeleteSchedule',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteScheduleRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteScheduleResponse.FromString,
+                _registered_method=True)
+        self.PauseSchedule = channel.unary_unary(
+                '/corral.api.v1.AgentService/PauseSchedule',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.PauseScheduleRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.PauseScheduleResponse.FromString,
+                _registered_method=True)
+        self.RunSchedule = channel.unary_unary(
+                '/corral.api.v1.AgentService/RunSchedule',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.RunScheduleRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.RunScheduleResponse.FromString,
+                _registered_method=True)
+        self.ListTicks = channel.unary_unary(
+                '/corral.api.v1.AgentService/ListTicks',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListTicksRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.ListTicksResponse.FromString,
+                _registered_method=True)
         self.GuardChat = channel.unary_stream(
                 '/corral.api.v1.AgentService/GuardChat',
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatRequest.SerializeToString,
@@ -213,6 +243,56 @@ class AgentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListSchedules(self, request, context):
+        """Lists the team's schedules by name, those of the config among them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutSchedule(self, request, context):
+        """Creates or replaces a schedule. Its next tick stays, unless its timing changes.
+        INVALID_ARGUMENT     a setting is wrong, or the team has 1,000 schedules.
+        NOT_FOUND            no host has the model.
+        FAILED_PRECONDITION  the config has a schedule of this name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteSchedule(self, request, context):
+        """Deletes a schedule and its ticks. Its runs stay.
+        NOT_FOUND            the team has no such schedule.
+        FAILED_PRECONDITION  it is in the config.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PauseSchedule(self, request, context):
+        """Pauses or resumes a schedule. Ticks that fall in a pause are not made up for.
+        NOT_FOUND  the team has no such schedule.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RunSchedule(self, request, context):
+        """Starts a background run of a schedule now, even if it is paused or an earlier run has not ended.
+        NOT_FOUND  the team has no such schedule.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTicks(self, request, context):
+        """Lists a schedule's ticks, newest first.
+        NOT_FOUND  the team has no such schedule.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GuardChat(self, request, context):
         """Makes a chat call that has `tools`, for another program's agent: calls written as text are rescued,
         and invalid ones are corrected. It runs no tool and stores nothing. It fails as the gateway's Infer does.
@@ -283,6 +363,36 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     servicer.DeleteSession,
                     request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.SerializeToString,
+            ),
+            'ListSchedules': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSchedules,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.ListSchedulesRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListSchedulesResponse.SerializeToString,
+            ),
+            'PutSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutSchedule,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.PutScheduleRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.PutScheduleResponse.SerializeToString,
+            ),
+            'DeleteSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteSchedule,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteScheduleRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteScheduleResponse.SerializeToString,
+            ),
+            'PauseSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.PauseSchedule,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.PauseScheduleRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.PauseScheduleResponse.SerializeToString,
+            ),
+            'RunSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.RunSchedule,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.RunScheduleRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.RunScheduleResponse.SerializeToString,
+            ),
+            'ListTicks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTicks,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.ListTicksRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListTicksResponse.SerializeToString,
             ),
             'GuardChat': grpc.unary_stream_rpc_method_handler(
                     servicer.GuardChat,
@@ -617,6 +727,168 @@ class AgentService:
             '/corral.api.v1.AgentService/DeleteSession',
             corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSchedules(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/ListSchedules',
+            corral_dot_api_dot_v1_dot_agent__pb2.ListSchedulesRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.ListSchedulesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/PutSchedule',
+            corral_dot_api_dot_v1_dot_agent__pb2.PutScheduleRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.PutScheduleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/DeleteSchedule',
+            corral_dot_api_dot_v1_dot_agent__pb2.DeleteScheduleRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.DeleteScheduleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PauseSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/PauseSchedule',
+            corral_dot_api_dot_v1_dot_agent__pb2.PauseScheduleRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.PauseScheduleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/RunSchedule',
+            corral_dot_api_dot_v1_dot_agent__pb2.RunScheduleRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.RunScheduleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTicks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/ListTicks',
+            corral_dot_api_dot_v1_dot_agent__pb2.ListTicksRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.ListTicksResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -71,6 +71,31 @@ class AgentServiceStub:
       NOT_FOUND            the team has no such session.
       FAILED_PRECONDITION  one of its runs has not ended; cancel that first.
     """
+    ListSchedules: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListSchedulesRequest, _agent_pb2.ListSchedulesResponse]
+    """Lists the team's schedules by name, those of the config among them."""
+    PutSchedule: _aio.UnaryUnaryMultiCallable[_agent_pb2.PutScheduleRequest, _agent_pb2.PutScheduleResponse]
+    """Creates or replaces a schedule. Its next tick stays, unless its timing changes.
+      INVALID_ARGUMENT     a setting is wrong, or the team has 1,000 schedules.
+      NOT_FOUND            no host has the model.
+      FAILED_PRECONDITION  the config has a schedule of this name.
+    """
+    DeleteSchedule: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteScheduleRequest, _agent_pb2.DeleteScheduleResponse]
+    """Deletes a schedule and its ticks. Its runs stay.
+      NOT_FOUND            the team has no such schedule.
+      FAILED_PRECONDITION  it is in the config.
+    """
+    PauseSchedule: _aio.UnaryUnaryMultiCallable[_agent_pb2.PauseScheduleRequest, _agent_pb2.PauseScheduleResponse]
+    """Pauses or resumes a schedule. Ticks that fall in a pause are not made up for.
+      NOT_FOUND  the team has no such schedule.
+    """
+    RunSchedule: _aio.UnaryUnaryMultiCallable[_agent_pb2.RunScheduleRequest, _agent_pb2.RunScheduleResponse]
+    """Starts a background run of a schedule now, even if it is paused or an earlier run has not ended.
+      NOT_FOUND  the team has no such schedule.
+    """
+    ListTicks: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListTicksRequest, _agent_pb2.ListTicksResponse]
+    """Lists a schedule's ticks, newest first.
+      NOT_FOUND  the team has no such schedule.
+    """
     GuardChat: _aio.UnaryStreamMultiCallable[_agent_pb2.GuardChatRequest, _agent_pb2.GuardChatResponse]
     """Makes a chat call that has `tools`, for another program's agent: calls written as text are rescued,
     and invalid ones are corrected. It runs no tool and stores nothing. It fails as the gateway's Infer does.
@@ -204,6 +229,67 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         """Deletes a session and its runs.
           NOT_FOUND            the team has no such session.
           FAILED_PRECONDITION  one of its runs has not ended; cancel that first.
+        """
+
+    @_abc_1.abstractmethod
+    def ListSchedules(
+        self,
+        request: _agent_pb2.ListSchedulesRequest,
+        context: _aio.ServicerContext[_agent_pb2.ListSchedulesRequest, _abc.Awaitable[_agent_pb2.ListSchedulesResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.ListSchedulesResponse]:
+        """Lists the team's schedules by name, those of the config among them."""
+
+    @_abc_1.abstractmethod
+    def PutSchedule(
+        self,
+        request: _agent_pb2.PutScheduleRequest,
+        context: _aio.ServicerContext[_agent_pb2.PutScheduleRequest, _abc.Awaitable[_agent_pb2.PutScheduleResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.PutScheduleResponse]:
+        """Creates or replaces a schedule. Its next tick stays, unless its timing changes.
+          INVALID_ARGUMENT     a setting is wrong, or the team has 1,000 schedules.
+          NOT_FOUND            no host has the model.
+          FAILED_PRECONDITION  the config has a schedule of this name.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteSchedule(
+        self,
+        request: _agent_pb2.DeleteScheduleRequest,
+        context: _aio.ServicerContext[_agent_pb2.DeleteScheduleRequest, _abc.Awaitable[_agent_pb2.DeleteScheduleResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.DeleteScheduleResponse]:
+        """Deletes a schedule and its ticks. Its runs stay.
+          NOT_FOUND            the team has no such schedule.
+          FAILED_PRECONDITION  it is in the config.
+        """
+
+    @_abc_1.abstractmethod
+    def PauseSchedule(
+        self,
+        request: _agent_pb2.PauseScheduleRequest,
+        context: _aio.ServicerContext[_agent_pb2.PauseScheduleRequest, _abc.Awaitable[_agent_pb2.PauseScheduleResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.PauseScheduleResponse]:
+        """Pauses or resumes a schedule. Ticks that fall in a pause are not made up for.
+          NOT_FOUND  the team has no such schedule.
+        """
+
+    @_abc_1.abstractmethod
+    def RunSchedule(
+        self,
+        request: _agent_pb2.RunScheduleRequest,
+        context: _aio.ServicerContext[_agent_pb2.RunScheduleRequest, _abc.Awaitable[_agent_pb2.RunScheduleResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.RunScheduleResponse]:
+        """Starts a background run of a schedule now, even if it is paused or an earlier run has not ended.
+          NOT_FOUND  the team has no such schedule.
+        """
+
+    @_abc_1.abstractmethod
+    def ListTicks(
+        self,
+        request: _agent_pb2.ListTicksRequest,
+        context: _aio.ServicerContext[_agent_pb2.ListTicksRequest, _abc.Awaitable[_agent_pb2.ListTicksResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.ListTicksResponse]:
+        """Lists a schedule's ticks, newest first.
+          NOT_FOUND  the team has no such schedule.
         """
 
     @_abc_1.abstractmethod

@@ -4,11 +4,11 @@ from pydantic import ConfigDict
 
 from corral.common.config.agent import AgentSettings
 from corral.common.config.fleet import FleetSettings
-from corral.common.config.server import ServerSettings
+from corral.common.config.schedules import ScheduledSettings
 from corral.common.config.tools import ToolSettings
 
 
-class Config(ToolSettings, AgentSettings, FleetSettings, ServerSettings):
+class Config(ToolSettings, AgentSettings, FleetSettings, ScheduledSettings):
     """corral's configuration. Every key is optional."""
 
     model_config = ConfigDict(title="corral")

@@ -10,6 +10,9 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from corral.api.sections import Section
 from corral.common.documents import DocumentPath
 
+DEFAULT_TEAM = "default"
+"""Everyone's, when no teams are configured."""
+
 PeerName = Literal["gateway", "checkpoint", "broker", "router", "agent"]
 PEER_NAMES: tuple[PeerName, ...] = get_args(PeerName)
 

@@ -1,0 +1,75 @@
+"""Starts the runs that are due. Every replica tries, and the database lets one have each tick."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+
+from corral.agent.intake import run_for
+from corral.agent.run import Run
+from corral.agent.schedules import store
+from corral.agent.tables import ScheduleRow
+from corral.api.errors import CorralError
+from corral.api.v1 import agent_pb2 as pb
+from corral.common import metrics
+from corral.common.config import Config
+from corral.common.errors import conflict
+from corral.common.runtime import Runtime
+
+TICKS = metrics.counter("schedule_ticks_total", "Ticks of schedules, by outcome.", "outcome")
+
+_POLL_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+class Ticker:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._database, self._queue = runtime, runtime.database, runtime.queues["agent"]
+        self._followed: Config | None = None
+
+    async def follow_config(self) -> None:
+        if (config := self._runtime.config) is self._followed:
+            return
+        await self._database.write(store.follow_config, config.schedules, datetime.now(UTC))
+        if not self._runtime.embedded:  # a command may have been given another config than the server's
+            await self._database.write(store.drop_unconfigured, config.schedules)
+        self._followed = config
+
+    async def keep_ticking(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            with suppress(CorralError):  # the database is away
+                await self.fire_due()
+
+    async def fire_due(self) -> None:
+        await self.follow_config()
+        for row in await self._database.read(store.due, datetime.now(UTC)):
+            await self._tick(row)
+
+    async def _tick(self, row: ScheduleRow) -> None:
+        try:
+            run = self._run_of(row)
+        except CorralError as error:
+            log.warning("schedule cannot run", schedule=row.name, cause=error.message)
+            tick = await self._database.write(store.take_tick, row, datetime.now(UTC), error.message, "")
+        else:
+            async with self._queue.starting(run.id):
+                owner = self._queue.executor
+                tick = await self._database.write(store.take_tick, row, datetime.now(UTC), run, owner)
+        if tick:
+            TICKS.labels(tick.outcome).inc()
+
+    async def run_now(self, row: ScheduleRow) -> Run:
+        run = self._run_of(row)
+        async with self._queue.starting(run.id):
+            await self._database.write(store.tick_by_hand, row, run, self._queue.executor)
+        return run
+
+    def _run_of(self, row: ScheduleRow) -> Run:
+        """Its model is not checked here: a run that fails is told to the webhook."""
+        if not (config := self._runtime.config).has_team(row.team):
+            raise conflict(f"The team '{row.team}' is no longer in the config.")
+        task = pb.Task(**store.settings_of(row).model_dump(include={"input", "model", "skill", "session"}))
+        return run_for(task, row.team, config.agent, background=True, schedule=row.name)

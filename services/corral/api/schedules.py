@@ -1,0 +1,75 @@
+"""A schedule's settings, in the config and in the API alike."""
+
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated, Literal, Self
+from zoneinfo import available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from corral.api.sections import Section
+
+NAME_PATTERN = r"^\w[\w.-]{0,63}$"
+
+_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+def _check_cron(written: str) -> str:
+    cron = _SHORTHANDS.get(written.strip().lower(), " ".join(written.split()))
+    if len(cron.split()) != 5:
+        raise ValueError('expected minute, hour, day, month and weekday, as in "0 9 * * mon-fri"')
+    try:
+        next(CronSim(cron, datetime.now(UTC)))
+    except CronSimError as error:
+        raise ValueError(str(error).lower()) from error
+    except StopIteration:
+        raise ValueError("no date matches it") from None
+    return cron
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}
+
+
+def _check_zone(written: str) -> str:
+    if not (zone := _zones().get(written.strip().lower())):
+        raise ValueError("expected an IANA name, such as Europe/Paris")
+    return zone
+
+
+_Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f]*$", max_length=200)]
+
+
+class ScheduleSettings(Section):
+    """Has either `cron` or `every_seconds`."""
+
+    input: Annotated[str, StringConstraints(pattern=r"\S")]
+    """The prompt of each run."""
+    cron: Annotated[str, StringConstraints(max_length=500), AfterValidator(_check_cron)] | None = None
+    timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
+    """Of `cron`."""
+    every_seconds: float | None = Field(None, ge=1, le=366 * 86_400)
+    model: _Name = ""
+    skill: _Name = ""
+    session: _Name = ""
+    """With one, each run sees the earlier ones."""
+    overlap: Literal["skip", "allow"] = "skip"
+    """What a tick does while an earlier run of this schedule has not ended."""
+    missed: Literal["once", "skip"] = "once"
+    """What becomes of ticks that fell while no server ran: one run for them all, or none."""
+    webhook: _Name = ""
+    """One of the config's `webhooks`, which is sent each run once it has ended."""
+
+    @model_validator(mode="after")
+    def _check_timing(self) -> Self:
+        if (self.cron is None) == (self.every_seconds is None):
+            raise ValueError("give it either `cron` or `every_seconds`")
+        return self
