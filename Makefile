@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, each of the many processes that the tests start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-real smoke lint format generate lock bench
+.PHONY: install demo test test-real smoke chaos chaos-short lint format generate lock bench
 
 install: $(INSTALLED)
 
@@ -29,6 +29,13 @@ smoke: install
 	@test -n "$(SMOKE_MODEL)" || { echo "Name a chat model of the Ollama at OLLAMA_HOST: make smoke SMOKE_MODEL=..."; exit 2; }
 	SMOKE_MODEL="$(SMOKE_MODEL)" $(BIN)/pytest -q -m smoke
 
+chaos: install
+	$(BIN)/python -m scripts.chaos $(ARGS)
+
+chaos-short: install
+	$(BIN)/python -m scripts.chaos --runs 40 --faults 19
+	$(BIN)/python -m scripts.chaos --runs 20 --faults 6 --sqlite
+
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -50,7 +57,7 @@ lock:
 		pyproject.toml --group dev -o requirements.lock
 
 # Each scripts/bench/NAME/ is a benchmark: `make bench-NAME` runs one.
-bench: bench-gateway bench-batches bench-knowledge
+bench: bench-gateway bench-batches bench-knowledge bench-runs
 
 bench-%: install
 	$(BIN)/python -m scripts.bench.$* $(ARGS)

@@ -10,6 +10,7 @@ from corral.agent.records import Ended, ModelTraits, Result, Routed, Said, failu
 from corral.agent.rounds import Exchange, rounds_of
 from corral.agent.run import Run
 from corral.agent.turn.asking import next_ask
+from corral.agent.turn.guided.wording import has_failed
 from corral.agent.turn.state import Ask, Turn
 from corral.api.errors import Code
 from corral.common.config.agent import AgentConfig
@@ -41,6 +42,7 @@ def next_prompt(
         [*routed.offered, *(tool.name for result in run.all(Result) for tool in result.unlocked)]
     )
     exchanges = [each for each in rounds_of(run) if isinstance(each, Exchange)]
+    probes = _probes(run) if len(tools) > len(offered) else frozenset()
     rejected = tuple(reversed(list(takewhile(lambda said: said.correction, reversed(run.turns)))))
     if len(rejected) > config.max_corrections + _LAST_TRIES:
         return failure(
@@ -58,9 +60,10 @@ def next_prompt(
             done=tuple(pair for each in exchanges for pair in each.pairs),
             rejected=rejected,
             skills=tuple(routed.skills.items()),
+            probes=probes,
             has_skill=bool(run.task.skill),
             asides=tuple(said for said in run.all(Said) if said.purpose == "gate"),
-            out_of_rounds=len(exchanges) >= config.max_iterations,
+            out_of_rounds=len(exchanges) - len(probes) >= config.max_iterations,
             output_schema=run.task.output_schema,
         )
         ask = next_ask(turn)
@@ -75,3 +78,8 @@ def next_prompt(
     return failure(
         Code.INVALID_ARGUMENT, f"The input and tools do not fit {window}; send less, or raise its `num_ctx`."
     )
+
+
+def _probes(run: Run) -> frozenset[str]:
+    unasked = {call.id for said in run.turns if not said.host for call in said.calls}
+    return frozenset(each.call_id for each in run.all(Result) if each.call_id in unasked and has_failed(each))

@@ -17,6 +17,7 @@ from typing import Any
 import sqlalchemy as sa
 import structlog
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+from dbos import error as dbos_errors
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, col, delete, update
 
@@ -177,6 +178,11 @@ async def _keep_watch(database: Database, executor: str, listened_to: Sequence[s
         await asyncio.sleep(_HEARTBEAT_SECONDS)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """A process that wakes from a pause finds that others have finished its work, and deleted it."""
+    return not (record.exc_info and isinstance(record.exc_info[1], dbos_errors.DBOSNonExistentWorkflowError))
+
+
 def _refuse_to_connect(*_: object) -> None:
     """DBOS's threads try a database that is away for ever, and would keep the process from ending."""
     raise RuntimeError("corral is stopping")
@@ -193,6 +199,7 @@ async def open_queues(
     engine = open_engine(config, "workflows.db")
     # With a handler of its own, DBOS adds none, and its lines reach ours.
     logging.getLogger("dbos").handlers = [logging.NullHandler()]
+    logging.getLogger("dbos").addFilter(_is_news)
     DBOS(
         config={
             "name": "corral",

@@ -2,13 +2,16 @@
 
 import asyncio
 import importlib
+import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 
+import structlog
 from prometheus_client import make_asgi_app
 
+from corral.api.errors import Code, CorralError
 from corral.common import metrics
 from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
@@ -26,6 +29,9 @@ from corral.hosting.http_server import bind, serve_http
 
 _ANY_PORT = Address("127.0.0.1", 0)
 _GRACE_SECONDS = 5
+_DATABASE_SECONDS = 60
+
+log = structlog.get_logger()
 
 
 @dataclass
@@ -91,13 +97,26 @@ async def _open_runtime(
     queued = [name for name in local if SERVICES[name].queue]
     for owner in [*local, "common"] if queued else local:
         if files("corral").joinpath(f"{owner}/migrations/versions").is_dir():
-            await database.write(upgrade, owner)
+            await _migrate(database, owner, patient=not (embedded or database.is_sqlite))
     if not queued:
         return Runtime(live_config, peers, database, {}, embedded)
     from corral.common.durable import open_queues  # slow to import
 
     queues = open_queues(live_config.current, database, queued, own_work_only=embedded)
     return Runtime(live_config, peers, database, await stack.enter_async_context(queues), embedded)
+
+
+async def _migrate(database: Database, owner: str, *, patient: bool) -> None:
+    """A server may start before PostgreSQL does."""
+    gives_up_at = time.monotonic() + patient * _DATABASE_SECONDS
+    while True:
+        try:
+            return await database.write(upgrade, owner)
+        except CorralError as error:
+            if error.code is not Code.UNAVAILABLE or time.monotonic() >= gives_up_at:
+                raise
+            log.warning("waiting for the database", cause=error.message)
+        await asyncio.sleep(2)
 
 
 async def _start_service(stack: AsyncExitStack, name: str, runtime: Runtime) -> Service:

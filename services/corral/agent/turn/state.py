@@ -30,6 +30,8 @@ class Turn:
     """The model's answers to small questions about this task."""
     skills: tuple[tuple[str, str], ...] = ()
     """The name and description of each that may be loaded."""
+    probes: frozenset[str] = frozenset()
+    """The ids of failed calls among many tools that cost no model call. No budget counts them."""
     has_skill: bool = False
     """One was preloaded into `system`."""
     must_call: bool = False

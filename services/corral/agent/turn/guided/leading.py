@@ -1,6 +1,7 @@
 """Decides a guided task's next step: a small question, a choice among few calls, or the answer."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from corral.agent.records import Call, Result, Tool
 from corral.agent.shortlist import searchable
@@ -8,6 +9,7 @@ from corral.agent.turn.guided import prompts, wording
 from corral.agent.turn.guided.binding import LOOSE, NAMED, SHAPED, Parameter, parameters_of
 from corral.agent.turn.guided.options import Option, option_for, relevance_of
 from corral.agent.turn.guided.progress import Pair, Progress
+from corral.agent.turn.guided.searching import next_probe
 from corral.agent.turn.guided.values import Value, mentions
 from corral.agent.turn.state import Ask, Turn
 
@@ -15,20 +17,22 @@ _SURE = 0.4
 _PROMISE_WEIGHT = 5
 _SKILL_TOPICS = 2
 _MOST_FAILURES = 5
+_MOST_PROBES = 30
 _MOST_FAILED_GUESSES = 3
 _MOST_OFFERED = 3
+_LONGEST_ADVICE = 2
 _CLOSE_ENOUGH = 0.5
 
 
 def lead(turn: Turn) -> Ask | None:
     """None when nothing is left but to answer."""
     progress = Progress(turn)
-    if len(progress.failed) >= _MOST_FAILURES or any(r.refused or r.outcome_unknown for _, r in turn.done):
+    if _must_stop(progress):
         return None
+    if probe := _probe(progress):
+        return probe
     if not (turn.done or turn.has_skill) and (skills := _skill_loader(turn)):
         return prompts.for_call(turn, [], [skills], may_answer=False)
-    if progress.found and all(pair in progress.failed for pair in turn.done[-_MOST_FAILED_GUESSES:]):
-        return None
     if tool := _second_try(progress):
         return prompts.for_call(
             turn, [*known(progress), turn.done[-1]], [tool], may_answer=not tool.read_only
@@ -54,6 +58,24 @@ def lead(turn: Turn) -> Ask | None:
         turn.done or turn.asides or options[0].fit >= SHAPED
     )
     return prompts.for_call(turn, known(progress), tools, may_answer=not must_call)
+
+
+def _must_stop(progress: Progress) -> bool:
+    done, failed = progress.turn.done, progress.failed
+    return (
+        any(result.refused or result.outcome_unknown for _, result in done)
+        or sum(call.id not in progress.turn.probes for call, _ in failed) >= _MOST_FAILURES
+        or len(failed) >= _MOST_PROBES + _MOST_FAILURES
+        or (bool(progress.found) and all(pair in failed for pair in done[-_MOST_FAILED_GUESSES:]))
+    )
+
+
+def _probe(progress: Progress) -> Ask | None:
+    if not progress.is_searching or len(progress.failed) >= _MOST_PROBES or _second_try(progress):
+        return None
+    if not (probe := next_probe([option for option, _ in _worths(progress)], progress)):
+        return None
+    return replace(prompts.for_call(progress.turn, [], [probe[0]], may_answer=False), foregone=probe[1])
 
 
 def known(progress: Progress, *, to_answer: bool = False) -> list[Pair]:
@@ -119,6 +141,8 @@ def _second_try(progress: Progress) -> Tool | None:
     arguments: dict[str, object] = {name: {"enum": [value]} for name, value in call.arguments.items()}
     if not wording.may_pass(result):
         advice, blamed = progress.advice_in(turn.done[-1]), _blamed(call, result, parameters_of(tool))
+        if progress.is_searching and len(advice) > _LONGEST_ADVICE and not _bears_on(advice, progress):
+            return None  # the wrong tool has listed what it does know
         for parameter in blamed:
             values = [parameter.typed(value) for value in advice if parameter.can_hold(value)]
             arguments[parameter.name] = {"enum": values} if len(blamed) == 1 else parameter.schema
@@ -129,12 +153,24 @@ def _second_try(progress: Progress) -> Tool | None:
     return _bound(tool, arguments)
 
 
+def _bears_on(advice: Sequence[Value], progress: Progress) -> bool:
+    call, result = progress.turn.done[-1]
+    listing = result.text[max(result.text.find(advice[0].text), 0) :]
+    return bool(wording.shared(wording.topics(progress.request), wording.topics(f"{call.name} {listing}")))
+
+
 def _blamed(call: Call, result: Result, parameters: Sequence[Parameter]) -> list[Parameter]:
     suspects = [each for each in parameters if each.name in call.arguments and each.is_decisive]
     return [each for each in suspects if mentions(result.text, call.arguments[each.name])] or suspects
 
 
 def _worthwhile(progress: Progress) -> list[Option]:
+    worths = _worths(progress)
+    return [option for option, worth in worths if worth >= worths[0][1] - _CLOSE_ENOUGH][:_MOST_OFFERED]
+
+
+def _worths(progress: Progress) -> list[tuple[Option, float]]:
+    """The best first."""
     turn, intent = progress.turn, _intent(progress)
     options = [option for tool in progress.likely if (option := option_for(tool, progress))]
     if turn.uses("restraint"):
@@ -159,10 +195,7 @@ def _worthwhile(progress: Progress) -> list[Option]:
             + 3 * (option.tool.called_for and not progress.failures_of(option.tool.name))
         )
 
-    options.sort(key=worth, reverse=True)
-    return [option for option in options if worth(option) >= worth(options[0]) - _CLOSE_ENOUGH][
-        :_MOST_OFFERED
-    ]
+    return sorted(((option, worth(option)) for option in options), key=lambda pair: -pair[1])
 
 
 def _intent(progress: Progress) -> wording.Intent:

@@ -115,24 +115,36 @@ class Progress:
         return [tool for tool in self.turn.tools if tool.source != "agent" and not tool.keep_results]
 
     @cached_property
+    def is_crowded(self) -> bool:
+        return len(self.turn.tools) > len(self.turn.offered)
+
+    @cached_property
+    def is_searching(self) -> bool:
+        """Among many tools, the first guess at which one knows the request's values was wrong."""
+        return self.is_crowded and bool(self.failed) and not self.found
+
+    @cached_property
     def promise(self) -> dict[str, float]:
         """From 0 to 1. Among many tools, the next is likeliest beside one that has worked."""
         tools, used = self.at_hand, {call.name for call, _ in self.found}
-        if len(self.turn.tools) == len(self.turn.offered):
+        if not self.is_crowded:
             return dict.fromkeys((tool.name for tool in tools), 1)
         scores = promise(self.request, tools)
         if used:
             near = with_neighbours([tool.name in used for tool in tools], tools)
             scores = [(2 * bool(beside) + score) / 3 for beside, score in zip(near, scores, strict=True)]
         # A server that has let us down twice is probably not the one.
-        letdowns = Counter(tool.source for tool in tools for _ in self.failures_of(tool.name))
+        letdowns = Counter(
+            tool.source for tool in tools for _ in self.failures_of(tool.name) if not self.found
+        )
         return {
             tool.name: score * 0.8 ** letdowns[tool.source] for tool, score in zip(tools, scores, strict=True)
         }
 
     @cached_property
     def likely(self) -> list[Tool]:
-        floor = max(self.promise.values(), default=0) * (0.6 if self.found else 0.25)
+        share = 0.6 if self.found else 0 if self.is_searching else 0.25
+        floor = max(self.promise.values(), default=0) * share
         return [tool for tool in self.at_hand if self.promise[tool.name] >= floor]
 
     @cached_property

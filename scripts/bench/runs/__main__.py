@@ -1,0 +1,142 @@
+"""Measures what durable runs cost. A full run also writes the results in docs/reliability.md."""
+
+import argparse
+import asyncio
+import sqlite3
+import sys
+import time
+from asyncio.subprocess import PIPE
+from collections import Counter
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from statistics import mean, median
+
+import uvloop
+
+from corral.client import Client
+from scripts.bench.gateway import proxies
+from scripts.bench.gateway.load import simulated
+from scripts.bench.rows import DOCS, Row, measure, publish
+from scripts.bench.runs import peer
+from scripts.bench.runs.script import ANSWER, ROUNDS, as_ollama, openai_host
+from tests.fakes.mcp_server import mcp_server
+from tests.fakes.ollama import calls, says
+
+RUNS, TIMES = 60, 5
+
+
+@asynccontextmanager
+async def server_with(reply):
+    async with (
+        simulated(1, "small", reply=reply) as (host,),
+        proxies.corral([host.url], slots=8, mcpServers={"kit": mcp_server("add")}) as server,
+        Client(server.url) as client,
+    ):
+        yield server, client
+
+
+@asynccontextmanager
+async def peer_at(url, kind):
+    child = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", peer.__name__, url, kind, stdin=PIPE, stdout=PIPE
+    )
+
+    async def cpu_seconds():
+        child.stdin.write(f"{RUNS}\n".encode())
+        return float(await child.stdout.readline())
+
+    try:
+        yield cpu_seconds
+    finally:
+        child.stdin.close()
+        await child.wait()
+
+
+async def cpu():
+    async with (
+        server_with(as_ollama) as (server, client),
+        openai_host() as url,
+        peer_at(url, "durable") as durable,
+        peer_at(url, "plain") as plain,
+    ):
+
+        async def run():
+            return (await client.run("Add them up.")).output
+
+        async def ours():
+            before = sum(server.process.cpu_times()[:2])
+            await peer.repeat(run, RUNS)
+            return sum(server.process.cpu_times()[:2]) - before
+
+        _warm_up, *taken = [[await each() for each in (ours, durable, plain)] for _ in range(1 + TIMES)]
+    mine, with_dbos, without = (1000 * median(each) / RUNS / ROUNDS for each in zip(*taken, strict=True))
+    work = "CPU per tool round"
+    yield Row(
+        work,
+        "ms",
+        mine,
+        "pydantic-ai with DBOS",
+        with_dbos,
+        "1x",
+        mine <= with_dbos,
+        f"{mine / with_dbos:.2f}x",
+    )
+    yield Row(work, "ms", mine, "pydantic-ai, storing nothing", without, notes=f"{mine / without:.1f}x")
+
+
+def _one_round(body):
+    if "format" in body:
+        return says({"summary": "They added numbers."})
+    return says(ANSWER) if body["messages"][-1]["role"] == "tool" else calls("add", a=1, b=2)
+
+
+def _stored_bytes(server):
+    with closing(sqlite3.connect(Path(server.process.cwd(), ".corral", "corral.db"))) as db:
+        return db.execute("SELECT sum(payload) FROM dbstat").fetchone()[0]
+
+
+async def long_session():
+    async with server_with(_one_round) as (server, client):
+        for _ in range(20):
+            await client.run("Warm up.")
+        seconds, sizes = [], [_stored_bytes(server)]
+        for turn in range(210):
+            began = time.monotonic()
+            run = await client.run(
+                f"Order {turn} came in for {7 * turn} crates. What is the total?", session="long"
+            )
+            assert run.output == ANSWER, run.error
+            seconds.append(time.monotonic() - began)
+            sizes.append(_stored_bytes(server))
+    early, late = (1000 * mean(seconds[at - 10 : at + 10]) for at in (20, 200))
+    yield Row(
+        "Time of turn 200", "ms", late, "turn 20", early, "2x", late <= 2 * early, f"{late / early:.2f}x"
+    )
+    early, late = ((sizes[at + 10] - sizes[at - 10]) / 20 for at in (20, 200))
+    yield Row(
+        "Stored by turn 200", "bytes", late, "turn 20", early, "2x", late <= 2 * early, f"{late / early:.2f}x"
+    )
+
+
+async def crowd():
+    async with server_with(as_ollama) as (server, client):
+        began = time.monotonic()
+        runs = await asyncio.gather(*(client.run("Add them up.") for _ in range(500)), return_exceptions=True)
+        notes = f"{time.monotonic() - began:.0f} s, {server.megabytes():.0f} MB"
+    outcomes = Counter(
+        str(run) if isinstance(run, Exception) else run.output or str(run.error) for run in runs
+    )
+    good = outcomes.pop(ANSWER, 0)
+    notes += "".join(f". {count} gave: {cause}" for cause, count in outcomes.items())
+    yield Row("500 runs at once that succeed", "runs", good, "started", len(runs), "all", not outcomes, notes)
+
+
+SCENARIOS = {each.__name__: each for each in (cpu, long_session, crowd)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=SCENARIOS)
+    only = parser.parse_args().only
+    rows = uvloop.run(measure([SCENARIOS[only]] if only else SCENARIOS.values()))
+    if not only:
+        publish(rows, DOCS / "reliability.md")

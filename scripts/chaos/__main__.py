@@ -1,0 +1,97 @@
+"""Runs, a batch and a schedule while processes die and pause, PostgreSQL restarts and hosts drop."""
+
+import argparse
+import asyncio
+import random
+import sys
+import tempfile
+from contextlib import AsyncExitStack, aclosing
+from pathlib import Path
+
+from sqlmodel import select
+
+from corral.checkpoint.tables import AnswerRow
+from corral.client import Client
+from corral.common.config.loading import load_config
+from corral.common.database import Database
+from scripts.chaos import checks, cluster, faults, workload
+from scripts.parts.cache import say
+from scripts.parts.postgres import running_postgres
+from tests.fakes.ollama import FakeOllama
+
+GAP_SECONDS = 3
+SETTLING_SECONDS = 240
+
+
+async def work_under_faults(client, deck, options):
+    spread = options.faults * GAP_SECONDS
+
+    async def run_later(number):
+        await asyncio.sleep(spread * number / options.runs)
+        return await workload.follow_run(client, number)
+
+    async with asyncio.timeout(None) as limit, asyncio.TaskGroup() as group:
+        batch = group.create_task(workload.follow_batch(client, 2 * options.runs))
+        followed = [group.create_task(run_later(number)) for number in range(options.runs)]
+        dealt = await faults.wreak(deck, random.Random(options.seed), options.faults, GAP_SECONDS)
+        ticks = group.create_task(workload.ticks_of(client))
+        limit.reschedule(asyncio.get_running_loop().time() + SETTLING_SECONDS)
+    return [each.result() for each in followed], batch.result(), ticks.result(), dealt
+
+
+async def chaos(options, folder):
+    model = workload.Model()
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        hosts = [
+            await enter(FakeOllama("small", reply=model, token_seconds=0.1, record=False)) for _ in range(2)
+        ]
+        settings = workload.tools_and_schedule()
+        settings["hosts"] = [
+            {"name": f"host-{n}", "url": host.url, "slots": 3} for n, host in enumerate(hosts)
+        ]
+        if postgres := not options.sqlite and stack.enter_context(running_postgres()):
+            settings["database"] = stack.enter_context(postgres.fresh_database())
+        url, processes = cluster.configure(folder, cluster.APART if postgres else cluster.TOGETHER, settings)
+        for process in processes.values():
+            stack.push_async_callback(process.stop)
+        await asyncio.gather(*(process.start() for process in processes.values()))
+        client, deck = await enter(Client(url)), faults.deck_of(processes, hosts, postgres)
+        followed, batch, (ticks, ticked), dealt = await work_under_faults(client, deck, options)
+        database = await enter(aclosing(Database(load_config(next(folder.glob("*.yaml"))))))
+        answers = await database.read(lambda db: db.exec(select(AnswerRow)).all())
+    runs, marks = [run for run, _ in followed], (folder / "effects").read_text().split()
+    unknown = sum(
+        bool(step.tool_result and step.tool_result.outcome_unknown) for r in runs for step in r.steps
+    )
+    print(f"Faults: {', '.join(f'{count} {kind}' for kind, count in sorted(dealt.items()))}.")
+    print(f"{len(runs)} runs, {batch.chunks} chunks and {len(ticks)} ticks ended.")
+    print(f"{len(marks)} side effects happened, and {unknown} calls had an unknown outcome.")
+    print(f"{len(model.questions) - len(model.asked_at)} of {len(model.questions)} model calls were repeats.")
+    return [
+        *checks.of_runs(followed),
+        *checks.of_effects(runs, marks),
+        *checks.of_answers(answers, model),
+        *checks.of_batch(batch, 2 * options.runs),
+        *checks.of_ticks(ticks, ticked),
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=40)
+    parser.add_argument("--seed", type=int, default=1, help="fixes the faults' order and lengths")
+    parser.add_argument("--sqlite", action="store_true", help="one process on SQLite")
+    parser.add_argument("--logs", type=Path, help="a new folder in which to keep the processes' logs")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if options.logs:
+            options.logs.mkdir(parents=True)
+        breaches = asyncio.run(chaos(options, (options.logs or Path(scratch)).absolute()))
+    say("\n".join(breaches) or "Every guarantee held.")
+    sys.exit(bool(breaches))
+
+
+if __name__ == "__main__":
+    main()
