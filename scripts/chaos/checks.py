@@ -23,6 +23,8 @@ def of_effects(runs, marks):
         asked = {step.tool_call.call.id: step.tool_call.call for step in run.steps if step.tool_call}
         for result in (step.tool_result for step in run.steps if step.tool_result):
             mark = asked[result.call_id].arguments.get("mark")
+            if result.is_error and not result.outcome_unknown:
+                yield f"A call of {run.id} failed: {result.text}"
             if mark and not result.is_error and not made[mark]:
                 yield f"The effect {mark} was reported, and did not happen."
 

@@ -25,7 +25,10 @@ async def reaches(client, run, status):
 
 
 @pytest.mark.parametrize("idempotent", [False, True])
-async def test_an_interrupted_call_is_repeated_only_if_that_is_safe(start, ollama, tmp_path, idempotent):
+async def test_an_interrupted_call_is_repeated_only_if_that_is_safe(
+    start, ollama, tmp_path, monkeypatch, idempotent
+):
+    monkeypatch.setattr("corral.hosting.process._GRACE_SECONDS", 0.1)
     log, gate = tmp_path / "calls", tmp_path / "gate"
     stack = await start(mcpServers={"kit": mcp_server("wait_for", log=log, idempotent=idempotent)})
     ollama.will_say(calls("wait_for", path=str(gate)), "Done.")

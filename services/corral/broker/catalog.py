@@ -54,6 +54,7 @@ class Catalog:
 
     async def tools(self) -> dict[str, Tool]:
         """Those that the caller's team may use."""
+        await self.pool.warmed_up()
         sources = (self.config, await self.shelf(), *(each.offers for each in self.pool.servers.values()))
         if sources != self._made_from:  # which is quick while they are the same objects
             self._tools, self._made_from = self._gather(), sources

@@ -1,11 +1,14 @@
 """Keeps one supervisor running for each MCP server in the config."""
 
 import asyncio
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from corral.broker.tools import Tool
 from corral.common.config.mcp import McpServerConfig
+from corral.common.runtime import WARM_UP_SECONDS
 
 if TYPE_CHECKING:
     from corral.broker.servers.supervisor import Supervisor
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 class ServerPool:
     def __init__(self) -> None:
         self.servers: dict[str, Supervisor] = {}
+        self._ready_by = time.monotonic() + WARM_UP_SECONDS
         self._tasks: set[asyncio.Task[None]] = set()
 
     def configure(self, configs: Mapping[str, McpServerConfig]) -> None:
@@ -46,6 +50,13 @@ class ServerPool:
     async def all_tried(self) -> None:
         for server in self.servers.values():
             await server.settled.wait()
+
+    async def warmed_up(self) -> None:
+        """Runs that go on after a restart call at once, before any server has listed its tools."""
+        if (seconds := self._ready_by - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.all_tried(), seconds)
+            self._ready_by = 0
 
     async def aclose(self) -> None:
         self.configure({})
