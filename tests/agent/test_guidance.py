@@ -291,3 +291,42 @@ def test_a_tool_that_the_input_calls_for_comes_first():
 
 def test_a_preloaded_skill_is_followed_without_trying_tools():
     assert choices(turn_after("Shipped the importer for Skarn.", has_skill=True)) == "prose"
+
+
+async def test_among_many_tools_an_id_is_tried_on_each_look_up_and_on_no_action(start, ollama):
+    def command(answer, **settings):
+        takes = {"properties": {"record_id": {"type": "string"}}, "required": ["record_id"]}
+        return {
+            "description": "Get a record.",
+            "parameters": takes,
+            "command": "echo",
+            "args": [answer],
+        } | settings
+
+    commands = {f"get_{number}": command("Not found.", read_only=True) for number in range(12)}
+    commands |= {"get_last": command("colour: Green", read_only=True), "poke": command("Not found.")}
+    stack = await start(
+        commands=commands, agent={"max_tools": 4}, models={"profiles": {"small": {"guidance": "full"}}}
+    )
+    ollama.will_say(says({"tool": "get_0", "arguments": {"record_id": "QX-41"}}), "It is Green.")
+
+    run = await stack.client.run("What colour is QX-41?")
+
+    called = [step.tool_call.call.name for step in run.steps if step.tool_call]
+    assert called == list(commands)[:-1]
+    assert (run.output, run.warnings, len(ollama.requests)) == ("It is Green.", [], 2)
+
+
+def test_an_action_that_failed_is_not_tried_on_whatever_was_listed():
+    tools = (
+        *TOOLS,
+        tool("list_boats", "List the boats."),
+        tool("launch_boat", "Launch a boat.", False, boat="string"),
+    )
+    failed = ("launch_boat", {"boat": "Grey Gull"}, "No such boat.")
+
+    def offered(found):
+        return choices(turn_after("Launch Grey Gull.", failed, found, tools=tools))
+
+    assert "launch_boat" not in offered(("list_boats", {}, "There are two: Tern and Skua."))
+    assert offered(("find_boat", {"name": "Grey Gull"}, "boat: Tern"))["launch_boat"] == [["Tern"]]

@@ -71,7 +71,7 @@ CONTENDERS = {
     "corral-360m": Contender(corral, "smollm2:360m"),
     "corral-tools-template": Contender(corral, WITH_TOOLS),
     "corral-100-tools": _replayed(domains=tuple(DOMAINS), crowded=True),
-    **{f"without-{name}": _replayed(domains=("garden", HELD_OUT), without=[name]) for name in TECHNIQUES},
+    **{f"without-{name}": _replayed(domains=tuple(DOMAINS), without=[name]) for name in TECHNIQUES},
     "unguided": _replayed(WITH_TOOLS, guidance="none"),
     "unguided-without-salvage": _replayed(WITH_TOOLS, guidance="none", without=["salvage"]),
     "unguided-without-correction": _replayed(WITH_TOOLS, guidance="none", without=["correction"]),

@@ -207,6 +207,8 @@ def _is_called_for(action: Option, intent: wording.Intent, progress: Progress) -
     tool, request = action.tool, progress.request
     if intent == "asks" or wording.seems_to_remove(tool) > wording.speaks_of_removing(request):
         return False
+    if progress.failures_of(tool.name) and not _corrects_a_value(action, progress):
+        return False
     if wording.shared(wording.topics(request), wording.topics(tool.name.split("_")[0])):
         return True  # the user has used its very verb
     others = [
@@ -214,7 +216,8 @@ def _is_called_for(action: Option, intent: wording.Intent, progress: Progress) -
         for each in progress.likely
         if each.name != tool.name and wording.seems_to_act(each, progress.turn.tools)
     ]
-    if any(progress.failures_of(each.name) for each in others):
+    failed = [each for each in progress.at_hand if each.name != tool.name and progress.failures_of(each.name)]
+    if any(wording.seems_to_act(each, progress.turn.tools) for each in failed):
         return False  # actions are not tried in turn until one goes through
     speaks_of_it = wording.shared(wording.topics(request), wording.topics(searchable(tool)))
     return (
@@ -222,6 +225,14 @@ def _is_called_for(action: Option, intent: wording.Intent, progress: Progress) -
         or not others
         or progress.promise[tool.name] > max(progress.promise[each.name] for each in others)
         or (action.fit == NAMED)
+    )
+
+
+def _corrects_a_value(action: Option, progress: Progress) -> bool:
+    """An action that failed gets one more try, and never on something that a mere listing named."""
+    looked_up = " ".join(result.text for call, result in progress.found if call.arguments)
+    return len(progress.failures_of(action.tool.name)) == 1 and all(
+        mentions(looked_up, lead.text) for lead in action.leads
     )
 
 

@@ -1,5 +1,6 @@
 """Where a task stands: what has been found, what has failed, and which values lead on."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,15 +29,21 @@ class Progress:
 
     @cached_property
     def found(self) -> list[Pair]:
-        return [
-            (call, result)
-            for call, result in self.turn.done
-            if not (result.keep or wording.has_failed(result))
-        ]
+        return [pair for pair in self.turn.done if not (pair[1].keep or pair in self.failed)]
 
     @cached_property
     def failed(self) -> list[Pair]:
-        return [(call, result) for call, result in self.turn.done if wording.has_failed(result)]
+        return [
+            pair for pair in self.turn.done if wording.has_failed(pair[1]) or self._is_beside_the_point(*pair)
+        ]
+
+    def _is_beside_the_point(self, call: Call, result: Result) -> bool:
+        """A tool with no arguments always gives something. Among many, that is seldom what was asked for."""
+        tool = next((tool for tool in self.at_hand if tool.name == call.name), None)
+        if call.arguments or not (self.is_crowded and tool and tool.read_only) or tool.called_for:
+            return False
+        is_asked_for = mentions(self.request, re.split(r"[\W_]", call.name)[-1])
+        return not (is_asked_for or wording.shared(wording.topics(self.request), wording.topics(result.text)))
 
     @cached_property
     def asked_for(self) -> list[Value]:
