@@ -80,17 +80,6 @@ def test_the_only_possible_call_needs_no_model():
 
 
 @pytest.mark.parametrize(
-    ("draft", "fault"), [("It is 12.", ""), ("It is 15.", "unsupported"), ("In Skarn.", "unsupported")]
-)
-def test_a_draft_is_taken_only_if_the_results_bear_it_out(draft, fault):
-    turn = turn_after("How big is B-7?", DETAILS)
-    said = judge(turn, next_ask(turn), Reply(draft))
-
-    assert said.fault == fault
-    assert choices(replace(turn, rejected=(said,))) == {"get_harbour": [["Skarn"]]}
-
-
-@pytest.mark.parametrize(
     ("answer", "fault"),
     [
         ("At 15:20.", ""),
@@ -106,25 +95,20 @@ def test_a_timestamp_may_be_told_as_people_say_it(answer, fault):
     assert judge(turn, next_ask(turn), Reply(answer)).fault == fault
 
 
-@pytest.mark.parametrize(("asked", "fault"), [("boat id", ""), ("boat", "unsupported")])
-def test_an_id_is_an_answer_only_when_it_was_asked_for(asked, fault):
-    turn = turn_after(f"Which {asked} goes with Grey Gull?", FOUND, tools=TOOLS[:2])
-
-    assert judge(turn, Ask({}, "draft"), Reply("B-7.")).fault == fault
-
-
-@pytest.mark.parametrize("draft", ["B-9 is 12 long.", "Its LOA is 12."])
-def test_an_argument_and_a_word_of_a_key_are_not_inventions(draft):
+@pytest.mark.parametrize(
+    ("answer", "fault"), [("It is B-9.", ""), ("See its LOA.", ""), ("It is B-8.", "unfounded")]
+)
+def test_an_argument_and_a_word_of_a_key_are_not_inventions(answer, fault):
     turn = turn_after("How big is B-7?", ("get_boat", {"boat_id": "B-9"}, '{"loaMetres": 12}'))
 
-    assert judge(turn, Ask({}, "draft"), Reply(draft)).fault == ""
+    assert judge(turn, Ask({}, "prose"), Reply(answer)).fault == fault
 
 
 def test_a_name_is_followed_before_a_category():
     by_hull = tool("list_boats", "List the boats with a hull.", hull="string")
     by_hull.parameters["properties"]["hull"]["enum"] = ["wood", "steel"]
     found = ("get_boat", {"boat_id": "B-7"}, '{"hull": "wood", "harbour": "Skarn"}')
-    turn = turn_after("Which county is B-7 in?", found, tools=(*TOOLS, by_hull), rejected=(Said(),))
+    turn = turn_after("Which county is B-7 in?", found, tools=(*TOOLS, by_hull))
 
     assert choices(turn) == {"get_harbour": [["Skarn"]]}
 

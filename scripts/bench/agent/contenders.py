@@ -16,7 +16,7 @@ from scripts.bench.agent.replay import remembering
 from scripts.bench.agent.suites import DOMAINS, HELD_OUT
 
 PLAIN, WITH_TOOLS = "smollm2:1.7b", "smollm2-tools:1.7b"
-TECHNIQUES = ["gate", "grounding", "take_back", "chaining", "drafting", "restraint"]
+TECHNIQUES = ["gate", "grounding", "take_back", "chaining"]
 
 
 def config_for(url, model, guidance=None, **more):
@@ -71,7 +71,7 @@ CONTENDERS = {
     "corral-360m": Contender(corral, "smollm2:360m"),
     "corral-tools-template": Contender(corral, WITH_TOOLS),
     "corral-100-tools": _replayed(domains=tuple(DOMAINS), crowded=True),
-    **{f"without-{name}": _replayed(domains=tuple(DOMAINS), without=[name]) for name in TECHNIQUES},
+    **{f"without-{name}": _replayed(without=[name]) for name in TECHNIQUES},
     "unguided": _replayed(WITH_TOOLS, guidance="none"),
     "unguided-without-salvage": _replayed(WITH_TOOLS, guidance="none", without=["salvage"]),
     "unguided-without-correction": _replayed(WITH_TOOLS, guidance="none", without=["correction"]),

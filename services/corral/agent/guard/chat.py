@@ -43,7 +43,7 @@ class GuardedChat:
             ask, failure = self._next_ask(turn), ""
             replies: list[dict[str, Any]] = []
             # What has been sent cannot be taken back, so a retry shows nothing until it is judged.
-            is_shown = self._call.stream and not self._shown and not turn.rejected_call
+            is_shown = self._call.stream and not self._shown and not turn.rejected
             try:
                 async with aclosing(
                     self._ask(ask, replies, visible_text(turn, ask) if is_shown else None)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from corral.agent import salvage
 from corral.agent.records import Call, Said
 from corral.agent.turn.answer_field import answer_in
-from corral.agent.turn.guided.doubts import doubt_about_answer, doubt_about_draft
+from corral.agent.turn.guided.doubts import doubt_about_answer
 from corral.agent.turn.output import check_output
 from corral.agent.turn.repeats import objection_to_repeat
 from corral.agent.turn.state import Ask, Reply, Turn
@@ -44,8 +44,6 @@ def _read(turn: Turn, ask: Ask, reply: Reply) -> Said:
             return _answer(turn, answer)
         if written := _written_calls(turn, ask, reply):
             return written
-    if ask.expecting == "draft" and (doubt := doubt_about_draft(reply.content, turn)):
-        return Said(fault="unsupported", correction=doubt)
     if ask.expecting == "prose" and turn.model.guided and (doubt := doubt_about_answer(reply.content, turn)):
         return Said(fault="unfounded", correction=doubt)
     return _answer(turn, reply.content)

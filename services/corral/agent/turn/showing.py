@@ -8,7 +8,7 @@ from corral.agent.turn.state import Ask, Turn
 
 
 def visible_text(turn: Turn, ask: Ask) -> Callable[[str], str]:
-    if ask.purpose != "turn" or ask.expecting == "draft":
+    if ask.purpose != "turn":
         return lambda delta: ""
     if ask.expecting == "action":
         return AnswerField().feed

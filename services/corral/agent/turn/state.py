@@ -54,10 +54,6 @@ class Turn:
         ]
 
     @property
-    def rejected_call(self) -> bool:
-        return any(said.fault != "unsupported" for said in self.rejected)
-
-    @property
     def was_unfounded(self) -> bool:
         return any(said.fault == "unfounded" for said in self.rejected)
 
@@ -72,7 +68,6 @@ Expecting = Literal[
     "anything",  # calls in the model's own syntax, or prose
     "action",  # JSON: a call or the answer
     "prose",  # the answer
-    "draft",  # an answer that is taken only if the results bear it out
     "json",  # the answer, by the run's schema
 ]
 

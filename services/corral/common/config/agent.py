@@ -41,8 +41,6 @@ Technique = Literal[
     "grounding",
     "take_back",
     "chaining",
-    "drafting",
-    "restraint",
 ]
 
 

@@ -1,20 +1,10 @@
 """Whether the results bear an answer out."""
 
-from corral.agent.turn.guided.leading import has_acted, leads_left
+from corral.agent.turn.guided.leading import has_acted
 from corral.agent.turn.guided.progress import Progress
 from corral.agent.turn.guided.values import as_sentences, mentions, records_in, spellings, values_in_prose
 from corral.agent.turn.state import Turn
 from corral.common.ranking import terms
-
-
-def doubt_about_draft(draft: str, turn: Turn) -> str:
-    """Why an answer that was drafted while calls remained is not taken; empty if it is."""
-    progress = Progress(turn)
-    if invented := _invented(draft, progress):
-        return invented
-    if leads := sorted(value.text for value in leads_left(progress) if mentions(draft, value.text)):
-        return f"There may be more to find out about {leads[0]}."
-    return "" if _tells_something_found(draft, progress) else "The answer has nothing from the results."
 
 
 def doubt_about_answer(answer: str, turn: Turn) -> str:

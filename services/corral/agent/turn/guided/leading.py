@@ -7,7 +7,7 @@ from corral.agent.records import Call, Result, Tool
 from corral.agent.shortlist import searchable
 from corral.agent.turn.guided import prompts, wording
 from corral.agent.turn.guided.binding import LOOSE, NAMED, SHAPED, Parameter, parameters_of
-from corral.agent.turn.guided.options import Option, option_for, relevance_of
+from corral.agent.turn.guided.options import Option, option_for
 from corral.agent.turn.guided.progress import Pair, Progress
 from corral.agent.turn.guided.searching import next_probe
 from corral.agent.turn.guided.values import Value, mentions
@@ -50,8 +50,6 @@ def lead(turn: Turn) -> Ask | None:
             return prompts.for_gate(turn)
         if turn.asides[-1].confidence >= _SURE and not wording.is_evasive(turn.asides[-1].raw):
             return None
-    if progress.found and not turn.rejected and not _is_plainly_unfinished(progress, options):
-        return Ask(prompts.for_answer(turn, known(progress)), "draft")
     tools = [option.tool for option in options]
     # Only a call that is known to change nothing may be the model's only way on.
     must_call = all(tool.read_only for tool in tools) and bool(
@@ -171,12 +169,9 @@ def _worthwhile(progress: Progress) -> list[Option]:
 
 def _worths(progress: Progress) -> list[tuple[Option, float]]:
     """The best first."""
-    turn, intent = progress.turn, _intent(progress)
+    intent = _intent(progress)
     options = [option for tool in progress.likely if (option := option_for(tool, progress))]
-    if turn.uses("restraint"):
-        options = [
-            option for option in options if not option.acts or _is_called_for(option, intent, progress)
-        ]
+    options = [option for option in options if not option.acts or _is_called_for(option, intent, progress)]
     if has_acted(progress):
         options = [option for option in options if option.acts and option.relevance and progress.open_values]
     elif progress.found:
@@ -252,20 +247,6 @@ def _leads_on(option: Option, progress: Progress) -> bool:
     )
 
 
-def _is_plainly_unfinished(progress: Progress, options: Sequence[Option]) -> bool:
-    if (
-        not progress.turn.uses("drafting")
-        or _intent(progress) == "orders"
-        or not all(o.leads for o in options)
-    ):
-        return True
-    used = {call.name for call, _ in progress.found}
-    unused = [
-        t for t in progress.likely if t.name not in used and not wording.seems_to_act(t, progress.turn.tools)
-    ]
-    return any(relevance_of(tool, progress) for tool in unused)
-
-
 def _may_need_no_tool(progress: Progress, options: Sequence[Option]) -> bool:
     is_keyed = _intent(progress) == "orders" or any(
         v.shape == "code" and not v.text.isalpha() for v in progress.asked_for
@@ -273,20 +254,3 @@ def _may_need_no_tool(progress: Progress, options: Sequence[Option]) -> bool:
     return not is_keyed and not any(
         option.tool.called_for or (option.fit >= NAMED and option.relevance) for option in options
     )
-
-
-def leads_left(progress: Progress) -> set[Value]:
-    """Values that a further call could be made on, less those that are what the request asks for."""
-    asked = wording.topics(progress.request)
-    return {
-        value
-        for option in _worthwhile(progress)
-        for value in option.leads
-        if not _is_what_is_asked(value, option, asked)
-    }
-
-
-def _is_what_is_asked(value: Value, option: Option, asked: set[str]) -> bool:
-    if option.fit == NAMED:  # "the owner" is seldom a request for an `owner_id`, but "the owner id" is
-        return value.keyed and len(value.label) > 1 and value.label <= asked
-    return value.keyed and bool(value.label & asked)

@@ -48,7 +48,7 @@ def for_call(turn: Turn, known: Sequence[Pair], tools: Sequence[Tool], *, may_an
         "think": False,
         "options": _SAMPLING | {"num_predict": _LONGEST_CALL_TOKENS},
     }
-    return Ask(body, "action", foregone=None if may_answer or turn.rejected_call else _only_call(tools))
+    return Ask(body, "action", foregone=None if may_answer or turn.rejected else _only_call(tools))
 
 
 def _only_call(tools: Sequence[Tool]) -> Call | None:
@@ -90,9 +90,7 @@ def _messages(turn: Turn, known: Sequence[Pair], task: str) -> list[Message]:
                 {"role": "user" if isinstance(each, Asked) else "assistant", "content": each.text}
             )
     facts = "".join(f"{_fact(call, result)}\n" for call, result in known)
-    corrections = "".join(
-        f"\n{said.correction}" for said in turn.rejected[-1:] if said.fault != "unsupported"
-    )
+    corrections = "".join(f"\n{said.correction}" for said in turn.rejected[-1:])
     last: Message = {"role": "user", "content": (f"Facts:\n{facts}\n" if facts else "") + task + corrections}
     images = [*turn.task.images, *(image for _, result in known for image in result.images)]
     return [*messages, last | ({"images": images} if images and "vision" in turn.model.capabilities else {})]
