@@ -23,7 +23,7 @@ test: install
 	$(BIN)/pytest -q -n 2
 
 test-real: install
-	$(BIN)/pytest -q -m real
+	$(BIN)/pytest -q -rs -m real
 
 smoke: install
 	@test -n "$(SMOKE_MODEL)" || { echo "Name a chat model of the Ollama at OLLAMA_HOST: make smoke SMOKE_MODEL=..."; exit 2; }

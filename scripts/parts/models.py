@@ -19,6 +19,10 @@ from scripts.parts.cache import PartError, cache_folder, locked, say
 from scripts.parts.ollama import running_ollama
 
 
+class WithheldError(PartError):
+    """The hub answers, but refuses this model, as a mirror that holds only some does."""
+
+
 @dataclass(frozen=True)
 class Weights:
     repository: str
@@ -86,6 +90,8 @@ def _import(url: str, name: str, weights: Weights) -> None:
         huggingface_hub.snapshot_download(weights.repository, local_dir=work / "source", allow_patterns=FILES)
     except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
         cause = str(error).strip().partition("\n")[0]
+        if getattr(getattr(error, "response", None), "status_code", None) in (403, 404):
+            raise WithheldError(f"The model hub does not serve {weights.repository} here.") from error
         raise PartError(f"Could not download {weights.repository}: {cause} Check the network.") from error
     say(f"Converting {name} for Ollama.")
     gguf = _convert(work, weights)

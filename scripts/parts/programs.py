@@ -32,11 +32,16 @@ class Program:
 
 PROGRAMS = {
     "buf": Program("bin/buf", ("buf",)),
+    "docker-compose": Program("bin/docker-compose", ("docker-compose",)),
+    "etcd": Program("bin/etcd", ("etcd",)),
     "grpcurl": Program("bin/grpcurl", ("grpcurl",)),
+    "helm": Program("bin/helm", ("kubernetes-helm",)),
+    "kube-apiserver": Program("bin/kube-apiserver", ("kubernetes-server",)),
     "nginx": Program("bin/nginx", ("nginx",)),
     "nodejs": Program("bin/node", ("nodejs",)),
     "ollama": Program("bin/ollama", ("ollama * cpu*",)),
     "postgres": Program("bin/postgres", ("postgresql", "pgvector"), will_do=has_pgvector),
+    "prometheus": Program("bin/prometheus", ("prometheus",)),
 }
 
 

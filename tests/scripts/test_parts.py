@@ -79,8 +79,8 @@ def test_ollama_and_its_runner_end_with_their_parent(ending):
 import httpx, signal, sys
 from scripts.parts.models import ollama_with
 signal.signal(signal.SIGINT, signal.default_int_handler)
-with ollama_with("smollm2:135m") as url:
-    httpx.post(url + "/api/generate", json={"model": "smollm2:135m"}, timeout=None, trust_env=False)
+with ollama_with("all-minilm") as url:
+    httpx.post(url + "/api/embed", json={"model": "all-minilm", "input": "Hi."}, timeout=None, trust_env=False)
     print("loaded", flush=True)
     sys.stdin.read()
 """
