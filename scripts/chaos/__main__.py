@@ -52,7 +52,8 @@ async def chaos(options, folder):
         ]
         if postgres := not options.sqlite and stack.enter_context(running_postgres()):
             settings["database"] = stack.enter_context(postgres.fresh_database())
-        url, processes = cluster.configure(folder, cluster.APART if postgres else cluster.TOGETHER, settings)
+        processes = cluster.configure(folder, cluster.APART if postgres else cluster.TOGETHER, settings)
+        url = next(process.url for process in processes.values() if "edge" in process.services)
         for process in processes.values():
             stack.push_async_callback(process.stop)
         await asyncio.gather(*(process.start() for process in processes.values()))

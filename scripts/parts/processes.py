@@ -1,6 +1,8 @@
 """Runs a server as a child process that cannot outlive this one."""
 
+import itertools
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -25,10 +27,15 @@ kill -s KILL -- "-$0"
 """
 
 
+# Below the range that the system picks from, or an outgoing connection could take one before its server does.
+_PORTS = itertools.cycle(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
+
+
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
+            return port
 
 
 @contextmanager

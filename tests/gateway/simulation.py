@@ -6,9 +6,11 @@ A client is a generator: it yields a `Job` to make a call, or a number of second
 import heapq
 from collections import deque
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count
 
 from corral.common.config.fleet import GatewayConfig
+from corral.common.config.server import Team
 from corral.gateway.scheduling.conversations import mark_messages
 from corral.gateway.scheduling.dispatcher import Dispatcher
 from corral.gateway.scheduling.hosts import Loaded, Sighting
@@ -63,7 +65,8 @@ class Simulation:
         **config,
     ):
         """`loaded` has a letter for each of the first hosts: the model that it starts with."""
-        self.dispatcher = Dispatcher(GatewayConfig(**config), lambda team: (weights or {}).get(team, 1))
+        team_named = cache(lambda name: Team(weight=(weights or {}).get(name, 1)))
+        self.dispatcher = Dispatcher(GatewayConfig(**config), team_named)
         self.load, self.read_per_char, self.models = load, read_per_char, models
         self.now, self.loads, self.done = 0.0, 0, []
         self._events, self._order, self._waiting, self._ticking = [], count(), {}, False

@@ -80,7 +80,8 @@ import httpx, signal, sys
 from scripts.parts.models import ollama_with
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with ollama_with("all-minilm") as url:
-    httpx.post(url + "/api/embed", json={"model": "all-minilm", "input": "Hi."}, timeout=None, trust_env=False)
+    body = {"model": "all-minilm", "input": "Hi."}
+    httpx.post(url + "/api/embed", json=body, timeout=None, trust_env=False)
     print("loaded", flush=True)
     sys.stdin.read()
 """

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from corral.agent import journal
+from corral.agent import journal, spans
 from corral.agent.loop import Loop
 from corral.agent.recorder import POLL_SECONDS, Recorder
 from corral.agent.records import Decision, Ended
@@ -19,12 +19,15 @@ from corral.common.trust import Caller, set_caller
 _STAND_BY_SECONDS = 1
 _EXPIRY_SECONDS = 2
 
+log = structlog.get_logger()
+
 
 class Driver:
     def __init__(self, runtime: Runtime, recorder: Recorder) -> None:
         self._runtime, self._recorder = runtime, recorder
         self._database, self._queue = runtime.database, runtime.queues["agent"]
         self._just_created: dict[str, Run] = {}
+        self._leaving = False
 
     async def start(self, run: Run) -> Run:
         """Returns the run as stored, which is an earlier one if that has its idempotency key."""
@@ -71,9 +74,26 @@ class Driver:
         set_caller(Caller(run.team, run_id=run.id))
         self._recorder.driven_here.add(run.id)
         try:
-            await Loop(self._runtime, self._recorder, run).drive()
+            with spans.working_on(run) as span:
+                run = await Loop(self._runtime, self._recorder, run, self._hold_for_handover).drive()
+                spans.describe_outcome(span, run)
+                log.info("run ended" if run.ended else "run needs approval", status=run.tally().status)
         finally:
             self._recorder.driven_here.discard(run.id)
+
+    def step_aside(self) -> None:
+        self._leaving = True
+
+    async def _hold_for_handover(self, run: Run) -> None:
+        """Between two steps, a run can move to another process and lose nothing."""
+        awaited_here = not run.background or run.session or run.id in self._recorder.watchers
+        if self._leaving and not awaited_here:
+            self._recorder.driven_here.discard(run.id)
+            await asyncio.Future()
+
+    async def drain(self) -> None:
+        while self._recorder.driven_here:  # noqa: ASYNC110 - only while the process stops
+            await asyncio.sleep(0.05)
 
     async def stop_those_ended_elsewhere(self) -> None:
         """A cancel may reach another replica, and a model call or a tool can take minutes."""

@@ -11,6 +11,7 @@ from corral.agent.turn.output import check_schema
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
+from corral.common import tracing
 from corral.common.config.agent import AgentConfig
 from corral.common.errors import invalid, too_large
 from corral.common.jsontext import parse_object
@@ -32,6 +33,8 @@ def checked_name(name: str, what: str) -> str:
 async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool) -> Run:
     asked.input = await _input_of(asked, runtime)
     run = run_for(asked, current_caller().team, runtime.config.agent, background=background)
+    if runtime.config.team(run.team).calls_per_minute:  # once accepted, a run waits at the limit
+        await runtime.peers.gateway.CheckRate(gateway_pb2.CheckRateRequest())
     await _expect_a_model(run.task.model, runtime, patient=background)
     return run
 
@@ -57,6 +60,7 @@ def run_for(asked: pb.Task, team: str, limits: AgentConfig, *, background: bool,
             max_steps=_lower(asked.max_steps, limits.max_steps),
             max_tokens=_lower(asked.max_tokens, limits.max_tokens),
             schedule=schedule,
+            traceparent=tracing.traceparent_for("accept run"),
         ),
         created_at=datetime.now(UTC),
         session=checked_name(asked.session, "session"),

@@ -60,8 +60,8 @@ def _with_same_key(db: Session, run: Run) -> Run:
     keyed = select(RunRow).where(RunRow.team == run.team, RunRow.idempotency_key == run.idempotency_key)
     first = run_of(db.exec(keyed).one())
     # The config's limits are part of a task, and may have changed since.
-    limits = {"max_seconds", "max_steps", "max_tokens"}
-    asked = [(each.session, each.task.model_dump(exclude=limits)) for each in (first, run)]
+    incidental = {"max_seconds", "max_steps", "max_tokens", "traceparent"}
+    asked = [(each.session, each.task.model_dump(exclude=incidental)) for each in (first, run)]
     if asked[0] != asked[1]:
         message = f"This idempotency key started {first.id}, which has another task; use a new key."
         raise CorralError(Code.ALREADY_EXISTS, message)

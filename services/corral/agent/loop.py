@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 
 import structlog
@@ -32,12 +32,14 @@ log = structlog.get_logger()
 class Loop:
     """Takes one run from wherever it stands until it ends or waits for approval."""
 
-    def __init__(self, runtime: Runtime, recorder: Recorder, run: Run) -> None:
-        self._runtime, self._recorder, self._run = runtime, recorder, run
+    def __init__(
+        self, runtime: Runtime, recorder: Recorder, run: Run, before_move: Callable[[Run], Awaitable[None]]
+    ) -> None:
+        self._runtime, self._recorder, self._run, self._before_move = runtime, recorder, run, before_move
         self._owner = runtime.queues["agent"].executor
         self._failures, self._failing_since = 0, 0.0
 
-    async def drive(self) -> None:
+    async def drive(self) -> Run:
         """Raises OvertakenError when the run is no longer this process's."""
         time_limit = asyncio.timeout(seconds_left(self._run, datetime.now(UTC)))
         try:
@@ -52,13 +54,13 @@ class Loop:
                 log.exception("run crashed")
             bug = errors.internal()
             ending = out_of_time(self._run) if time_limit.expired() else failure(bug.code, bug.message)
-        await self._recorder.end(self._run.id, self._run.team, ending, self._owner)
-        return None
+        return await self._recorder.end(self._run.id, self._run.team, ending, self._owner)
 
-    async def _loop(self) -> None:
+    async def _loop(self) -> Run:
         earlier = await wait_for_turn(self._run, self._runtime, self._recorder)
         overflowed = False
         while True:
+            await self._before_move(self._run)
             try:
                 await self._make(next_move(self._run, earlier, self._runtime.config.agent, overflowed))
             except CorralError as error:
@@ -69,7 +71,7 @@ class Loop:
                 continue
             overflowed, self._failures = False, 0
             if self._run.ended or self._run.awaited:
-                return
+                return self._run
 
     async def _make(self, move: Move) -> None:
         run, peers = self._run, self._runtime.peers

@@ -24,6 +24,6 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
         chores += [ticker.keep_ticking(), keep_delivering(runtime)]
     async with runtime.queues["agent"].handled_by(driver.work_on), in_background(*chores):
         try:
-            yield Service(servicer)
+            yield Service(servicer, step_aside=driver.step_aside, drain=driver.drain)
         finally:
             await servicer.finish_tidying()

@@ -28,6 +28,8 @@ class Task(Value):
     max_tokens: int | None = None
     schedule: str = ""
     """The schedule that started it."""
+    traceparent: str = ""
+    """Whichever process works on the run adds its spans under this one."""
 
 
 class Tool(Value):

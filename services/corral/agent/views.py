@@ -23,6 +23,7 @@ from corral.agent.tables import RunRow, SessionRow
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import common_pb2, router_pb2
 from corral.common.jsontext import to_json
+from corral.common.tracing import trace_id_in
 
 
 def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
@@ -40,6 +41,7 @@ def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
         usage=_usage(tally.usage),
         approval_request=_approval_request(tally.awaited) if tally.awaited else None,
         schedule=run.task.schedule,
+        trace_id=trace_id_in(run.task.traceparent),
         steps=[step_view(index, step) for index, step in enumerate(run.steps)],
     )
     view.created_at.FromDatetime(run.created_at)

@@ -11,7 +11,7 @@ from corral.broker.catalog import Catalog
 from corral.broker.long_results import READ_MORE, cut
 from corral.broker.schemas import check_arguments
 from corral.broker.tools import Arguments, Result, Tool, ToolError
-from corral.common import metrics
+from corral.common import metrics, tracing
 from corral.common.database import Database, storable
 from corral.common.errors import denied, not_found
 from corral.common.jsontext import to_json
@@ -37,7 +37,11 @@ class Calls:
                 raise not_found(f"There is no tool '{name[:80]}'; `corral tools` lists them.")
             if tool.needs_approval and not (caller.service and caller.run_id):  # the edge is a service too
                 raise denied(f"'{name}' needs approval, so only a run may call it; use `corral run`.")
-            record.outcome, result = await self._attempt(tool, arguments)
+            about: tracing.Attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+            with tracing.span(f"execute_tool {name}", about) as span:
+                record.outcome, result = await self._attempt(tool, arguments)
+                if result.is_error:
+                    tracing.mark_failed(span, record.outcome)
         CALLS.labels(name, record.outcome).inc()
         CALL_SECONDS.labels(name).observe(record.seconds)
         result = self._cleaned(result)

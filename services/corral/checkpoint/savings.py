@@ -12,8 +12,9 @@ from corral.api.errors import CorralError
 from corral.checkpoint.answers import ANSWERS
 from corral.checkpoint.tables import SavingRow
 from corral.common import metrics
-from corral.common.database import Database, insert
+from corral.common.database import Database
 from corral.common.sql import in_groups, table_of
+from corral.common.usage import add_counts
 
 SAVINGS = table_of(SavingRow)
 HITS = metrics.counter("store_hits_total", "Model calls that a stored or shared answer saved.", "team")
@@ -63,8 +64,6 @@ def _add(session: Session, by_team: dict[str, _Saved]) -> None:
     now, connection = datetime.now(UTC), session.connection()
     for team, saved in sorted(by_team.items()):
         counts = {"calls": saved.calls, "host_seconds": saved.host_seconds}
-        sums = {name: SAVINGS.c[name] + count for name, count in counts.items()}
-        row = insert(session, SAVINGS).values(team=team, day=now.date(), **counts)
-        connection.execute(row.on_conflict_do_update(index_elements=["team", "day"], set_=sums))
+        add_counts(session, SAVINGS, {"team": team, "day": now.date()}, counts)
         for keys in in_groups(saved.keys, 1000):
             connection.execute(ANSWERS.update().where(ANSWERS.c.key.in_(keys)).values(used_at=now))

@@ -14,9 +14,11 @@ from corral.checkpoint.keys import Call, body_for_attempt
 from corral.checkpoint.pruning import prune
 from corral.checkpoint.replies import OVERFLOW
 from corral.checkpoint.reuse import as_chat
+from corral.checkpoint.savings import SAVINGS
 from corral.checkpoint.store import Store
 from corral.common.errors import invalid
 from corral.common.trust import current_caller
+from corral.common.usage import sum_counts
 
 
 @dataclass
@@ -66,6 +68,11 @@ class CheckpointServicer(BatchServicer):
     async def ForgetSalts(self, request: pb.ForgetSaltsRequest) -> pb.ForgetSaltsResponse:
         await self._database.write(forget_salts, current_caller().team, request.salts)
         return pb.ForgetSaltsResponse()
+
+    async def GetSavings(self, request: pb.GetSavingsRequest) -> pb.GetSavingsResponse:
+        await self._store.savings.flush()
+        rows = await self._database.read(sum_counts, SAVINGS, request.query, current_caller())
+        return pb.GetSavingsResponse(rows=[pb.TeamSavings(**row) for row in rows])
 
     async def GetStoreStats(self, request: pb.GetStoreStatsRequest) -> pb.GetStoreStatsResponse:
         await self._store.savings.flush()

@@ -6,6 +6,7 @@ import secrets
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
@@ -59,7 +60,7 @@ async def connect(needs: str) -> AsyncIterator[Client]:
     """`needs` is the service that the command calls. Those that it calls in turn are started with it."""
     live_config = LiveConfig(find_config())
     if url := await find_server(live_config.current):
-        async with Client(url) as client:
+        async with Client(url, ca_file=_ca_file(live_config.current)) as client:
             yield client
         return
     async with own_services(live_config, needs) as client:
@@ -84,19 +85,26 @@ async def own_services(live_config: LiveConfig, needs: str) -> AsyncIterator[Cli
 
 async def find_server(config: Config) -> str | None:
     if named := os.environ.get("CORRAL_URL"):
-        if await _answers(named):
+        if await _answers(named, config):
             return named
         warn(f"corral does not answer at {named} (CORRAL_URL), so this command runs on this machine.")
         return None
     address = Address.parse(config.listen).to_dial()
-    return f"http://{address}" if address.port and await _answers(f"http://{address}") else None
+    url = f"{'https' if config.tls else 'http'}://{address}"
+    return url if address.port and await _answers(url, config) else None
 
 
-async def _answers(url: str) -> bool:
-    async with Client(url, timeout=_PROBE_SECONDS) as client:
+def _ca_file(config: Config) -> str | Path | None:
+    return os.environ.get("CORRAL_CA_FILE") or (config.tls.ca_file if config.tls else None)
+
+
+async def _answers(url: str, config: Config) -> bool:
+    async with Client(url, timeout=_PROBE_SECONDS, ca_file=_ca_file(config)) as client:
         try:
             while (await client.health()).status == "starting":  # noqa: ASYNC110 - it is another process
                 await asyncio.sleep(0.2)
-        except CorralError:
+        except CorralError as error:
+            if error.reason == "certificate":  # a server is there, so this command must not act for it
+                raise
             return False
     return True

@@ -5,6 +5,8 @@ async with Client("http://127.0.0.1:8080") as corral:
 """
 
 import os
+import ssl
+from pathlib import Path
 from types import TracebackType
 from typing import Self
 
@@ -22,13 +24,18 @@ __all__ = ["Client", "Code", "CorralError"]
 
 
 class Client(RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
-    """`url` defaults to CORRAL_URL, and `api_key` to CORRAL_API_KEY. Every failure is a CorralError.
+    """`url`, `api_key` and `ca_file` default to CORRAL_URL, CORRAL_API_KEY and CORRAL_CA_FILE.
 
-    There is no time limit by default, since a model may take minutes to load.
+    Every failure is a CorralError. There is no time limit by default, since a model may take minutes to load.
     """
 
     def __init__(
-        self, url: str | None = None, *, api_key: str | None = None, timeout: float | None = None
+        self,
+        url: str | None = None,
+        *,
+        api_key: str | None = None,
+        timeout: float | None = None,
+        ca_file: str | Path | None = None,
     ) -> None:
         url = url or os.environ.get("CORRAL_URL") or "127.0.0.1:8080"
         api_key = (api_key or os.environ.get("CORRAL_API_KEY", "")).strip()
@@ -36,8 +43,14 @@ class Client(RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
             base_url = httpx.URL(url if "://" in url else f"http://{url}")
         except httpx.InvalidURL as error:
             raise CorralError(Code.INVALID_ARGUMENT, f"'{url}' is not a URL ({error}).") from error
+        ca_file = ca_file or os.environ.get("CORRAL_CA_FILE")
+        try:
+            verify = ssl.create_default_context(cafile=ca_file) if ca_file else True
+        except OSError as error:
+            raise CorralError(Code.INVALID_ARGUMENT, f"Cannot use {ca_file}: {error.strerror}.") from error
         self._http = httpx.AsyncClient(
             base_url=base_url,
+            verify=verify,
             headers={b"Authorization": f"Bearer {api_key}".encode()} if api_key else {},
             timeout=httpx.Timeout(timeout, connect=5),
             trust_env=base_url.host not in ("127.0.0.1", "::1", "localhost"),  # no proxy can reach these

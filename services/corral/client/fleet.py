@@ -1,8 +1,10 @@
 """The client's calls to the gateway."""
 
 from collections.abc import AsyncGenerator, Sequence
+from datetime import date
 
-from corral.api.rest.fleet import Host, HostList, ModelList, ModelOnHosts, PullProgress, WarmedList
+from corral.api.rest.fleet import Host, HostList, Model, ModelList, ModelOnHosts, PullProgress, WarmedList
+from corral.api.rest.usage import UsageReport
 from corral.client.transport import Transport, segment
 
 
@@ -12,6 +14,9 @@ class FleetCalls(Transport):
 
     async def models(self) -> ModelList:
         return await self._call(ModelList, "GET", "/v1/models")
+
+    async def get_model(self, name: str) -> Model:
+        return await self._call(Model, "GET", f"/v1/models/{segment(name)}")
 
     async def drain(self, host: str) -> Host:
         return await self._call(Host, "POST", f"/v1/hosts/{segment(host)}/drain")
@@ -28,3 +33,8 @@ class FleetCalls(Transport):
         return await self._call(
             WarmedList, "POST", "/v1/hosts/warm", ModelOnHosts(model=model, hosts=list(hosts))
         )
+
+    async def usage(
+        self, *, team: str = "", since: date | None = None, until: date | None = None
+    ) -> UsageReport:
+        return await self._call(UsageReport, "GET", "/v1/usage", team=team, since=since, until=until)

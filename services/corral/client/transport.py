@@ -71,6 +71,10 @@ class Transport:
             yield
         except httpx.TransportError as error:
             cause = str(error) or type(error).__name__
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                advice = "call it by the certificate's name, and name its authority in CORRAL_CA_FILE"
+                message = f"The certificate of {self._http.base_url} is not trusted; {advice}."
+                raise CorralError(Code.UNAVAILABLE, message, {"reason": "certificate"}) from error
             message = f"corral at {self._http.base_url} does not answer ({cause}); check that it is running."
             raise CorralError(Code.UNAVAILABLE, message) from error
 

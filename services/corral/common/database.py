@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -34,12 +35,15 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def open_engine(config: Config, sqlite_name: str) -> sa.Engine:
+    create = partial(
+        sa.create_engine, hide_parameters=True
+    )  # or an error would log the prompt that it stored
     if config.database:
-        return sa.create_engine(
+        return create(
             config.database, pool_size=_THREADS, pool_pre_ping=True, connect_args={"connect_timeout": 5}
         )
     url = sa.URL.create("sqlite", database=str(_make_folder(config.state_dir) / sqlite_name))
-    engine = sa.create_engine(url, pool_size=_THREADS + 1, connect_args={"timeout": _BUSY_SECONDS})
+    engine = create(url, pool_size=_THREADS + 1, connect_args={"timeout": _BUSY_SECONDS})
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return engine
 

@@ -4,12 +4,26 @@ import logging
 import sys
 
 import structlog
-from structlog.typing import Processor
+from opentelemetry import trace
+from structlog.typing import EventDict, Processor
 
 from corral.common.config import Config
 from corral.common.secrets import Redactor, secrets_of
+from corral.common.trust import current_caller
 
-_CHATTY_LIBRARIES = ("alembic", "dbos", "grpc", "httpx", "httpx2", "uvicorn")
+# Some of these would log whole messages at `debug`.
+_CHATTY_LIBRARIES = (
+    "alembic",
+    "dbos",
+    "grpc",
+    "httpcore",
+    "httpcore2",
+    "httpx",
+    "httpx2",
+    "sse_starlette",
+    "urllib3",
+    "uvicorn",
+)
 # These log a traceback for each stray line of a server, or flaw of a file. We report the cause ourselves.
 _NOISY_LIBRARIES = ("mcp", "pypdf")
 
@@ -21,6 +35,14 @@ class _Formatter(structlog.stdlib.ProcessorFormatter):
         return self.redact(super().format(record))
 
 
+def _add_origin(_: object, __: str, line: EventDict) -> EventDict:
+    if (span := trace.get_current_span().get_span_context()).is_valid:
+        line.update(trace_id=trace.format_trace_id(span.trace_id), span_id=trace.format_span_id(span.span_id))
+    if run_id := current_caller().run_id:
+        line.setdefault("run_id", run_id)
+    return line
+
+
 def hide_secrets_of(config: Config) -> None:
     _Formatter.redact = Redactor(secrets_of(config))
 
@@ -28,6 +50,7 @@ def hide_secrets_of(config: Config) -> None:
 def configure_logs(level: str) -> None:
     shared: list[Processor] = [
         structlog.contextvars.merge_contextvars,
+        _add_origin,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
     ]

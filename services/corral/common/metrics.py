@@ -13,6 +13,9 @@ from prometheus_client import (
 from prometheus_client.registry import Collector
 
 REGISTRY = CollectorRegistry()
+"""What this process has done."""
+FLEET = CollectorRegistry()
+"""The state of the whole fleet, in the process whose gateway holds the scheduler."""
 ProcessCollector(namespace="corral", registry=REGISTRY)
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -28,9 +31,9 @@ def histogram(name: str, meaning: str, *labels: str, buckets: Sequence[float] = 
 
 
 @contextmanager
-def collecting(collector: Collector) -> Iterator[None]:
-    REGISTRY.register(collector)
+def collecting(collector: Collector, registry: CollectorRegistry) -> Iterator[None]:
+    registry.register(collector)
     try:
         yield
     finally:
-        REGISTRY.unregister(collector)
+        registry.unregister(collector)

@@ -1,8 +1,9 @@
 """Calls to other services. They carry the caller and the deadline along, and fail with CorralError."""
 
+import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,9 @@ from corral.api.v1.checkpoint_pb2_grpc import CheckpointServiceStub
 from corral.api.v1.gateway_pb2 import InferRequest, InferResponse
 from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
 from corral.api.v1.router_pb2_grpc import RouterServiceStub
+from corral.common import tracing
+from corral.common.channels import open_channel
+from corral.common.config import Config
 from corral.common.config.server import PEER_NAMES, PeerName
 from corral.common.errors import unavailable
 from corral.common.trust import Gatekeeper, current_caller
@@ -25,20 +29,6 @@ _PROBE_SECONDS = 5
 
 deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 """When the RPC that this task serves expires, on the monotonic clock. gRPC does not pass it on by itself."""
-
-_CHANNEL_OPTIONS = (
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.lb_policy_name", "round_robin"),  # the default sends every call to one replica
-    ("grpc.initial_reconnect_backoff_ms", 200),
-    ("grpc.max_reconnect_backoff_ms", 1000),  # the default grows to two minutes
-    ("grpc.dns_min_time_between_resolutions_ms", 1000),
-    ("grpc.enable_http_proxy", 0),
-    # A machine that vanishes closes no connection, and a call to it would wait for ever.
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 15_000),
-    ("grpc.http2.ping_timeout_ms", 15_000),
-    ("grpc.http2.max_pings_without_data", 0),
-)
 
 
 def grpc_service_name(peer: PeerName) -> str:
@@ -94,6 +84,8 @@ class _Line:
         if invoke is None:
             raise unavailable(f"The {self._peer} service does not run here; name it under `peers`.")
         metadata = self._gatekeeper.vouch_for(current_caller())
+        if parent := tracing.traceparent():
+            metadata += ((tracing.HEADER, parent),)
         return invoke(request, timeout=_time_left(timeout), metadata=metadata)
 
     def _translate(self, error: grpc.aio.AioRpcError) -> CorralError:
@@ -106,6 +98,9 @@ class _Line:
         if details.pop("error", None):
             return CorralError(code, error.details() or "", details)
         if code is Code.UNAVAILABLE:  # gRPC's own words are about sockets
+            if re.search("handshake|verif", error.details() or "", re.IGNORECASE):
+                advice = "check `tls.ca_file` and `tls.server_name`, and that all services have `tls`"
+                return unavailable(f"TLS with the {self._peer} service failed; {advice}.")
             return unavailable(f"The {self._peer} service does not answer; check that it is running.")
         return CorralError(code, f"The call to the {self._peer} service failed: {error.details()}")
 
@@ -113,11 +108,22 @@ class _Line:
 class Peers:
     """A stub for each service, whether it runs in this process or another."""
 
-    def __init__(self, targets: Mapping[PeerName, str], gatekeeper: Gatekeeper) -> None:
-        self.names, self._targets = tuple(targets), targets
+    def __init__(
+        self,
+        config: Config,
+        gatekeeper: Gatekeeper,
+        remote: Mapping[PeerName, str],
+        own: Mapping[PeerName, str],
+    ) -> None:
+        """Each maps services to their targets: `own` those of this process, and `remote` the others."""
+        self._tls, self._gatekeeper = config.tls, gatekeeper
+        self._targets = targets = {**remote, **own}
+        self.names = tuple(targets)
         self._channels = {
-            target: grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS) for target in set(targets.values())
+            target: open_channel(target, None, to_replicas=False) for target in set(own.values())
         }
+        for target in set(targets.values()) - self._channels.keys():
+            self._channels[target] = open_channel(target, config.tls, to_replicas=True)
 
         def line(peer: PeerName) -> Any:
             return _Line(peer, self._channels[targets[peer]] if peer in targets else None, gatekeeper)
@@ -135,6 +141,13 @@ class Peers:
         self._health: dict[PeerName, Any] = {
             peer: health_pb2_grpc.HealthStub(line(peer)) for peer in PEER_NAMES
         }
+
+    @asynccontextmanager
+    async def gateway_at(self, address: str) -> AsyncIterator[GatewayServiceStub]:
+        """One replica, where `gateway` is any of them."""
+        async with open_channel(address, self._tls, to_replicas=False) as channel:
+            line: Any = _Line("gateway", channel, self._gatekeeper)
+            yield GatewayServiceStub(line)
 
     async def is_ready(self, peer: PeerName, timeout: float) -> bool:
         request = health_pb2.HealthCheckRequest(service=grpc_service_name(peer))

@@ -27,6 +27,8 @@ class Runtime:
     """By service name, for those that have durable work."""
     embedded: bool
     """The services belong to one command. They advance only its work, and fire no schedule."""
+    grpc_address: str
+    """Where this process listens for others."""
 
     @property
     def config(self) -> Config:
@@ -40,3 +42,7 @@ class Service:
     servicer: Any
     warm_up: Callable[[], Coroutine[Any, Any, object]] | None = None
     """Returns when the service is ready, such as when each host has been tried once."""
+    step_aside: Callable[[], None] | None = None
+    """The process will stop soon, and should hand on what it can."""
+    drain: Callable[[], Coroutine[Any, Any, object]] | None = None
+    """Returns when stopping would interrupt nothing. By then, the requests have ended."""

@@ -1,20 +1,24 @@
-"""What every HTTP request passes through: trust, the size limit, cancellation and metrics."""
+"""What every HTTP request passes through: trust, the size limit, cancellation, metrics and its span."""
 
 import asyncio
 import time
+from contextlib import nullcontext
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from opentelemetry.trace import INVALID_SPAN, SpanKind
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from corral.api.errors import CorralError
-from corral.common import errors, metrics
+from corral.common import errors, metrics, tracing
 from corral.common.config.loading import LiveConfig
 from corral.common.config.server import is_loopback
+from corral.common.jsontext import check_nesting
 from corral.common.trust import Caller, Gatekeeper, set_caller
 from corral.edge.failures import error_response
 
-OPEN_PATHS = frozenset({"/", "/v1/health", "/metrics", "/docs", "/redoc", "/openapi.json"})
+_OPEN_PATHS = frozenset({"/", "/v1/health", "/metrics", "/docs", "/redoc", "/openapi.json", "/ui"})
 STRANGER = Caller(team="")
 _CLIENT_LEFT = 499
 
@@ -22,30 +26,46 @@ REQUESTS = metrics.counter("http_requests_total", "HTTP requests served, by stat
 REQUEST_SECONDS = metrics.histogram("http_request_seconds", "Time to serve a request, to its end.", "route")
 
 
+def is_open(path: str) -> bool:
+    """Whether it needs no key."""
+    return path in _OPEN_PATHS or path.startswith("/ui/")
+
+
+@dataclass
 class Door:
-    def __init__(self, app: ASGIApp, live_config: LiveConfig, gatekeeper: Gatekeeper) -> None:
-        self._app = app
-        self._live_config = live_config
-        self._gatekeeper = gatekeeper
+    _app: ASGIApp
+    _live_config: LiveConfig
+    _gatekeeper: Gatekeeper
+    _stopping: asyncio.Event
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = time.monotonic()
-        exchange = _Exchange(receive, send)
-        try:
-            headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
-            set_caller(self._admit(scope["path"], headers))
-            await exchange.read_body(self._live_config.current.max_request_bytes, headers)
-            if not headers.get(b"content-type", "").startswith("application/json"):  # as `curl -d` sends it
-                scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
-            await exchange.serve(self._app, scope)
-        except CorralError as error:
-            await error_response(scope["path"], error)(scope, receive, exchange.send)
-        except ClientDisconnect:
-            pass
-        finally:
-            route = getattr(scope.get("route"), "path", "other")
-            REQUESTS.labels(route, exchange.status).inc()
-            REQUEST_SECONDS.labels(route).observe(time.monotonic() - started)
+        started, exchange = time.monotonic(), _Exchange(receive, send, self._stopping)
+        headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
+        method, parent = scope["method"], headers.get(b"traceparent", "")
+        untraced = nullcontext(INVALID_SPAN) if is_open(scope["path"]) else None
+        with untraced or tracing.span(
+            method, {"http.request.method": method}, SpanKind.SERVER, parent
+        ) as span:
+            try:
+                await self._serve(scope, headers, exchange)
+            except CorralError as error:
+                await error_response(scope["path"], error)(scope, receive, exchange.send)
+            except ClientDisconnect:
+                pass
+            finally:
+                route = getattr(scope.get("route"), "path", "other")
+                REQUESTS.labels(route, exchange.status).inc()
+                REQUEST_SECONDS.labels(route).observe(time.monotonic() - started)
+                span.update_name(f"{method} {route}")
+                span.set_attributes({"http.route": route, "http.response.status_code": exchange.status})
+
+    async def _serve(self, scope: Scope, headers: dict[bytes, str], exchange: "_Exchange") -> None:
+        set_caller(caller := self._admit(scope["path"], headers))
+        limit = 0 if caller is STRANGER else self._live_config.current.max_request_bytes
+        await exchange.read_body(limit, headers)
+        if not headers.get(b"content-type", "").startswith("application/json"):  # as `curl -d` sends it
+            scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
+        await exchange.serve(self._app, scope)
 
     def _admit(self, path: str, headers: dict[bytes, str]) -> Caller:
         if not self._gatekeeper.asks_for_keys:
@@ -53,7 +73,7 @@ class Door:
         try:
             return self._gatekeeper.identify(headers.get(b"authorization", ""))
         except CorralError:
-            if path in OPEN_PATHS:
+            if is_open(path):
                 return STRANGER
             raise
 
@@ -75,7 +95,8 @@ def _names_loopback(url: str) -> bool:
 class _Exchange:
     """One request and its response. A client that leaves cancels the handler, and so the RPC below it."""
 
-    def __init__(self, receive: Receive, send: Send) -> None:
+    def __init__(self, receive: Receive, send: Send, stopping: asyncio.Event) -> None:
+        self._stopping = stopping
         self._receive = receive
         self._send = send
         self._body: bytes | None = None
@@ -96,6 +117,7 @@ class _Exchange:
                 f"The body is over {limit} bytes; send less, or raise `max_request_bytes`."
             )
         self._body = b"".join(parts)
+        check_nesting(self._body, "The body")
 
     async def serve(self, app: ASGIApp, scope: Scope) -> None:
         handler = asyncio.current_task()
@@ -112,6 +134,8 @@ class _Exchange:
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self.status = message["status"]
+            if self._stopping.is_set():  # or the client's next request could cross the closing of the socket
+                message["headers"] = [*message["headers"], (b"connection", b"close")]
         elif not message.get("more_body"):
             self._answered = True
         await self._send(message)

@@ -1,10 +1,12 @@
 """Builds the HTTP app."""
 
+import asyncio
 import importlib
 import pkgutil
 import time
+from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
@@ -22,12 +24,15 @@ from corral.edge.door import Door
 from corral.edge.failures import error_response
 
 
-def build_app(live_config: LiveConfig, peers: Peers, gatekeeper: Gatekeeper) -> ASGIApp:
+def build_app(
+    live_config: LiveConfig, peers: Peers, gatekeeper: Gatekeeper, stopping: asyncio.Event
+) -> ASGIApp:
     app = build_routes()
     app.state.peers = peers
     app.state.live_config = live_config
     app.state.started = time.monotonic()
-    return Door(app, live_config, gatekeeper)
+    app.state.stopping = stopping
+    return Door(app, live_config, gatekeeper, stopping)
 
 
 def build_routes() -> FastAPI:
@@ -45,9 +50,23 @@ def build_routes() -> FastAPI:
             Exception: _on_bug,
         },
     )
-    for module in pkgutil.iter_modules(routes.__path__):
-        app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
+    for router in routers():
+        app.include_router(router)
+    document = app.openapi  # FastAPI caches what this returns
+
+    def with_keys() -> dict[str, Any]:
+        """So that generated clients, and the page at /docs, can send one."""
+        document()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document()["security"] = [{"key": []}, {}]
+        return document()
+
+    app.openapi = with_keys  # type: ignore[method-assign]
     return app
+
+
+def routers() -> list[APIRouter]:
+    modules = pkgutil.iter_modules(routes.__path__)
+    return [importlib.import_module(f"{routes.__name__}.{module.name}").router for module in modules]
 
 
 async def _on_error(request: Request, error: CorralError) -> Response:

@@ -14,7 +14,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from pydantic import BaseModel
 
 from corral.common.errors import invalid
-from corral.common.jsontext import check_depth, to_json
+from corral.common.jsontext import to_json
 
 BodyT = TypeVar("BodyT", bound=BaseModel)
 MessageT = TypeVar("MessageT", bound=Message)
@@ -76,7 +76,6 @@ def _arguments_for(descriptor: Any, fields: dict[str, Any]) -> dict[str, Any]:
 
 def _wire(field: FieldDescriptor, value: Any) -> Any:
     if field.name.endswith(_JSON):
-        check_depth(value, field.name.removesuffix(_JSON))
         return to_json(value)
     if field.enum_type:
         numbers = {name: number for number, name in _enum_names(field.enum_type).items()}

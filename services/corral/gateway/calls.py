@@ -40,7 +40,9 @@ def call_for(
     if request.priority not in common_pb2.Priority.values():
         raise invalid("There is no such priority.")
     priority = request.priority or INTERACTIVE
-    want = Want(pin.key, body["options"]["num_ctx"], caller.team, priority, request.digest, only_host)
+    patient = caller.service and (bool(caller.run_id) or priority != INTERACTIVE)
+    num_ctx = body["options"]["num_ctx"]
+    want = Want(pin.key, num_ctx, caller.team, priority, request.digest, only_host, patient=patient)
     ticket = Ticket(want, *mark_messages(pin.key, body.get("messages", ())))
     stream = request.stream and path in WRITING_PATHS
     return Call(pin, path, wire, ticket, stream, request.confirm_digest and bool(request.digest))

@@ -1,9 +1,9 @@
 """Starts the gateway."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 
-from corral.common.metrics import collecting
+from corral.common import metrics
 from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
 from corral.gateway.catalog import Catalog
@@ -14,16 +14,42 @@ from corral.gateway.ollama import Ollama
 from corral.gateway.relay import Relay
 from corral.gateway.scheduling.scheduler import Scheduler
 from corral.gateway.servicer import GatewayServicer
+from corral.gateway.sharing.slots import Slots
+from corral.gateway.usage import Ledger
 
 
 @asynccontextmanager
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
     config, scheduler = runtime.live_config, Scheduler(runtime.live_config)
+    slots, ledger = Slots(scheduler), Ledger(runtime.database)
     async with aclosing(Ollama()) as ollama, aclosing(Fleet(runtime, ollama, scheduler)) as fleet:
         await fleet.recall()
-        relay = Relay(config, fleet, ollama, scheduler)
+        relay = Relay(config, fleet, ollama, slots, ledger)
         management = Management(fleet, ollama, relay)
-        servicer = GatewayServicer(config, fleet, Catalog(config, fleet), scheduler, relay, management)
-        with collecting(FleetGauges(fleet, scheduler.state)):
-            async with in_background(fleet.watch()):
-                yield Service(servicer, fleet.poll_all)
+        servicer = GatewayServicer(config, fleet, Catalog(config, fleet), slots, relay, management, ledger)
+
+        async def warm_up() -> None:
+            await fleet.poll_all()
+            await slots.seated.wait()
+
+        with metrics.collecting(FleetGauges(fleet, slots), metrics.FLEET):
+            async with (
+                _scheduling(runtime, slots) as step_aside,
+                in_background(fleet.watch(), ledger.keep_flushing()),
+            ):
+                yield Service(servicer, warm_up, step_aside)
+
+
+@asynccontextmanager
+async def _scheduling(runtime: Runtime, slots: Slots) -> AsyncIterator[Callable[[], None] | None]:
+    """Replicas find each other through the database, and know each other by the secret."""
+    database_url = runtime.config.database
+    if runtime.embedded or not (database_url and runtime.config.service_secret):
+        with slots.leading(replicas=1):
+            yield None
+        return
+    from corral.gateway.sharing.replica import Replica  # psycopg is slow to import
+
+    replica = Replica(runtime, slots, database_url)
+    async with in_background(replica.take_part()):
+        yield replica.step_aside

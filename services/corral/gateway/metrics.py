@@ -10,14 +10,9 @@ from prometheus_client.registry import Collector
 from corral.api.v1.common_pb2 import Priority
 from corral.common import metrics
 from corral.gateway.fleet import Fleet
-from corral.gateway.ollama import Reply
-from corral.gateway.scheduling.dispatcher import Dispatcher
 from corral.gateway.scheduling.tickets import Grant, Want
+from corral.gateway.sharing.slots import Slots
 
-CALLS = metrics.counter("model_calls_total", "Calls that a host finished.", "team", "model")
-TOKENS = metrics.counter("tokens_total", "Tokens, by the hosts' own counts.", "team", "model", "kind")
-HOST_SECONDS = metrics.counter("host_seconds_total", "Time for which calls held a slot.", "team", "model")
-WRITING = metrics.counter("writing_seconds_total", "Time that hosts spent writing tokens.", "model")
 PLACEMENTS = metrics.counter("placements_total", "Slots granted, by the reason for the host.", "reason")
 COLD_LOADS = metrics.counter("cold_loads_total", "Calls sent to a host that had to load the model.", "model")
 FAILOVERS = metrics.counter("failovers_total", "Calls that a host failed and gave up.", "host", "kind")
@@ -36,22 +31,18 @@ def count_grant(want: Want, model: str, grant: Grant, waited: float) -> None:
         COLD_LOADS.labels(model).inc()
 
 
-def count_use(team: str, model: str, last: Reply, seconds: float) -> None:
-    HOST_SECONDS.labels(team, model).inc(seconds)
-    if last and last.get("done", True):
-        CALLS.labels(team, model).inc()
-        TOKENS.labels(team, model, "prompt").inc(last.get("prompt_eval_count", 0))
-        TOKENS.labels(team, model, "output").inc(last.get("eval_count", 0))
-        WRITING.labels(model).inc(last.get("eval_duration", 0) / 1e9)
-
-
 class FleetGauges(Collector):
     """Read at each scrape, so that a host which has left leaves no series behind."""
 
-    def __init__(self, fleet: Fleet, state: Dispatcher) -> None:
-        self._fleet, self._state = fleet, state
+    def __init__(self, fleet: Fleet, slots: Slots) -> None:
+        self._fleet, self._slots, self._state = fleet, slots, slots.scheduler.state
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        if not self._slots.term:  # only the elected replica knows, and a sum must count each slot once
+            return
+        yield _gauge(
+            "gateway_replicas", "Replicas that share the scheduler.", [], {(): len(self._slots.term.accounts)}
+        )
         hosts, scheduled = self._fleet.hosts.values(), self._state.hosts.values()
         waiting: Counter[int] = Counter()
         for priority, length in self._state.queue.lengths():

@@ -13,7 +13,7 @@ from corral.api.v1 import gateway_pb2 as pb
 from corral.api.v1.common_pb2 import Placement
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import unavailable
-from corral.gateway import metrics
+from corral.gateway import metrics, spans
 from corral.gateway.answers import merge_lines, split_off_error
 from corral.gateway.bodies import WRITING_PATHS
 from corral.gateway.catalog import Pin
@@ -22,9 +22,10 @@ from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
 from corral.gateway.models import by_name
 from corral.gateway.ollama import Ollama, Reply
-from corral.gateway.scheduling.scheduler import Scheduler
 from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
+from corral.gateway.sharing.slots import Slots
 from corral.gateway.silence import Vigil
+from corral.gateway.usage import Ledger
 
 _MOST_COSTLY_FAILURES = 5  # a request that crashes runners must not visit the whole fleet
 _CHEAP = (Kind.UNREACHABLE, Kind.MISSING, Kind.BUSY)
@@ -49,9 +50,13 @@ class Call:
         return self.ticket._replace(want=want, age=time.monotonic() - self.arrived)
 
 
+@dataclass
 class Relay:
-    def __init__(self, live_config: LiveConfig, fleet: Fleet, ollama: Ollama, scheduler: Scheduler) -> None:
-        self._live_config, self._fleet, self._ollama, self._scheduler = live_config, fleet, ollama, scheduler
+    _live_config: LiveConfig
+    _fleet: Fleet
+    _ollama: Ollama
+    _slots: Slots
+    _ledger: Ledger
 
     async def answer(self, call: Call) -> AsyncGenerator[pb.InferResponse, None]:
         while grant := await self._acquire(call):
@@ -72,10 +77,10 @@ class Relay:
     async def _acquire(self, call: Call) -> Grant | None:
         if sum(fault.kind not in _CHEAP for fault in call.failures.values()) >= _MOST_COSTLY_FAILURES:
             return None
-        grant = await self._scheduler.acquire(call.ticket_without() if call.failures else call.ticket)
+        grant = await self._slots.acquire(call.ticket_without() if call.failures else call.ticket)
         if grant is None and not call.failures:  # a host may have come back since its last poll
             await self._fleet.refresh()
-            grant = await self._scheduler.acquire(call.ticket_without())
+            grant = await self._slots.acquire(call.ticket_without())
         return grant
 
     async def _attempt(self, call: Call, grant: Grant) -> AsyncGenerator[bytes, None]:
@@ -83,13 +88,14 @@ class Relay:
         began, outcome, held = time.monotonic(), Outcome(), []
         last: Reply = {}
         host = self._fleet.hosts.get(grant.host)
+        span, error_type = spans.begin(call.path, call.pin.name, grant, began - call.arrived), "cancelled"
         try:
             if host is None:
                 raise Fault(Kind.MISSING, "it has left the fleet")
             metrics.count_grant(call.ticket.want, call.pin.name, grant, began - call.arrived)
             async with aclosing(self._batches(call, host)) as batches:
                 lines = await self._first(batches, call, host)
-                self._scheduler.answering(grant)
+                self._slots.answering(grant)
                 metrics.FIRST_TOKEN.labels(call.pin.name).observe(time.monotonic() - call.arrived)
                 while lines:
                     lines, last, fault = split_off_error(lines)
@@ -102,13 +108,14 @@ class Relay:
                     lines = await anext(batches, b"")
             if not (last.get("done") if call.path in WRITING_PATHS else last):
                 raise Fault(Kind.UNFINISHED, "it stopped before the answer was done")
-            outcome = _answered(call, last)
+            outcome, error_type = _answered(call, last), ""
         except Fault as fault:
-            outcome = self._failed(call, host, fault)
+            outcome, error_type = self._failed(call, host, fault), fault.kind.value
             raise
         finally:
-            self._scheduler.release(grant, outcome)
-            metrics.count_use(call.ticket.want.team, call.pin.name, last, time.monotonic() - began)
+            self._slots.release(grant, outcome)
+            self._ledger.note(call.ticket.want.team, call.pin.name, last, time.monotonic() - began)
+            spans.end(span, last, error_type)
         if grant.cold:
             self._fleet.poll(host)
         if call.confirm_digest:
@@ -121,7 +128,7 @@ class Relay:
 
     async def _first(self, batches: AsyncGenerator[bytes, None], call: Call, host: Host) -> bytes:
         def can_move() -> bool:
-            return self._scheduler.state.is_servable(call.ticket_without(host.name).want)
+            return self._slots.scheduler.state.is_servable(call.ticket_without(host.name).want)
 
         try:
             async with asyncio.timeout(None) as limit:

@@ -1,13 +1,16 @@
 """The gateway's RPCs."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
 
+from prometheus_client import generate_latest
+
 from corral.api.v1 import gateway_pb2 as pb
+from corral.common import metrics
 from corral.common.config.loading import LiveConfig
-from corral.common.errors import unavailable
+from corral.common.errors import conflict, unavailable
 from corral.common.jsontext import parse_object, to_json
 from corral.common.trust import current_caller
 from corral.gateway.calls import asks_to_unload, call_for, path_of, resolved
@@ -15,8 +18,12 @@ from corral.gateway.catalog import Catalog
 from corral.gateway.fleet import Fleet
 from corral.gateway.management import Management
 from corral.gateway.relay import Relay
-from corral.gateway.scheduling.scheduler import Scheduler
+from corral.gateway.sharing.desk import Desk
+from corral.gateway.sharing.slots import Slots
+from corral.gateway.usage import Ledger
 from corral.gateway.views import host_view, model_view
+
+_ASK = 5  # seconds, for the elected replica
 
 
 @dataclass
@@ -24,9 +31,10 @@ class GatewayServicer:
     _live_config: LiveConfig
     _fleet: Fleet
     _catalog: Catalog
-    _scheduler: Scheduler
+    _slots: Slots
     _relay: Relay
     _management: Management
+    _ledger: Ledger
 
     async def Resolve(self, request: pb.ResolveRequest) -> pb.ResolveResponse:
         pin = await self._catalog.find(request.model, request.digest)
@@ -53,9 +61,11 @@ class GatewayServicer:
                 yield response
 
     async def ListHosts(self, request: pb.ListHostsRequest) -> pb.ListHostsResponse:
+        if listing := await self._slots.ask_leader(lambda leader: leader.ListHosts(request, timeout=_ASK)):
+            return listing
         if request.refresh:
             await self._fleet.refresh()
-        state, usual = self._scheduler.state, {pin.key: pin for pin in self._catalog.visible()}
+        state, usual = self._slots.scheduler.state, {pin.key: pin for pin in self._catalog.visible()}
         hosts = [host_view(host, state, usual) for host in self._fleet.hosts.values()]
         return pb.ListHostsResponse(hosts=hosts, waiting=len(state.queue))
 
@@ -73,6 +83,8 @@ class GatewayServicer:
 
     async def DrainHost(self, request: pb.DrainHostRequest) -> pb.DrainHostResponse:
         await self._fleet.drain(self._fleet.host(request.host), request.drained)
+        if reply := await self._slots.ask_leader(lambda leader: leader.DrainHost(request, timeout=_ASK)):
+            return reply
         listing = await self.ListHosts(pb.ListHostsRequest())
         return pb.DrainHostResponse(host=next(host for host in listing.hosts if host.name == request.host))
 
@@ -99,3 +111,26 @@ class GatewayServicer:
             for host in hosts
         ]
         return pb.WarmModelResponse(hosts=await asyncio.gather(*warming))
+
+    async def GetUsage(self, request: pb.GetUsageRequest) -> pb.GetUsageResponse:
+        rows = await self._ledger.totals(request.query)
+        return pb.GetUsageResponse(rows=[pb.ModelUsage(**row) for row in rows])
+
+    async def CheckRate(self, request: pb.CheckRateRequest) -> pb.CheckRateResponse:
+        if not await self._slots.ask_leader(lambda leader: leader.CheckRate(request, timeout=_ASK)):
+            self._slots.scheduler.check_rate(current_caller().team)
+        return pb.CheckRateResponse()
+
+    async def GetFleetMetrics(self, request: pb.GetFleetMetricsRequest) -> pb.GetFleetMetricsResponse:
+        theirs = await self._slots.ask_leader(lambda leader: leader.GetFleetMetrics(request, timeout=_ASK))
+        return theirs or pb.GetFleetMetricsResponse(text=generate_latest(metrics.FLEET).decode())
+
+    async def ShareScheduler(
+        self, requests: AsyncIterable[pb.ShareSchedulerRequest]
+    ) -> AsyncIterator[pb.ShareSchedulerResponse]:
+        first = await anext(later := aiter(requests), None)
+        if not (first and (term := self._slots.term)):
+            raise conflict("This gateway is not the elected one.")
+        async with aclosing(Desk(term, self._fleet, first).serve(later)) as responses:
+            async for response in responses:
+                yield response

@@ -1,5 +1,8 @@
 """What the gateway remembers across restarts."""
 
+from datetime import date
+
+from sqlalchemy import BigInteger
 from sqlmodel import Field, SQLModel
 
 
@@ -20,3 +23,17 @@ class FactsRow(SQLModel, table=True):
 
     digest: str = Field(primary_key=True)
     facts_json: str
+
+
+class UsageRow(SQLModel, table=True):
+    """What a team used of a model on one day, in UTC."""
+
+    __tablename__ = "gateway_usage"
+
+    team: str = Field(primary_key=True)
+    day: date = Field(primary_key=True)
+    model: str = Field(primary_key=True)
+    calls: int = Field(sa_type=BigInteger)
+    prompt_tokens: int = Field(sa_type=BigInteger)
+    output_tokens: int = Field(sa_type=BigInteger)
+    host_seconds: float

@@ -30,6 +30,10 @@ def in_start_order(names: Iterable[str]) -> list[str]:
     return [name for name in SERVICES if name in wanted]
 
 
+def process_name(hosted: list[str]) -> str:
+    return "corral" if len(hosted) == len(SERVICES) else "-".join(["corral", *hosted])
+
+
 def with_callees(names: Iterable[str]) -> list[str]:
     return in_start_order(each for name in names for each in (name, *SERVICES[name].calls))
 

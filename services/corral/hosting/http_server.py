@@ -3,14 +3,17 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import uvicorn
 
 from corral.common.config.server import Address
 from corral.common.errors import unavailable
+
+ANY_PORT = Address("127.0.0.1", 0)
 
 
 def bind(address: Address, key: str) -> socket.socket:
@@ -31,23 +34,31 @@ class _Server(uvicorn.Server):
         yield  # the process stops all of its servers itself, in order
 
 
-@asynccontextmanager
-async def serve_http(app: Any, listener: socket.socket, grace_seconds: int) -> AsyncIterator[None]:
-    config = uvicorn.Config(
-        app,
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        headers=[("server", "corral")],
-        timeout_keep_alive=75,  # longer than a load balancer's, which would else reuse a closing connection
-        timeout_graceful_shutdown=grace_seconds,
-    )
-    server = _Server(config)
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        await serving
+class HttpServer:
+    def __init__(self, app: Any, listener: socket.socket, tls: ssl.SSLContext | None = None) -> None:
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            headers=[("server", "corral")],
+            timeout_keep_alive=75,  # longer than a load balancer's, or it would reuse a closing connection
+        )
+        config.load()
+        config.ssl = tls
+        self._server = _Server(config)
+        self._serving = asyncio.create_task(self._server.serve([listener]))
+
+    async def drain(self) -> None:
+        self._server.should_exit = True
+        await asyncio.shield(self._serving)
+
+    async def stop(self, grace_seconds: float) -> None:
+        self._server.should_exit = True
+        await asyncio.wait([self._serving], timeout=grace_seconds)
+        self._server.force_exit = True
+        for connection in list(self._server.server_state.connections):
+            connection.transport.abort()
+        await self._serving

@@ -1,4 +1,4 @@
-"""The bodies of /v1/hosts, /v1/models and /v1/usage."""
+"""The bodies of /v1/hosts and /v1/models."""
 
 from typing import Literal
 

@@ -13,7 +13,7 @@ class Part(Reply):
 
 
 class Health(Reply):
-    status: Literal["starting", "ok", "degraded"]
+    status: Literal["starting", "ok", "degraded", "stopping"]
     version: str
     services: list[Part]
     hosts: list[Part] = []

@@ -187,6 +187,8 @@ class Run(Reply):
     session: str
     schedule: str
     """The schedule that started it."""
+    trace_id: str
+    """Of its OpenTelemetry trace. Its log lines have it too."""
     error: Failure | None = None
     approval_request: ApprovalRequestStep | None = None
     """Set while it is waiting."""

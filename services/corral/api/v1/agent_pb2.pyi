@@ -167,6 +167,7 @@ class Run(_message.Message):
     ENDED_AT_FIELD_NUMBER: _builtins.int
     APPROVAL_REQUEST_FIELD_NUMBER: _builtins.int
     SCHEDULE_FIELD_NUMBER: _builtins.int
+    TRACE_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     status: Global___RunStatus.ValueType
     input: _builtins.str
@@ -177,6 +178,8 @@ class Run(_message.Message):
     session: _builtins.str
     schedule: _builtins.str
     """The schedule that started it."""
+    trace_id: _builtins.str
+    """Of its OpenTelemetry trace. Its log lines have it too."""
     @_builtins.property
     def error(self) -> Global___Failure:
         """Set when the run has failed."""
@@ -219,10 +222,11 @@ class Run(_message.Message):
         ended_at: _timestamp_pb2.Timestamp | None = ...,
         approval_request: Global___ApprovalRequestStep | None = ...,
         schedule: _builtins.str = ...,
+        trace_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "id", b"id", "input", b"input", "model", b"model", "output", b"output", "schedule", b"schedule", "session", b"session", "sources", b"sources", "status", b"status", "steps", b"steps", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "id", b"id", "input", b"input", "model", b"model", "output", b"output", "schedule", b"schedule", "session", b"session", "sources", b"sources", "status", b"status", "steps", b"steps", "trace_id", b"trace_id", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

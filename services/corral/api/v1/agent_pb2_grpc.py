@@ -146,6 +146,7 @@ class AgentServiceServicer:
         INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
         ALREADY_EXISTS    the idempotency key was used for another task.
         NOT_FOUND         no host has the model, or any chat model.
+        RESOURCE_EXHAUSTED  the team is at its rate limit; retry after `corral-retry-after`.
         UNAVAILABLE       no host is reachable; retry later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -161,7 +162,7 @@ class AgentServiceServicer:
 
     def StartRun(self, request, context):
         """Starts a background run and returns it at once.
-        INVALID_ARGUMENT, ALREADY_EXISTS, NOT_FOUND  as for ExecuteRun.
+        INVALID_ARGUMENT, ALREADY_EXISTS, NOT_FOUND, RESOURCE_EXHAUSTED  as for ExecuteRun.
         UNAVAILABLE  the run may or may not have started; with an idempotency key, it is safe to resend.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -25,13 +25,14 @@ class AgentServiceStub:
       INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
       ALREADY_EXISTS    the idempotency key was used for another task.
       NOT_FOUND         no host has the model, or any chat model.
+      RESOURCE_EXHAUSTED  the team is at its rate limit; retry after `corral-retry-after`.
       UNAVAILABLE       no host is reachable; retry later.
     """
     StreamRun: _aio.UnaryStreamMultiCallable[_agent_pb2.StreamRunRequest, _agent_pb2.StreamRunResponse]
     """As ExecuteRun, but streams the run's events."""
     StartRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.StartRunRequest, _agent_pb2.StartRunResponse]
     """Starts a background run and returns it at once.
-      INVALID_ARGUMENT, ALREADY_EXISTS, NOT_FOUND  as for ExecuteRun.
+      INVALID_ARGUMENT, ALREADY_EXISTS, NOT_FOUND, RESOURCE_EXHAUSTED  as for ExecuteRun.
       UNAVAILABLE  the run may or may not have started; with an idempotency key, it is safe to resend.
     """
     GetRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.GetRunRequest, _agent_pb2.GetRunResponse]
@@ -118,6 +119,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
           INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
           ALREADY_EXISTS    the idempotency key was used for another task.
           NOT_FOUND         no host has the model, or any chat model.
+          RESOURCE_EXHAUSTED  the team is at its rate limit; retry after `corral-retry-after`.
           UNAVAILABLE       no host is reachable; retry later.
         """
 
@@ -136,7 +138,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_agent_pb2.StartRunRequest, _abc.Awaitable[_agent_pb2.StartRunResponse]],
     ) -> _abc.Awaitable[_agent_pb2.StartRunResponse]:
         """Starts a background run and returns it at once.
-          INVALID_ARGUMENT, ALREADY_EXISTS, NOT_FOUND  as for ExecuteRun.
+          INVALID_ARGUMENT, ALREADY_EXISTS, NOT_FOUND, RESOURCE_EXHAUSTED  as for ExecuteRun.
           UNAVAILABLE  the run may or may not have started; with an idempotency key, it is safe to resend.
         """
 

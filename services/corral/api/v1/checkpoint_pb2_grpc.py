@@ -52,6 +52,11 @@ class CheckpointServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.FromString,
                 _registered_method=True)
+        self.GetSavings = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/GetSavings',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetSavingsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetSavingsResponse.FromString,
+                _registered_method=True)
         self.GetStoreStats = channel.unary_unary(
                 '/corral.api.v1.CheckpointService/GetStoreStats',
                 request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetStoreStatsRequest.SerializeToString,
@@ -161,6 +166,15 @@ class CheckpointServiceServicer:
 
     def ForgetSalts(self, request, context):
         """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetSavings(self, request, context):
+        """Adds up, by team, the calls that stored answers have saved.
+        INVALID_ARGUMENT  a day is malformed.
+        PERMISSION_DENIED only an admin may name another team.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -307,6 +321,11 @@ def add_CheckpointServiceServicer_to_server(servicer, server):
                     servicer.ForgetSalts,
                     request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.SerializeToString,
+            ),
+            'GetSavings': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSavings,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetSavingsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.GetSavingsResponse.SerializeToString,
             ),
             'GetStoreStats': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStoreStats,
@@ -473,6 +492,33 @@ class CheckpointService:
             '/corral.api.v1.CheckpointService/ForgetSalts',
             corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_checkpoint__pb2.ForgetSaltsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetSavings(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/GetSavings',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.GetSavingsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.GetSavingsResponse.FromString,
             options,
             channel_credentials,
             insecure,

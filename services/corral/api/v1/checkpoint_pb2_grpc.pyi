@@ -32,6 +32,11 @@ class CheckpointServiceStub:
     """
     ForgetSalts: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ForgetSaltsRequest, _checkpoint_pb2.ForgetSaltsResponse]
     """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes."""
+    GetSavings: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.GetSavingsRequest, _checkpoint_pb2.GetSavingsResponse]
+    """Adds up, by team, the calls that stored answers have saved.
+      INVALID_ARGUMENT  a day is malformed.
+      PERMISSION_DENIED only an admin may name another team.
+    """
     GetStoreStats: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.GetStoreStatsRequest, _checkpoint_pb2.GetStoreStatsResponse]
     """Counts the stored answers, and the calls that they have saved."""
     ExportAnswers: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ExportAnswersRequest, _checkpoint_pb2.ExportAnswersResponse]
@@ -121,6 +126,17 @@ class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_checkpoint_pb2.ForgetSaltsRequest, _abc.Awaitable[_checkpoint_pb2.ForgetSaltsResponse]],
     ) -> _abc.Awaitable[_checkpoint_pb2.ForgetSaltsResponse]:
         """Deletes the team's answers that have one of these salts. The agent calls it for runs that it deletes."""
+
+    @_abc_1.abstractmethod
+    def GetSavings(
+        self,
+        request: _checkpoint_pb2.GetSavingsRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.GetSavingsRequest, _abc.Awaitable[_checkpoint_pb2.GetSavingsResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.GetSavingsResponse]:
+        """Adds up, by team, the calls that stored answers have saved.
+          INVALID_ARGUMENT  a day is malformed.
+          PERMISSION_DENIED only an admin may name another team.
+        """
 
     @_abc_1.abstractmethod
     def GetStoreStats(

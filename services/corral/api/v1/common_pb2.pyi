@@ -133,5 +133,34 @@ class Usage(_message.Message):
 
 Global___Usage: _TypeAlias = Usage  # noqa: Y015
 
+@_typing.final
+class UsageQuery(_message.Message):
+    """Whose usage to add up, and over which days."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEAM_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    team: _builtins.str
+    """Empty is every team for an admin, and else the caller's own."""
+    since: _builtins.str
+    """The first and the last day in UTC, as 2026-01-31. Empty leaves that end open."""
+    until: _builtins.str
+    def __init__(
+        self,
+        *,
+        team: _builtins.str = ...,
+        since: _builtins.str = ...,
+        until: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "team", b"team", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UsageQuery: _TypeAlias = UsageQuery  # noqa: Y015
+
 ACCESS_FIELD_NUMBER: _builtins.int
 access: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___Access.ValueType]

@@ -75,6 +75,26 @@ class GatewayServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelResponse.FromString,
                 _registered_method=True)
+        self.GetUsage = channel.unary_unary(
+                '/corral.api.v1.GatewayService/GetUsage',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageResponse.FromString,
+                _registered_method=True)
+        self.CheckRate = channel.unary_unary(
+                '/corral.api.v1.GatewayService/CheckRate',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.CheckRateRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.CheckRateResponse.FromString,
+                _registered_method=True)
+        self.GetFleetMetrics = channel.unary_unary(
+                '/corral.api.v1.GatewayService/GetFleetMetrics',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetFleetMetricsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetFleetMetricsResponse.FromString,
+                _registered_method=True)
+        self.ShareScheduler = channel.stream_stream(
+                '/corral.api.v1.GatewayService/ShareScheduler',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.ShareSchedulerRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.ShareSchedulerResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServiceServicer:
@@ -100,7 +120,8 @@ class GatewayServiceServicer:
         NOT_FOUND         no host was last seen with the model.
         ABORTED           with reason `model_output`: the host could not parse what the model wrote.
         PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
-        RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
+        RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
+        `corral-retry-after`.
         UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
         With reason `unfinished`, the host ended its answer early and named no error, as Ollama
         does when a model repeats itself.
@@ -158,6 +179,40 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetUsage(self, request, context):
+        """Adds up model calls by team and model. Other replicas' calls show within a few seconds.
+        INVALID_ARGUMENT  a day is malformed.
+        PERMISSION_DENIED only an admin may name another team.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckRate(self, request, context):
+        """Succeeds if the team could make a call now. It uses none up.
+        RESOURCE_EXHAUSTED  with reason `rate_limit`; retry after `corral-retry-after`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFleetMetrics(self, request, context):
+        """The state of the queue, the hosts and the breakers, as the elected replica has it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShareScheduler(self, request_iterator, context):
+        """Another replica's line to the elected one, over which it asks for slots and gives them back. The first
+        response accepts the line. When the stream ends, all of the caller's slots and waiting calls are dropped,
+        and it must name the slots that it still uses to whoever is elected then.
+        FAILED_PRECONDITION  this replica is not the elected one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -200,6 +255,26 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.WarmModel,
                     request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelResponse.SerializeToString,
+            ),
+            'GetUsage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUsage,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageResponse.SerializeToString,
+            ),
+            'CheckRate': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckRate,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.CheckRateRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.CheckRateResponse.SerializeToString,
+            ),
+            'GetFleetMetrics': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFleetMetrics,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetFleetMetricsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetFleetMetricsResponse.SerializeToString,
+            ),
+            'ShareScheduler': grpc.stream_stream_rpc_method_handler(
+                    servicer.ShareScheduler,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.ShareSchedulerRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.ShareSchedulerResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -419,6 +494,114 @@ class GatewayService:
             '/corral.api.v1.GatewayService/WarmModel',
             corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUsage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/GetUsage',
+            corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckRate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/CheckRate',
+            corral_dot_api_dot_v1_dot_gateway__pb2.CheckRateRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.CheckRateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFleetMetrics(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/GetFleetMetrics',
+            corral_dot_api_dot_v1_dot_gateway__pb2.GetFleetMetricsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.GetFleetMetricsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShareScheduler(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/corral.api.v1.GatewayService/ShareScheduler',
+            corral_dot_api_dot_v1_dot_gateway__pb2.ShareSchedulerRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.ShareSchedulerResponse.FromString,
             options,
             channel_credentials,
             insecure,

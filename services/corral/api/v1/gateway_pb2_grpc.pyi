@@ -31,7 +31,8 @@ class GatewayServiceStub:
       NOT_FOUND         no host was last seen with the model.
       ABORTED           with reason `model_output`: the host could not parse what the model wrote.
       PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
-      RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
+      RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
+                        `corral-retry-after`.
       UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
                         With reason `unfinished`, the host ended its answer early and named no error, as Ollama
                         does when a model repeats itself.
@@ -58,6 +59,23 @@ class GatewayServiceStub:
     """Has hosts load a model, with the window that calls will ask for. Each load waits for a slot.
       NOT_FOUND         there is no such host, or no host was last seen with the model.
       UNAVAILABLE       no host that has it takes calls; retry later.
+    """
+    GetUsage: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetUsageRequest, _gateway_pb2.GetUsageResponse]
+    """Adds up model calls by team and model. Other replicas' calls show within a few seconds.
+      INVALID_ARGUMENT  a day is malformed.
+      PERMISSION_DENIED only an admin may name another team.
+    """
+    CheckRate: _aio.UnaryUnaryMultiCallable[_gateway_pb2.CheckRateRequest, _gateway_pb2.CheckRateResponse]
+    """Succeeds if the team could make a call now. It uses none up.
+      RESOURCE_EXHAUSTED  with reason `rate_limit`; retry after `corral-retry-after`.
+    """
+    GetFleetMetrics: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetFleetMetricsRequest, _gateway_pb2.GetFleetMetricsResponse]
+    """The state of the queue, the hosts and the breakers, as the elected replica has it."""
+    ShareScheduler: _aio.StreamStreamMultiCallable[_gateway_pb2.ShareSchedulerRequest, _gateway_pb2.ShareSchedulerResponse]
+    """Another replica's line to the elected one, over which it asks for slots and gives them back. The first
+    response accepts the line. When the stream ends, all of the caller's slots and waiting calls are dropped,
+    and it must name the slots that it still uses to whoever is elected then.
+      FAILED_PRECONDITION  this replica is not the elected one.
     """
 
 class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -89,7 +107,8 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
           NOT_FOUND         no host was last seen with the model.
           ABORTED           with reason `model_output`: the host could not parse what the model wrote.
           PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
-          RESOURCE_EXHAUSTED  with reason `queue_full` or `queue_timeout`; retry after `corral-retry-after`.
+          RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
+                            `corral-retry-after`.
           UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
                             With reason `unfinished`, the host ended its answer early and named no error, as Ollama
                             does when a model repeats itself.
@@ -152,6 +171,47 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         """Has hosts load a model, with the window that calls will ask for. Each load waits for a slot.
           NOT_FOUND         there is no such host, or no host was last seen with the model.
           UNAVAILABLE       no host that has it takes calls; retry later.
+        """
+
+    @_abc_1.abstractmethod
+    def GetUsage(
+        self,
+        request: _gateway_pb2.GetUsageRequest,
+        context: _aio.ServicerContext[_gateway_pb2.GetUsageRequest, _abc.Awaitable[_gateway_pb2.GetUsageResponse]],
+    ) -> _abc.Awaitable[_gateway_pb2.GetUsageResponse]:
+        """Adds up model calls by team and model. Other replicas' calls show within a few seconds.
+          INVALID_ARGUMENT  a day is malformed.
+          PERMISSION_DENIED only an admin may name another team.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckRate(
+        self,
+        request: _gateway_pb2.CheckRateRequest,
+        context: _aio.ServicerContext[_gateway_pb2.CheckRateRequest, _abc.Awaitable[_gateway_pb2.CheckRateResponse]],
+    ) -> _abc.Awaitable[_gateway_pb2.CheckRateResponse]:
+        """Succeeds if the team could make a call now. It uses none up.
+          RESOURCE_EXHAUSTED  with reason `rate_limit`; retry after `corral-retry-after`.
+        """
+
+    @_abc_1.abstractmethod
+    def GetFleetMetrics(
+        self,
+        request: _gateway_pb2.GetFleetMetricsRequest,
+        context: _aio.ServicerContext[_gateway_pb2.GetFleetMetricsRequest, _abc.Awaitable[_gateway_pb2.GetFleetMetricsResponse]],
+    ) -> _abc.Awaitable[_gateway_pb2.GetFleetMetricsResponse]:
+        """The state of the queue, the hosts and the breakers, as the elected replica has it."""
+
+    @_abc_1.abstractmethod
+    def ShareScheduler(
+        self,
+        request_iterator: _abc.AsyncIterator[_gateway_pb2.ShareSchedulerRequest],
+        context: _aio.ServicerContext[_abc.AsyncIterator[_gateway_pb2.ShareSchedulerRequest], _abc.AsyncIterator[_gateway_pb2.ShareSchedulerResponse]],
+    ) -> _abc.AsyncIterator[_gateway_pb2.ShareSchedulerResponse]:
+        """Another replica's line to the elected one, over which it asks for slots and gives them back. The first
+        response accepts the line. When the stream ends, all of the caller's slots and waiting calls are dropped,
+        and it must name the slots that it still uses to whoever is elected then.
+          FAILED_PRECONDITION  this replica is not the elected one.
         """
 
 def add_GatewayServiceServicer_to_server(servicer: GatewayServiceServicer, server: _aio.Server) -> None: ...

@@ -5,7 +5,7 @@ from importlib.resources import files
 import typer
 
 from corral.cli.output import note, print_json
-from corral.common.config import Config
+from corral.common.config import published_schema
 from corral.common.config.loading import DEFAULT_PATH, find_config, load_config
 from corral.common.errors import conflict, invalid
 
@@ -39,4 +39,4 @@ def check() -> None:
 @app.command()
 def schema() -> None:
     """Print the config file's JSON Schema."""
-    print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()})
+    print_json(published_schema())

@@ -2,6 +2,7 @@
 
 import asyncio
 import resource
+import signal
 from contextlib import suppress
 from typing import Annotated
 
@@ -47,6 +48,19 @@ async def _serve(live_config: LiveConfig, services: list[str]) -> None:
     async with run_process(live_config, services) as process:
         with suppress(asyncio.CancelledError):  # a signal is how a server is meant to end
             await process.ready.wait()
+            terminated = _catch_first_sigterm()
             log.info("ready", services=" ".join(services), http=process.url, grpc=process.grpc_target)
-            await asyncio.Future()
+            await terminated.wait()
+            log.info("draining")
+            await process.drain()
         log.info("stopping")
+
+
+def _catch_first_sigterm() -> asyncio.Event:
+    """A second one stops the server at once, as Ctrl-C does."""
+    terminated, task = asyncio.Event(), asyncio.current_task()
+    assert task is not None
+    asyncio.get_running_loop().add_signal_handler(
+        signal.SIGTERM, lambda: task.cancel() if terminated.is_set() else terminated.set()
+    )
+    return terminated

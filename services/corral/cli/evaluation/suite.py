@@ -14,9 +14,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from corral.api.sections import Section
 from corral.cli.evaluation.facts import words
 from corral.common.config.agent import RouterConfig
-from corral.common.config.loading import expand_variables
 from corral.common.config.mcp import McpServerConfig
 from corral.common.config.policy import ToolRule
+from corral.common.config.variables import Variables
 from corral.common.documents import read_document, validate_document
 from corral.common.errors import invalid
 
@@ -125,12 +125,7 @@ def load_suite(path: Path) -> Suite:
     data = read_document(path)
     if isinstance(data, dict) and "mcpServers" in data:  # `${...}` in a task's input stays text
         variables = {"PYTHON": sys.executable, **os.environ, "SUITE_DIR": str(path.absolute().parent)}
-        try:
-            data["mcpServers"] = expand_variables(data["mcpServers"], variables)
-        except KeyError as error:
-            raise invalid(
-                f"{path}: the variable {error} is not set; export it, or write its value."
-            ) from error
+        data["mcpServers"] = Variables(path, variables).expand(data["mcpServers"])
     suite = validate_document(Suite, data, path)
     return suite.model_copy(update={"name": suite.name or path.stem})
 

@@ -2,22 +2,18 @@
 
 import asyncio
 import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import structlog
 
 from corral.api.errors import CorralError
 from corral.common.config import Config
+from corral.common.config.variables import Variables
 from corral.common.documents import read_document, validate_document
-from corral.common.errors import invalid
-from corral.common.secrets import SHORTEST_GUESS, is_secret_name
 
 DEFAULT_PATH = Path("corral.yaml")
 _RELOAD_SECONDS = 1.0
-_VARIABLE = re.compile(r"\$(?P<escaped>\$)?\{(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<fallback>[^}]*))?\}")
 
 log = structlog.get_logger()
 
@@ -28,38 +24,12 @@ def find_config() -> Path | None:
     return DEFAULT_PATH if DEFAULT_PATH.exists() else None
 
 
-def expand_variables(data: Any, environ: Mapping[str, str]) -> Any:
-    """Fills in `${NAME}` and `${NAME:-fallback}`. It runs after parsing, so a value cannot add keys."""
-
-    def value_of(match: re.Match[str]) -> str:
-        if match["escaped"]:
-            return match[0][1:]
-        if match["fallback"] is not None:
-            return environ.get(match["name"]) or match["fallback"]
-        return environ[match["name"]]
-
-    match data:
-        case str():
-            return _VARIABLE.sub(value_of, data)
-        case list():
-            return [expand_variables(item, environ) for item in data]
-        case dict():
-            return {key: expand_variables(value, environ) for key, value in data.items()}
-    return data
-
-
 def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
-    written = read_document(path)
-    try:
-        data = expand_variables(written, os.environ)
-    except KeyError as error:
-        raise invalid(f"{path}: the variable {error} is not set; export it, or write its value.") from error
-    config = validate_document(Config, data, path)
-    named = {match["name"] for match in _VARIABLE.finditer(str(written)) if is_secret_name(match["name"])}
-    secrets = [value for name in sorted(named) if len(value := os.environ.get(name, "")) >= SHORTEST_GUESS]
-    return config.model_copy(update={"secrets": [*config.secrets, *secrets]})
+    variables = Variables(path, os.environ)
+    config = validate_document(Config, variables.expand(read_document(path)), path)
+    return config.model_copy(update={"secrets": [*config.secrets, *sorted(variables.secrets)]})
 
 
 class LiveConfig:

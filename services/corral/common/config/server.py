@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from corral.api.sections import Section
+from corral.common.config.policy import HttpUrl
 from corral.common.documents import DocumentPath
 
 DEFAULT_TEAM = "default"
@@ -59,13 +60,38 @@ class Team(Section):
     key_sha256: list[KeyHash] = []
     """The SHA-256 of each of its keys, in hex."""
     admin: bool = False
-    """May manage the fleet."""
+    """May manage the fleet, and see every team's usage and audit records."""
     weight: float = Field(1, gt=0)
     """Its share of host time when teams compete."""
+    calls_per_minute: float | None = Field(None, ge=1)
+    """Model calls, on average and in one burst. Past it, requests get 429, and runs and batches slow down."""
+    max_concurrent_calls: int | None = Field(None, ge=1)
+    """How many slots it may hold at once. Its further calls wait."""
     tools: list[str] | None = None
     """The tools that it may use, as names or patterns such as `git_*`. Absent allows all."""
     models: list[str] | None = None
     """The models that it may use, as names or patterns such as `qwen3*`. Absent allows all."""
+
+
+_ANY_TEAM = Team()
+
+
+class Tls(Section):
+    cert_file: DocumentPath
+    """The certificate and its chain, in PEM. A renewed one is taken up without a restart."""
+    key_file: DocumentPath
+    """Its private key, in PEM."""
+    ca_file: DocumentPath | None = None
+    """What services and the CLI check the certificate against. Absent is the public authorities."""
+    server_name: str | None = None
+    """The name that services expect on each other's certificate. Absent is that of the address they call."""
+
+
+class Shutdown(Section):
+    notice_seconds: float = Field(1, ge=0)
+    """After SIGTERM, how long readiness fails while requests are still taken."""
+    drain_seconds: float = Field(30, ge=0)
+    """How long the requests and steps that are under way then have to finish."""
 
 
 class ServerSettings(Section):
@@ -74,7 +100,10 @@ class ServerSettings(Section):
     grpc_listen: ListenAddress = "127.0.0.1:50051"
     """The gRPC address. Any but loopback needs `teams`."""
     metrics_listen: ListenAddress | None = None
-    """A further address for /metrics, for a process that runs without the edge."""
+    """A further address, without TLS or keys, for this process's /metrics, /livez and /readyz."""
+    tls: Tls | None = None
+    """Serves `listen` and `grpc_listen` over TLS, and calls `peers` that way."""
+    shutdown: Shutdown = Shutdown()
     state_dir: DocumentPath = Field(Path(".corral"), validate_default=True)
     """Holds the SQLite files when `database` is not set."""
     database: Annotated[str, AfterValidator(_check_database)] | None = None
@@ -82,12 +111,21 @@ class ServerSettings(Section):
     max_request_bytes: int = Field(32 << 20, gt=0, le=1 << 30)
     """The largest request body."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """No level logs prompts or answers."""
+    otlp_endpoint: HttpUrl | None = None
+    """An OTLP/HTTP collector for traces. Absent is OTEL_EXPORTER_OTLP_ENDPOINT, if that is set."""
     teams: dict[TeamName, Team] = {}
     """With none, corral asks for no key and listens on loopback only."""
     service_secret: Annotated[str, StringConstraints(pattern=r"^[!-~]+$")] | None = None
     """What services that run apart know each other by."""
     peers: dict[PeerName, str] = {}
     """The gRPC target of each service that runs in another process."""
+    advertise_host: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.:-]{1,55}$")] | None = None
+    """Where other gateway replicas reach this one. Absent is `grpc_listen`'s host, or this machine's IP."""
+
+    def team(self, name: str) -> Team:
+        """One that is not in the config has no limits."""
+        return self.teams.get(name, _ANY_TEAM)
 
     @model_validator(mode="after")
     def _check_trust(self) -> Self:

@@ -1,13 +1,17 @@
 """Runs, and where the router would send one."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Query, Response
 from sse_starlette import ServerSentEvent
 
+from corral.api.errors import Code, CorralError
 from corral.api.rest.runs import DecisionRequest, Route, RouteRequest, Run, RunEvent, RunPage, RunRequest
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import router_pb2
+from corral.common.peers import Peers, streaming
 from corral.edge.context import Services
 from corral.edge.streams import event, event_stream
 from corral.edge.translate import to_body, to_message
@@ -25,6 +29,27 @@ _EVENTS: dict[str, Any] = {
 def _render(message: pb.StreamRunResponse | pb.WatchRunResponse) -> ServerSentEvent:
     body = to_body(RunEvent, message.event)
     return event(body.kind, body.model_dump_json(exclude_none=True), body.step.index if body.step else None)
+
+
+async def _watch(peers: Peers, request: pb.WatchRunRequest) -> AsyncIterator[pb.WatchRunResponse]:
+    """When its agent stops, the stream goes on from another, if one answers."""
+    begun = False
+    while True:
+        answered = False
+        try:
+            async with streaming(peers.agent.WatchRun(request)) as messages:
+                async for message in messages:
+                    if message.event.HasField("step"):
+                        request.from_index = message.event.step.index + 1
+                    elif message.event.started and begun:
+                        message.event.reset = True
+                    answered = begun = True
+                    yield message
+            return
+        except CorralError as error:
+            if error.code not in (Code.UNAVAILABLE, Code.CANCELLED) or not answered:
+                raise
+        await asyncio.sleep(0.2)
 
 
 @router.post(
@@ -47,7 +72,7 @@ async def create_run(
     if body.background:
         run = (await peers.agent.StartRun(pb.StartRunRequest(task=task))).run
         if body.stream:
-            return await event_stream(peers.agent.WatchRun(pb.WatchRunRequest(id=run.id)), _render)
+            return await event_stream(_watch(peers, pb.WatchRunRequest(id=run.id)), _render)
         response.status_code, response.headers["Location"] = 202, f"/v1/runs/{run.id}"
         return to_body(Run, run)
     if body.stream:
@@ -85,9 +110,7 @@ async def watch_run(
 ) -> Response:
     """The run's stored steps, then its events until it ends."""
     first = from_index if last_event_id is None else last_event_id + 1
-    return await event_stream(
-        peers.agent.WatchRun(to_message(pb.WatchRunRequest, id=id, from_index=first)), _render
-    )
+    return await event_stream(_watch(peers, to_message(pb.WatchRunRequest, id=id, from_index=first)), _render)
 
 
 @router.post("/v1/runs/{id}/cancel", response_model_exclude_none=True)

@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from corral import __version__
 from corral.api.errors import CorralError
@@ -25,9 +26,12 @@ router = APIRouter(tags=["status"])
 _PATIENCE_SECONDS = 2
 
 
-@router.get("/v1/health", responses={503: {"model": Health, "description": "Still starting."}})
+@router.get("/v1/health", responses={503: {"model": Health, "description": "Starting or stopping."}})
 async def get_health(request: Request, response: Response, peers: Services) -> Health:
     """200 once each host and MCP server has been tried once, and after 15 s at the latest."""
+    if request.app.state.stopping.is_set():
+        response.status_code = 503
+        return Health(status="stopping", version=__version__, services=[])
     services = [
         Part(name="edge", healthy=True),
         *await asyncio.gather(*(_ask(peers, n) for n in peers.names)),
@@ -68,6 +72,10 @@ async def _parts(listing: Awaitable[Any], field: str) -> list[Part]:
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-async def get_metrics() -> Response:
-    """This process's metrics, for Prometheus."""
-    return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
+async def get_metrics(peers: Services) -> Response:
+    """This process's metrics, and the state of the fleet, for Prometheus."""
+    text = generate_latest(metrics.REGISTRY)
+    with suppress(CorralError):  # then the fleet's are absent, which is what an alert looks for
+        request = gateway_pb2.GetFleetMetricsRequest()
+        text += (await peers.gateway.GetFleetMetrics(request, timeout=_PATIENCE_SECONDS)).text.encode()
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

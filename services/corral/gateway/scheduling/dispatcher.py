@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from itertools import count
 
 from corral.common.config.fleet import GatewayConfig
+from corral.common.config.server import Team
 from corral.gateway.scheduling import rules
+from corral.gateway.scheduling.allowances import Allowances
 from corral.gateway.scheduling.breaker import Breaker
 from corral.gateway.scheduling.conversations import Conversations
 from corral.gateway.scheduling.estimates import Estimates, blend
@@ -30,10 +32,11 @@ class _Running:
 
 
 class Dispatcher:
-    def __init__(self, config: GatewayConfig, weight_of: Callable[[str], float] = lambda team: 1) -> None:
+    def __init__(self, config: GatewayConfig, team_named: Callable[[str], Team]) -> None:
         self.config = config
         self.hosts: dict[str, Host] = {}
-        self.queue = Queue(weight_of)
+        self.queue = Queue(lambda team: team_named(team).weight)
+        self.allowances = Allowances(team_named)
         self.estimates: defaultdict[str, Estimates] = defaultdict(Estimates)
         self._free: dict[Host, None] = {}  # an ordered set
         self._running: dict[int, _Running] = {}
@@ -90,7 +93,16 @@ class Dispatcher:
         outranked = any(other.priority < want.priority for other in self.queue.lanes)
         if outranked or want.model in host.breakers or not rules.can_serve(host.seen, want):
             return None
+        if not self.allowances.may_start(want, now):
+            return None
         return self._start(Choice(call, host, Reason.CONVERSATION), now, turn.stint_began)
+
+    def adopt(self, ticket: Ticket, host_name: str, now: float) -> Grant:
+        """Counts a call that an earlier scheduler started."""
+        host = self.hosts.setdefault(host_name, Host(Sighting(host_name, 0, takes_calls=False)))
+        grant = self._start(Choice(self.submit(ticket, now), host, Reason.MODEL_LOADED), now, now)
+        self.answering(grant, now)
+        return grant
 
     def dispatch(self, now: float) -> Iterator[Grant]:
         """Starts every call that should start now."""
@@ -99,7 +111,7 @@ class Dispatcher:
             moment = Moment(
                 now, self.config, hosts, self._free, self.queue, self.estimates, self._arrival_clock
             )
-            if (choice := moment.choose()) is None:
+            if (choice := moment.choose(lambda want: self.allowances.may_start(want, now))) is None:
                 return
             yield self._start(choice, now, now)
 
@@ -123,6 +135,7 @@ class Dispatcher:
         if probe:
             probe.probing = True
         host.in_flight += 1
+        self.allowances.start(want, now)
         self._note_room(host)
         grant = Grant(call.id, host.name, reason, cold=warm is None)
         self._running[call.id] = _Running(
@@ -142,6 +155,7 @@ class Dispatcher:
         running = self._running.pop(grant.id)
         host, runner, want = running.host, running.runner, running.call.ticket.want
         host.in_flight -= 1
+        self.allowances.finish(want)
         runner.running.remove(want.priority)
         runner.used_at[want.priority] = now
         if not (runner.ready or runner.running) and host.runners.get(want.model) is runner:

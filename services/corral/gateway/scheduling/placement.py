@@ -1,7 +1,7 @@
 """Chooses the next call to start, and its host, from the state of the fleet at one moment."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -36,8 +36,8 @@ class Moment:
     _holders: dict[str, list[Host]] | None = None
     _tenants: dict[tuple[int, Runner], tuple[rules.Tenant, Lane | None]] = field(default_factory=dict)
 
-    def choose(self) -> Choice | None:
-        self._lanes = self.queue.in_order(self._is_stuck)
+    def choose(self, may_start: Callable[[Want], bool]) -> Choice | None:
+        self._lanes = [lane for lane in self.queue.in_order(self._is_stuck) if may_start(lane.want)]
         return next(filter(None, map(self._place, self._lanes)), None)
 
     def _is_stuck(self, lane: Lane) -> bool:

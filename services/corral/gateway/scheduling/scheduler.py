@@ -6,15 +6,18 @@ import time
 from typing import NamedTuple
 
 from corral.api.errors import Code, CorralError
+from corral.common import metrics
 from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
 from corral.gateway.scheduling.dispatcher import Dispatcher
 from corral.gateway.scheduling.hosts import Sighting
-from corral.gateway.scheduling.tickets import INTERACTIVE, Grant, Outcome, Ticket, Want
+from corral.gateway.scheduling.tickets import INTERACTIVE, Grant, Outcome, Ticket
 from corral.gateway.scheduling.waiting import Call
 
 _TICK_SECONDS = 0.02
 _LONGEST_RETRY_AFTER = 60
+
+REFUSALS = metrics.counter("refusals_total", "Calls that were turned away.", "team", "reason")
 
 
 class _Waiter(NamedTuple):
@@ -25,7 +28,7 @@ class _Waiter(NamedTuple):
 class Scheduler:
     def __init__(self, live_config: LiveConfig) -> None:
         self._live_config = live_config
-        self.state = Dispatcher(live_config.current.gateway, self._weight_of)
+        self.state = Dispatcher(live_config.current.gateway, lambda name: live_config.current.team(name))
         self._waiters: dict[int, _Waiter] = {}
         self._tick: asyncio.TimerHandle | None = None
         live_config.on_change(self._reconfigure)
@@ -35,6 +38,9 @@ class Scheduler:
         if not self.state.is_servable(ticket.want):
             return None
         now = time.monotonic()
+        if not (ticket.want.patient or ticket.age):  # a call that comes again has paid already
+            self.check_rate(ticket.want.team)
+            self.state.allowances.spend(ticket.want.team, now)
         call = self.state.submit(ticket, now)
         if grant := self.state.take_held_slot(call, now):
             return grant
@@ -49,6 +55,12 @@ class Scheduler:
             raise result
         granted: Grant | None = result
         return granted
+
+    def check_rate(self, team: str) -> None:
+        if seconds := math.ceil(self.state.allowances.seconds_until_call(team, time.monotonic())):
+            limit = f"{self._live_config.current.team(team).calls_per_minute:g} calls a minute"
+            cause = f"Team '{team}' is at its limit of {limit}"
+            raise _refusal(team, "rate_limit", seconds, cause, "raise its `calls_per_minute`")
 
     def answering(self, grant: Grant) -> None:
         self.state.answering(grant, time.monotonic())
@@ -68,6 +80,10 @@ class Scheduler:
     def forget(self, host: str) -> None:
         self.state.forget(host, time.monotonic())
         self._dismiss_hopeless()
+
+    def dismiss_all(self) -> None:
+        for waiter in list(self._waiters.values()):
+            self._turn_away(waiter.call, None)
 
     async def _wait(self, call: Call, answer: asyncio.Future[Grant | CorralError | None]) -> None:
         config = self.state.config
@@ -103,22 +119,24 @@ class Scheduler:
                     self._turn_away(call, None)
 
     def _refuse(self, call: Call, reason: str, cause: str) -> None:
-        seconds = self._retry_after(call.ticket.want)
-        message = f"The fleet is busy: {cause}; retry in {seconds} s, or add hosts."
-        details = {"reason": reason, "retry-after": str(seconds)}
-        self._turn_away(call, CorralError(Code.RESOURCE_EXHAUSTED, message, details))
-
-    def _retry_after(self, want: Want) -> int:
-        return min(max(math.ceil(self.state.expected_wait(want)), 1), _LONGEST_RETRY_AFTER)
+        want = call.ticket.want
+        seconds = min(max(math.ceil(self.state.expected_wait(want)), 1), _LONGEST_RETRY_AFTER)
+        if self.state.allowances.may_start(want, time.monotonic()):
+            cause, remedy = f"The fleet is busy: {cause}", "add hosts"
+        else:
+            cause, remedy = f"Team '{want.team}' is at its limits: {cause}", "raise them"
+        self._turn_away(call, _refusal(want.team, reason, seconds, cause, remedy))
 
     def _turn_away(self, call: Call, error: CorralError | None) -> None:
         if waiter := self._waiters.pop(call.id, None):
             self.state.queue.remove(call)
             waiter.answer.set_result(error)
 
-    def _weight_of(self, team: str) -> float:
-        known = self._live_config.current.teams.get(team)
-        return known.weight if known else 1
-
     def _reconfigure(self, config: Config) -> None:
         self.state.config = config.gateway
+
+
+def _refusal(team: str, reason: str, seconds: int, cause: str, remedy: str) -> CorralError:
+    REFUSALS.labels(team, reason).inc()
+    details = {"reason": reason, "retry-after": str(seconds)}
+    return CorralError(Code.RESOURCE_EXHAUSTED, f"{cause}; retry in {seconds} s, or {remedy}.", details)

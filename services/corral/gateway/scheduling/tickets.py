@@ -20,6 +20,8 @@ class Want(NamedTuple):
     digest: str = ""
     only_host: str = ""
     failed_on: frozenset[str] = frozenset()
+    patient: bool = False
+    """It is part of a run or a batch, so at its team's rate limit it waits, and is not refused."""
 
 
 class Ticket(NamedTuple):

@@ -1,0 +1,75 @@
+"""The elected replica's end of another replica's line."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from corral.api.errors import CorralError
+from corral.api.v1 import gateway_pb2 as pb
+from corral.common.tasks import cancel_all, in_background
+from corral.gateway.fleet import Fleet
+from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
+from corral.gateway.sharing import wire
+from corral.gateway.sharing.term import Held, Term, UnseatedError
+
+
+class Desk:
+    def __init__(self, term: Term, fleet: Fleet, first: pb.ShareSchedulerRequest) -> None:
+        self._term, self._fleet = term, fleet
+        self._account = term.open_account(Held(h.key, wire.ticket_of(h.ticket), h.host) for h in first.held)
+        self._waiting: dict[int, asyncio.Task[None]] = {}
+        self._replies: wire.Outbox[pb.SlotReply] = wire.Outbox()
+
+    async def serve(
+        self, requests: AsyncIterator[pb.ShareSchedulerRequest]
+    ) -> AsyncGenerator[pb.ShareSchedulerResponse, None]:
+        try:
+            async with in_background(self._listen(requests), self._hang_up_when_term_ends()):
+                yield pb.ShareSchedulerResponse()
+                while replies := await self._replies.take():
+                    yield pb.ShareSchedulerResponse(replies=replies)
+        finally:
+            self._account.close()
+            await cancel_all(self._waiting.values())
+
+    async def _hang_up_when_term_ends(self) -> None:
+        await self._term.ended.wait()
+        self._replies.close()
+
+    async def _listen(self, requests: AsyncIterator[pb.ShareSchedulerRequest]) -> None:
+        try:
+            async for request in requests:
+                for event in request.events:
+                    self._take(event)
+        finally:
+            self._replies.close()
+
+    def _take(self, event: pb.SlotEvent) -> None:
+        match event.WhichOneof("kind"):
+            case "acquire":
+                answering = self._answer(event.key, wire.ticket_of(event.acquire))
+                self._waiting[event.key] = asyncio.create_task(answering)
+            case "answering":
+                self._account.answering(event.key)
+            case "release":
+                self._release(event.key, wire.outcome_of(event.release))
+
+    async def _answer(self, key: int, ticket: Ticket) -> None:
+        result: Grant | CorralError | None
+        try:
+            result = await self._account.acquire(key, ticket)
+            if result is None and ticket.age and not ticket.want.failed_on:  # its replica has just looked
+                await self._fleet.refresh()
+                result = await self._account.acquire(key, ticket)
+        except CorralError as refusal:
+            result = refusal
+        except UnseatedError:
+            return
+        del self._waiting[key]
+        self._replies.put(wire.reply_message(key, result))
+
+    def _release(self, key: int, outcome: Outcome) -> None:
+        if waiting := self._waiting.pop(key, None):
+            waiting.cancel()
+        grant = self._account.release(key, outcome)
+        if grant and (grant.cold or outcome.failure) and (host := self._fleet.hosts.get(grant.host)):
+            self._fleet.poll(host)

@@ -1,0 +1,80 @@
+"""What each team has used. It is written every few seconds, so that no call waits for the database."""
+
+import asyncio
+from collections import defaultdict
+from datetime import UTC, date, datetime
+from typing import Any
+
+from sqlmodel import Session
+
+from corral.api.errors import CorralError
+from corral.api.v1.common_pb2 import UsageQuery
+from corral.common import metrics
+from corral.common.database import Database
+from corral.common.sql import table_of
+from corral.common.trust import current_caller
+from corral.common.usage import add_counts, sum_counts
+from corral.gateway.ollama import Reply
+from corral.gateway.tables import UsageRow
+
+CALLS = metrics.counter("model_calls_total", "Calls that a host finished.", "team", "model")
+TOKENS = metrics.counter("tokens_total", "Tokens, by the hosts' own counts.", "team", "model", "kind")
+HOST_SECONDS = metrics.counter("host_seconds_total", "Time for which calls held a slot.", "team", "model")
+WRITING = metrics.counter("writing_seconds_total", "Time that hosts spent writing tokens.", "model")
+
+_USAGE = table_of(UsageRow)
+_COUNTS = ("calls", "prompt_tokens", "output_tokens", "host_seconds")
+_FLUSH_SECONDS = 3
+
+_Key = tuple[str, date, str]
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._unwritten: defaultdict[_Key, list[float]] = defaultdict(lambda: [0] * len(_COUNTS))
+        self._flushing = asyncio.Lock()
+
+    def note(self, team: str, model: str, last: Reply, seconds: float) -> None:
+        """`last` is the last line that the host sent."""
+        finished = bool(last and last.get("done", True))
+        read, written = last.get("prompt_eval_count", 0), last.get("eval_count", 0)
+        self._add((team, datetime.now(UTC).date(), model), [int(finished), read, written, seconds])
+        HOST_SECONDS.labels(team, model).inc(seconds)
+        if finished:
+            CALLS.labels(team, model).inc()
+            TOKENS.labels(team, model, "prompt").inc(read)
+            TOKENS.labels(team, model, "output").inc(written)
+            WRITING.labels(model).inc(last.get("eval_duration", 0) / 1e9)
+
+    async def totals(self, query: UsageQuery) -> list[dict[str, Any]]:
+        await asyncio.shield(self._flush())
+        return await self._database.read(sum_counts, _USAGE, query, current_caller())
+
+    async def keep_flushing(self) -> None:
+        try:
+            while True:
+                await asyncio.sleep(_FLUSH_SECONDS)
+                await asyncio.shield(self._flush())
+        finally:
+            await self._flush()
+
+    def _add(self, key: _Key, counts: list[float]) -> None:
+        self._unwritten[key] = [had + more for had, more in zip(self._unwritten[key], counts, strict=True)]
+
+    async def _flush(self) -> None:
+        async with self._flushing:
+            if not (unwritten := dict(self._unwritten)):
+                return
+            self._unwritten.clear()
+            try:
+                await self._database.write(_write, unwritten)
+            except CorralError:  # they are written once the database is back
+                for key, counts in unwritten.items():
+                    self._add(key, counts)
+
+
+def _write(session: Session, unwritten: dict[_Key, list[float]]) -> None:
+    for (team, day, model), counts in sorted(unwritten.items()):  # in one order, or replicas would deadlock
+        key = {"team": team, "day": day, "model": model}
+        add_counts(session, _USAGE, key, dict(zip(_COUNTS, counts, strict=True)))

@@ -1,0 +1,131 @@
+"""Makes gRPC handlers of plain servicers.
+
+A servicer has one method per RPC, which takes the request, and returns or yields the response or raises
+CorralError. Trust, deadlines, error codes, metrics and spans are applied here, so no RPC lacks them.
+"""
+
+import asyncio
+import importlib
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, nullcontext
+from typing import Any
+
+import grpc
+import structlog
+from google.protobuf import message_factory
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from opentelemetry.trace import SpanKind
+
+from corral.api.errors import Code, CorralError
+from corral.api.v1 import common_pb2
+from corral.common import errors, metrics, tracing
+from corral.common.config.server import PeerName
+from corral.common.peers import DETAIL_PREFIX, deadline, grpc_service_name
+from corral.common.trust import Gatekeeper, current_caller, set_caller
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+_MAX_MESSAGE_CHARS = 600  # a longer status would break gRPC's limit on metadata, and be replaced
+_HANDLER_FACTORIES: dict[tuple[bool, bool], Callable[..., Any]] = {
+    (False, False): grpc.unary_unary_rpc_method_handler,
+    (False, True): grpc.unary_stream_rpc_method_handler,
+    (True, False): grpc.stream_unary_rpc_method_handler,
+    (True, True): grpc.stream_stream_rpc_method_handler,
+}
+
+RPCS = metrics.counter("grpc_requests_total", "RPCs served, by outcome.", "method", "code")
+RPC_SECONDS = metrics.histogram("grpc_request_seconds", "Time to serve an RPC, to its end.", "method")
+
+log = structlog.get_logger()
+
+
+def describe_service(name: PeerName) -> ServiceDescriptor:
+    module = importlib.import_module(f"corral.api.v1.{name}_pb2")
+    descriptor: ServiceDescriptor = module.DESCRIPTOR.pool.FindServiceByName(grpc_service_name(name))
+    return descriptor
+
+
+def access_of(method: MethodDescriptor) -> int:
+    options: Any = method.GetOptions()
+    if not (access := options.Extensions[common_pb2.access]):
+        raise TypeError(f"{method.full_name} must declare `option (access)`")
+    return int(access)
+
+
+def _guarded(
+    method: MethodDescriptor, serve: Callable[[Any], Any], gatekeeper: Gatekeeper
+) -> Callable[[Any, Context], Awaitable[Any]]:
+    access = access_of(method)
+    label = f"{method.containing_service.name}/{method.name}"
+    seconds, succeeded = RPC_SECONDS.labels(label), RPCS.labels(label, "ok")
+
+    about: tracing.Attributes = {"rpc.system.name": "grpc", "rpc.method": label}
+
+    async def respond(request: Any, context: Context) -> Any:
+        sent: Any = context.invocation_metadata()
+        metadata = dict(sent)
+        set_caller(caller := gatekeeper.admit(metadata, access))
+        left = context.time_remaining()
+        deadline.set(None if left is None else time.monotonic() + left)
+        parent = metadata.get(tracing.HEADER, "")
+        is_chore = caller.service and not parent
+        with nullcontext() if is_chore else tracing.span(label, about, SpanKind.SERVER, parent):
+            if not method.server_streaming:
+                return await serve(request)
+            async with aclosing(serve(request)) as responses:
+                async for response in responses:
+                    await context.write(response)
+        return None
+
+    async def handle(request: Any, context: Context) -> Any:
+        started = time.monotonic()
+        try:
+            response = await respond(request, context)
+        except asyncio.CancelledError:
+            RPCS.labels(label, Code.CANCELLED).inc()
+            raise
+        except CorralError as error:
+            failure = error
+        except grpc.aio.InternalError:  # a write to a caller who has just left
+            failure = CorralError(Code.CANCELLED, "The caller left.")
+        except Exception:
+            log.exception("rpc crashed", method=label)
+            failure = errors.internal()
+        else:
+            succeeded.inc()
+            return response
+        finally:
+            seconds.observe(time.monotonic() - started)
+        RPCS.labels(label, failure.code).inc()
+        _report(failure, context)
+        return None
+
+    return handle
+
+
+def _report(failure: CorralError, context: Context) -> None:
+    details = {"error": "1", **failure.details}
+    context.set_code(grpc.StatusCode[failure.code.name])
+    context.set_details(failure.message[:_MAX_MESSAGE_CHARS].encode(errors="replace").decode())
+    metadata = [(DETAIL_PREFIX + key, value) for key, value in details.items()]
+    if current_caller().service:  # this is an answer, and not a replica's death, so gRPC must not ask again
+        metadata.append(("grpc-retry-pushback-ms", "-1"))
+    context.set_trailing_metadata(tuple(metadata))
+
+
+def handlers_for(name: PeerName, servicer: object, gatekeeper: Gatekeeper) -> grpc.GenericRpcHandler:
+    service = describe_service(name)
+    handlers = {
+        method.name: _HANDLER_FACTORIES[method.client_streaming, method.server_streaming](
+            _guarded(method, getattr(servicer, method.name), gatekeeper),
+            request_deserializer=message_factory.GetMessageClass(method.input_type).FromString,
+            response_serializer=_serialize,
+        )
+        for method in service.methods
+    }
+    return grpc.method_handlers_generic_handler(service.full_name, handlers)
+
+
+def _serialize(message: Any) -> bytes:
+    return b"" if message is None else bytes(message.SerializeToString())
