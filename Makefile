@@ -1,11 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' services/corral/__init__.py)
+IMAGE ?= corral
+program = "$$($(BIN)/python -m scripts.parts.programs $(1))"
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, each of the many processes that the tests start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-real smoke chaos chaos-short lint format generate lock bench
+.PHONY: install demo test test-real smoke chaos chaos-short lint format generate baselines lock bench \
+	dist image check-tag publish publish-image
 
 install: $(INSTALLED)
 
@@ -20,7 +24,7 @@ demo: install
 	@$(BIN)/python -m scripts.demo
 
 test: install
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 test-real: install
 	$(BIN)/pytest -q -rs -m real
@@ -33,7 +37,7 @@ chaos: install
 	$(BIN)/python -m scripts.chaos $(ARGS)
 
 chaos-short: install
-	$(BIN)/python -m scripts.chaos --runs 40 --faults 19
+	$(BIN)/python -m scripts.chaos --runs 40 --faults 21
 	$(BIN)/python -m scripts.chaos --runs 20 --faults 6 --sqlite
 
 lint: install
@@ -41,8 +45,14 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	"$$($(BIN)/python -m scripts.parts.programs buf)" lint protos
 	$(BIN)/python scripts/stubs.py --check
+	$(BIN)/python -m scripts.references --check
+	$(call program,buf) lint protos
+	$(call program,buf) breaking protos --against contracts/protos.binpb
+	$(BIN)/python -m scripts.openapi --check
+	$(call program,helm) lint --strict --quiet helm/corral
+	$(call program,docker-compose) --profile '*' config --quiet
+	$(BIN)/check-jsonschema --quiet --builtin-schema vendor.gitlab-ci .gitlab-ci.yml
 
 format: install
 	$(BIN)/ruff check --fix-only
@@ -50,14 +60,41 @@ format: install
 
 generate: install
 	$(BIN)/python scripts/stubs.py
-	$(BIN)/corral config schema > deploy/corral.schema.json
+	$(BIN)/python -m scripts.references
+
+# Only for a release: from then on, `make lint` refuses any change that would break a client of these.
+baselines: install
+	$(call program,buf) build protos --exclude-source-info -o contracts/protos.binpb
+	$(BIN)/python -m scripts.openapi
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --group dev -o requirements.lock
 
 # Each scripts/bench/NAME/ is a benchmark: `make bench-NAME` runs one.
-bench: bench-gateway bench-batches bench-knowledge bench-runs
+bench: bench-gateway bench-replicas bench-batches bench-knowledge bench-runs
 
 bench-%: install
 	$(BIN)/python -m scripts.bench.$* $(ARGS)
+
+dist: install
+	rm -rf dist
+	$(BIN)/uv build --quiet --build-constraints requirements.lock --out-dir dist
+	cp -R helm/corral dist/chart
+	sed 's|^  repository: .*|  repository: $(IMAGE)|' helm/corral/values.yaml > dist/chart/values.yaml
+	$(call program,helm) package dist/chart --destination dist
+	rm -r dist/chart
+
+image:
+	docker build --file deploy/Dockerfile --build-arg VERSION=$(VERSION) --tag $(IMAGE):$(VERSION) .
+
+check-tag:
+	@test "$(TAG)" = "v$(VERSION)" || { echo "The tag '$(TAG)' is not v$(VERSION), the package's version."; exit 1; }
+
+publish-image: check-tag image
+	docker push $(IMAGE):$(VERSION)
+
+# uv reads UV_PUBLISH_URL and its credentials from the environment.
+publish: check-tag dist
+	$(BIN)/uv publish dist/*.whl dist/*.tar.gz
+	$(call program,helm) push dist/corral-$(VERSION).tgz oci://$(IMAGE)/charts

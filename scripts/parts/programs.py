@@ -28,6 +28,8 @@ class Program:
     executable: str  # within a conda prefix
     specs: tuple[str, ...]
     will_do: Callable[[Path], bool] = lambda found_on_path: True
+    debian_package: str = ""
+    """For one that conda-forge lacks. It is unpacked and not installed, so no daemon starts."""
 
 
 PROGRAMS = {
@@ -42,6 +44,7 @@ PROGRAMS = {
     "ollama": Program("bin/ollama", ("ollama * cpu*",)),
     "postgres": Program("bin/postgres", ("postgresql", "pgvector"), will_do=has_pgvector),
     "prometheus": Program("bin/prometheus", ("prometheus",)),
+    "promtool": Program("usr/bin/promtool", (), debian_package="prometheus"),
 }
 
 
@@ -56,7 +59,7 @@ def program(name: str) -> Path:
     with locked(name):
         if not installed.exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            _run(name, _download(name, prefix))
+            _unpack_debian(name, prefix) if row.debian_package else _run(name, _download(name, prefix))
             installed.touch()
     return prefix / row.executable
 
@@ -66,6 +69,18 @@ def copy_of_program(name: str, prefix: Path) -> Path:
     files = (cache_folder("programs") / name).glob("conda-meta/*.json")
     _run(name, _install([rattler.PrefixRecord.from_path(file) for file in files], prefix))
     return prefix / PROGRAMS[name].executable
+
+
+def _unpack_debian(name: str, prefix: Path) -> None:
+    prefix.mkdir()
+    try:
+        download = ["apt-get", "download", PROGRAMS[name].debian_package]
+        subprocess.run(download, cwd=prefix, check=True, capture_output=True)
+        subprocess.run(["dpkg", "--extract", *prefix.glob("*.deb"), prefix], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise PartError(
+            f"Could not get {name} with apt-get. Install it yourself and put it on PATH."
+        ) from error
 
 
 def _run(name: str, installation: Coroutine[None, None, None]) -> None:

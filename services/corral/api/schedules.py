@@ -54,11 +54,15 @@ class ScheduleSettings(Section):
     input: Annotated[str, StringConstraints(pattern=r"\S")]
     """The prompt of each run."""
     cron: Annotated[str, StringConstraints(max_length=500), AfterValidator(_check_cron)] | None = None
+    """Five fields, such as `0 9 * * mon-fri`."""
     timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
     """Of `cron`."""
     every_seconds: float | None = Field(None, ge=1, le=366 * 86_400)
+    """In place of `cron`."""
     model: _Name = ""
+    """Empty lets the router choose."""
     skill: _Name = ""
+    """A skill to preload."""
     session: _Name = ""
     """With one, each run sees the earlier ones."""
     overlap: Literal["skip", "allow"] = "skip"

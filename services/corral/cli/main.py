@@ -1,5 +1,7 @@
 """Finds the subcommands, gives each `--config`, and turns errors into one line."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -74,6 +76,9 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a model may write what the terminal's encoding lacks
         sys.stdout.reconfigure(errors="backslashreplace")
+    # At the default, collecting takes a fifth of a command's time: while it imports, and as it exits.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         build_command()(prog_name="corral")
     except CorralError as error:

@@ -44,8 +44,8 @@ class Client(RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
         except httpx.InvalidURL as error:
             raise CorralError(Code.INVALID_ARGUMENT, f"'{url}' is not a URL ({error}).") from error
         ca_file = ca_file or os.environ.get("CORRAL_CA_FILE")
-        try:
-            verify = ssl.create_default_context(cafile=ca_file) if ca_file else True
+        try:  # plain HTTP needs no authorities, and loading them is slow
+            verify = ssl.create_default_context(cafile=ca_file) if ca_file else base_url.scheme != "http"
         except OSError as error:
             raise CorralError(Code.INVALID_ARGUMENT, f"Cannot use {ca_file}: {error.strerror}.") from error
         self._http = httpx.AsyncClient(

@@ -1,9 +1,10 @@
-"""What a route can ask for."""
+"""What all routes share, and what one can ask for."""
 
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import APIRouter, Depends, Request
 
+from corral.api.rest.base import ErrorReply
 from corral.common.peers import Peers
 
 
@@ -13,3 +14,12 @@ async def _peers(request: Request) -> Peers:
 
 
 Services = Annotated[Peers, Depends(_peers)]
+
+
+def new_router(tag: str, prefix: str = "") -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        responses={status: {"model": ErrorReply, "description": "The cause."} for status in ("4XX", "5XX")},
+        generate_unique_id_function=lambda route: route.name,
+    )

@@ -13,7 +13,6 @@ from starlette.types import ASGIApp
 
 from corral import __version__
 from corral.api.errors import Code, CorralError
-from corral.api.rest.base import ErrorReply
 from corral.common.config.loading import LiveConfig
 from corral.common.documents import describe_problem
 from corral.common.errors import internal, invalid
@@ -41,8 +40,6 @@ def build_routes() -> FastAPI:
         version=__version__,
         summary="An agent platform for small local models on a fleet of Ollama hosts.",
         description="Where teams are configured, send a key as `Authorization: Bearer <key>`.",
-        responses={status: {"model": ErrorReply, "description": "The cause."} for status in ("4XX", "5XX")},
-        generate_unique_id_function=lambda route: route.name,
         exception_handlers={
             CorralError: _on_error,
             RequestValidationError: _on_bad_request,
@@ -51,7 +48,7 @@ def build_routes() -> FastAPI:
         },
     )
     for router in routers():
-        app.include_router(router)
+        app.router.routes += router.routes  # `include_router` would build each a second time
     document = app.openapi  # FastAPI caches what this returns
 
     def with_keys() -> dict[str, Any]:

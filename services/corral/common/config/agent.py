@@ -22,7 +22,9 @@ class RouterConfig(Section):
     model: str | None = None
     """Classifies inputs that no keyword decides. Absent, they get `default_category`."""
     default_category: str | None = None
+    """For an input that nothing else decides."""
     categories: dict[str, Category] = {}
+    """By name. With none, the router makes no model call."""
     timeout_seconds: float = Field(60, gt=0)
     """How long a classification may take before `default_category` is used."""
 
@@ -73,4 +75,6 @@ class AgentConfig(Section):
 
 class AgentSettings(Section):
     router: RouterConfig = RouterConfig()
+    """Which model and tools an input gets."""
     agent: AgentConfig = AgentConfig()
+    """The limits and the prompt of runs."""

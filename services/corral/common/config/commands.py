@@ -19,6 +19,7 @@ class CommandConfig(ToolPolicy):
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
     """The JSON Schema of an object."""
     command: str
+    """The program. No shell runs it."""
     args: list[str | list[str]] = []
     """May hold `{{ parameter }}`. An item, or an inner list, is left out when its parameter is absent."""
     stdin: str = ""
@@ -26,6 +27,7 @@ class CommandConfig(ToolPolicy):
     env: Variables = {}
     """Its whole environment."""
     cwd: DocumentPath = Field(Path(), validate_default=True)
+    """The folder that it runs in."""
     max_output_bytes: int = Field(1 << 20, gt=0)
     """A program that writes more is stopped."""
 

@@ -38,7 +38,9 @@ HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"
 
 class HostConfig(Section):
     name: HostName
+    """For replies, logs and metrics."""
     url: Annotated[str, StringConstraints(min_length=1), AfterValidator(ollama_url)]
+    """As in OLLAMA_HOST."""
     slots: int = Field(1, ge=1)
     """How many calls it serves at once: its OLLAMA_NUM_PARALLEL."""
     priority: int = 0
@@ -55,6 +57,7 @@ class Profile(Section):
     num_ctx: int | None = Field(None, gt=0)
     """The window, in tokens."""
     think: bool | Literal["low", "medium", "high", "max"] | None = None
+    """Whether, or how much, a thinking model thinks."""
     options: dict[str, Any] = {}
     """Ollama's sampling options. A request's own win."""
     keep_alive: int | Annotated[str, StringConstraints(pattern=r"^-?([0-9.]+(ms|s|m|h))+$")] | None = None
@@ -121,7 +124,9 @@ class FleetSettings(Section):
     hosts: list[HostConfig] = []
     """With none, the host is OLLAMA_HOST, or Ollama's default."""
     models: ModelsConfig = ModelsConfig()
+    """Defaults for model calls."""
     gateway: GatewayConfig = GatewayConfig()
+    """The queue, and how faults are met."""
 
     @field_validator("hosts")
     @classmethod

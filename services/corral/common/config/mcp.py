@@ -29,17 +29,23 @@ class McpServerConfig(ToolPolicy):
     command: str | None = None
     """A program that speaks MCP over stdio."""
     args: list[str] = []
+    """The command's arguments."""
     env: Variables = {}
     """Beside these it gets only HOME, LOGNAME, PATH, SHELL, TERM and USER."""
     cwd: DocumentPath = Field(Path(), validate_default=True)
+    """The folder that the command runs in."""
     url: HttpUrl | None = None
+    """Of a server that is reached over HTTP, in place of `command`."""
     headers: Variables = {}
+    """Sent with every request to `url`."""
     type: Literal["stdio", "http", "sse"] | None = None
     """Needed only for `sse`, the transport that streamable HTTP replaced."""
     disabled: bool = False
+    """Leaves the server out."""
     include_tools: list[str] = ["*"]
     """Names or patterns."""
     exclude_tools: list[str] = []
+    """The tools to leave out, as names or patterns."""
     start_seconds: float = Field(60, gt=0)
     """How long it may take to start and list its tools."""
 

@@ -15,9 +15,11 @@ _BASE64_MARK = "whsec_"
 
 class Webhook(Section):
     url: HttpUrl
+    """Where a run is posted when it ends."""
     secret: str = Field(min_length=16)
     """Signs each request, as Standard Webhooks does. After `whsec_` it is base64."""
     headers: Variables = {}
+    """Sent with every delivery."""
     teams: list[str] | None = None
     """The teams whose schedules may name it. Absent allows all."""
 
@@ -43,7 +45,9 @@ class ConfiguredSchedule(ScheduleSettings):
 
 class ScheduledSettings(ServerSettings):
     schedules: dict[Annotated[str, StringConstraints(pattern=NAME_PATTERN)], ConfiguredSchedule] = {}
+    """Runs by the clock, by name."""
     webhooks: dict[str, Webhook] = {}
+    """Where schedules may deliver their runs, by name."""
 
     def has_team(self, team: str) -> bool:
         return team in (self.teams or (DEFAULT_TEAM,))

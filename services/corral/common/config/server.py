@@ -104,6 +104,7 @@ class ServerSettings(Section):
     tls: Tls | None = None
     """Serves `listen` and `grpc_listen` over TLS, and calls `peers` that way."""
     shutdown: Shutdown = Shutdown()
+    """How a server stops."""
     state_dir: DocumentPath = Field(Path(".corral"), validate_default=True)
     """Holds the SQLite files when `database` is not set."""
     database: Annotated[str, AfterValidator(_check_database)] | None = None

@@ -34,7 +34,9 @@ class ToolSettings(Section):
     commands: dict[ToolName, CommandConfig] = {}
     """Programs as tools, by name."""
     files: FilesConfig = FilesConfig()
+    """The built-in tools for files."""
     fetch: FetchConfig = FetchConfig()
+    """The built-in tool for web pages."""
     tools: dict[str, ToolRule] = {}
     """Settings by a tool's name, or by a pattern such as `git_*` or `SERVER/*`. A later match wins."""
     skills: list[DocumentPath] = []

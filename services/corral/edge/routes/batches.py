@@ -1,14 +1,14 @@
 """Batches. A request may carry the batch's definition, and else means the one that last ran."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from corral.api.rest import batches as rest
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.streams import event, event_stream
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(prefix="/v1/batches", tags=["batches"])
+router = new_router("batches", prefix="/v1/batches")
 
 
 @router.get("")

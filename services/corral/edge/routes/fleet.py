@@ -4,17 +4,17 @@ from contextlib import suppress
 from datetime import datetime
 
 import orjson
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from corral.api.rest.fleet import Host, HostList, Model, ModelList, ModelOnHosts, PullProgress, WarmedList
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.errors import not_found
 from corral.common.names import canonical_model
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.streams import event, event_stream
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(tags=["fleet"])
+router = new_router("fleet")
 
 
 @router.get("/v1/hosts")

@@ -1,7 +1,5 @@
 """The team's collections of documents."""
 
-from fastapi import APIRouter
-
 from corral.api.rest.knowledge import (
     Added,
     CollectionList,
@@ -11,10 +9,10 @@ from corral.api.rest.knowledge import (
     SearchRequest,
 )
 from corral.api.v1 import broker_pb2 as pb
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(prefix="/v1/knowledge", tags=["knowledge"])
+router = new_router("knowledge", prefix="/v1/knowledge")
 
 
 @router.get("")

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
 from corral.api.errors import CorralError
@@ -12,9 +12,9 @@ from corral.api.v1 import gateway_pb2 as pb
 from corral.common.errors import not_found
 from corral.common.jsontext import to_json
 from corral.edge.compat.calls import Asked, answer, example, field, is_auto, read_body, routed_model
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 
-router = APIRouter(tags=["ollama"])
+router = new_router("ollama")
 
 _HELLO = [{"role": "user", "content": "Hi."}]
 

@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from corral.edge.compat.calls import answer, example, read_body
 from corral.edge.compat.openai_replies import ChatCompletion, Completion, Embeddings
 from corral.edge.compat.openai_requests import chat_request, completion_request, embedding_request
+from corral.edge.context import new_router
 
-router = APIRouter(tags=["openai"])
+router = new_router("openai")
 
 
 @router.post(

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import Header, Query, Response
 from sse_starlette import ServerSentEvent
 
 from corral.api.errors import Code, CorralError
@@ -12,11 +12,11 @@ from corral.api.rest.runs import DecisionRequest, Route, RouteRequest, Run, RunE
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import router_pb2
 from corral.common.peers import Peers, streaming
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.streams import event, event_stream
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(tags=["runs"])
+router = new_router("runs")
 
 _EVENTS: dict[str, Any] = {
     "text/event-stream": {

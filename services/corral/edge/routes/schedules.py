@@ -1,14 +1,12 @@
 """Schedules, and their ticks."""
 
-from fastapi import APIRouter
-
 from corral.api.rest.runs import Run
 from corral.api.rest.schedules import Schedule, ScheduleList, ScheduleRequest, TickPage
 from corral.api.v1 import agent_pb2 as pb
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(prefix="/v1/schedules", tags=["schedules"])
+router = new_router("schedules", prefix="/v1/schedules")
 
 
 @router.get("", response_model_exclude_none=True)

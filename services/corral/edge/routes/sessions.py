@@ -1,13 +1,11 @@
 """Sessions. One begins with the first run that names it."""
 
-from fastapi import APIRouter
-
 from corral.api.rest.runs import Session, SessionPage
 from corral.api.v1 import agent_pb2 as pb
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(tags=["sessions"])
+router = new_router("sessions")
 
 
 @router.get("/v1/sessions", response_model_exclude_none=True)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from corral import __version__
@@ -18,10 +18,10 @@ from corral.common.config.server import PeerName
 from corral.common.peers import Peers
 from corral.common.runtime import WARM_UP_SECONDS
 from corral.common.trust import current_caller
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.door import STRANGER
 
-router = APIRouter(tags=["status"])
+router = new_router("status")
 
 _PATIENCE_SECONDS = 2
 

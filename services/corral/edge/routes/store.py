@@ -1,13 +1,11 @@
 """The team's stored answers."""
 
-from fastapi import APIRouter
-
 from corral.api.rest.store import AnswerPage, Imported, ImportRequest, Pruned, PruneRequest, StoreStats
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(prefix="/v1/store", tags=["store"])
+router = new_router("store", prefix="/v1/store")
 
 
 @router.get("")

@@ -1,7 +1,5 @@
 """Tools, their audit records, skills and prompts."""
 
-from fastapi import APIRouter
-
 from corral.api.rest.tools import (
     CallPage,
     CallRequest,
@@ -12,10 +10,10 @@ from corral.api.rest.tools import (
     ToolList,
 )
 from corral.api.v1 import broker_pb2 as pb
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(tags=["tools"])
+router = new_router("tools")
 
 
 @router.get("/v1/tools")

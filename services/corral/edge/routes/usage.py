@@ -2,14 +2,12 @@
 
 from datetime import date
 
-from fastapi import APIRouter
-
 from corral.api.rest.usage import ModelUsage, TeamUsage, UsageReport
 from corral.api.v1 import checkpoint_pb2, common_pb2, gateway_pb2
-from corral.edge.context import Services
+from corral.edge.context import Services, new_router
 from corral.edge.translate import to_body, to_message
 
-router = APIRouter(tags=["usage"])
+router = new_router("usage")
 
 
 @router.get("/v1/usage")
