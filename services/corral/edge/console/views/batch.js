@@ -1,0 +1,138 @@
+// One batch: a map of its chunks by state.
+
+import { path } from "../api.js";
+import { badge, code, empty, field, figures, h, heading, select, update } from "../dom.js";
+import { number } from "../format.js";
+import { chunkPanel } from "./chunk.js";
+
+const STATES = ["ok", "flagged", "corrected", "pending"];
+const AT_A_TIME = 2000;
+const MOVES = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
+
+export async function batch(page, name) {
+  const route = path`/v1/batches/${name}`;
+  const [top, map, detail] = [h("div"), h("div", { onkeydown }), h("div")];
+  let [most, chosen, drawnAt] = [AT_A_TIME, null, null];
+  const onchange = ({ target }) => {
+    page.remember("state", target.value);
+    page.attempt(drawMap);
+  };
+  const filter = select(
+    [["", "All chunks"], ...STATES.map((each) => [each, each])],
+    page.query.get("state"),
+    { onchange },
+  );
+  const legend = h(
+    "div.row",
+    null,
+    STATES.map((state) => h("span.key", null, h("i.chunk", { "data-state": state }), state)),
+  );
+
+  async function refresh() {
+    const last = await page.get(route);
+    const [label, action] = last.state === "running" ? ["Cancel", "cancel"] : ["Run again", "run"];
+    update(
+      top,
+      heading(
+        name,
+        badge(last.state),
+        page.button(label, () => page.post(`${route}/${action}`).then(refresh), { id: "run" }),
+      ),
+      last.error && h("p.bad", null, last.error),
+      last.warnings.map((warning) => h("p.warn", null, warning)),
+      figures({
+        Chunks: number(last.chunks),
+        "Flagged in the last run": number(last.flagged),
+        "Calls made": number(last.calls),
+        Reused: number(last.reused),
+      }),
+    );
+    if (last.updated_at === drawnAt) return;
+    await drawMap();
+    drawnAt = last.updated_at;
+    if (chosen && last.state !== "running" && !detail.querySelector("form")) await choose(chosen);
+  }
+
+  async function drawMap() {
+    const chunks = [];
+    for await (const some of page.events("GET", `${route}/chunks`, {
+      query: { state: page.query.get("state") },
+    })) {
+      chunks.push(...some.chunks);
+      if (chunks.length > most) break;
+    }
+    const files = [...Map.groupBy(chunks.slice(0, most), (chunk) => chunk.file)];
+    update(
+      map,
+      files.map(([file, own]) =>
+        h(
+          "div.file",
+          { role: "group", "aria-label": file },
+          h("span", null, file),
+          h("div.chunks", null, own.map(square)),
+        ),
+      ),
+      !files.length && empty("No chunk is in this state", "Choose another."),
+      chunks.length > most && page.button("Show more", () => ((most += AT_A_TIME), drawMap())),
+    );
+    markChosen();
+  }
+
+  const idOf = (chunk) => `chunk-${chunk.file}:${chunk.number}`;
+
+  function square(chunk) {
+    const title = `${chunk.file}:${chunk.number}, ${chunk.state}`;
+    const attributes = {
+      class: "chunk",
+      id: idOf(chunk),
+      "data-state": chunk.state,
+      title,
+      "aria-label": title,
+      tabindex: -1,
+    };
+    return page.button("", () => choose({ file: chunk.file, number: chunk.number }, true), attributes);
+  }
+
+  // The map is one stop of the Tab key, and the arrow keys move within it.
+  function markChosen() {
+    const current = chosen && document.getElementById(idOf(chosen));
+    for (const each of map.querySelectorAll("[tabindex='0']"))
+      Object.assign(each, { tabIndex: -1, ariaCurrent: null });
+    const stop = current ?? map.querySelector(".chunk");
+    if (stop) Object.assign(stop, { tabIndex: 0, ariaCurrent: current ? "true" : null });
+  }
+
+  function onkeydown(event) {
+    if (!MOVES[event.key]) return;
+    event.preventDefault();
+    const squares = [...map.querySelectorAll(".chunk")];
+    squares[squares.indexOf(event.target) + MOVES[event.key]]?.focus();
+  }
+
+  async function choose(address, reveal = false) {
+    chosen = address;
+    markChosen();
+    const trace = await page.post(`${route}/show`, { chunk: address });
+    if (chosen !== address) return;
+    const hadFocus = detail.contains(document.activeElement);
+    const onChange = () => Promise.all([drawMap(), choose(address)]).then(refresh);
+    detail.replaceChildren(chunkPanel(page, route, trace, onChange));
+    if (hadFocus) detail.firstChild.focus();
+    if (reveal) detail.scrollIntoView({ block: "nearest" });
+  }
+
+  await refresh();
+  detail.append(h("p.muted", null, "Choose a chunk to see its source beside its output."));
+  page.root.append(
+    top,
+    h(
+      "section.card",
+      { "aria-label": "Chunks" },
+      h("div.row.spread", null, legend, field("Show", filter)),
+      h("div.map", null, map),
+    ),
+    detail,
+    h("p.muted.small", null, "Changes reach the output files at the next ", code("corral batch run"), "."),
+  );
+  await page.keep(refresh, 1);
+}

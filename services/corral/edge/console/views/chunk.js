@@ -1,0 +1,68 @@
+// One chunk: its source beside its output, and the two ways to put it right.
+
+import { badge, fold, h, muted } from "../dom.js";
+
+export function chunkPanel(page, route, { chunk, stages }, onChange) {
+  const address = { file: chunk.file, number: chunk.number };
+  const rejected =
+    chunk.state === "flagged" && stages.findLast((stage) => stage.attempts.length)?.attempts.at(-1).text;
+  const shown = chunk.output || rejected || "";
+  const correct = (change) => page.post(`${route}/correct`, { chunk: address, ...change }).then(onChange);
+  const output = h("div", null, shown ? h("p.text", null, shown) : muted("There is no answer yet."));
+  const note = h("p.warn", { role: "status" });
+
+  async function reroll() {
+    const { rerolled } = await page.post(`${route}/reroll`, { chunks: [address] });
+    if (!rerolled) return note.replaceChildren("This chunk has no answer to reject.");
+    await page.post(`${route}/run`, { only: [chunk.file] });
+    return onChange();
+  }
+
+  function edit() {
+    const [before, text] = [output.firstChild, h("textarea", { rows: 8, "aria-label": "Correction" }, shown)];
+    const cancel = () => {
+      output.replaceChildren(before);
+      actions.hidden = false;
+      actions.querySelector("button").focus();
+    };
+    const save = page.button("Save", () => correct({ text: text.value }), { class: "primary" });
+    output.replaceChildren(h("form", null, text, h("div.row", null, save, page.button("Cancel", cancel))));
+    actions.hidden = true;
+    text.focus();
+  }
+
+  const actions = h(
+    "div.row",
+    null,
+    page.button("Correct", edit),
+    chunk.state === "corrected" && page.button("Take the correction back", () => correct({ remove: true })),
+    ["ok", "flagged"].includes(chunk.state) &&
+      page.button("Re-roll", reroll, { title: "Rejects this answer, and runs its file again" }),
+  );
+  return h(
+    "section.card",
+    { "aria-label": "Chunk", tabindex: -1 },
+    h(
+      "div.row.spread",
+      null,
+      h("div.row", null, h("h2", null, `${chunk.file}:${chunk.number}`), badge(chunk.state)),
+      actions,
+    ),
+    chunk.reason && h("p.bad", null, `Flagged at ${chunk.stage}. ${chunk.reason}`),
+    note,
+    h(
+      "div.pair",
+      null,
+      h("div", null, h("h3", null, "Source"), h("p.text", null, chunk.source)),
+      h("div", null, h("h3", null, rejected ? "Rejected output" : "Output"), output),
+    ),
+    stages.flatMap((stage) =>
+      stage.attempts.map((each, index) => fold(titleOf(stage, each, index), each.text)),
+    ),
+  );
+}
+
+function titleOf(stage, attempt, index) {
+  const verdict = attempt.accepted ? "accepted" : attempt.verdict || "not used";
+  return `${stage.name}, try ${index + 1}: ${attempt.model} on ${attempt.placement.host} · ${verdict}`;
+}

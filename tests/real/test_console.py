@@ -1,0 +1,216 @@
+"""The console in headless Chromium, against the real services. SCREENSHOTS names a folder for pictures."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from corral.api.rest.batches import Definition
+from corral.client import Client
+from tests.fakes.mcp_server import calls_in, mcp_server
+from tests.fakes.ollama import calls, hangs_after, says
+from tests.fixtures.fleet import Gate, ask, hosts_config
+from tests.fixtures.teams import teams_of
+
+pytestmark = pytest.mark.real
+
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+expect.set_options(timeout=20_000)
+
+
+class Console:
+    def __init__(self, page):
+        self.page, self.requests, self.errors = page, [], []
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.on("pageerror", self.errors.append)
+        page.on("console", lambda said: "Policy" in said.text and self.errors.append(said.text))
+
+    async def open(self, stack, section):
+        self.url = stack.url
+        await self.page.goto(f"{stack.url}/ui#/{section}")
+
+    async def shows(self, *texts):
+        for text in texts:
+            await expect(self.page.locator("body")).to_contain_text(text, use_inner_text=True)
+
+    async def press(self, name, role="button"):
+        """By keyboard."""
+        await self.page.get_by_role(role, name=name, exact=True).press("Enter")
+
+    async def say(self, text):
+        await expect(self.page.get_by_role("button", name="Send")).to_be_enabled()
+        await self.page.get_by_label("Message").fill(text)
+        await self.page.keyboard.press("Enter")
+
+    async def looks_right(self, name):
+        assert await self.page.locator("main img, main b").count() == 0
+        for width, scheme in ((360, "dark"), (1180, "light")):
+            await self.page.set_viewport_size({"width": width, "height": 760})
+            await self.page.emulate_media(color_scheme=scheme)
+            assert await self.page.evaluate("document.documentElement.scrollWidth") <= width
+            if folder := os.environ.get("SCREENSHOTS"):
+                await self.page.screenshot(path=Path(folder, f"{name}-{scheme}.png"), full_page=True)
+
+
+@pytest.fixture
+async def console():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert chromium, "Install Chromium, and put it on PATH."
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield (console := Console(await browser.new_page(locale="en-GB")))
+        await browser.close()
+    assert console.errors == []
+    assert [url for url in console.requests if not url.startswith(f"{console.url}/")] == []
+
+
+async def test_the_fleet_is_live_and_a_host_can_be_drained(console, start, ollama, new_host):
+    ollama.hook = gate = Gate()
+    other = await new_host()
+    stack = await start(hosts=hosts_config([ollama, other], slots=2), gateway={"poll_seconds": 0.2})
+    await console.open(stack, "fleet")
+    await console.press("Drain gpu-2")
+    await console.shows("drained", "1 of 2")
+
+    replies = [ask(stack, f"Call {n}.") for n in range(5)]
+    await console.shows("2 of 2 in use", "Calls waiting\n3")
+    await expect(console.page.get_by_role("button", name="Undrain gpu-2")).to_be_focused()
+    gate.open()
+    assert [(await reply).headers["corral-host"] for reply in replies] == ["gpu-1"] * 5
+    await console.page.keyboard.press("Enter")
+    await console.shows("Hosts taking calls\n2 of 2", "small:latest")
+    await other.go_down()
+    await console.shows("Start Ollama there")
+    await console.looks_right("fleet")
+
+    await stack.stop()
+    await console.shows("corral does not answer")
+    await stack.restart(listen=stack.url.removeprefix("http://"))
+    await expect(console.page.get_by_role("alert")).to_be_empty()
+
+
+async def test_a_chat_streams_and_waits_for_approvals(console, start, ollama, tmp_path):
+    stack = await start(mcpServers={"kit": mcp_server("echo", "erase", log=tmp_path / "calls")})
+    await console.open(stack, "chat")
+    ollama.will_say(calls("echo", text=MARKUP), f"It said {MARKUP}", hangs_after("Once upon a time"))
+    await console.say(f"Echo {MARKUP}")
+    await console.shows(f"Echo {MARKUP}", 'echo({"text"', f"It said {MARKUP}")
+    await console.say("Tell a story.")
+    await console.shows("Once upon")
+    await console.press("Stop")
+    await console.shows("cancelled")
+
+    ollama.will_say(calls("erase"), "I left them.", calls("erase"), "They are gone.")
+    await console.say("Erase the notes.")
+    await console.page.get_by_label("Reason").fill("Not yet.")
+    await console.press("Deny")
+    await console.shows("denied", "I left them.")
+    await console.say("Now erase the notes.")
+    await console.shows("waits for your approval")
+    await console.page.reload()
+    await console.shows("It said", "waits for your approval")
+    await console.looks_right("chat")
+    assert [name for name, _ in calls_in(tmp_path / "calls")] == ["echo"]
+    await console.press("Approve")
+    await console.shows("They are gone.")
+
+    await ollama.go_down()
+    await stack.http.get("/api/tags")
+    await console.say("Keep this text.")
+    await console.shows("start Ollama")
+    await expect(console.page.get_by_label("Message")).to_have_value("Keep this text.")
+
+
+async def test_runs_are_filtered_and_a_timeline_explains_one(console, start, ollama):
+    stack = await start(mcpServers={"kit": mcp_server("add", "erase")})
+    await console.open(stack, "runs")
+    await console.shows("No runs yet")
+    as_text = says('<tool_call>{"name": "add", "arguments": {"a": 2, "b": 3}}</tool_call>')
+    ollama.will_say(calls("add", a="two"), as_text, "It is 5.", calls("erase"))
+    await stack.client.run("Add 2 and 3.")
+    await stack.client.run(MARKUP * 5, session=MARKUP)
+
+    await console.shows("Add 2 and 3.", "waiting")
+    await console.looks_right("runs")
+    await console.page.get_by_label("Status").select_option("succeeded")
+    await expect(console.page.locator("tbody tr")).to_have_count(1)
+    await console.press("Add 2 and 3.", "link")
+    await console.shows(
+        "gpu-1 because no host had the model loaded", "corrected", "salvaged", "tokens: ", "It is 5."
+    )
+    await console.looks_right("run")
+    await console.page.go_back()
+    await expect(console.page.get_by_label("Status")).to_have_value("succeeded")
+    await console.open(stack, "runs/run_0")
+    await console.shows("There is no run 'run_0'")
+
+
+async def test_a_batchs_chunks_can_be_read_rerolled_and_corrected(console, start, ollama):
+    stack = await start()
+    await console.open(stack, "batches")
+    await console.shows("No batches yet")
+    ollama.reply = lambda body: "No." if "Wolf" in str(body) else "The snow fell all night on the road."
+    stage = {
+        "name": "translate",
+        "model": "small",
+        "prompt": "{{ text }}",
+        "attempts": 1,
+        "options": {"temperature": 0.3},
+    }
+    stage["gates"] = {"coverage": {"min_ratio": 0.5}}
+    lines = [f"Der Schnee fiel die ganze Nacht auf den Weg {n}." for n in range(9)]
+    lines[1] = f"Der Wolf schlief. {MARKUP}"
+    files = [{"name": f"ch{n}.txt", "text": "\n\n".join(lines[5 * n - 5 :])} for n in (1, 2)]
+    await stack.client.run_batch(
+        "winter", Definition(settings={"chunk": {"max_chars": 60}, "stages": [stage]}, files=files)
+    )
+    await console.shows("finished")
+    await console.press("winter", "link")
+
+    await console.page.get_by_role("button", name="ch1.txt:1, ok").press("ArrowRight")
+    await console.page.keyboard.press("Enter")
+    await console.shows(MARKUP, "Rejected output", "coverage")
+    await console.looks_right("batch")
+    ollama.reply, paid = lambda body: "The wolf slept, and the night was long.", len(ollama.requests)
+    await console.press("Re-roll")
+    await console.shows("The wolf slept, and", "ch1.txt:2\nok")
+    await console.press("Correct")
+    await console.page.get_by_label("Correction").fill("The wolf was asleep.")
+    await console.press("Save")
+
+    await expect(console.page.get_by_role("button", name="ch1.txt:2, corrected")).to_be_visible()
+    assert [chunk.output async for chunk in stack.client.chunks("winter")][1] == "The wolf was asleep."
+    assert len(ollama.requests) == paid + 1
+
+
+async def test_a_key_opens_its_teams_schedules_and_usage(console, start):
+    stack = await start(teams=teams_of(red={}, blue={}))
+    async with Client(stack.url, api_key="red") as red, Client(stack.url, api_key="blue") as blue:
+        await red.put_schedule("digest", f"Sum up. {MARKUP}", cron="0 9 1 1 *")
+        await blue.run("Hi.")
+        await console.open(stack, "schedules")
+        for key, outcome in (("wrong", "This key is not known"), ("red", "digest")):
+            await console.page.get_by_label("Key").fill(key)
+            await console.page.keyboard.press("Enter")
+            await console.shows(outcome)
+            await console.looks_right(f"key-{key}")
+
+        await console.press("digest", "link")
+        await console.shows("It has not run yet")
+        await console.press("Run now")
+        await console.press("Pause")
+        await console.shows("Started by hand", "succeeded", "paused")
+        await console.looks_right("schedule")
+
+    await console.press("Usage", "link")
+    await console.shows("Calls made\n1", "Calls saved", "small:latest")
+    await expect(console.page.locator("main")).not_to_contain_text("blue")
+    await console.looks_right("usage")
+    await console.press("Fleet", "link")
+    await console.press("Drain gpu-1")
+    await console.shows("is not an admin")
+    await console.press("Sign out")
+    await console.shows("Use your team's API key")
