@@ -20,3 +20,13 @@ state_dir: .corral
 
 # Folders that hold SKILL.md folders.
 # skills: [./skills]
+
+# Programs as tools, and runs by the clock.
+# commands:
+#   disk_usage: {command: df, args: [-h], description: Show how full each disk is., read_only: true}
+# schedules:
+#   disks: {input: "Is any disk nearly full?", cron: "0 9 * * mon-fri"}
+
+# To share corral, give each team a key with `corral keys new`. Only then may it listen beyond loopback.
+# teams:
+#   ops: {key_sha256: ["<hex>"], admin: true}

@@ -14,7 +14,8 @@ export function chunkPanel(page, route, { chunk, stages }, onChange) {
   async function reroll() {
     const { rerolled } = await page.post(`${route}/reroll`, { chunks: [address] });
     if (!rerolled) return note.replaceChildren("This chunk has no answer to reject.");
-    await page.post(`${route}/run`, { only: [chunk.file] });
+    // A new run would take the place of the one that is under way.
+    if ((await page.get(route)).state !== "running") await page.post(`${route}/run`, { only: [chunk.file] });
     return onChange();
   }
 

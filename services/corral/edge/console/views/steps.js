@@ -55,7 +55,7 @@ const DESCRIBERS = {
   approval_request: ({ call }) => ["Approval", h("p", null, code(written(call)))],
   decision: ({ verdict, by, team, reason }) => [
     "Decision",
-    h("p", null, badge(verdict), team && ` by ${by || team}`),
+    h("p", null, badge(verdict), by ? ` by ${by}` : team && team !== "default" && ` by the team ${team}`),
     text(reason),
   ],
   summary: (summary) => ["History", fold("Shortened to fit the model's window", summary.text)],
