@@ -16,6 +16,7 @@ from corral.api.errors import CorralError
 from corral.api.v1.checkpoint_pb2 import ForgetSaltsRequest
 from corral.common.errors import conflict
 from corral.common.runtime import Runtime
+from corral.common.sql import in_groups
 from corral.common.trust import Caller, acting_as
 
 _AT_ONCE = 500
@@ -57,8 +58,7 @@ async def keep_erasing_old(runtime: Runtime) -> None:
 
 
 async def _erase(runtime: Runtime, team: str, run_ids: Sequence[str]) -> None:
-    for start in range(0, len(run_ids), _AT_ONCE):
-        some = run_ids[start : start + _AT_ONCE]
+    for some in in_groups(run_ids, _AT_ONCE):
         with acting_as(Caller(team)):  # answers first: with the runs gone, nothing would lead to them
             await runtime.peers.checkpoint.ForgetSalts(ForgetSaltsRequest(salts=some))
         await runtime.database.write(_delete, team, some)

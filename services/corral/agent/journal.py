@@ -16,9 +16,9 @@ from corral.api.errors import Code, CorralError
 from corral.common.database import insert
 from corral.common.durable import is_alive
 from corral.common.jsontext import to_json
+from corral.common.sql import table_of
 
-_RUNS = RunRow.metadata.tables["agent_runs"]
-_STEPS = StepRow.metadata.tables["agent_steps"]
+_RUNS, _STEPS = table_of(RunRow), table_of(StepRow)
 _INSERT_STEP = _STEPS.insert()
 _ADVANCE = _RUNS.update().where(
     _RUNS.c.id == sa.bindparam("run_id"), _RUNS.c.step_count == sa.bindparam("known_steps")

@@ -3,14 +3,13 @@
 import json
 from functools import lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from jsonschema.exceptions import best_match
 from referencing.exceptions import Unresolvable
 
 from corral.broker.tools import Arguments, ToolError
 from corral.common.jsontext import to_json
-from corral.common.schemas import flaw_in, validator_of
+from corral.common.schemas import flaw_in, referred_to, validator_of
 
 Schema = dict[str, Any]
 
@@ -76,10 +75,8 @@ class _Fitter:
         own = self._own_keywords(node, (*within, ""))
         inherited = [self.fit(part, (*within, "")) for part in _list_at(node, "allOf")]
         if isinstance(reference := node.get("$ref"), str):
-            is_cycle = reference in within
-            inherited += [
-                {"type": "object"} if is_cycle else self.fit(self._at(reference), (*within, reference))
-            ]
+            is_cycle, target = reference in within, referred_to(reference, self._root)
+            inherited.append({"type": "object"} if is_cycle else self.fit(target, (*within, reference)))
         options = [
             self.fit(each, (*within, "")) for each in _list_at(node, "anyOf") or _list_at(node, "oneOf")
         ]
@@ -107,15 +104,6 @@ class _Fitter:
         if required := [name for name in _list_at(node, "required") if isinstance(name, str)]:
             fitted["required"] = required
         return fitted
-
-    def _at(self, reference: str) -> Any:
-        start, *path = reference.split("/")
-        node: Any = self._root if start == "#" else None
-        for step in path:
-            key = unquote(step).replace("~1", "/").replace("~0", "~")
-            members = {str(n): each for n, each in enumerate(node)} if isinstance(node, list) else node
-            node = members.get(key) if isinstance(members, dict) else None
-        return node
 
 
 def _list_at(node: Schema, key: str) -> list[Any]:

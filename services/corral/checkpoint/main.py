@@ -8,6 +8,7 @@ from corral.checkpoint.servicer import CheckpointServicer
 from corral.checkpoint.store import Store
 from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
+from corral.common.usage import keep_flushing
 
 
 @asynccontextmanager
@@ -15,7 +16,7 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
     store = Store(runtime.database, runtime.peers)
     driver = Driver(runtime, store)
     async with (
-        in_background(store.savings.keep_flushing()),
+        in_background(keep_flushing(store.savings.flush)),
         runtime.queues["checkpoint"].handled_by(driver.work_on),
     ):
         yield Service(CheckpointServicer(runtime.database, runtime.peers, driver, store))

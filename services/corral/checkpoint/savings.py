@@ -1,4 +1,4 @@
-"""Counts what the store saves. The counts are written every few seconds, so that a hit stays one read."""
+"""Counts what the store saves."""
 
 import asyncio
 from collections import defaultdict
@@ -21,8 +21,6 @@ HITS = metrics.counter("store_hits_total", "Model calls that a stored or shared 
 SECONDS_SAVED = metrics.counter(
     "store_host_seconds_saved_total", "Host time that the reused answers first took.", "team"
 )
-
-_FLUSH_SECONDS = 3
 
 
 @dataclass
@@ -50,14 +48,6 @@ class Savings:
         if unwritten:
             with suppress(CorralError):  # an outage costs only these counts
                 await asyncio.shield(self._database.write(_add, unwritten))
-
-    async def keep_flushing(self) -> None:
-        try:
-            while True:
-                await asyncio.sleep(_FLUSH_SECONDS)
-                await self.flush()
-        finally:
-            await self.flush()
 
 
 def _add(session: Session, by_team: dict[str, _Saved]) -> None:

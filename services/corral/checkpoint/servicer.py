@@ -9,7 +9,7 @@ from corral.api.v1 import checkpoint_pb2 as pb
 from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED, ResolveRequest
 from corral.checkpoint import upkeep
 from corral.checkpoint.answers import forget_salts
-from corral.checkpoint.batches.servicer import BatchServicer
+from corral.checkpoint.batches.servicer import BatchRpcs
 from corral.checkpoint.keys import Call, body_for_attempt
 from corral.checkpoint.pruning import prune
 from corral.checkpoint.replies import OVERFLOW
@@ -22,7 +22,7 @@ from corral.common.usage import sum_counts
 
 
 @dataclass
-class CheckpointServicer(BatchServicer):
+class CheckpointServicer(BatchRpcs):
     _store: Store
 
     async def Complete(self, request: pb.CompleteRequest) -> AsyncGenerator[pb.CompleteResponse, None]:

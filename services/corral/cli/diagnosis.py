@@ -52,9 +52,11 @@ def about_models(config: Config, models: list[Model]) -> Iterator[Finding]:
     if not any("completion" in model.capabilities for model in usable.values()):
         yield Finding("problem", "models", "no healthy host has a chat model; run `corral hosts pull MODEL`.")
     named = [("models.default", config.models.default), ("router.model", config.router.model)]
+    named += [("models.embedding", config.models.embedding)]
+    named += [(f"schedule {name}", each.model) for name, each in config.schedules.items()]
     named += [(f"category {name}", m) for name, each in config.router.categories.items() for m in each.models]
     for subject, model in named:
-        if model and canonical_model(model) not in usable:
+        if model and canonical_model(model) not in (*usable, "auto:latest"):
             yield Finding(
                 "problem", subject, f"no healthy host has {model}; run `corral hosts pull {model}`."
             )

@@ -27,6 +27,4 @@ state_dir: .corral
 # schedules:
 #   disks: {input: "Is any disk nearly full?", cron: "0 9 * * mon-fri"}
 
-# To share corral, give each team a key with `corral keys new`. Only then may it listen beyond loopback.
-# teams:
-#   ops: {key_sha256: ["<hex>"], admin: true}
+# To share corral, add the `teams` that `corral keys new` prints. Only then may it listen beyond loopback.

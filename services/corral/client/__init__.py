@@ -26,7 +26,8 @@ __all__ = ["Client", "Code", "CorralError"]
 class Client(RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
     """`url`, `api_key` and `ca_file` default to CORRAL_URL, CORRAL_API_KEY and CORRAL_CA_FILE.
 
-    Every failure is a CorralError. There is no time limit by default, since a model may take minutes to load.
+    A call that fails raises CorralError, and an argument that no server would take ValueError. There is no
+    time limit by default, since a model may take minutes to load.
     """
 
     def __init__(

@@ -16,7 +16,7 @@ class ScheduleCalls(Transport):
         return await self._call(ScheduleList, "GET", "/v1/schedules")
 
     async def put_schedule(self, name: str, input: str, **settings: Any) -> Schedule:
-        """The settings are those of `corral.api.schedules.ScheduleSettings`."""
+        """The settings are those of `corral.api.rest.schedules.ScheduleRequest`."""
         return await self._call(Schedule, "PUT", _path(name), ScheduleRequest(input=input, **settings))
 
     async def delete_schedule(self, name: str) -> None:

@@ -1,12 +1,14 @@
 """Validators for the JSON Schemas that callers and tools bring."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
-from referencing import Registry
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
 
 
 def dialect_of(schema: Mapping[str, Any]) -> type[Validator]:
@@ -25,3 +27,11 @@ def flaw_in(schema: Mapping[str, Any]) -> str:
     except SchemaError as error:
         return error.message[:200]
     return ""
+
+
+def referred_to(reference: object, root: Any) -> Any:
+    """What a `$ref` into the same schema points at. None for any other, and for a broken one."""
+    if isinstance(reference, str) and (reference == "#" or reference.startswith("#/")):
+        with suppress(Unresolvable, TypeError, ValueError):
+            return Resource.opaque(root).pointer(reference[1:], Registry[Any]().resolver()).contents
+    return None

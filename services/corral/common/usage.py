@@ -1,6 +1,7 @@
 """Tables of counts by team and day."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import date
 from typing import Any
 
@@ -11,6 +12,8 @@ from corral.api.v1.common_pb2 import UsageQuery
 from corral.common.database import insert, storable
 from corral.common.errors import denied, invalid
 from corral.common.trust import Caller
+
+_FLUSH_SECONDS = 3
 
 
 def add_counts(
@@ -39,3 +42,13 @@ def _day(text: str, open_end: date) -> date:
         return date.fromisoformat(text) if text else open_end
     except ValueError:
         raise invalid(f"'{text[:40]}' is not a day; write it as 2026-01-31.") from None
+
+
+async def keep_flushing(flush: Callable[[], Awaitable[None]]) -> None:
+    """Counts are written every few seconds, so that no call waits for the database."""
+    try:
+        while True:
+            await asyncio.sleep(_FLUSH_SECONDS)
+            await asyncio.shield(flush())
+    finally:
+        await flush()

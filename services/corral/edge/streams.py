@@ -18,11 +18,11 @@ def event(name: str, data: str, event_id: int | None = None) -> ServerSentEvent:
 
 
 async def event_stream(
-    call: AsyncIterable[MessageT], render: Callable[[MessageT], ServerSentEvent | None]
+    call: AsyncIterable[MessageT], render: Callable[[MessageT], ServerSentEvent]
 ) -> EventSourceResponse:
     """Waits for the first message, so that a refusal has its status. A later error is an `error` event."""
 
-    async def rendered() -> AsyncIterator[ServerSentEvent | None]:
+    async def rendered() -> AsyncIterator[ServerSentEvent]:
         async with streaming(call) as messages:
             async for message in messages:
                 yield render(message)
@@ -35,8 +35,7 @@ async def event_stream(
             if first:
                 yield first
             async for item in items:
-                if item:
-                    yield item
+                yield item
         except CorralError as error:
             yield event("error", json.dumps(error_body("", error)))
 

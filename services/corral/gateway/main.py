@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from corral.common import metrics
 from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
+from corral.common.usage import keep_flushing
 from corral.gateway.catalog import Catalog
 from corral.gateway.fleet import Fleet
 from corral.gateway.management import Management
@@ -35,7 +36,7 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
         with metrics.collecting(FleetGauges(fleet, slots), metrics.FLEET):
             async with (
                 _scheduling(runtime, slots) as step_aside,
-                in_background(fleet.watch(), ledger.keep_flushing()),
+                in_background(fleet.watch(), keep_flushing(ledger.flush)),
             ):
                 yield Service(servicer, warm_up, step_aside)
 

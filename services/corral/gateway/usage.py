@@ -1,4 +1,4 @@
-"""What each team has used. It is written every few seconds, so that no call waits for the database."""
+"""What each team has used."""
 
 import asyncio
 from collections import defaultdict
@@ -24,7 +24,6 @@ WRITING = metrics.counter("writing_seconds_total", "Time that hosts spent writin
 
 _USAGE = table_of(UsageRow)
 _COUNTS = ("calls", "prompt_tokens", "output_tokens", "host_seconds")
-_FLUSH_SECONDS = 3
 
 _Key = tuple[str, date, str]
 
@@ -48,21 +47,13 @@ class Ledger:
             WRITING.labels(model).inc(last.get("eval_duration", 0) / 1e9)
 
     async def totals(self, query: UsageQuery) -> list[dict[str, Any]]:
-        await asyncio.shield(self._flush())
+        await asyncio.shield(self.flush())
         return await self._database.read(sum_counts, _USAGE, query, current_caller())
-
-    async def keep_flushing(self) -> None:
-        try:
-            while True:
-                await asyncio.sleep(_FLUSH_SECONDS)
-                await asyncio.shield(self._flush())
-        finally:
-            await self._flush()
 
     def _add(self, key: _Key, counts: list[float]) -> None:
         self._unwritten[key] = [had + more for had, more in zip(self._unwritten[key], counts, strict=True)]
 
-    async def _flush(self) -> None:
+    async def flush(self) -> None:
         async with self._flushing:
             if not (unwritten := dict(self._unwritten)):
                 return

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
+
+from corral.common.schemas import referred_to
 
 _TYPE_NAMES = {
     type(None): "null",
@@ -84,13 +85,4 @@ def _unfold(schemas: list[object], root: object, unions: tuple[str, ...]) -> Ite
             seen.add(id(schema))
             yield schema
             waiting += _listed([schema.get(union) for union in unions])[::-1]
-            waiting.append(_follow(schema.get("$ref"), root))
-
-
-def _follow(reference: object, root: object) -> object:
-    if not isinstance(reference, str) or not reference.startswith("#"):
-        return None
-    for step in reference.split("/")[1:]:
-        key = unquote(step).replace("~1", "/").replace("~0", "~")
-        root = root.get(key) if isinstance(root, Mapping) else None
-    return root
+            waiting.append(referred_to(schema.get("$ref"), root))

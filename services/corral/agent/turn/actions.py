@@ -6,9 +6,8 @@ from typing import Any
 
 from corral.agent.records import Call, Result, Said, Tool
 from corral.agent.rounds import Answered, Asked, Exchange, Round
-from corral.agent.turn.state import Message, Turn
+from corral.agent.turn.state import ECHOED_CHARS, Message, Turn
 
-_ECHOED_CHARS = 400
 _HOW_TO_REPLY = (
     'Reply in JSON. To use a tool: {"tool": "<name>", "arguments": {...}}. '
     'To answer the user: {"answer": "<text>"}.'
@@ -101,5 +100,5 @@ def _reported(result: Result) -> str:
 def _correction(said: Said) -> Iterator[Message]:
     written = "\n".join(map(written_call, said.calls)) or said.raw or said.text
     if written.strip():
-        yield {"role": "assistant", "content": written[:_ECHOED_CHARS]}
+        yield {"role": "assistant", "content": written[:ECHOED_CHARS]}
     yield {"role": "user", "content": said.correction}

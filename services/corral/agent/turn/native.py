@@ -5,7 +5,7 @@ from typing import Any
 
 from corral.agent.records import Call, Said, Tool
 from corral.agent.rounds import Answered, Asked, Exchange, Round
-from corral.agent.turn.state import Message, Turn
+from corral.agent.turn.state import ECHOED_CHARS, Message, Turn
 
 
 def tool_definitions(tools: Sequence[Tool]) -> list[dict[str, Any]]:
@@ -52,9 +52,6 @@ def correction(said: Said) -> Iterator[Message]:
         for call in said.calls:
             yield {"role": "tool", "content": said.correction, "tool_name": call.name}
         return
-    if written := (said.raw or said.text)[:_ECHOED_CHARS].strip():
+    if written := (said.raw or said.text)[:ECHOED_CHARS].strip():
         yield {"role": "assistant", "content": written}
     yield {"role": "user", "content": said.correction}
-
-
-_ECHOED_CHARS = 400

@@ -9,6 +9,10 @@ from corral.agent.salvage import Schemas
 from corral.common.config.agent import AgentConfig, Technique
 
 Message = dict[str, Any]
+Pair = tuple[Call, Result]
+
+ECHOED_CHARS = 400
+"""How much of a rejected reply the model is shown again."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Turn:
     """All that may be called."""
     offered: tuple[Tool, ...] = ()
     """Those that the prompt names."""
-    done: tuple[tuple[Call, Result], ...] = ()
+    done: tuple[Pair, ...] = ()
     """Every call made for this task with its whole result, whether or not it is still in `rounds`."""
     rejected: tuple[Said, ...] = ()
     """The replies since the last one that was taken."""

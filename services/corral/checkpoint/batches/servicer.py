@@ -21,7 +21,7 @@ _CHUNKS_PER_MESSAGE = 100
 
 
 @dataclass
-class BatchServicer:
+class BatchRpcs:
     _database: Database
     _peers: Peers
     _driver: Driver

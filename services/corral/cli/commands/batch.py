@@ -144,7 +144,7 @@ def reroll(
     )
     print(f"The next run asks again for {reports.counted(count, 'chunk')}.")
     if flagged and not count:
-        note("At temperature 0 a model would say the same; raise it, or name `escalate_to`.")
+        note("None is flagged, or the model would say the same; raise `temperature`, or name `escalate_to`.")
 
 
 @app.command()

@@ -49,7 +49,9 @@ async def _serve(live_config: LiveConfig, services: list[str]) -> None:
         with suppress(asyncio.CancelledError):  # a signal is how a server is meant to end
             await process.ready.wait()
             terminated = _catch_first_sigterm()
-            log.info("ready", services=" ".join(services), http=process.url, grpc=process.grpc_target)
+            addresses = {"http": process.url, "grpc": process.grpc_target}
+            addresses |= {"console": f"{process.url}/ui"} if process.url else {}
+            log.info("ready", services=" ".join(services), **addresses)
             await terminated.wait()
             log.info("draining")
             await process.drain()

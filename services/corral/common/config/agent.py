@@ -61,7 +61,7 @@ class AgentConfig(Section):
     """The most calls to models and tools in a run. A request may set a lower limit."""
     max_tokens: int | None = Field(None, gt=0)
     """A run that has read and written this many tokens makes no more calls. A request may set less."""
-    approval_seconds: float = Field(86_400, gt=0, le=366 * 86_400)
+    approval_seconds: float = Field(86_400, gt=0, le=36_600 * 86_400)
     """How long a call waits for approval. After that the model is told that nobody gave it."""
     keep_days: float | None = Field(None, gt=0, le=36_600)
     """Runs, sessions and schedule history older than this are deleted. Absent keeps everything."""

@@ -8,10 +8,10 @@ from corral.agent.shortlist import searchable
 from corral.agent.turn.guided import prompts, wording
 from corral.agent.turn.guided.binding import LOOSE, NAMED, SHAPED, Parameter, parameters_of
 from corral.agent.turn.guided.options import Option, option_for
-from corral.agent.turn.guided.progress import Pair, Progress
+from corral.agent.turn.guided.progress import Progress
 from corral.agent.turn.guided.searching import next_probe
 from corral.agent.turn.guided.values import Value, mentions
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import Ask, Pair, Turn
 
 _SURE = 0.4
 _PROMISE_WEIGHT = 5

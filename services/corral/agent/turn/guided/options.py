@@ -50,9 +50,9 @@ def option_for(tool: Tool, progress: Progress) -> Option | None:
     kept = [each for each in parameters if each.required or _is_wanted(bound[each.name], parameters)]
     bindings = [bound[each.name] for each in kept]
     keys = [bound[each.name].choices or () for each in kept if each.is_key]
-    if not all(each.fit for each in bindings) or len({choice for each in keys for choice in each}) < len(
-        keys
-    ):
+    if not all(each.fit for each in bindings):
+        return None
+    if len({choice for each in keys for choice in each}) < len(keys):
         return None  # one id cannot stand for two things
     places = [bound[each.name].fit for each in parameters if each.is_a_place]
     if places and not (any(places) or relevance_of(tool, progress) or any(b.fit >= NAMED for b in bindings)):

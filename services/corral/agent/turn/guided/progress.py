@@ -11,10 +11,8 @@ from corral.agent.shortlist import promise, with_neighbours
 from corral.agent.turn.guided import wording
 from corral.agent.turn.guided.binding import NAMED, Parameter, fit, parameters_of
 from corral.agent.turn.guided.values import Value, as_sentences, mentions, records_in, values_in_prose
-from corral.agent.turn.state import Turn
+from corral.agent.turn.state import Pair, Turn
 from corral.common.ranking import terms
-
-Pair = tuple[Call, Result]
 
 _EARLIER_ROUNDS = 4
 

@@ -8,9 +8,7 @@ from corral.agent.rounds import Answered, Asked
 from corral.agent.turn.actions import action_schema
 from corral.agent.turn.guided.values import as_sentences
 from corral.agent.turn.guided.wording import has_failed
-from corral.agent.turn.state import Ask, Message, Turn
-
-Pair = tuple[Call, Result]
+from corral.agent.turn.state import Ask, Message, Pair, Turn
 
 _ROLE = "You are a helpful assistant."
 _LONGEST_CALL_TOKENS = 1024
