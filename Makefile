@@ -50,6 +50,7 @@ lint: install
 	$(call program,buf) lint protos
 	$(call program,buf) breaking protos --against contracts/protos.binpb
 	$(BIN)/python -m scripts.openapi --check
+	$(BIN)/python -m scripts.surface --check
 	$(call program,helm) lint --strict --quiet helm/corral
 	$(call program,docker-compose) --profile '*' config --quiet
 	$(BIN)/check-jsonschema --quiet --builtin-schema vendor.gitlab-ci .gitlab-ci.yml
@@ -66,6 +67,7 @@ generate: install
 baselines: install
 	$(call program,buf) build protos --exclude-source-info -o contracts/protos.binpb
 	$(BIN)/python -m scripts.openapi
+	$(BIN)/python -m scripts.surface
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

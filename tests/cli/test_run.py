@@ -8,6 +8,8 @@ import pexpect
 import psutil
 import pytest
 
+from corral.cli.diagnosis import about_models
+from corral.common.config import Config
 from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import calls, hangs_after, says
 from tests.fixtures.stack import until
@@ -63,6 +65,28 @@ async def test_with_no_host_run_and_doctor_say_what_to_do(corral, ollama):
     for command in (["run", "Hi."], ["doctor"]):
         outcome = await corral(*command)
         assert (outcome.code, "start Ollama" in outcome.stderr + outcome.stdout) == (1, True)
+
+
+async def test_when_the_server_dies_it_names_the_run(corral, ollama):
+    ollama.will_say(hangs_after())
+    server, ready = await corral.serve()
+    corral.env["CORRAL_URL"] = ready["http"]
+    running = asyncio.create_task(corral("run", "Hi."))
+    await until(lambda: ollama.requests)
+
+    server.kill()
+
+    outcome = await running
+    assert (outcome.code, "`corral runs show run_" in outcome.stderr) == (1, True)
+
+
+def test_doctor_misses_no_model_that_the_config_names():
+    daily = {"input": "Hi.", "cron": "@daily"}
+    config = Config(
+        models={"embedding": "nomic"},
+        schedules={"a": daily | {"model": "big"}, "b": daily | {"model": "auto"}},
+    )
+    assert [each.subject for each in about_models(config, [])] == ["models", "models.embedding", "schedule a"]
 
 
 async def test_with_no_terminal_it_says_how_to_approve(corral, ollama, tmp_path):

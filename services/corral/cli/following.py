@@ -7,10 +7,12 @@ from contextlib import aclosing
 
 import typer
 
+from corral.api.errors import Code, CorralError
 from corral.api.rest.runs import Run, RunEvent, Step
 from corral.cli.output import complain, harmless, note, print_json
 from corral.cli.trace import describe, labelled, written
 from corral.client import Client
+from corral.common.errors import unavailable
 
 WAITS_FOR_APPROVAL = 3
 
@@ -85,14 +87,22 @@ async def follow(client: Client, events: AsyncGenerator[RunEvent, None], screen:
 
 
 async def _until_it_stops(events: AsyncGenerator[RunEvent, None], screen: Screen) -> tuple[str, Step | None]:
-    last = None
-    async with aclosing(events):
-        async for event in events:
-            screen.show(event)
-            last = event.step or last
-            if event.step and event.step.approval_request:
-                break
-    return event.run_id, last
+    run_id, last = "", None
+    try:
+        async with aclosing(events):
+            async for event in events:
+                screen.show(event)
+                run_id, last = event.run_id, event.step or last
+                if event.step and event.step.approval_request:
+                    break
+    except CorralError as error:
+        if not run_id or error.code is not Code.UNAVAILABLE:
+            raise
+        screen.end_line()
+        raise unavailable(
+            f"{error.message} Then `corral runs show {run_id}` says how the run ends."
+        ) from error
+    return run_id, last
 
 
 async def _ask(question: str) -> str:
