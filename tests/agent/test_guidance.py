@@ -96,6 +96,21 @@ def test_a_timestamp_may_be_told_as_people_say_it(answer, fault):
 
 
 @pytest.mark.parametrize(
+    ("tide", "fact", "penalty"),
+    [
+        ("2026-12-26T15:20:23+09:00", "3:20 PM on December 26, 2026 (UTC+09:00)", 1),
+        ("at dusk", "at dusk", 1.1),
+    ],
+)
+def test_a_time_is_given_in_words_and_may_be_copied(tide, fact, penalty):
+    found = ("get_harbour", {"harbour": "Skarn"}, f'{{"high_tide": "{tide}"}}')
+
+    body = next_ask(turn_after("When is high tide in Skarn?", found, tools=TOOLS[2:3])).body
+
+    assert (fact in body["messages"][-1]["content"], body["options"]["repeat_penalty"]) == (True, penalty)
+
+
+@pytest.mark.parametrize(
     ("answer", "fault"), [("It is B-9.", ""), ("See its LOA.", ""), ("It is B-8.", "unfounded")]
 )
 def test_an_argument_and_a_word_of_a_key_are_not_inventions(answer, fault):

@@ -77,7 +77,8 @@ async def test_when_the_server_dies_it_names_the_run(corral, ollama):
     server.kill()
 
     outcome = await running
-    assert (outcome.code, "`corral runs show run_" in outcome.stderr) == (1, True)
+    assert (outcome.code, "(the connection broke)" in outcome.stderr) == (1, True)
+    assert "`corral runs show run_" in outcome.stderr
 
 
 def test_doctor_misses_no_model_that_the_config_names():

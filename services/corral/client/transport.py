@@ -70,7 +70,8 @@ class Transport:
         try:
             yield
         except httpx.TransportError as error:
-            cause = str(error) or type(error).__name__
+            broke = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError | httpx.WriteError)
+            cause = "the connection broke" if broke else str(error) or type(error).__name__
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 advice = "call it by the certificate's name, and name its authority in CORRAL_CA_FILE"
                 message = f"The certificate of {self._http.base_url} is not trusted; {advice}."

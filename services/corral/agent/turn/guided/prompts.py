@@ -6,7 +6,7 @@ from typing import Any
 from corral.agent.records import Call, Result, Tool
 from corral.agent.rounds import Answered, Asked
 from corral.agent.turn.actions import action_schema
-from corral.agent.turn.guided.values import as_sentences
+from corral.agent.turn.guided.values import as_sentences, holds_a_timestamp
 from corral.agent.turn.guided.wording import has_failed
 from corral.agent.turn.state import Ask, Message, Pair, Turn
 
@@ -70,7 +70,10 @@ def for_answer(turn: Turn, known: Sequence[Pair], *, acted: bool = False) -> dic
     if has_failed(known[-1][1]):
         closing = "That failed. Tell the user so in one sentence, and why. Do not guess."
     task = f"Question: {turn.task.text}\n{closing}"
-    return {"messages": _messages(turn, known, task), "options": _SAMPLING}
+    # A time's digits recur in its date and its offset, so under the penalty a model writes another hour.
+    copies_a_time = any(holds_a_timestamp(result.text) for _, result in known)
+    options = _SAMPLING | {"repeat_penalty": 1} if copies_a_time else _SAMPLING
+    return {"messages": _messages(turn, known, task), "options": options}
 
 
 def _describe(tool: Tool) -> str:

@@ -173,8 +173,12 @@ def _spelt_out(value: Any) -> str:
         return "; ".join(map(_spelt_out, value)) or "none"
     if isinstance(value, str) and _TIMESTAMP.fullmatch(value):
         with suppress(ValueError):  # it would turn the hour into AM or PM itself, and wrongly
-            return f"{datetime.fromisoformat(value):%Y-%m-%d at %-I:%M %p %Z}"
+            return f"{datetime.fromisoformat(value):%-I:%M %p on %B %-d, %Y (%Z)}"
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def holds_a_timestamp(text: str) -> bool:
+    return _TIMESTAMP.search(text[:_MOST_CHARS]) is not None
 
 
 def spellings(text: str) -> list[str]:
