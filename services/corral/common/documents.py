@@ -74,6 +74,7 @@ def read_document(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = "; it has no-break spaces, so retype those" if "\xa0".encode() in raw else ""
+        advice += "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         raise invalid(f"{path}, line {line}: not valid YAML: {error.problem}{advice}.") from error
     except json.JSONDecodeError as error:
         rule = "JSON has no comments, and no comma before a closing bracket"
