@@ -1,18 +1,23 @@
+import asyncio
 import json
 import socket
+from contextlib import AsyncExitStack
 
 import grpc
 import httpx
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from corral.api.v1 import agent_pb2, agent_pb2_grpc, checkpoint_pb2, checkpoint_pb2_grpc
+from corral.api.v1 import agent_pb2, agent_pb2_grpc, checkpoint_pb2, checkpoint_pb2_grpc, gateway_pb2
 from corral.client import Client
+from corral.common.config import Config
+from corral.common.config.loading import LiveConfig
 from corral.common.config.server import PEER_NAMES
 from corral.common.peers import grpc_service_name
+from corral.hosting.process import run_process
 from scripts.parts.processes import free_port
 from tests.fakes.ollama import hangs_after
-from tests.fixtures.stack import until
+from tests.fixtures.stack import Stack, until
 
 
 @pytest.fixture
@@ -65,6 +70,33 @@ async def test_a_port_in_use_is_one_line(corral, key):
         1,
         True,
     )
+
+
+async def test_a_call_waits_a_moment_for_a_replica_that_is_coming_back(ollama, tmp_path, monkeypatch):
+    monkeypatch.setattr("corral.common.peers._RECONNECT_SECONDS", 60)
+    target, shared = f"127.0.0.1:{free_port()}", {"service_secret": "s3"}
+    edge = Stack(tmp_path / "edge.yaml", ["edge"], shared | {"peers": {"gateway": target}})
+    hosts = [{"name": "gpu-1", "url": ollama.url}]
+    gateway = Stack(tmp_path / "gateway.yaml", ["gateway"], shared | {"grpc_listen": target, "hosts": hosts})
+    async with AsyncExitStack() as exits:
+        for stack in (edge, gateway):
+            exits.push_async_callback(stack.stop)
+        await edge.start()
+        listing = asyncio.create_task(edge.client.hosts())
+        await asyncio.wait([listing], timeout=0.5)  # gRPC's own retries are over by then
+
+        await gateway.start()
+
+        assert [host.name for host in (await listing).hosts] == ["gpu-1"]
+
+
+async def test_a_gateway_that_has_just_started_does_not_call_its_hosts_down(ollama, tmp_path):
+    settings = {"grpc_listen": "127.0.0.1:0", "hosts": [{"name": "gpu-1", "url": ollama.url}]}
+    async with run_process(LiveConfig(None, Config(state_dir=tmp_path, **settings)), ["gateway"]) as process:
+        assert not process.ready.is_set()
+        listing = await process.services["gateway"].servicer.ListModels(gateway_pb2.ListModelsRequest())
+
+    assert [list(model.hosts) for model in listing.models] == [["gpu-1"]]
 
 
 async def test_services_can_run_apart(corral):

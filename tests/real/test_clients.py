@@ -13,6 +13,7 @@ import pytest
 
 from scripts.parts.programs import program
 from tests.edge.test_openai import ADD
+from tests.fixtures.stack import until
 
 pytestmark = pytest.mark.real
 
@@ -108,7 +109,11 @@ async def test_the_ollama_command(stack, real_chat_model, tmp_path):
     assert (await command("run", real_chat_model, "Say hello.")).strip()
     assert real_chat_model in await command("ps")
     await command("stop", real_chat_model)
-    assert real_chat_model not in await command("ps")
+
+    async def is_unloaded():  # the host answers before it has stopped the model
+        return real_chat_model not in await command("ps")
+
+    assert await until(is_unloaded)
 
 
 async def test_grpcurl_lists_and_calls_each_service(stack, real_chat_model):

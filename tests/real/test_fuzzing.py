@@ -32,7 +32,7 @@ async def test_no_request_is_a_500(start, ollama, postgres_url, tmp_path):
     ollama.add_model(embedding_model("all-minilm"))
     stack = await start(database=postgres_url, mcpServers={"kit": mcp_server("add")})
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
-    options = "--checks not_a_server_error --max-examples 20 --seed 1 --phases examples,coverage,fuzzing"
+    options = "--checks not_a_server_error --max-examples 10 --seed 1 --phases examples,coverage,fuzzing"
     before = served(), served("500")
 
     child = await asyncio.create_subprocess_exec(

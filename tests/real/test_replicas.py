@@ -186,14 +186,20 @@ async def test_a_rolling_restart_of_every_service_loses_no_request(launch, new_h
     async def chat():
         body = {"model": "auto", "messages": [{"role": "user", "content": "Hi."}], "stream": True}
         async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
-            return (await http.post(f"{ready[0].url}/v1/chat/completions", json=body)).text.count("word")
+            text = (await http.post(f"{ready[0].url}/v1/chat/completions", json=body)).text
+        return text.count("word") or text
 
     balancing = asyncio.ensure_future(balance())
     load = Load([run, run, lambda: run(background=True), chat, chat])
-    for process in processes.values():
-        await load.goes_on(5)
+
+    async def restart(process):
         assert await process.terminate() == 0
         await process.start()
+
+    for replica in (1, 2):  # as in an upgrade of the chart, every service rolls at once
+        await load.goes_on(10)
+        await asyncio.gather(*(restart(processes[f"{name}-{replica}"]) for name in SERVICES))
+    await load.goes_on(10)
     results = await load.finish()
     balancing.cancel()
 

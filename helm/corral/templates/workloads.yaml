@@ -12,6 +12,8 @@ spec:
   {{- if not $it.autoscaling.enabled }}
   replicas: {{ $it.replicas }}
   {{- end }}
+  # Callers look for new pods every 30 s, and must have found this one before an old one leaves.
+  minReadySeconds: 35
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:

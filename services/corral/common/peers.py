@@ -1,5 +1,6 @@
 """Calls to other services. They carry the caller and the deadline along, and fail with CorralError."""
 
+import asyncio
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Mapping
@@ -26,6 +27,7 @@ from corral.common.trust import Gatekeeper, current_caller
 
 DETAIL_PREFIX = "corral-"
 _PROBE_SECONDS = 5
+_RECONNECT_SECONDS = 2
 
 deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 """When the RPC that this task serves expires, on the monotonic clock. gRPC does not pass it on by itself."""
@@ -42,10 +44,27 @@ def _time_left(timeout: float | None) -> float | None:
     return left if timeout is None else min(left, timeout)
 
 
+async def _until_connected(channel: grpc.aio.Channel | None) -> None:
+    """In a rolling restart, one replica may leave before the channel has found the one that came back."""
+    gives_up_at = time.monotonic() + _RECONNECT_SECONDS
+    while channel and channel.get_state(try_to_connect=True) is not grpc.ChannelConnectivity.READY:
+        if time.monotonic() >= gives_up_at:
+            return
+        await asyncio.sleep(0.02)  # a cancelled `channel_ready` would leave its watch behind
+
+
 class _Line:
     """Stands between a generated stub and its channel. Interceptors would cost a task per call."""
 
-    def __init__(self, peer: PeerName, channel: grpc.aio.Channel | None, gatekeeper: Gatekeeper) -> None:
+    def __init__(
+        self,
+        peer: PeerName,
+        channel: grpc.aio.Channel | None,
+        gatekeeper: Gatekeeper,
+        *,
+        patient: bool = False,
+    ) -> None:
+        self._awaited = channel if patient else None
         self._peer = peer
         self._channel: Any = channel
         self._gatekeeper = gatekeeper
@@ -54,6 +73,7 @@ class _Line:
         invoke = self._channel and self._channel.unary_unary(method, **codecs)
 
         async def call(request: Any, *, timeout: float | None = None) -> Any:
+            await _until_connected(self._awaited)
             try:
                 return await self._start(invoke, request, timeout)
             except grpc.aio.AioRpcError as error:
@@ -69,6 +89,7 @@ class _Line:
 
     def _streaming(self, invoke: Any) -> Callable[..., Any]:
         async def call(request: Any, *, timeout: float | None = None) -> AsyncGenerator[Any, None]:
+            await _until_connected(self._awaited)
             stream = self._start(invoke, request, timeout)
             try:
                 while (message := await stream.read()) is not grpc.aio.EOF:
@@ -125,8 +146,9 @@ class Peers:
         for target in set(targets.values()) - self._channels.keys():
             self._channels[target] = open_channel(target, config.tls, to_replicas=True)
 
-        def line(peer: PeerName) -> Any:
-            return _Line(peer, self._channels[targets[peer]] if peer in targets else None, gatekeeper)
+        def line(peer: PeerName, patient: bool = True) -> Any:
+            channel = self._channels[targets[peer]] if peer in targets else None
+            return _Line(peer, channel, gatekeeper, patient=patient and peer not in own)
 
         self.gateway = GatewayServiceStub(line("gateway"))
         self.checkpoint = CheckpointServiceStub(line("checkpoint"))
@@ -139,7 +161,7 @@ class Peers:
         gRPC is most of what a relayed token costs, and nothing else in such a call needs it.
         """
         self._health: dict[PeerName, Any] = {
-            peer: health_pb2_grpc.HealthStub(line(peer)) for peer in PEER_NAMES
+            peer: health_pb2_grpc.HealthStub(line(peer, patient=False)) for peer in PEER_NAMES
         }
 
     @asynccontextmanager
@@ -157,6 +179,7 @@ class Peers:
     async def expect(self, peer: PeerName) -> None:
         """Raises if the service is known to be away. It makes no call while the connection is up."""
         channel = self._channels.get(self._targets.get(peer, ""))
+        await _until_connected(channel)
         if channel is None or channel.get_state() is not grpc.ChannelConnectivity.READY:
             await self.is_ready(peer, _PROBE_SECONDS)
 

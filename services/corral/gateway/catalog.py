@@ -92,6 +92,7 @@ class Catalog:
 
     async def find(self, model: str, earlier: str = "") -> Pin:
         """`earlier` is a digest, which is kept while any host was last seen with it."""
+        await self._fleet.look()
         if (key := self.check(model)) not in self.pins:
             await self._fleet.refresh()
             self.check(model)

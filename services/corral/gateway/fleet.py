@@ -39,6 +39,7 @@ class Fleet:
         self._polls: dict[Host, asyncio.Task[None]] = {}
         self._next_refresh: asyncio.Task[None] | None = None
         self._refreshed_at = 0.0
+        self._was_polled = False
         self._reconfigured = asyncio.Event()
         runtime.live_config.on_change(lambda _: self._reconfigured.set())
 
@@ -66,6 +67,12 @@ class Fleet:
     async def poll_all(self, seconds: float | None = None) -> None:
         if polls := [self.poll(host) for host in self.hosts.values()]:
             await asyncio.wait(polls, timeout=seconds)
+        self._was_polled = True
+
+    async def look(self, *, afresh: bool = False) -> None:
+        """A replica takes calls from its start, when it would say that every host is down."""
+        if afresh or not self._was_polled:
+            await self.refresh()
 
     async def refresh(self) -> None:
         """Asks every host afresh. Callers share a round, so made-up model names cannot flood them."""

@@ -63,15 +63,13 @@ class GatewayServicer:
     async def ListHosts(self, request: pb.ListHostsRequest) -> pb.ListHostsResponse:
         if listing := await self._slots.ask_leader(lambda leader: leader.ListHosts(request, timeout=_ASK)):
             return listing
-        if request.refresh:
-            await self._fleet.refresh()
+        await self._fleet.look(afresh=request.refresh)
         state, usual = self._slots.scheduler.state, {pin.key: pin for pin in self._catalog.visible()}
         hosts = [host_view(host, state, usual) for host in self._fleet.hosts.values()]
         return pb.ListHostsResponse(hosts=hosts, waiting=len(state.queue))
 
     async def ListModels(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
-        if request.refresh:
-            await self._fleet.refresh()
+        await self._fleet.look(afresh=request.refresh)
         hosts, models = self._fleet.hosts.values(), self._live_config.current.models
         return pb.ListModelsResponse(
             models=[model_view(pin, hosts, models) for pin in self._catalog.visible()]
