@@ -13,10 +13,9 @@ from corral.agent.records import STEP, ApprovalRequest, Compacted, Decision, End
 from corral.agent.run import Run, Tally
 from corral.agent.tables import RunRow, SessionRow, StepRow
 from corral.api.errors import Code, CorralError
-from corral.common.database import insert
 from corral.common.durable import is_alive
 from corral.common.jsontext import to_json
-from corral.common.sql import table_of
+from corral.common.sql import add_if_missing, insert, table_of
 
 _RUNS, _STEPS = table_of(RunRow), table_of(StepRow)
 _INSERT_STEP = _STEPS.insert()
@@ -47,8 +46,7 @@ def create(db: Session, run: Run, owner: str | None) -> Run:
         "owner": owner,
         "created_at": run.created_at,
     }
-    statement = insert(db, _RUNS).on_conflict_do_nothing().returning(_RUNS.c.id)
-    if not db.connection().execute(statement, row).first():
+    if not add_if_missing(db, _RUNS, row):
         return _with_same_key(db, run)
     if run.session:
         run = replace(run, turn=_take_turn(db, run))

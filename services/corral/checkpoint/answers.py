@@ -11,8 +11,8 @@ from corral.api.v1.checkpoint_pb2 import Answer, ExportedAnswer
 from corral.api.v1.common_pb2 import Placement, Usage
 from corral.checkpoint.keys import Call
 from corral.checkpoint.tables import AnswerRow
-from corral.common.database import insert, storable
-from corral.common.sql import select_among, table_of
+from corral.common.database import storable
+from corral.common.sql import add_if_missing, select_among, table_of
 
 ANSWERS = table_of(AnswerRow)
 _WITHOUT_REQUEST = sa.select(*(column for column in ANSWERS.c if column.name != "request_json"))
@@ -72,8 +72,7 @@ def find_rows(session: Session, keys: Iterable[str]) -> dict[str, Any]:
 
 def keep_first(session: Session, row: dict[str, Any]) -> Answer:
     """Stores the row unless another replica was faster, and returns the answer that stands."""
-    statement = insert(session, ANSWERS).on_conflict_do_nothing().returning(ANSWERS.c.key)
-    inserted = session.connection().execute(statement, row).first()
+    inserted = add_if_missing(session, ANSWERS, row)
     answer = (None if inserted else find_answer(session, row["key"])) or _to_answer(row, reused=False)
     answer.reused = False
     return answer

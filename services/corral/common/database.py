@@ -6,11 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
-from sqlmodel import Session, SQLModel
+from sqlmodel import Session
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
 from corral.common.config import Config
@@ -101,13 +100,6 @@ class Database:
             await asyncio.to_thread(threads.shutdown)
         if self._engine:
             self._engine.dispose()
-
-
-def insert(session: Session, table: type[SQLModel] | sa.Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update` on both databases."""
-    dialect: Any = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
-    statement: sqlite.Insert | postgresql.Insert = dialect.insert(table)
-    return statement
 
 
 def storable(text: str) -> str:

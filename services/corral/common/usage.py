@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from sqlmodel import Session
 
 from corral.api.v1.common_pb2 import UsageQuery
-from corral.common.database import insert, storable
+from corral.common.database import storable
 from corral.common.errors import denied, invalid
+from corral.common.sql import insert
 from corral.common.trust import Caller
 
 _FLUSH_SECONDS = 3

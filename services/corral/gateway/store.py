@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from sqlmodel import Session, col, select
 
-from corral.common.database import insert
+from corral.common.sql import insert
 from corral.gateway.models import Facts
 from corral.gateway.tables import FactsRow, HostRow
 
