@@ -148,15 +148,22 @@ async def _real(start, models):
         async with start(urls) as proxy:
             bodies = [chat(model, f"Tell story {n}.", options=options) for n, model in enumerate(asked)]
             timings, seconds = await drive(proxy, 8, bodies)
-    loads = sum(log.read_text().count("runner started in") for log in logs)
+    # Ollama logs this once for each load, and "runner started" twice.
+    loads = sum(log.read_text().count('msg="loaded runners"') for log in logs)
     return seconds, f"{loads} loads, {tail(timing.whole for timing in timings)}"
+
+
+def _middle_of(tries):
+    (fastest, _), (seconds, notes), (slowest, _) = sorted(tries)
+    return seconds, f"{fastest:.1f} to {slowest:.1f} s, {notes}"
 
 
 async def real():
     models = ["smollm2:135m", "smollm2:360m"]
     with ollama_with(*models):
         pass
-    (ours, our_notes), (theirs, their_notes) = [await _real(start, models) for start in PROXIES]
+    tries = [[await _real(start, models) for start in PROXIES] for _ in range(3)]
+    (ours, our_notes), (theirs, their_notes) = map(_middle_of, zip(*tries, strict=True))
     yield Row(
         "Two real Ollama servers", "s", ours, "nginx", theirs, notes=f"{our_notes}; nginx: {their_notes}"
     )
