@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from sqlmodel import Session, col, select
 
-from corral.common.sql import insert
+from corral.common.sql import insert, put, table_of
 from corral.gateway.models import Facts
 from corral.gateway.tables import FactsRow, HostRow
 
@@ -35,6 +35,4 @@ def read_facts(session: Session) -> dict[str, Facts]:
 
 
 def write_facts(session: Session, digest: str, facts: Facts) -> None:
-    columns = {"facts_json": orjson.dumps(facts).decode()}
-    statement = insert(session, FactsRow).values(digest=digest, **columns)
-    session.exec(statement.on_conflict_do_update(index_elements=["digest"], set_=columns))
+    put(session, table_of(FactsRow), [{"digest": digest, "facts_json": orjson.dumps(facts).decode()}])
