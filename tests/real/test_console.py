@@ -1,7 +1,9 @@
 """The console in headless Chromium, against the real services. SCREENSHOTS names a folder for pictures."""
 
+import asyncio
 import os
 import shutil
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,27 @@ class Console:
         await expect(self.page.get_by_role("button", name="Send")).to_be_enabled()
         await self.page.get_by_label("Message").fill(text)
         await self.page.keyboard.press("Enter")
+
+    @asynccontextmanager
+    async def slow_answer(self, pattern):
+        """Keeps the next such answer from the page until the exit. Gives an event, set once it is held."""
+        answered, released, held = asyncio.Event(), asyncio.Event(), []
+
+        async def hold(route):
+            if held:
+                return await route.fallback()
+            held.append(route.request)
+            response = await route.fetch()
+            answered.set()
+            await released.wait()
+            return await route.fulfill(response=response)
+
+        await self.page.route(pattern, hold)
+        yield answered
+        async with self.page.expect_request_finished(lambda request: request is held[0]):
+            released.set()
+        await self.page.unroute_all(behavior="wait")
+        await self.page.evaluate("fetch('/v1/batches').then((response) => response.text())")  # lets it draw
 
     async def looks_right(self, name):
         assert await self.page.locator("main img, main b").count() == 0
@@ -148,10 +171,8 @@ async def test_runs_are_filtered_and_a_timeline_explains_one(console, start, oll
     await console.shows("There is no run 'run_0'")
 
 
-async def test_a_batchs_chunks_can_be_read_rerolled_and_corrected(console, start, ollama):
-    stack = await start()
-    await console.open(stack, "batches")
-    await console.shows("No batches yet")
+async def run_winter(stack, ollama):
+    """A batch whose chunk ch1.txt:2 is flagged."""
     ollama.reply = lambda body: "No." if "Wolf" in str(body) else "The snow fell all night on the road."
     stage = {
         "name": "translate",
@@ -167,6 +188,13 @@ async def test_a_batchs_chunks_can_be_read_rerolled_and_corrected(console, start
     await stack.client.run_batch(
         "winter", Definition(settings={"chunk": {"max_chars": 60}, "stages": [stage]}, files=files)
     )
+
+
+async def test_a_batchs_chunks_can_be_read_rerolled_and_corrected(console, start, ollama):
+    stack = await start()
+    await console.open(stack, "batches")
+    await console.shows("No batches yet")
+    await run_winter(stack, ollama)
     await console.shows("finished")
     await console.press("winter", "link")
 
@@ -184,6 +212,68 @@ async def test_a_batchs_chunks_can_be_read_rerolled_and_corrected(console, start
     await expect(console.page.get_by_role("button", name="ch1.txt:2, corrected")).to_be_visible()
     assert [chunk.output async for chunk in stack.client.chunks("winter")][1] == "The wolf was asleep."
     assert len(ollama.requests) == paid + 1
+
+
+@pytest.fixture
+async def winter(console, start, ollama):
+    """The stack, with the console open at the flagged chunk."""
+    stack = await start()
+    await run_winter(stack, ollama)
+    await console.open(stack, "batches/winter")
+    await console.shows("finished")
+    await console.press("ch1.txt:2, flagged")
+    await console.shows("Rejected output")
+    return stack
+
+
+async def test_a_late_answer_leaves_a_correction_being_typed(console, winter, ollama):
+    ollama.reply = lambda body: "The wolf slept, and the night was long."
+    async with console.slow_answer("**/show?") as answered:
+        await console.press("Re-roll")
+        await answered.wait()
+        await console.press("Correct")
+        await console.page.get_by_label("Correction").fill("The wolf was")
+
+    assert await console.page.get_by_label("Correction").input_value(timeout=5000) == "The wolf was"
+    await expect(console.page.get_by_label("Correction")).to_be_focused()
+    await console.page.get_by_label("Chunk", exact=True).get_by_role("button", name="Cancel").press("Enter")
+    await console.shows("ch1.txt:2\nok", "The wolf slept")
+
+
+async def test_a_redraw_leaves_an_open_fold_and_a_click_under_way(console, winter):
+    await console.page.get_by_text("translate, try 1").press("Enter")
+    await console.page.get_by_role("button", name="ch1.txt:4, ok").hover()
+    await console.page.mouse.down()
+
+    async with console.slow_answer("**/show?") as answered:
+        await winter.http.post("/v1/batches/winter/run", json={})
+        await answered.wait()
+
+    assert await console.page.locator("details[open]").count() == 1
+    await console.page.mouse.up()
+    await console.shows("ch1.txt:4\nok")
+
+
+async def test_a_late_answer_does_not_undo_a_filter(console, winter):
+    async with console.slow_answer("**/chunks?*") as answered:
+        await console.page.get_by_label("Show").select_option("ok")
+        await answered.wait()
+        await console.page.get_by_label("Show").select_option("flagged")
+        await expect(console.page.locator("button.chunk")).to_have_count(1)
+
+    assert await console.page.locator("button.chunk").count() == 1
+
+
+async def test_a_late_answer_does_not_undo_a_drain(console, start):
+    await console.open(await start(), "fleet")
+    await console.shows("1 of 1")
+
+    async with console.slow_answer("**/hosts?") as answered:
+        await answered.wait()
+        await console.press("Drain gpu-1")
+        await console.shows("drained")
+
+    assert await console.page.get_by_role("button", name="Undrain gpu-1").is_visible()
 
 
 async def test_a_key_opens_its_teams_schedules_and_usage(console, start):

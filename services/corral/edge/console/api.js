@@ -34,6 +34,19 @@ export async function call(method, route, options) {
   return (await send(method, route, options)).json();
 }
 
+// Wraps a read whose calls may overlap. Each gives the last call's answer, so a slow one draws nothing stale.
+export function newest(read) {
+  let last;
+  return async () => {
+    last = read();
+    for (;;) {
+      const awaited = last;
+      const answer = await awaited;
+      if (awaited === last) return answer;
+    }
+  };
+}
+
 // Server-sent events. The browser's own EventSource can send neither a key nor a body.
 export async function* events(method, route, options) {
   const reader = (await send(method, route, options)).body.pipeThrough(new TextDecoderStream()).getReader();

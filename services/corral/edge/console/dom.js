@@ -15,13 +15,18 @@ export function h(tag, attributes, ...children) {
 
 const present = (children) => children.flat(Infinity).filter((each) => each || each === 0);
 
-// Replaces only the children that differ, so that a live page keeps its focus and selection.
+// These have no listeners of their own, so one can stay and take its successor's children.
+const CONTAINERS = "div, section, table, tbody, tr, td";
+
+// Replaces only the parts that differ, so that a live page keeps its focus, selection and a click under way.
 export function update(parent, ...children) {
   const focused = parent.contains(document.activeElement) && document.activeElement.id;
   const fresh = present(children);
   fresh.forEach((child, index) => {
     const old = parent.childNodes[index];
     if (!old) parent.append(child);
+    else if (old.matches?.(CONTAINERS) && old.cloneNode().isEqualNode(child.cloneNode()))
+      update(old, ...child.childNodes);
     else if (!old.isEqualNode(child)) old.replaceWith(child);
   });
   while (parent.childNodes.length > fresh.length) parent.lastChild.remove();

@@ -1,6 +1,6 @@
 // One batch: a map of its chunks by state.
 
-import { path } from "../api.js";
+import { newest, path } from "../api.js";
 import { badge, code, empty, field, figures, h, heading, select, update } from "../dom.js";
 import { number } from "../format.js";
 import { chunkPanel } from "./chunk.js";
@@ -12,7 +12,7 @@ const MOVES = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 export async function batch(page, name) {
   const route = path`/v1/batches/${name}`;
   const [top, map, detail] = [h("div"), h("div", { onkeydown }), h("div")];
-  let [most, chosen, drawnAt] = [AT_A_TIME, null, null];
+  let [most, chosen, drawnAt, drawnTrace] = [AT_A_TIME, null, null, null];
   const onchange = ({ target }) => {
     page.remember("state", target.value);
     page.attempt(drawMap);
@@ -28,8 +28,19 @@ export async function batch(page, name) {
     STATES.map((state) => h("span.key", null, h("i.chunk", { "data-state": state }), state)),
   );
 
+  const readBatch = newest(() => page.get(route));
+  const readChosen = newest(() => page.post(`${route}/show`, { chunk: chosen }));
+  const readChunks = newest(async () => {
+    const [chunks, query] = [[], { state: page.query.get("state") }];
+    for await (const some of page.events("GET", `${route}/chunks`, { query })) {
+      chunks.push(...some.chunks);
+      if (chunks.length > most) break;
+    }
+    return chunks;
+  });
+
   async function refresh() {
-    const last = await page.get(route);
+    const last = await readBatch();
     const [label, action] = last.state === "running" ? ["Cancel", "cancel"] : ["Run again", "run"];
     update(
       top,
@@ -50,17 +61,11 @@ export async function batch(page, name) {
     if (last.updated_at === drawnAt) return;
     await drawMap();
     drawnAt = last.updated_at;
-    if (chosen && last.state !== "running" && !detail.querySelector("form")) await choose(chosen);
+    if (chosen && last.state !== "running") await drawChosen();
   }
 
   async function drawMap() {
-    const chunks = [];
-    for await (const some of page.events("GET", `${route}/chunks`, {
-      query: { state: page.query.get("state") },
-    })) {
-      chunks.push(...some.chunks);
-      if (chunks.length > most) break;
-    }
+    const chunks = await readChunks();
     const files = [...Map.groupBy(chunks.slice(0, most), (chunk) => chunk.file)];
     update(
       map,
@@ -90,7 +95,7 @@ export async function batch(page, name) {
       "aria-label": title,
       tabindex: -1,
     };
-    return page.button("", () => choose({ file: chunk.file, number: chunk.number }, true), attributes);
+    return page.button("", () => choose({ file: chunk.file, number: chunk.number }), attributes);
   }
 
   // The map is one stop of the Tab key, and the arrow keys move within it.
@@ -109,16 +114,24 @@ export async function batch(page, name) {
     squares[squares.indexOf(event.target) + MOVES[event.key]]?.focus();
   }
 
-  async function choose(address, reveal = false) {
+  async function choose(address) {
     chosen = address;
     markChosen();
-    const trace = await page.post(`${route}/show`, { chunk: address });
-    if (chosen !== address) return;
-    const hadFocus = detail.contains(document.activeElement);
-    const onChange = () => Promise.all([drawMap(), choose(address)]).then(refresh);
+    await drawChosen();
+    detail.scrollIntoView({ block: "nearest" });
+  }
+
+  // A redraw would close the folds, and take away a correction that is being typed.
+  async function drawChosen() {
+    const trace = await readChosen();
+    const isSameChunk = drawnTrace && idOf(drawnTrace.chunk) === idOf(trace.chunk);
+    if (isSameChunk && detail.querySelector("form")) return;
+    if (JSON.stringify(trace) === JSON.stringify(drawnTrace)) return;
+    drawnTrace = trace;
+    const focused = detail.contains(document.activeElement) && document.activeElement;
+    const onChange = () => Promise.all([drawMap(), drawChosen()]).then(refresh);
     detail.replaceChildren(chunkPanel(page, route, trace, onChange));
-    if (hadFocus) detail.firstChild.focus();
-    if (reveal) detail.scrollIntoView({ block: "nearest" });
+    if (focused) (document.getElementById(focused.id) ?? detail.firstChild).focus();
   }
 
   await refresh();

@@ -7,7 +7,7 @@ export function chunkPanel(page, route, { chunk, stages }, onChange) {
   const rejected =
     chunk.state === "flagged" && stages.findLast((stage) => stage.attempts.length)?.attempts.at(-1).text;
   const shown = chunk.output || rejected || "";
-  const correct = (change) => page.post(`${route}/correct`, { chunk: address, ...change }).then(onChange);
+  const correct = (change) => page.post(`${route}/correct`, { chunk: address, ...change });
   const output = h("div", null, shown ? h("p.text", null, shown) : muted("There is no answer yet."));
   const note = h("p.warn", { role: "status" });
 
@@ -21,13 +21,14 @@ export function chunkPanel(page, route, { chunk, stages }, onChange) {
 
   function edit() {
     const [before, text] = [output.firstChild, h("textarea", { rows: 8, "aria-label": "Correction" }, shown)];
-    const cancel = () => {
+    const close = () => {
       output.replaceChildren(before);
       actions.hidden = false;
       actions.querySelector("button").focus();
+      return onChange(); // the panel is not redrawn while its form is open
     };
-    const save = page.button("Save", () => correct({ text: text.value }), { class: "primary" });
-    output.replaceChildren(h("form", null, text, h("div.row", null, save, page.button("Cancel", cancel))));
+    const save = page.button("Save", () => correct({ text: text.value }).then(close), { class: "primary" });
+    output.replaceChildren(h("form", null, text, h("div.row", null, save, page.button("Cancel", close))));
     actions.hidden = true;
     text.focus();
   }
@@ -35,10 +36,11 @@ export function chunkPanel(page, route, { chunk, stages }, onChange) {
   const actions = h(
     "div.row",
     null,
-    page.button("Correct", edit),
-    chunk.state === "corrected" && page.button("Take the correction back", () => correct({ remove: true })),
+    page.button("Correct", edit, { id: "correct" }),
+    chunk.state === "corrected" &&
+      page.button("Take the correction back", () => correct({ remove: true }).then(onChange)),
     ["ok", "flagged"].includes(chunk.state) &&
-      page.button("Re-roll", reroll, { title: "Rejects this answer, and runs its file again" }),
+      page.button("Re-roll", reroll, { id: "reroll", title: "Rejects this answer, and runs its file again" }),
   );
   return h(
     "section.card",

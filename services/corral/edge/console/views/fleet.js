@@ -1,4 +1,4 @@
-import { path } from "../api.js";
+import { newest, path } from "../api.js";
 import { badge, code, empty, figures, h, heading, muted, update } from "../dom.js";
 import { counted, number } from "../format.js";
 
@@ -7,9 +7,10 @@ const MOST_PIPS = 16;
 export function fleet(page) {
   const [summary, cards] = [h("div"), h("div.cards")];
   page.root.append(heading("Fleet"), summary, cards);
+  const read = newest(() => page.get("/v1/hosts"));
 
   async function refresh() {
-    const { hosts, waiting } = await page.get("/v1/hosts");
+    const { hosts, waiting } = await read();
     const serving = hosts.filter((host) => host.healthy && !host.drained);
     const sum = (some, name) => some.reduce((total, host) => total + host[name], 0);
     update(

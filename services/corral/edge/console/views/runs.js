@@ -1,4 +1,4 @@
-import { path } from "../api.js";
+import { newest, path } from "../api.js";
 import { badge, code, empty, field, figures, h, heading, link, select, table, update } from "../dom.js";
 import { between, brief, duration, moment, number, tokens } from "../format.js";
 import { Pager } from "../pager.js";
@@ -11,7 +11,9 @@ const timeOf = (run) => (run.ended_at ? duration(between(run.created_at, run.end
 export function runs(page) {
   const results = h("div");
   const pager = new Pager();
-  let asked = 0;
+  const read = newest(() =>
+    page.get("/v1/runs", { ...Object.fromEntries(page.query), page_token: pager.token }),
+  );
   const filter = (name) => ({
     value: page.query.get(name),
     onchange: ({ target }) => {
@@ -32,9 +34,7 @@ export function runs(page) {
   );
 
   async function refresh() {
-    const request = ++asked;
-    const found = await page.get("/v1/runs", { ...Object.fromEntries(page.query), page_token: pager.token });
-    if (request !== asked) return; // the filters have changed since
+    const found = await read();
     update(
       results,
       found.runs.length ? listOf(found.runs) : nothing(page.query.size),
@@ -65,13 +65,12 @@ const listOf = (found) =>
 
 export async function run(page, id) {
   const [top, steps] = [h("div"), new Steps(page)];
-  let asked = 0;
+  const route = path`/v1/runs/${id}`;
+  const read = newest(() => page.get(route));
 
   async function refresh() {
-    const request = ++asked;
-    const found = await page.get(path`/v1/runs/${id}`);
-    if (request !== asked) return found;
-    const cancel = !found.ended_at && page.button("Cancel run", () => page.post(path`/v1/runs/${id}/cancel`));
+    const found = await read();
+    const cancel = !found.ended_at && page.button("Cancel run", () => page.post(`${route}/cancel`));
     update(
       top,
       heading("Run", badge(found.status), cancel),

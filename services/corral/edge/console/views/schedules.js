@@ -1,4 +1,4 @@
-import { path } from "../api.js";
+import { newest, path } from "../api.js";
 import { badge, code, empty, figures, h, heading, link, table, update } from "../dom.js";
 import { brief, duration, moment } from "../format.js";
 import { Pager } from "../pager.js";
@@ -48,10 +48,13 @@ export function schedules(page) {
 export function schedule(page, name) {
   const route = path`/v1/schedules/${name}`;
   const pager = new Pager();
+  const read = newest(() =>
+    Promise.all([page.get(`${route}/ticks`, { page_token: pager.token }), page.get("/v1/schedules")]),
+  );
 
   async function refresh() {
-    const { ticks, next_page_token: token } = await page.get(`${route}/ticks`, { page_token: pager.token });
-    const found = (await page.get("/v1/schedules")).schedules.find((each) => each.name === name);
+    const [{ ticks, next_page_token: token }, all] = await read();
+    const found = all.schedules.find((each) => each.name === name);
     const act = (label, action, id) =>
       page.button(label, () => page.post(`${route}/${action}`).then(refresh), { id });
     update(

@@ -1,3 +1,4 @@
+import { newest } from "../api.js";
 import { empty, field, figures, h, heading, select, table, update } from "../dom.js";
 import { duration, number } from "../format.js";
 
@@ -23,11 +24,15 @@ export function usage(page) {
   const period = select(PERIODS, page.query.get("days") ?? "30", { onchange });
   page.root.append(heading("Usage", field("Period", period)), results);
 
-  async function refresh() {
+  const read = newest(() => {
     const since =
       period.value !== "all" &&
       new Date(Date.now() - (period.value - 1) * 86_400_000).toISOString().slice(0, 10);
-    const { teams } = await page.get("/v1/usage", { since });
+    return page.get("/v1/usage", { since });
+  });
+
+  async function refresh() {
+    const { teams } = await read();
     update(
       results,
       teams.length
