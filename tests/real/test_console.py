@@ -50,21 +50,22 @@ class Console:
     @asynccontextmanager
     async def slow_answer(self, pattern):
         """Keeps the next such answer from the page until the exit. Gives an event, set once it is held."""
-        answered, released, held = asyncio.Event(), asyncio.Event(), []
+        answered, released, delivered = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        is_first = iter([True])
 
         async def hold(route):
-            if held:
+            if not next(is_first, False):
                 return await route.fallback()
-            held.append(route.request)
             response = await route.fetch()
             answered.set()
             await released.wait()
-            return await route.fulfill(response=response)
+            await route.fulfill(response=response)
+            return delivered.set()
 
         await self.page.route(pattern, hold)
         yield answered
-        async with self.page.expect_request_finished(lambda request: request is held[0]):
-            released.set()
+        released.set()
+        await delivered.wait()
         await self.page.unroute_all(behavior="wait")
         await self.page.evaluate("fetch('/v1/batches').then((response) => response.text())")  # lets it draw
 
