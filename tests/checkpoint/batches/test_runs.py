@@ -206,7 +206,12 @@ async def test_a_restart_takes_a_run_up_again_and_a_cancel_ends_it(database_url,
     await until(lambda: len(book.ollama.requests) >= 4 and book.ollama.in_flight)
 
     assert (await book.stack.client.cancel_batch("book")).state == "cancelled"
-    await until(lambda: not book.ollama.in_flight)
+
+    async def idle():  # the call that waited may hold the slot for a moment
+        fleet = await book.stack.client.hosts()
+        return not (fleet.waiting or fleet.hosts[0].in_flight or book.ollama.in_flight)
+
+    await until(idle)
     gate.open()
     await book.costs(4)
 

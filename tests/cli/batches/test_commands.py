@@ -54,10 +54,16 @@ async def test_a_run_goes_on_having_lost_only_the_calls_in_flight(corral, ollama
     await until(are_stored)
     child.send_signal(ending)
     assert b"Traceback" not in (await child.communicate())[1]
+    await until(lambda: not ollama.in_flight)
+    begun = len(ollama.requests)
+    assert begun <= 4  # a call that waited for the slot may get it just before it is cancelled too
     gate.open()
 
     again = await corral("batch", "run", file, "--json")
-    assert (again.code, again.json["calls"], again.json["reused"], len(ollama.requests)) == (0, 4, 2, 7)
+    asked = [text_in(request.body) for request in ollama.requests]
+    assert (again.code, again.json["calls"], again.json["reused"]) == (0, 4, 2)
+    paid = asked[:2] + asked[begun:]
+    assert len(paid) == len(set(paid)) == 6
 
 
 @pytest.mark.real
