@@ -15,6 +15,7 @@ WRITTEN = '<tool_call>{"name": "add", "arguments": {"a": "2", "b": 3}}</tool_cal
 async def chat(start, ollama, request):
     ollama.add_model(Model("plain", ("completion",)))
     ollama.add_model(Model("tiny", ("completion",), parameter_size="1.7B"))
+    ollama.add_model(Model("tiny-tools", ("completion", "tools"), parameter_size="1.7B"))
     stack = await start()
 
     async def send(model="small", more=(), **headers):
@@ -58,6 +59,13 @@ async def test_the_caller_gets_proper_calls_or_the_models_text(chat, ollama, rep
     assert ollama.requests[0].body["tools"] == [ADD]
 
 
+async def test_the_smallest_models_own_valid_calls_are_passed_on_as_they_are(chat, ollama):
+    ollama.will_say(calls("add", a=1250, b=200))
+
+    assert await chat("tiny-tools") == ("", [("add", {"a": 1250, "b": 200})])
+    assert [request.body["tools"] for request in ollama.requests] == [[ADD]]
+
+
 async def test_it_can_be_switched_off(chat, ollama):
     ollama.will_say(WRITTEN)
     assert await chat(**{"Corral-Guard": "off"}) == (WRITTEN, [])
@@ -68,10 +76,9 @@ async def test_guarded_calls_can_be_reused(chat, ollama):
     assert [await chat(**{"Corral-Reuse": "true"}) for _ in range(2)] == [("", CALL)] * 2
 
 
-@pytest.mark.parametrize(("model", "answer"), [("plain", {"answer": "It is 5."}), ("tiny", "It is 5.")])
+@pytest.mark.parametrize(("model", "answer"), [("plain", {"answer": "It is 5."}), ("tiny", {"answer": "It is 5."})])
 async def test_it_gives_tools_to_a_model_whose_template_has_none(chat, ollama, model, answer):
     ollama.will_say(says({"tool": "add", "arguments": {"a": 2, "b": 3}}), says(answer))
-    ollama.hook = lambda request: says("Unknown") if request.body.get("logprobs") else None
     asked = {
         "role": "assistant",
         "tool_calls": [{"function": {"name": "add", "arguments": {"a": 2, "b": 3}}}],

@@ -73,12 +73,12 @@ class GuardedChat:
     async def _first_turn(self) -> Turn:
         peers, config = self._runtime.peers, self._runtime.config
         resolved = await peers.gateway.Resolve(ResolveRequest(model=self._call.model, body_json="{}"))
-        return turn_of(
-            self._body, traits_of(resolved, config), config.agent, must_call=self._request.require_call
-        )
+        # Guidance spoils calls that the model would make correctly by itself.
+        model = traits_of(resolved, config).model_copy(update={"guided": False})
+        return turn_of(self._body, model, config.agent, must_call=self._request.require_call)
 
     def _next_ask(self, turn: Turn) -> Ask:
-        if "tools" in turn.model.capabilities and not (turn.model.guided or turn.must_call or turn.rejected):
+        if "tools" in turn.model.capabilities and not (turn.must_call or turn.rejected):
             return Ask(self._body, "anything")
         ask = next_ask(turn)
         theirs = {key: value for key, value in self._body.items() if key not in ("tools", "format")}
