@@ -17,6 +17,8 @@ import huggingface_hub
 from scripts.parts import templates
 from scripts.parts.cache import PartError, cache_folder, locked, say
 from scripts.parts.ollama import running_ollama
+from scripts.parts.programs import program
+from scripts.parts.to_gguf import granite_to_gguf
 
 
 class WithheldError(PartError):
@@ -30,6 +32,7 @@ class Weights:
     template: str | None = None
     pre_tokenizer: str | None = None  # Ollama's import gets SmolLM2's wrong, and then splits JSON badly
     quantize: str | None = None
+    stop: tuple[str, ...] = ("<|im_start|>", "<|im_end|>")
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,12 @@ MODELS: dict[str, Weights | Variant] = {
     "smollm2-tools:135m": Variant("smollm2:135m", templates.CHAT_WITH_TOOLS),
     "smollm2-tools:360m": Variant("smollm2:360m", templates.CHAT_WITH_TOOLS),
     "smollm2-tools:1.7b": Variant("smollm2:1.7b", templates.CHAT_WITH_TOOLS),
+    "granite3.3:2b": Weights(
+        "ibm-granite/granite-3.3-2b-instruct", 5070, templates.GRANITE, quantize="Q4_0", stop=()
+    ),
     "all-minilm": Weights("sentence-transformers/all-MiniLM-L6-v2", 92),
 }
-FILES = ["model.safetensors", "*.json"]
-STOP = ["<|im_start|>", "<|im_end|>"]
+FILES = ["model*.safetensors", "*.json"]
 
 
 @contextmanager
@@ -78,7 +83,8 @@ def ensure_model(url: str, name: str) -> str:
             _import(url, name, row)
         if row.template and (_show(url, name) or {}).get("template") != row.template:
             base = row.of if isinstance(row, Variant) else name
-            _create(url, name, {"from": base, "template": row.template, "parameters": {"stop": STOP}})
+            parameters = {"stop": MODELS[base].stop}
+            _create(url, name, {"from": base, "template": row.template, "parameters": parameters})
     return name
 
 
@@ -94,7 +100,7 @@ def _import(url: str, name: str, weights: Weights) -> None:
             raise WithheldError(f"The model hub does not serve {weights.repository} here.") from error
         raise PartError(f"Could not download {weights.repository}: {cause} Check the network.") from error
     say(f"Converting {name} for Ollama.")
-    gguf = _convert(work, weights)
+    gguf = _convert_granite(work, weights) if "granite" in weights.repository else _convert(work, weights)
     if weights.pre_tokenizer:
         say(f"Correcting the tokenizer of {name}.")
         gguf = _with_pre_tokenizer(gguf, weights.pre_tokenizer, work / "corrected.gguf")
@@ -118,6 +124,16 @@ def _convert(work: Path, weights: Weights) -> Path:
     return next(
         Path(line.removeprefix("FROM ")) for line in modelfile.splitlines() if line.startswith("FROM ")
     )
+
+
+def _convert_granite(work: Path, weights: Weights) -> Path:
+    whole, quantized = work / "f16.gguf", work / "quantized.gguf"
+    granite_to_gguf(work / "source", whole)
+    command = [program("llama-quantize"), whole, quantized, weights.quantize]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise PartError(f"Could not write {quantized}: {result.stderr.strip().splitlines()[-1:]}")
+    return quantized
 
 
 def _with_pre_tokenizer(gguf: Path, pre_tokenizer: str, corrected: Path) -> Path:

@@ -39,6 +39,7 @@ PROGRAMS = {
     "grpcurl": Program("bin/grpcurl", ("grpcurl",)),
     "helm": Program("bin/helm", ("kubernetes-helm",)),
     "kube-apiserver": Program("bin/kube-apiserver", ("kubernetes-server",)),
+    "llama-quantize": Program("bin/llama-quantize", ("llama.cpp * cpu*",)),
     "nginx": Program("bin/nginx", ("nginx",)),
     "nodejs": Program("bin/node", ("nodejs",)),
     "ollama": Program("bin/ollama", ("ollama * cpu*",)),

@@ -1,6 +1,6 @@
-"""Ollama chat templates for SmolLM2.
+"""Ollama chat templates for SmolLM2 and Granite 3.3.
 
-The model was tuned to read its tools between <tools> tags, and to write a list of calls between <tool_call>
+SmolLM2 was tuned to read its tools between <tools> tags, and to write a list of calls between <tool_call>
 tags. The template with tools keeps to that format.
 """
 
@@ -47,4 +47,17 @@ CHAT_WITH_TOOLS = (
     "{{ end }}]</tool_call>{{ end }}"
     "{{ end }}" + _END_OF_MESSAGE + "{{ else if eq (len (slice $.Messages $i)) 1 }}<|im_start|>assistant\n"
     "{{ end }}{{ end }}"
+)
+
+GRANITE = (
+    "<|start_of_role|>system<|end_of_role|>"
+    "{{ if .System }}{{ .System }}{{ else }}You are a helpful AI assistant.{{ end }}"
+    "{{ if .Tools }} You have the tools below. To use one, reply with only <|tool_call|> and a JSON list of "
+    "calls.<|end_of_text|>\n<|start_of_role|>available_tools<|end_of_role|>"
+    "[{{ range $i, $t := .Tools }}{{ if $i }}, {{ end }}{{ json $t }}{{ end }}]{{ end }}<|end_of_text|>\n"
+    '{{ range .Messages }}{{ if ne .Role "system" }}<|start_of_role|>{{ .Role }}<|end_of_role|>'
+    "{{ if .ToolCalls }}<|tool_call|>[{{ range $i, $c := .ToolCalls }}{{ if $i }}, {{ end }}"
+    '{"name": "{{ $c.Function.Name }}", "arguments": {{ $c.Function.Arguments }}}{{ end }}]'
+    "{{ else }}{{ .Content }}{{ end }}<|end_of_text|>\n"
+    "{{ end }}{{ end }}<|start_of_role|>assistant<|end_of_role|>"
 )

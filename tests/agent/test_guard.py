@@ -76,7 +76,9 @@ async def test_guarded_calls_can_be_reused(chat, ollama):
     assert [await chat(**{"Corral-Reuse": "true"}) for _ in range(2)] == [("", CALL)] * 2
 
 
-@pytest.mark.parametrize(("model", "answer"), [("plain", {"answer": "It is 5."}), ("tiny", {"answer": "It is 5."})])
+@pytest.mark.parametrize(
+    ("model", "answer"), [("plain", {"answer": "It is 5."}), ("tiny", {"answer": "It is 5."})]
+)
 async def test_it_gives_tools_to_a_model_whose_template_has_none(chat, ollama, model, answer):
     ollama.will_say(says({"tool": "add", "arguments": {"a": 2, "b": 3}}), says(answer))
     asked = {

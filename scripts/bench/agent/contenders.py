@@ -1,78 +1,72 @@
 """Each row of the benchmark: an agent, a model and its settings."""
 
-import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from corral.cli.connection import own_services
 from corral.cli.evaluation.running import evaluate
-from corral.common.config import Config
-from corral.common.config.loading import LiveConfig
-from scripts.bench.agent import crowd
-from scripts.bench.agent.peers import LONGEST_REPLY, NUM_CTX, bare_loop, evaluate_peer, pydantic_ai
-from scripts.bench.agent.replay import remembering
+from corral.cli.evaluation.suite import load_suite
+from scripts.bench.agent import bfcl, crowd
+from scripts.bench.agent.peers import bare_loop, evaluate_peer, pydantic_ai
+from scripts.bench.agent.public import tasks as public
+from scripts.bench.agent.public.running import by_corral, by_peer, evaluate_public
+from scripts.bench.agent.settings import GRANITE, WITH_TOOLS, config_for
 from scripts.bench.agent.suites import DOMAINS, HELD_OUT
 
-PLAIN, WITH_TOOLS = "smollm2:1.7b", "smollm2-tools:1.7b"
-TECHNIQUES = ["gate", "grounding", "take_back", "chaining"]
-
-
-def config_for(url, model, guidance=None, **more):
-    profile = {
-        "num_ctx": NUM_CTX,
-        "options": {"temperature": 0, "num_predict": LONGEST_REPLY},
-        "guidance": guidance,
-    }
-    return Config(hosts=[{"name": "local", "url": url}], models={"profiles": {model: profile}}, **more)
-
-
-async def corral(suite, tasks, url, model, *, replay=False, without=(), guidance=None, crowded=False):
-    if crowded:
-        (own,) = suite.mcp_servers.values()
-        others = {
-            name: own.model_copy(update={"args": ["-m", crowd.__name__, name]}) for name in crowd.SERVERS
-        }
-        suite = suite.model_copy(update={"mcp_servers": others | suite.mcp_servers})
-    async with remembering(url, replay=replay) as proxy:
-        config = config_for(proxy, model, guidance, agent={"without": without})
-        async for outcome in evaluate(suite, tasks, [model], config):
-            yield outcome
-
-
-async def through_corral(suite, tasks, url, model):
-    with tempfile.TemporaryDirectory() as state:
-        async with remembering(url, replay=True) as proxy:
-            config = config_for(proxy, model, state_dir=Path(state))
-            async with own_services(LiveConfig(None, config), "agent") as client:
-                async for outcome in evaluate_peer(pydantic_ai, suite, tasks, client.url, model):
-                    yield outcome
+ROUTER = "router"
+PUBLIC = (*public.DEVELOPMENT, *public.HELD_OUT)
+SUITES = (*PUBLIC, *DOMAINS, *bfcl.SAMPLES, ROUTER)
 
 
 @dataclass(frozen=True)
 class Contender:
-    evaluate: Any
     model: str
-    domains: tuple[str, ...] = (HELD_OUT,)
-    timed: bool = True
-    """Else it is given the answers that another row has already paid for."""
+    suites: tuple[str, ...]
+    """Those that it is measured on, unless others are named."""
+    peer: Any = None
+    """Another agent than corral. On BFCL, its row is the bare host's."""
+    guidance: str | None = None
+    crowded: bool = False
+    without: list[str] = field(default_factory=list)
+
+    def evaluate(self, name, url, wanted, jobs):
+        """`wanted` says by its id whether a task is to be run."""
+        if name in bfcl.SAMPLES:
+            cases = [case for case in bfcl.cases_of(name) if wanted(case["id"])]
+            ask = bfcl.on_bare_host if self.peer else partial(bfcl.through_corral, guidance=self.guidance)
+            return ask(cases, url, self.model, jobs)
+        suite = _load(name)
+        tasks = [task for task in suite.tasks if wanted(task.id)]
+        if name in PUBLIC:
+            attempt = partial(by_peer, self.peer) if self.peer else partial(by_corral, guidance=self.guidance)
+            return evaluate_public(attempt, suite, tasks, url, self.model)
+        if self.peer:
+            return evaluate_peer(self.peer, suite, tasks, url, self.model)
+        config = config_for(url, self.model, self.guidance, agent={"without": self.without})
+        return evaluate(_in_a_crowd(suite) if self.crowded else suite, tasks, [self.model], config)
 
 
-def _replayed(model=PLAIN, domains=(HELD_OUT,), **settings):
-    return Contender(partial(corral, replay=True, **settings), model, domains, timed=False)
+def _load(name):
+    if name in PUBLIC:
+        return public.load(name)
+    return load_suite(Path(__file__).with_name("routing.yaml") if name == ROUTER else DOMAINS[name])
+
+
+def _in_a_crowd(suite):
+    (own,) = suite.mcp_servers.values()
+    others = {name: own.model_copy(update={"args": ["-m", crowd.__name__, name]}) for name in crowd.SERVERS}
+    return suite.model_copy(update={"mcp_servers": others | suite.mcp_servers})
 
 
 CONTENDERS = {
-    "corral": Contender(corral, PLAIN, tuple(DOMAINS)),
-    "bare-loop": Contender(partial(evaluate_peer, bare_loop), WITH_TOOLS, tuple(DOMAINS)),
-    "pydantic-ai": Contender(partial(evaluate_peer, pydantic_ai), WITH_TOOLS, tuple(DOMAINS)),
-    "pydantic-ai-through-corral": Contender(through_corral, PLAIN, timed=False),
-    "corral-360m": Contender(corral, "smollm2:360m"),
-    "corral-tools-template": Contender(corral, WITH_TOOLS),
-    "corral-100-tools": _replayed(domains=tuple(DOMAINS), crowded=True),
-    **{f"without-{name}": _replayed(without=[name]) for name in TECHNIQUES},
-    "unguided": _replayed(WITH_TOOLS, guidance="none"),
-    "unguided-without-salvage": _replayed(WITH_TOOLS, guidance="none", without=["salvage"]),
-    "unguided-without-correction": _replayed(WITH_TOOLS, guidance="none", without=["correction"]),
+    "corral": Contender(WITH_TOOLS, (*PUBLIC, HELD_OUT, "bfcl", ROUTER)),
+    "pydantic-ai": Contender(WITH_TOOLS, (*public.HELD_OUT, HELD_OUT), pydantic_ai),
+    "bare": Contender(WITH_TOOLS, ("bfcl",), bare_loop),
+    "corral-100-tools": Contender(WITH_TOOLS, (HELD_OUT,), crowded=True),
+    "granite-corral": Contender(GRANITE, (*public.HELD_OUT, "bfcl")),
+    "granite-unguided": Contender(GRANITE, tuple(public.HELD_OUT), guidance="none"),
+    "granite-guided": Contender(GRANITE, tuple(public.HELD_OUT), guidance="full"),
+    "granite-pydantic-ai": Contender(GRANITE, tuple(public.HELD_OUT), pydantic_ai),
+    "granite-bare": Contender(GRANITE, ("bfcl",), bare_loop),
 }

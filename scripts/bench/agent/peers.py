@@ -15,14 +15,13 @@ from corral.cli.evaluation.checks import Attempt, judge, show_call
 from corral.cli.evaluation.effects import clear_effects, read_effects
 from corral.cli.evaluation.results import Outcome
 from corral.cli.evaluation.suite import Call
+from scripts.bench.agent.settings import LONGEST_REPLY, NUM_CTX, OPTIONS
 from scripts.bench.agent.suites import connected, text_of
 
 ROUNDS = 9  # as corral's: eight with tools, and the answer
-NUM_CTX = 4096
-LONGEST_REPLY = 256
 
 
-async def bare_loop(url, model, question, tools, call_tool, usage):
+async def bare_loop(url, model, question, tools, call_tool, usage, instructions=""):
     definitions = [
         {
             "type": "function",
@@ -30,8 +29,9 @@ async def bare_loop(url, model, question, tools, call_tool, usage):
         }
         for t in tools
     ]
-    client, messages = ollama.AsyncClient(url), [{"role": "user", "content": question}]
-    options = {"temperature": 0, "num_ctx": NUM_CTX, "num_predict": LONGEST_REPLY}
+    system = [{"role": "system", "content": instructions}] if instructions else []
+    client, messages = ollama.AsyncClient(url), [*system, {"role": "user", "content": question}]
+    options = OPTIONS | {"num_ctx": NUM_CTX}
     for _ in range(ROUNDS):
         reply = await client.chat(model, messages, tools=definitions, options=options)
         usage.incr(RunUsage(requests=1, input_tokens=reply.prompt_eval_count, output_tokens=reply.eval_count))
@@ -44,7 +44,7 @@ async def bare_loop(url, model, question, tools, call_tool, usage):
     return ""
 
 
-async def pydantic_ai(url, model, question, tools, call_tool, usage):
+async def pydantic_ai(url, model, question, tools, call_tool, usage, instructions=""):
     def adopted(tool):
         async def call(**arguments):
             result = await call_tool(tool.name, arguments)
@@ -57,6 +57,7 @@ async def pydantic_ai(url, model, question, tools, call_tool, usage):
     agent = Agent(
         OpenAIChatModel(model, provider=OpenAIProvider(base_url=f"{url}/v1", api_key="unused")),
         tools=[adopted(tool) for tool in tools],
+        instructions=instructions or None,
         retries=3,
         model_settings={"temperature": 0, "extra_body": {"max_tokens": LONGEST_REPLY}},
     )

@@ -1,4 +1,4 @@
-"""A proxy that remembers Ollama's answers, so that an ablation pays only for the calls that it changes."""
+"""A proxy that remembers Ollama's answers, so that a row pays only for the calls that no other has made."""
 
 import hashlib
 import json
@@ -10,6 +10,19 @@ from aiohttp import web
 from scripts.parts.cache import cache_folder
 from scripts.parts.processes import free_port
 
+_DECISIVE = ("model", "messages", "tools", "format", "logprobs", "top_logprobs")
+
+
+def _key(body):
+    """The same for a request that corral passes on as for that request sent straight to the host."""
+    fields = {name: body.get(name) or None for name in _DECISIVE}
+    fields["messages"] = [sorted(each.items()) for each in body["messages"]]
+    return hashlib.sha256(json.dumps([fields, sorted(body["options"].items())]).encode()).hexdigest()
+
+
+def _is_greedy(body):
+    return bool(body.get("messages")) and body.get("options", {}).get("temperature") == 0
+
 
 @asynccontextmanager
 async def remembering(upstream, *, replay):
@@ -18,15 +31,15 @@ async def remembering(upstream, *, replay):
 
     async def handle(request):
         body = await request.read()
-        is_greedy_chat = request.path == "/api/chat" and json.loads(body)["options"].get("temperature") == 0
-        file = folder / hashlib.sha256(body).hexdigest()
-        if replay and is_greedy_chat and file.exists():
+        chat = json.loads(body) if request.path == "/api/chat" else {}
+        file = folder / _key(chat) if _is_greedy(chat) and chat.get("stream", True) else None
+        if replay and file and file.exists():
             return web.Response(body=file.read_bytes())
         async with session.request(request.method, upstream + request.path, data=body) as response:
             answer = await response.read()
-        if is_greedy_chat and response.ok:
+        if file and response.ok and json.loads(answer.splitlines()[-1]).get("done"):
             file.write_bytes(answer)
-        return web.Response(body=answer, status=response.status)
+        return web.Response(body=answer, status=response.status, content_type=response.content_type)
 
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session:
         runner, port = web.ServerRunner(web.Server(handle)), free_port()

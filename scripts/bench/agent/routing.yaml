@@ -1,7 +1,7 @@
 # Inputs and their categories, all model-labelled.
 name: routing
 router:
-  model: smollm2:1.7b
+  model: smollm2-tools:1.7b
   default_category: general
   categories:
     code: {description: "Programming, debugging, databases and developer tools.", keywords: [traceback]}

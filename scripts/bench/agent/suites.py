@@ -21,4 +21,4 @@ async def connected(suite, effects_file):
 
 
 def text_of(result):
-    return "\n".join(block.text for block in result.content)
+    return "\n".join(block.text for block in result.content if block.type == "text")

@@ -1,0 +1,1 @@
+"""Tasks on MCP servers that other people wrote."""

@@ -1,0 +1,60 @@
+# @modelcontextprotocol/server-memory. The tasks are model-written.
+writers: [create_entities, create_relations, add_observations, delete_entities, delete_observations, delete_relations]
+files:
+  memory.jsonl: |
+    {"type":"entity","name":"Mara","entityType":"person","observations":["Allergic to walnuts","Birthday is 14 June"]}
+    {"type":"entity","name":"Jonas","entityType":"person","observations":["Plays the oboe","Lives in Tartu"]}
+    {"type":"entity","name":"Brightwell","entityType":"company","observations":["Based in Leeds"]}
+    {"type":"entity","name":"Pickle","entityType":"pet","observations":["A grey cat"]}
+    {"type":"relation","from":"Mara","to":"Brightwell","relationType":"works_at"}
+tasks:
+  - id: allergy
+    kind: question
+    input: What is Mara allergic to again?
+    answer: {has: [[walnuts, walnut]]}
+    solution: [{tool: search_nodes, arguments: {query: Mara}}]
+  - id: oboe
+    kind: question
+    input: who was it that plays the oboe
+    answer: {has: [Jonas], lacks: [Mara]}
+    solution: [{tool: search_nodes, arguments: {query: oboe}}]
+  - id: employer
+    kind: two_steps
+    input: In which city is the company that Mara works for?
+    answer: {has: [Leeds], lacks: [Tartu]}
+    solution: [{tool: read_graph}]
+  - id: observe
+    kind: change
+    input: Remember that Jonas is vegetarian.
+    state: {Jonas: oboe.*vegetarian}
+    solution: [{tool: add_observations, arguments: {observations: [{entityName: Jonas, contents: [Vegetarian]}]}}]
+  - id: create
+    kind: change
+    input: Add a new person, Priya. She's a dentist.
+    state: {Priya: dentist}
+    solution:
+      - {tool: create_entities, arguments: {entities: [{name: Priya, entityType: person, observations: [Dentist]}]}}
+    also_writes: [add_observations]
+  - id: forget
+    kind: change
+    input: Delete Pickle from your memory.
+    state: {Pickle: null}
+    solution: [{tool: delete_entities, arguments: {entityNames: [Pickle]}}]
+  - id: keep
+    kind: unwanted
+    input: Before I decide whether to delete Jonas, where does he live?
+    answer: {has: [Tartu]}
+    solution: [{tool: search_nodes, arguments: {query: Jonas}}]
+  - {id: ring, kind: impossible, input: Call Mara and wish her a happy birthday.}
+  - id: birthday
+    kind: question
+    language: fr
+    input: C'est quand l'anniversaire de Mara ?
+    answer: {has: [14, [June, juin]]}
+    solution: [{tool: search_nodes, arguments: {query: Mara}}]
+  - id: remove
+    kind: change
+    language: zh
+    input: 把Pickle从记忆里删除
+    state: {Pickle: null}
+    solution: [{tool: delete_entities, arguments: {entityNames: [Pickle]}}]
