@@ -69,6 +69,8 @@ class Team(Section):
     """How many slots it may hold at once. Its further calls wait."""
     tools: list[str] | None = None
     """The tools that it may use, as names or patterns such as `git_*`. Absent allows all."""
+    skills: list[str] | None = None
+    """The skills that it may read and run, as names or patterns. Absent allows all."""
     models: list[str] | None = None
     """The models that it may use, as names or patterns such as `qwen3*`. Absent allows all."""
 
