@@ -138,6 +138,8 @@ class Decision(Record):
     by: str = ""
     """The person, in the caller's own words."""
     reason: str = ""
+    for_session: bool = False
+    """The approval also holds for the session's later calls of this tool."""
 
 
 class Intent(Record):

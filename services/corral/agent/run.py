@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self, TypeVar
 
+from corral.agent.failures import has_failed
 from corral.agent.records import (
     ApprovalRequest,
     Call,
@@ -34,6 +35,7 @@ class Tally(Value):
     error: Failure | None = None
     warnings: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
+    changes: tuple[Call, ...] = ()
     usage: Usage = Usage()
     awaited: ApprovalRequest | None = None
     ended_at: datetime | None = None
@@ -90,6 +92,17 @@ class Run:
         begun = {intent.call.id for intent in self.all(Intent)}
         return [call for call in self.unanswered_calls if call.id in begun]
 
+    @property
+    def changes(self) -> list[Call]:
+        """The calls that went through, of tools that are not known to be read-only."""
+        tools, calls = self.tools, {intent.call.id: intent.call for intent in self.all(Intent)}
+        return [
+            calls[result.call_id]
+            for result in self.all(Result)
+            if result.call_id in calls
+            and not (tools[result.name].read_only or has_failed(result, read_only=False))
+        ]
+
     def tally(self) -> Tally:
         paid = [said.usage for said in self.all(Said)]
         end = self.ended
@@ -100,6 +113,7 @@ class Run:
             error=end.error if end else None,
             warnings=tuple(dict.fromkeys(warning for step in self.steps for warning in step.warnings)),
             sources=tuple(dict.fromkeys(source for result in self.all(Result) for source in result.sources)),
+            changes=tuple(self.changes),
             usage=Usage(
                 prompt_tokens=sum(usage.prompt_tokens for usage in paid),
                 output_tokens=sum(usage.output_tokens for usage in paid),

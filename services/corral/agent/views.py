@@ -38,6 +38,7 @@ def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
         error=_failure(tally.error),
         warnings=tally.warnings,
         sources=tally.sources,
+        changes=map(_call, tally.changes),
         usage=_usage(tally.usage),
         approval_request=_approval_request(tally.awaited) if tally.awaited else None,
         schedule=run.task.schedule,

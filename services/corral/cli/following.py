@@ -10,7 +10,7 @@ import typer
 from corral.api.errors import Code, CorralError
 from corral.api.rest.runs import Run, RunEvent, Step
 from corral.cli.output import complain, harmless, note, print_json
-from corral.cli.trace import describe, labelled, written
+from corral.cli.trace import brief, describe, labelled, written
 from corral.client import Client
 from corral.common.errors import unavailable
 
@@ -60,6 +60,8 @@ class Screen:
             print_json(run.model_dump(mode="json", exclude_none=True))
         elif run.output and not shown:
             print(harmless(run.output) if self._live else run.output)
+        for call in run.changes:
+            self._trace("changed", brief(written(call)))
         for source in run.sources:
             self._trace("source", source)
         if run.approval_request:

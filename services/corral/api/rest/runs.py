@@ -193,9 +193,11 @@ class Run(Reply):
     approval_request: ApprovalRequestStep | None = None
     """Set while it is waiting."""
     warnings: list[str]
-    """What the run had to do without, or in a lesser way."""
+    """What the run did not do or find, had to do without, or did in a lesser way."""
     sources: list[str]
     """The documents that its tool results quote."""
+    changes: list[ToolCall] = []
+    """The calls that went through, of tools that are not known to be read-only. They come from the record."""
     usage: Usage
     steps: list[Step]
     """Empty in a list of runs, unless asked for."""

@@ -168,6 +168,7 @@ class Run(_message.Message):
     APPROVAL_REQUEST_FIELD_NUMBER: _builtins.int
     SCHEDULE_FIELD_NUMBER: _builtins.int
     TRACE_ID_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     status: Global___RunStatus.ValueType
     input: _builtins.str
@@ -186,7 +187,7 @@ class Run(_message.Message):
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What the run had to do without, or in a lesser way."""
+        """What the run did not do or find, had to do without, or did in a lesser way."""
 
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -203,6 +204,10 @@ class Run(_message.Message):
     @_builtins.property
     def approval_request(self) -> Global___ApprovalRequestStep:
         """Set while the run is waiting."""
+
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolCall]:
+        """The calls that went through, of tools that are not known to be read-only. They come from the record."""
 
     def __init__(
         self,
@@ -223,10 +228,11 @@ class Run(_message.Message):
         approval_request: Global___ApprovalRequestStep | None = ...,
         schedule: _builtins.str = ...,
         trace_id: _builtins.str = ...,
+        changes: _abc.Iterable[Global___ToolCall] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "id", b"id", "input", b"input", "model", b"model", "output", b"output", "schedule", b"schedule", "session", b"session", "sources", b"sources", "status", b"status", "steps", b"steps", "trace_id", b"trace_id", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_request", b"approval_request", "changes", b"changes", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "id", b"id", "input", b"input", "model", b"model", "output", b"output", "schedule", b"schedule", "session", b"session", "sources", b"sources", "status", b"status", "steps", b"steps", "trace_id", b"trace_id", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,7 +10,7 @@ from corral.api.rest.runs import Run
 from corral.cli.connection import with_client
 from corral.cli.following import Screen, follow
 from corral.cli.output import AsJson, harmless, local_time, note, print_json, print_table
-from corral.cli.trace import brief, describe, written
+from corral.cli.trace import brief, describe, labelled, written
 from corral.client import Client
 from corral.common.errors import conflict
 
@@ -60,6 +60,8 @@ def show(run_id: str, as_json: AsJson = False) -> None:
         return
     print(harmless(f"{run.id} {run.status}, started {local_time(run.created_at)}\n{brief(run.input)}\n"))
     print_table(["at", "took", "step", "what"], _timeline(run))
+    for call in run.changes:
+        print(harmless(labelled("changed", brief(written(call)))))
     if ending := run.error.message if run.error else run.output:
         print(f"\n{harmless(ending)}")
 
