@@ -226,3 +226,30 @@ async def test_the_command_lists_runs_and_pauses(start, corral):
     assert (await corral("schedules", "pause", "job")).code == 0
     assert "0 0 1 1 * UTC  paused" in (await corral("schedules")).stdout
     assert "manual" in (await corral("schedules", "history", "job")).stdout
+
+
+async def test_a_schedule_that_crashes_holds_up_no_other(start):
+    stack = await start()
+    for name in ("broken", "job"):
+        await stack.client.put_schedule(name, **HOURLY)
+    long_due = datetime.now(UTC) - timedelta(seconds=5)
+    damage = update(ScheduleRow).filter_by(name="broken").values(settings_json="{", next_at=long_due)
+    await stack.runtime.database.write(lambda db: db.exec(damage))
+    assert [tick.outcome for tick in await history(stack, 1, "broken")] == ["failed"]
+
+    await stack.runtime.database.write(
+        lambda db: db.exec(update(ScheduleRow).filter_by(name="job").values(next_at=long_due))
+    )
+
+    assert [tick.outcome for tick in await history(stack, 1)] == ["started"]
+
+
+async def test_the_ticker_outlasts_a_crash(start, monkeypatch):
+    stack, crashes = await start(schedules={"job": HOURLY}), []
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "due", lambda *_: crashes.append(1) or 1 / 0)
+        await until(lambda: crashes)
+
+    await make_due(stack)
+
+    assert [tick.outcome for tick in await history(stack, 1)] == ["started"]

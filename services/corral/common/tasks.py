@@ -1,11 +1,13 @@
 """Tasks that live as long as a block."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
 import structlog
+
+from corral.api.errors import CorralError
 
 log = structlog.get_logger()
 
@@ -31,3 +33,22 @@ async def in_background(*work: Coroutine[Any, Any, Any]) -> AsyncIterator[None]:
         yield
     finally:
         await cancel_all(tasks)
+
+
+async def keep_repeating(
+    work: Callable[[], Awaitable[object]], seconds: float, *, at_once: bool = False
+) -> None:
+    """No failure ends the repetition. One that recurs is logged once, until the work has succeeded."""
+    last_failure = ""
+    await asyncio.sleep(0 if at_once else seconds)
+    while True:
+        try:
+            await work()
+            last_failure = ""
+        except Exception as error:
+            if repr(error) != last_failure and isinstance(error, CorralError):
+                log.warning("background work failed", cause=error.message)
+            elif repr(error) != last_failure:
+                log.exception("background work crashed")
+            last_failure = repr(error)
+        await asyncio.sleep(seconds)

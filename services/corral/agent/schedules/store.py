@@ -101,6 +101,15 @@ def take_tick(db: Session, row: ScheduleRow, now: datetime, run: Run | str, owne
     return tick
 
 
+def put_off(db: Session, row: ScheduleRow, until: datetime, cause: str) -> bool:
+    """Records a failed tick without reading the schedule's settings. False if another replica had it."""
+    if not db.exec(update(ScheduleRow).filter_by(**row.model_dump()).values(next_at=until)).rowcount:
+        return False
+    at = row.next_at or until
+    db.add(TickRow(id=sortable_id(), team=row.team, schedule=row.name, at=at, outcome="failed", detail=cause))
+    return True
+
+
 def tick_by_hand(db: Session, row: ScheduleRow, run: Run, owner: str) -> None:
     tick = TickRow(id=sortable_id(), team=row.team, schedule=row.name, at=run.created_at, outcome="manual")
     _start(db, tick, settings_of(row), run, owner)

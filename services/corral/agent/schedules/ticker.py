@@ -1,8 +1,6 @@
 """Starts the runs that are due. Every replica tries, and the database lets one have each tick."""
 
-import asyncio
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import structlog
 
@@ -10,16 +8,18 @@ from corral.agent.intake import run_for
 from corral.agent.run import Run
 from corral.agent.schedules import store
 from corral.agent.tables import ScheduleRow
-from corral.api.errors import CorralError
+from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.common import metrics
 from corral.common.config import Config
-from corral.common.errors import conflict
+from corral.common.errors import conflict, internal
 from corral.common.runtime import Runtime
+from corral.common.tasks import keep_repeating
 
 TICKS = metrics.counter("schedule_ticks_total", "Ticks of schedules, by outcome.", "outcome")
 
 _POLL_SECONDS = 0.5
+_PAUSE_AFTER_CRASH = timedelta(minutes=1)
 
 log = structlog.get_logger()
 
@@ -38,15 +38,26 @@ class Ticker:
         self._followed = config
 
     async def keep_ticking(self) -> None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            with suppress(CorralError):  # the database is away
-                await self.fire_due()
+        await keep_repeating(self.fire_due, _POLL_SECONDS)
 
     async def fire_due(self) -> None:
-        await self.follow_config()
-        for row in await self._database.read(store.due, datetime.now(UTC)):
+        try:
+            await self.follow_config()
+        finally:  # the schedules that are stored fire, whatever is wrong with a new one
+            for row in await self._database.read(store.due, datetime.now(UTC)):
+                await self._tick_or_put_off(row)
+
+    async def _tick_or_put_off(self, row: ScheduleRow) -> None:
+        """One schedule's fault must not hold up the others."""
+        try:
             await self._tick(row)
+        except Exception as error:
+            if isinstance(error, CorralError) and error.code is Code.UNAVAILABLE:  # the database
+                raise
+            log.exception("schedule crashed", schedule=row.name)
+            again = datetime.now(UTC) + _PAUSE_AFTER_CRASH
+            if await self._database.write(store.put_off, row, again, internal().message):
+                TICKS.labels("failed").inc()
 
     async def _tick(self, row: ScheduleRow) -> None:
         try:

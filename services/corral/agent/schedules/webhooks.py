@@ -4,7 +4,6 @@ import asyncio
 import hmac
 import time
 from base64 import b64encode
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,12 +13,12 @@ from sqlmodel import Session, col, or_, select, update
 
 from corral.agent.run import Tally
 from corral.agent.tables import RunRow, TickRow
-from corral.api.errors import CorralError
 from corral.common import metrics
 from corral.common.config.schedules import Webhook
 from corral.common.config.server import is_loopback
 from corral.common.jsontext import to_json
 from corral.common.runtime import Runtime
+from corral.common.tasks import keep_repeating
 
 SENT = metrics.counter("webhook_attempts_total", "Tries to deliver a run, by what came of them.", "delivery")
 
@@ -48,11 +47,11 @@ def _body(tick: TickRow, run: RunRow) -> bytes:
 
 
 async def keep_delivering(runtime: Runtime) -> None:
-    while True:
-        await asyncio.sleep(_POLL_SECONDS)
-        with suppress(CorralError):  # the database is away
-            ready = await runtime.database.read(_ready, datetime.now(UTC))
-            await asyncio.gather(*(_deliver(runtime, tick, run) for tick, run in ready))
+    async def deliver_ready() -> None:
+        ready = await runtime.database.read(_ready, datetime.now(UTC))
+        await asyncio.gather(*(_deliver(runtime, tick, run) for tick, run in ready))
+
+    await keep_repeating(deliver_ready, _POLL_SECONDS)
 
 
 async def _deliver(runtime: Runtime, tick: TickRow, run: RunRow | None) -> None:
