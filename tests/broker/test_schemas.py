@@ -58,3 +58,26 @@ def test_a_broken_schema_is_checked_by_its_sound_parts():
     check_arguments(schema, {"a": 1, "b": 1})
     with pytest.raises(ToolError, match="not of type 'integer'"):
         check_arguments(schema, {"a": "x"})
+
+
+@pytest.mark.parametrize("keyword", ["oneOf", "anyOf"])
+def test_alternatives_at_the_top_show_their_parameters(keyword):
+    def by(kind, **properties):
+        properties = {"by": {"const": kind}, **properties}
+        return {"type": "object", "properties": properties, "required": list(properties)}
+
+    options = [by("id", id={"type": "integer"}), by("name", name={"type": "string"}, id={"type": "string"})]
+    schema = {"type": "object", "properties": {"limit": {"type": "integer"}}, keyword: options}
+
+    assert schemas_of(schema).shown == {
+        "type": "object",
+        "properties": {
+            "by": {"enum": ["id", "name"]},
+            "id": {"anyOf": [{"type": "integer"}, {"type": "string"}]},
+            "name": {"type": "string"},
+            "limit": {"type": "integer"},
+        },
+        "required": ["by", "id"],
+    }
+    with pytest.raises(ToolError):
+        check_arguments(schema, {"by": "name", "id": 1})

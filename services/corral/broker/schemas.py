@@ -15,6 +15,7 @@ Schema = dict[str, Any]
 
 _MOST_NODES, _MOST_DEPTH = 500, 12
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_PLAIN = {"type", "description", "enum"}
 # Ollama drops these keywords before the model sees the schema.
 _LIMITS = {
     "minimum": "at least {}",
@@ -45,7 +46,7 @@ def schemas_of(original: Schema) -> Schemas:
 def _schemas_of(text: str) -> Schemas:
     """A schema that is itself broken would refuse every call, so its sound parts stand in for it."""
     original = json.loads(text)
-    shown = {"type": "object", "properties": {}} | _Fitter(original).fit(original, ())
+    shown = {"type": "object", "properties": {}} | _as_one_object(_Fitter(original).fit(original, ()))
     shown.pop("description", None)
     return Schemas(shown, shown if flaw_in(original) else original)
 
@@ -84,7 +85,7 @@ class _Fitter:
         options = [each for each in options if each.get("type") != "null"]
         if len(options) == 1:
             inherited += options
-        elif options and within:
+        elif options:
             own["anyOf"] = options
         return _merged([*inherited, own])
 
@@ -104,6 +105,34 @@ class _Fitter:
         if required := [name for name in _list_at(node, "required") if isinstance(name, str)]:
             fitted["required"] = required
         return fitted
+
+
+def _as_one_object(fitted: Schema) -> Schema:
+    """Ollama reads only `properties` at a schema's top, so those of its alternatives move there."""
+    own = {key: value for key, value in fitted.items() if key != "anyOf"}
+    options = [_as_one_object(each) for each in fitted.get("anyOf", ())]
+    forms: dict[str, list[Schema]] = {}
+    for option in options:
+        for name, form in option.get("properties", {}).items():
+            forms.setdefault(name, []).append(form)
+    if not forms:
+        return own
+    properties, common = {name: _any_of(each) for name, each in forms.items()}, own.get("properties", {})
+    required = [name for name in forms if all(name in option.get("required", ()) for option in options)]
+    merged = _merged([{"properties": properties} | ({"required": required} if required else {}), own])
+    merged["properties"] |= {name: properties[name] | common[name] for name in forms if name in common}
+    return merged
+
+
+def _any_of(forms: list[Schema]) -> Schema:
+    """One parameter, as several alternatives declare it."""
+    first, *others = distinct = list({to_json(form): form for form in forms}.values())
+    if not all(form.get("type") == first.get("type") and form.keys() <= _PLAIN for form in distinct):
+        return {"anyOf": distinct} if others else first
+    merged = {key: value for form in reversed(distinct) for key, value in form.items() if key != "enum"}
+    if all("enum" in form for form in distinct):
+        merged["enum"] = list({to_json(value): value for form in distinct for value in form["enum"]}.values())
+    return merged
 
 
 def _list_at(node: Schema, key: str) -> list[Any]:
