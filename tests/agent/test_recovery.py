@@ -101,6 +101,20 @@ async def test_two_runs_in_one_session_take_turns(start, ollama):
     assert seen[-3:] == ["One.", "echo: One.", "Two."]
 
 
+@pytest.mark.parametrize("broken", [["spans.working_on"], ["spans.working_on", "recorder.cut_short"]])
+async def test_a_crash_outside_the_loop_fails_the_run_and_frees_its_session(start, monkeypatch, broken):
+    monkeypatch.setattr("corral.agent.driver._STAND_BY_SECONDS", 0.01)
+    stack = await start()
+    with monkeypatch.context() as patch:
+        for name in broken:
+            patch.setattr(f"corral.agent.{name}", lambda *_: 1 / 0)
+        crashed = await stack.client.run("One.", session="s")
+
+    assert (crashed.status, crashed.error.code) == ("failed", "internal")
+    assert (await stack.client.run("Two.", session="s")).output == "echo: Two."
+    assert [run.status for run in (await stack.client.runs()).runs] == ["succeeded", "failed"]
+
+
 async def test_a_request_for_approval_expires(start, ollama, tmp_path):
     log = tmp_path / "calls"
     stack = await start(mcpServers={"kit": mcp_server("erase", log=log)}, agent={"approval_seconds": 0.01})

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import sys
 
@@ -9,7 +10,9 @@ from pydantic import ValidationError
 
 from corral.broker.commands.arguments import argument_list
 from corral.broker.tools import ToolError
+from corral.client import Client, CorralError
 from corral.common.config.commands import CommandConfig
+from tests.fakes.mcp_server import mcp_server
 from tests.fixtures.stack import until
 
 TAKES = {"properties": {"text": {"type": "string"}, "count": {}, "files": {"type": "array"}}}
@@ -88,12 +91,30 @@ async def test_a_timeout_kills_the_process_group(toolbox, tmp_path):
     slow = declared("-c", "/bin/sleep 600 & echo $! > pid; wait", command="sh", timeout_seconds=1)
     tools = await toolbox(commands={"slow": slow})
 
-    assert await tools.error("slow") == "slow gave no result within 1 s."
+    result = await tools("slow")
 
-    def is_dead():
-        try:
-            return psutil.Process(int((tmp_path / "pid").read_text())).status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
+    assert (result.text.endswith("slow gave no result within 1 s."), result.outcome_unknown) == (True, True)
+    await until(lambda: is_dead((tmp_path / "pid").read_text()))
 
-    await until(is_dead)
+
+def is_dead(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+async def test_no_command_or_server_outlives_a_killed_corral(corral):
+    slow = declared("-c", "/bin/sleep 60 & echo $! > pid.new; /bin/mv pid.new pid; wait", command="sh")
+    corral.configure(commands={"slow": slow}, mcpServers={"kit": mcp_server("pid", lingers=True)})
+    child, ready = await corral.serve()
+    async with Client(ready["http"]) as client:
+        server = (await client.call_tool("pid")).text
+        call = asyncio.create_task(client.call_tool("slow"))
+        await until((corral.folder / "pid").exists)
+
+        child.kill()
+
+        with pytest.raises(CorralError):
+            await call
+    await until(lambda: is_dead((corral.folder / "pid").read_text()) and is_dead(server))

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 from urllib.parse import urlsplit
@@ -86,7 +87,9 @@ async def test_a_noisy_or_hung_server_costs_at_most_one_error(toolbox, monkeypat
     assert await tools.text("noise") == "Done."
     before = await tools.text("pid")
 
-    assert await tools.error("hang") == "hang gave no result within 0.1 s."
+    assert await tools.error("hang") == (
+        "hang may have taken effect; its outcome is unknown. hang gave no result within 0.1 s."
+    )
 
     assert await tools.text("echo", text="Still here.") == "Still here."
     assert await tools.text("pid") != before
@@ -134,6 +137,98 @@ def test_a_block_pasted_from_another_client_works(tmp_path, monkeypatch):
 
     files, wiki, old = load_config(tmp_path / "mcp.json").mcp_servers.values()
 
-    assert (files.env, files.needs_approval) == ({"DEBUG": "true", "PORT": "1"}, None)
+    assert (files.env, files.auto_approve) == ({"DEBUG": "true", "PORT": "1"}, ["x"])
     assert (wiki.type, wiki.url) == ("http", "http://wiki/mcp")
     assert (old.headers, old.disabled) == ({"Key": "abc"}, True)
+
+
+@pytest.mark.parametrize(
+    ("texts", "data", "added"),
+    [
+        (["2 rooms"], {"rooms": ["Aula", "Attic"]}, True),
+        (["Room 1 of 2"], {"free": 1, "booked": 2}, True),
+        (['{\n  "b": 2,\n  "a": "é"\n}'], {"a": "é", "b": 2}, False),
+        (['Found: {"a": 1, "b": 2}'], {"a": 1, "b": 2}, False),
+        (["Hello."], {"result": "Hello."}, False),
+        (["Aula", "7"], {"result": ["Aula", "7"]}, False),
+        (['{"a": 1}', '{"a": 2}'], {"result": [{"a": 1}, {"a": 2}]}, False),
+    ],
+)
+def test_structured_content_is_added_unless_the_text_repeats_it(texts, data, added):
+    content = [types.TextContent(text=text) for text in texts]
+
+    lines = read_result(types.CallToolResult(content=content, structured_content=data)).text
+
+    assert lines == "\n".join([*texts, *[json.dumps(data, separators=(",", ":"))] * added])
+
+
+async def test_a_call_on_an_expired_session_is_sent_again(toolbox):
+    async with mcp_over_http("old") as server:
+        tools = await toolbox(mcpServers={"library": server})
+
+    async with mcp_over_http("old", urlsplit(server["url"]).port):
+        assert await tools.text("grow") == "Grown."
+        await tools.stack.stop()
+
+
+async def test_only_a_call_that_may_have_arrived_has_an_unknown_outcome(toolbox):
+    async with mcp_over_http("new") as server:
+        tools = await toolbox(mcpServers={"library": server, "kit": mcp_server("crash")})
+        lost = [await tools("behind_proxy"), await tools("crash")]
+        await tools.text("era")
+
+    never_sent = await tools("era")
+
+    assert [(each.is_error, each.outcome_unknown) for each in lost] == [(True, True)] * 2
+    assert (never_sent.is_error, never_sent.outcome_unknown) == (True, False)
+
+
+async def test_a_tool_that_breaks_the_spec_does_not_take_its_server_away(toolbox):
+    entries = [
+        {"name": "pid", "inputSchema": {}},
+        {"name": "erase", "description": 7, "annotations": {"readOnlyHint": "maybe"}, "outputSchema": []},
+        {"name": "echo", "inputSchema": {"properties": {"text": "string"}, "required": True}},
+        {"description": "It has no name."},
+    ]
+    tools = await toolbox(mcpServers={"kit": mcp_server("add", *entries)})
+
+    assert await tools.added() == ["add", "pid", "erase", "echo"]
+    assert (await tools.text("pid")).isdigit()
+    assert await tools.text("echo", text="Hi.") == "Hi."
+
+
+async def test_a_server_that_lists_slowly_is_kept(toolbox, monkeypatch):
+    monkeypatch.setattr("corral.broker.servers.supervisor._PROBE_SECONDS", 0.05)
+    monkeypatch.setattr("corral.broker.servers.supervisor._CHECK_SECONDS", 0.05)
+    kit = mcp_server("pid", "sleep", list_seconds=0.4)
+    tools = await toolbox(mcpServers={"kit": kit}, tools={"sleep": {"timeout_seconds": 0.05}})
+    before = await tools.text("pid")
+
+    await asyncio.sleep(1)
+    await tools.error("sleep", seconds=5)
+
+    assert await tools.text("pid") == before
+
+
+async def test_a_servers_instructions_reach_the_model_clipped(start, ollama):
+    servers = {
+        "kit": mcp_server("add", instructions="Count in metres. " * 100),
+        "unused": mcp_server("echo", instructions="Never shown.", exclude_tools=["*"]),
+    }
+    await (await start(mcpServers=servers)).client.run("Hi.")
+
+    system = ollama.requests[0].body["messages"][0]["content"]
+    assert system == f"About the tools of kit: {'Count in metres. ' * 46}".strip()
+
+
+async def test_progress_is_shown_and_extends_only_the_default_timeout(start, ollama, monkeypatch):
+    monkeypatch.setattr("corral.broker.calling._TIMEOUT_SECONDS", 1)
+    stack = await start(mcpServers={"kit": mcp_server("work")})
+    ollama.will_say(calls("work", steps=15, seconds=0.1), "Done.")
+
+    events = [event async for event in stack.client.stream_run("Work.")]
+
+    assert [e.step.tool_result.text for e in events if e.step and e.step.tool_result] == ["Worked."]
+    assert re.fullmatch(r"work: Working \(\d+ of 15\)", next(each.notice for each in events if each.notice))
+    stack.reconfigure(tools={"work": {"timeout_seconds": 0.3}})
+    assert "within 0.3 s" in (await stack.client.call_tool("work", {"steps": 99, "seconds": 0.1})).text

@@ -111,13 +111,13 @@ async def test_a_signal_ends_it_and_its_children(corral, ollama, command, ending
     else:
         child = await corral.spawn("run", "Think.")
         await until(lambda: ollama.in_flight)
-    (server,) = psutil.Process(child.pid).children()
+    server, watchdog = psutil.Process(child.pid).children()
 
     child.send_signal(ending)
     _, stderr = await child.communicate()
 
     assert (child.returncode, b"Traceback" in stderr) == (0 if command == "serve" else 128 + ending, False)
-    assert not server.is_running()
+    assert not (server.is_running() or watchdog.is_running())
 
 
 async def test_chat_keeps_its_history_and_ctrl_c_stops_only_the_answer(corral, ollama):

@@ -26,6 +26,10 @@ def _server(transport):
         await (ctx.notify_tools_changed() if transport == "new" else ctx.session.send_tool_list_changed())
         return "Grown."
 
+    @server.tool()
+    def behind_proxy() -> str:
+        return "No caller gets this."
+
     @server.resource("notes://hours", description="Opening hours")
     def hours() -> str:
         return "Nine to five."
@@ -42,6 +46,8 @@ def _guarded(app, transport):
         headers, answer = Headers(raw=scope.get("headers", [])), app
         if scope["type"] == "http" and headers.get("authorization") != f"Bearer {TOKEN}":
             answer = Response(status_code=401)
+        elif headers.get("mcp-name") == "behind_proxy":
+            answer = Response(status_code=504)
         elif transport != "new" and headers.get("mcp-protocol-version") == NEWER_ERA:
             answer = Response(status_code=400)
         await answer(scope, receive, send)

@@ -13,29 +13,35 @@ from pathlib import Path
 
 # The smallest PNG: one transparent pixel.
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
-READ_ONLY = {"readOnlyHint": True}
+READ_ONLY, ADDS = {"readOnlyHint": True}, {"destructiveHint": False}
 TOOLS = {  # name: description, the types of its arguments, hints
     "add": ("Add two numbers. The model never sees this.", {"a": "integer", "b": "integer"}, READ_ONLY),
     "echo": ("Repeat a text.", {"text": "string"}, READ_ONLY),
-    "note": ("Write a note down.", {"text": "string"}, {}),
+    "note": ("Write a note down.", {"text": "string"}, ADDS),
     "erase": ("Erase all notes.", {}, {"destructiveHint": True}),
+    "delete_all": ("Delete everything.", {}, None),
+    "work": ("Work in steps, and report each.", {"steps": "integer", "seconds": "number"}, ADDS),
     "fail": ("Always fail.", {}, READ_ONLY),
-    "sleep": ("Wait a while.", {"seconds": "number"}, {}),
-    "wait_for": ("Wait until a file exists.", {"path": "string"}, {}),
+    "sleep": ("Wait a while.", {"seconds": "number"}, ADDS),
+    "wait_for": ("Wait until a file exists.", {"path": "string"}, ADDS),
     "long": ("Give many numbered lines.", {"lines": "integer"}, READ_ONLY),
     "picture": ("Give a picture.", {}, READ_ONLY),
     "getenv": ("Give a variable of the environment.", {"name": "string"}, READ_ONLY),
     "pid": ("Give the server's process id.", {}, READ_ONLY),
-    "crash": ("End the server.", {}, {}),
-    "hang": ("Stop answering for good.", {}, {}),
-    "noise": ("Write rubbish to stdout and stderr.", {}, {}),
-    "grow": ("Add a tool to this server.", {"name": "string"}, {}),
+    "crash": ("End the server.", {}, ADDS),
+    "hang": ("Stop answering for good.", {}, ADDS),
+    "noise": ("Write rubbish to stdout and stderr.", {}, ADDS),
+    "grow": ("Add a tool to this server.", {"name": "string"}, ADDS),
 }
 
 
-def mcp_server(*tools, log=None, page_size=100, **settings):
-    """An entry of `mcpServers` that serves the named TOOLS, and writes each call to `log` as it begins."""
+def mcp_server(*tools, log=None, page_size=100, instructions=None, list_seconds=0, lingers=False, **settings):
+    """An entry of `mcpServers` that serves the named TOOLS, and writes each call to `log` as it begins.
+
+    A tool that is no name is listed as it is. A server that `lingers` does not end with its input.
+    """
     options = {"tools": tools or ["add"], "log": log and str(log), "page_size": page_size}
+    options |= {"instructions": instructions, "list_seconds": list_seconds, "lingers": lingers}
     return {"command": sys.executable, "args": ["-S", __file__, json.dumps(options)], **settings}
 
 
@@ -44,8 +50,9 @@ def calls_in(log):
 
 
 class Server:
-    def __init__(self, tools, log, page_size):
+    def __init__(self, tools, log, page_size, instructions, list_seconds, lingers):
         self.tools, self.log, self.page_size = tools, log, page_size
+        self.instructions, self.list_seconds, self.lingers = instructions, list_seconds, lingers
         self.writing = threading.Lock()
 
     def serve(self):
@@ -55,6 +62,7 @@ class Server:
                 self.record("cancelled", {})
             elif "id" in message:
                 threading.Thread(target=self.answer, args=[message], daemon=True).start()
+        time.sleep(60 * self.lingers)
 
     def send(self, **message):
         with self.writing:
@@ -77,17 +85,22 @@ class Server:
             "protocolVersion": params["protocolVersion"],
             "capabilities": {"tools": {"listChanged": True}},
             "serverInfo": {"name": "fake", "version": "1"},
-        }
+        } | ({"instructions": self.instructions} if self.instructions else {})
 
     def list_tools(self, params):
+        time.sleep(self.list_seconds)
         start = int(params.get("cursor", 0))
         end = start + self.page_size
-        page = {"tools": [describe(name) for name in self.tools[start:end]]}
+        page = {
+            "tools": [describe(each) if isinstance(each, str) else each for each in self.tools[start:end]]
+        }
         return page | ({"nextCursor": str(end)} if end < len(self.tools) else {})
 
     def call(self, params):
         name, arguments = params["name"], params.get("arguments") or {}
         self.record(name, arguments)
+        if name == "work":
+            arguments["token"] = params["_meta"]["progressToken"]
         if name == "picture":
             return {"content": [{"type": "image", "data": PIXEL, "mimeType": "image/png"}]}
         text = getattr(self, f"do_{name}")(**arguments)
@@ -104,6 +117,16 @@ class Server:
 
     def do_erase(self):
         return "Erased."
+
+    def do_delete_all(self):
+        return "Deleted."
+
+    def do_work(self, steps, seconds, token):
+        for step in range(1, steps + 1):
+            progress = {"progressToken": token, "progress": step, "total": steps, "message": "Working"}
+            self.send(method="notifications/progress", params=progress)
+            time.sleep(seconds)
+        return "Worked."
 
     def do_fail(self):
         return "It broke."
@@ -148,7 +171,9 @@ def describe(name):
     description, types, hints = TOOLS[name]
     properties = {key: {"type": kind} for key, kind in types.items()}
     schema = {"type": "object", "properties": properties, "required": list(types)}
-    return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
+    return {"name": name, "description": description, "inputSchema": schema} | (
+        {"annotations": hints} if hints else {}
+    )
 
 
 if __name__ == "__main__":

@@ -29,7 +29,14 @@ OPEN = {"/", "/v1/health", "/metrics", "/ui", "/ui/{name:path}"}
 ADMIN = {"/v1/hosts/{name}/drain", "/v1/hosts/{name}/undrain", "/v1/hosts/pull", "/v1/hosts/warm"}
 NOT_FOR_TEAMS = {
     common_pb2.ACCESS_ADMIN: {"DrainHost", "PullModel", "WarmModel"},
-    common_pb2.ACCESS_INTERNAL: {"CheckRate", "GetFleetMetrics", "ShareScheduler", "ForgetSalts"},
+    common_pb2.ACCESS_INTERNAL: {
+        "CheckRate",
+        "GetFleetMetrics",
+        "ShareScheduler",
+        "ForgetSalts",
+        "CallToolForRun",
+        "EraseRuns",
+    },
 }
 # With a name that another team uses too, these make or look at a thing of the caller's own.
 OWN_NAMESPACE = {

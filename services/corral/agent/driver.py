@@ -3,18 +3,22 @@
 import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import structlog
 
 from corral.agent import journal, spans
 from corral.agent.loop import Loop
 from corral.agent.recorder import POLL_SECONDS, Recorder
-from corral.agent.records import Decision, Ended
+from corral.agent.records import Decision, Ended, failure
 from corral.agent.run import Run
-from corral.api.errors import CorralError
-from corral.common.errors import conflict
+from corral.agent.tool_calls import show_progress
+from corral.api.errors import Code, CorralError
+from corral.common.config.server import DEFAULT_TEAM
+from corral.common.errors import conflict, internal
 from corral.common.runtime import Runtime
-from corral.common.trust import Caller, set_caller
+from corral.common.tasks import keep_repeating
+from corral.common.trust import Caller, set_caller, unknown_team
 
 _STAND_BY_SECONDS = 1
 _EXPIRY_SECONDS = 2
@@ -37,7 +41,8 @@ class Driver:
                 self._just_created[run.id] = stored
         return stored
 
-    async def cancel(self, run_id: str, team: str) -> Run:
+    async def cancel(self, run_id: str, team: str | None) -> Run:
+        """With no team, whoever's it is."""
         run = await self._recorder.end(run_id, team, Ended(status="cancelled"))
         self._just_created.pop(run_id, None)
         self._queue.interrupt(run_id)
@@ -55,15 +60,34 @@ class Driver:
     async def work_on(self, run_id: str) -> None:
         """The queue's handler. While another process owns the run it stands by, in case that one dies."""
         structlog.contextvars.bind_contextvars(run_id=run_id)
+        work = self._drive_if_ours
         while True:
-            with suppress(CorralError, journal.OvertakenError):  # the first: the database is away
-                run, is_ours = await self._claim(run_id)
-                if run is None:
+            try:
+                if await work(run_id):
                     return
-                if is_ours:
-                    await self._drive(run)
-                    return
+            except journal.OvertakenError:
+                pass
+            except Exception as error:
+                if not (isinstance(error, CorralError) and error.code is Code.UNAVAILABLE):  # the database
+                    log.exception("run crashed")
+                    work = self._fail if work == self._drive_if_ours else self._fail_unread
             await asyncio.sleep(_STAND_BY_SECONDS)
+
+    async def _drive_if_ours(self, run_id: str) -> bool:
+        """False while another process owns the run."""
+        run, is_ours = await self._claim(run_id)
+        if run and is_ours:
+            await self._drive(run)
+        return run is None or is_ours
+
+    async def _fail(self, run_id: str) -> bool:
+        """A run that stayed `running` with nobody to drive it would hold up its session for ever."""
+        await self._recorder.end(run_id, None, _crash())
+        return True
+
+    async def _fail_unread(self, run_id: str) -> bool:
+        await self._database.write(journal.end_unread, run_id, _crash())
+        return True
 
     async def _claim(self, run_id: str) -> tuple[Run | None, bool]:
         if run := self._just_created.pop(run_id, None):
@@ -72,10 +96,11 @@ class Driver:
 
     async def _drive(self, run: Run) -> None:
         set_caller(Caller(run.team, run_id=run.id))
+        show_progress.set(partial(self._recorder.watchers.notify, run.id))
         self._recorder.driven_here.add(run.id)
         try:
             with spans.working_on(run) as span:
-                run = await Loop(self._runtime, self._recorder, run, self._hold_for_handover).drive()
+                run = await Loop(self._runtime, self._recorder, run, self._before_move).drive()
                 spans.describe_outcome(span, run)
                 log.info("run ended" if run.ended else "run needs approval", status=run.tally().status)
         finally:
@@ -83,6 +108,12 @@ class Driver:
 
     def step_aside(self) -> None:
         self._leaving = True
+
+    async def _before_move(self, run: Run) -> None:
+        is_owners = self._runtime.embedded and run.team == DEFAULT_TEAM  # a command's own run needs no key
+        if not (is_owners or self._runtime.config.has_team(run.team)):
+            raise unknown_team(run.team)
+        await self._hold_for_handover(run)
 
     async def _hold_for_handover(self, run: Run) -> None:
         """Between two steps, a run can move to another process and lose nothing."""
@@ -97,19 +128,24 @@ class Driver:
 
     async def stop_those_ended_elsewhere(self) -> None:
         """A cancel may reach another replica, and a model call or a tool can take minutes."""
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            with suppress(CorralError):
-                if driven := list(self._recorder.driven_here):
-                    for run_id in await self._database.read(journal.ended_among, driven):
-                        self._queue.interrupt(run_id)
+        await keep_repeating(self._stop_ended, POLL_SECONDS)
+
+    async def _stop_ended(self) -> None:
+        if driven := list(self._recorder.driven_here):
+            for run_id in await self._database.read(journal.ended_among, driven):
+                self._queue.interrupt(run_id)
 
     async def wake_those_not_approved_in_time(self) -> None:
-        while True:
-            await asyncio.sleep(_EXPIRY_SECONDS)
-            with suppress(CorralError):
-                for run_id in await self._database.read(journal.with_expired_request, datetime.now(UTC)):
-                    await self._queue.start(run_id)
+        await keep_repeating(self._wake_expired, _EXPIRY_SECONDS)
+
+    async def _wake_expired(self) -> None:
+        for run_id in await self._database.read(journal.with_expired_request, datetime.now(UTC)):
+            await self._queue.start(run_id)
+
+
+def _crash() -> Ended:
+    bug = internal()
+    return failure(bug.code, bug.message)
 
 
 def _is_decided(run: Run, decision: Decision) -> bool:
@@ -117,6 +153,8 @@ def _is_decided(run: Run, decision: Decision) -> bool:
     if given := next((each for each in run.all(Decision) if each.call_id == decision.call_id), None):
         if given.verdict != decision.verdict:
             raise conflict(f"The request for this call has been settled as {given.verdict}.")
+        if decision.for_session and not given.for_session:
+            raise conflict("This call has been approved alone; approve the next one for the session.")
         return True
     if (request := run.awaited) is None:
         raise conflict(f"The run {run.id} does not wait for approval; `corral runs show` has its steps.")

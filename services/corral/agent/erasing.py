@@ -1,28 +1,25 @@
-"""Deletes runs and sessions, on request or by age, with the model's stored answers for them."""
+"""Deletes runs and sessions, on request or by age, with what other services hold of them."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-import structlog
 from sqlmodel import Session, col, delete, exists, select
 
 from corral.agent import listings
 from corral.agent.run import Run
 from corral.agent.schedules.store import forget_ticks_before
 from corral.agent.tables import RunRow, SessionRow
-from corral.api.errors import CorralError
+from corral.api.v1.broker_pb2 import EraseRunsRequest
 from corral.api.v1.checkpoint_pb2 import ForgetSaltsRequest
 from corral.common.errors import conflict
 from corral.common.runtime import Runtime
 from corral.common.sql import in_groups
+from corral.common.tasks import keep_repeating
 from corral.common.trust import Caller, acting_as
 
 _AT_ONCE = 500
 _SWEEP_SECONDS = 60
-
-log = structlog.get_logger()
 
 
 async def erase_run(runtime: Runtime, run: Run) -> None:
@@ -49,18 +46,14 @@ async def erase_old(runtime: Runtime) -> None:
 
 
 async def keep_erasing_old(runtime: Runtime) -> None:
-    while True:
-        await asyncio.sleep(_SWEEP_SECONDS)
-        try:
-            await erase_old(runtime)
-        except CorralError as error:
-            log.warning("old runs not deleted", cause=error.message)
+    await keep_repeating(lambda: erase_old(runtime), _SWEEP_SECONDS)
 
 
 async def _erase(runtime: Runtime, team: str, run_ids: Sequence[str]) -> None:
     for some in in_groups(run_ids, _AT_ONCE):
-        with acting_as(Caller(team)):  # answers first: with the runs gone, nothing would lead to them
+        with acting_as(Caller(team)):  # these first: with the runs gone, nothing would lead to them
             await runtime.peers.checkpoint.ForgetSalts(ForgetSaltsRequest(salts=some))
+            await runtime.peers.broker.EraseRuns(EraseRunsRequest(run_ids=some))
         await runtime.database.write(_delete, team, some)
 
 

@@ -128,6 +128,18 @@ def append(db: Session, run: Run, steps: Sequence[Step], owner: str | None) -> R
     return after
 
 
+def end_unread(db: Session, run_id: str, ending: Ended) -> None:
+    """Ends a run without reading its steps, for when reading them is what fails."""
+    row = db.get(RunRow, run_id, with_for_update=True)
+    if row is None or row.ended_at:
+        return
+    db.add(StepRow(run_id=run_id, position=row.step_count, kind=ending.kind, record_json=_encode(ending)))
+    tally = Tally(status=ending.status, error=ending.error, ended_at=ending.at)
+    row.status, row.ended_at, row.wake_at = ending.status, ending.at, None
+    row.tally_json = tally.model_dump_json(exclude_defaults=True)
+    row.step_count += 1
+
+
 def _columns_after(run: Run) -> dict[str, Any]:
     columns: dict[str, Any] = {"step_count": len(run.steps)}
     if isinstance(run.steps[-1], Routed | ApprovalRequest | Decision | Ended):
@@ -173,14 +185,17 @@ def steps_by_run(db: Session, run_ids: Sequence[str]) -> dict[str, list[Step]]:
 
 
 def earlier_runs(db: Session, run: Run) -> list[Run]:
-    """The runs of its session that are still in the prompt, oldest first."""
+    """The runs of its session that are still in the prompt, or hold an approval for it, oldest first."""
     session = db.get(SessionRow, (run.team, run.session))
-    in_prompt = select(RunRow).where(
-        col(RunRow.team) == run.team,
-        col(RunRow.session) == run.session,
-        col(RunRow.turn).between(session.first_turn_in_prompt if session else 0, run.turn - 1),
+    in_prompt = col(RunRow.turn) >= (session.first_turn_in_prompt if session else 0)
+    approves = sa.exists().where(
+        col(StepRow.run_id) == RunRow.id,
+        col(StepRow.kind) == "decision",
+        col(StepRow.record_json).contains('"for_session":true'),
     )
-    rows = list(db.exec(in_prompt.order_by(col(RunRow.turn))))
+    query = select(RunRow).filter_by(team=run.team, session=run.session)
+    query = query.where(col(RunRow.turn) < run.turn, in_prompt | approves)
+    rows = list(db.exec(query.order_by(col(RunRow.turn))))
     steps = steps_by_run(db, [row.id for row in rows])
     return [run_of(row).after(steps[row.id]) for row in rows]
 

@@ -1,13 +1,14 @@
 """What a run does next, decided from its stored steps and the time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
+from corral.agent.approvals import Approval, approval_for, decision_on
 from corral.agent.limits import over_limit
 from corral.agent.prompting import AskModel, Compact, next_prompt
-from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Result, Tool
+from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Tool
 from corral.agent.run import Run
 from corral.common.config.agent import AgentConfig
 
@@ -22,6 +23,10 @@ class CallTools:
     calls: tuple[Call, ...]
     """They run together."""
     tools: tuple[Tool, ...]
+    approvals: Mapping[str, Approval]
+    """By call id, for the broker to check."""
+    approval_wait: timedelta
+    """How long a request waits, if the broker asks for an approval that the run does not have."""
 
 
 @dataclass(frozen=True)
@@ -46,36 +51,48 @@ def next_move(
     if run.routed is None:
         move: Move | Ended = Prepare()
     elif calls := run.unanswered_calls:
-        move = _for_calls(run, calls, now + timedelta(seconds=config.approval_seconds))
+        move = _for_calls(run, earlier, calls, now, timedelta(seconds=config.approval_seconds))
     else:
         move = next_prompt(run, run.routed, earlier, config, overflowed)
     if isinstance(move, Ended):
         return Store(move)
-    if not isinstance(move, Store) and (ending := over_limit(run, _steps_in(move), now)):
+    if not isinstance(move, Store) and (ending := over_limit(run, _steps_in(move, run), now)):
         return Store(ending)
     return move
 
 
-def _steps_in(move: Move) -> int:
-    return len(move.calls) if isinstance(move, CallTools) else int(isinstance(move, AskModel))
+def _steps_in(move: Move, run: Run) -> int:
+    if isinstance(move, CallTools):
+        return sum(call not in run.calls_under_way for call in move.calls)  # those are counted already
+    return int(isinstance(move, AskModel))
 
 
-def _for_calls(run: Run, calls: list[Call], expiry: datetime) -> CallTools | Store:
+def _for_calls(
+    run: Run, earlier: Sequence[Run], calls: list[Call], now: datetime, wait: timedelta
+) -> CallTools | Store:
     tools, first = run.tools, calls[0]
-    tool = tools[first.name]
-    if first in run.calls_under_way and not _may_repeat(tool):
-        text = _interrupted(first)
-        return Store(_not_run(first, text, outcome_unknown=True, warnings=(text,)))
-    if tool.needs_approval:
-        decision = next((each for each in run.all(Decision) if each.call_id == first.id), None)
-        if decision is None:
-            return Store(ApprovalRequest(call=first, expires_at=expiry))
-        if decision.verdict != "approved":
-            return Store(_not_run(first, _refusal(decision), refused=True))
-    together = takewhile(
-        lambda call: tools[call.name].read_only and not tools[call.name].needs_approval, calls
-    )
-    return CallTools(tuple(together) or (first,), tuple(tools.values()))
+    if first in _sent(run) and not _may_repeat(tools[first.name]):
+        return Store(_interrupted(first))
+    if (decision := decision_on(first, run)) and decision.verdict != "approved":
+        return Store(_not_run(first, _refusal(decision), refused=True))
+    approvals = {call.id: approval for call in calls if (approval := approval_for(call, run, earlier))}
+
+    def may_go(call: Call) -> bool:
+        return call.id in approvals or not (tools[call.name].needs_approval or decision_on(call, run))
+
+    if not may_go(first):
+        return Store(ApprovalRequest(call=first, expires_at=now + wait))
+    together = takewhile(lambda call: tools[call.name].read_only and may_go(call), calls)
+    return CallTools(tuple(together) or (first,), tuple(tools.values()), approvals, wait)
+
+
+def _sent(run: Run) -> list[Call]:
+    """The calls with no result that may have reached their tools.
+
+    A request for approval after a call's intent means that the broker refused to run it.
+    """
+    last = {step.call.id: step for step in run.steps if isinstance(step, Intent | ApprovalRequest)}
+    return [call for call in run.unanswered_calls if isinstance(last.get(call.id), Intent)]
 
 
 def _may_repeat(tool: Tool) -> bool:
@@ -92,11 +109,11 @@ def _not_run(call: Call, text: str, **marks: object) -> Result:
     return Result(call_id=call.id, name=call.name, text=text, is_error=True).model_copy(update=marks)
 
 
-def _interrupted(call: Call) -> str:
-    return f"{call.name} was interrupted. Its outcome is unknown, and it was not run again."
+def _interrupted(call: Call) -> Result:
+    text = f"{call.name} was interrupted. Its outcome is unknown, and it was not run again."
+    return _not_run(call, text, outcome_unknown=True, warnings=(text,))
 
 
-def cut_short(run: Run, ending: Ended) -> Ended:
-    """The ending, with a warning for each call that may have changed something unseen."""
-    unknown = [_interrupted(call) for call in run.calls_under_way if not run.tools[call.name].read_only]
-    return ending.model_copy(update={"warnings": (*ending.warnings, *unknown)})
+def cut_short(run: Run, ending: Ended) -> list[Result | Ended]:
+    """The ending, after a result for each call that may have changed something. Later runs read those."""
+    return [*(_interrupted(call) for call in _sent(run) if not run.tools[call.name].read_only), ending]

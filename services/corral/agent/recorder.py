@@ -57,17 +57,18 @@ class Recorder:
         finally:
             self._stalled.pop(run.id, None)
 
-    async def load(self, run_id: str, team: str) -> Run:
+    async def load(self, run_id: str, team: str | None) -> Run:
+        """With no team, whoever's it is."""
         run = await self._database.read(journal.load, run_id) if run_id.isprintable() else None
-        if run is None or run.team != team:
+        if run is None or team not in (None, run.team):
             raise _no_run(run_id)
         return run
 
-    async def end(self, run_id: str, team: str, ending: Ended, owner: str | None = None) -> Run:
+    async def end(self, run_id: str, team: str | None, ending: Ended, owner: str | None = None) -> Run:
         """Takes the run's next index, so whoever works on it loses their next insert."""
         while not (run := await self.load(run_id, team)).ended:
             try:
-                return await self.append(run, [cut_short(run, ending)], owner)
+                return await self.append(run, cut_short(run, ending), owner)
             except journal.OvertakenError:
                 if owner:
                     raise

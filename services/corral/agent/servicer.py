@@ -14,7 +14,7 @@ from corral.agent.records import Decision
 from corral.agent.run import Run
 from corral.agent.schedules.servicer import ScheduleRpcs
 from corral.agent.schedules.ticker import Ticker
-from corral.agent.views import listed_run_view, run_view, session_view
+from corral.agent.views import bare_run_view, listed_run_view, run_view, session_view
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.errors import invalid, too_large
@@ -59,12 +59,15 @@ class AgentServicer(ScheduleRpcs):
                 yield pb.WatchRunResponse(event=event)
 
     async def CancelRun(self, request: pb.CancelRunRequest) -> pb.CancelRunResponse:
-        run = await asyncio.shield(self._driver.cancel(request.id, current_caller().team))
-        return pb.CancelRunResponse(run=run_view(run))
+        caller = current_caller()
+        run = await asyncio.shield(self._driver.cancel(request.id, None if caller.admin else caller.team))
+        return pb.CancelRunResponse(run=run_view(run) if run.team == caller.team else bare_run_view(run))
 
     async def DecideCall(self, request: pb.DecideCallRequest) -> pb.DecideCallResponse:
         if request.verdict not in (pb.VERDICT_APPROVED, pb.VERDICT_DENIED):
             raise invalid("The verdict must be approved or denied.")
+        if request.for_session and request.verdict != pb.VERDICT_APPROVED:
+            raise invalid("Only an approval can hold for a session; leave out `for_session`.")
         if len(request.reason) > _LONGEST_REASON:
             raise too_large(f"The reason is over {_LONGEST_REASON} characters; shorten it.")
         decision = Decision(
@@ -73,6 +76,7 @@ class AgentServicer(ScheduleRpcs):
             team=current_caller().team,
             by=checked_name(request.by, "by"),
             reason=request.reason,
+            for_session=request.for_session,
         )
         return pb.DecideCallResponse(
             run=run_view(await asyncio.shield(self._driver.decide(request.id, decision)))

@@ -1,37 +1,47 @@
 """A run's calls to its tools, through the broker."""
 
 import asyncio
+from collections.abc import Callable
+from contextvars import ContextVar
+from datetime import UTC, datetime
 
 from corral.agent.moves import CallTools
 from corral.agent.preparing import tool_of
-from corral.agent.records import Call, Result
+from corral.agent.records import ApprovalRequest, Call, Result
 from corral.agent.shortlist import FIND_TOOLS, find_tools
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import broker_pb2
 from corral.common.jsontext import to_json
-from corral.common.peers import Peers
+from corral.common.peers import Peers, streaming
 from corral.common.tasks import cancel_all
 
 # With these the broker has refused the call. With any other error it may have run.
 _REFUSALS = (Code.NOT_FOUND, Code.PERMISSION_DENIED, Code.INVALID_ARGUMENT, Code.RESOURCE_EXHAUSTED)
 
+show_progress: ContextVar[Callable[[str], None]] = ContextVar("show_progress")
+"""Tells those who watch the run that this task drives how far a tool has come."""
 
-async def call_tools(move: CallTools, peers: Peers) -> list[Result]:
+
+async def call_tools(move: CallTools, peers: Peers) -> list[Result | ApprovalRequest]:
+    """If the broker wants an approval, the request for it comes last. A run waits on one at a time."""
     tasks = [asyncio.create_task(_call(call, move, peers)) for call in move.calls]
     try:
-        return await asyncio.gather(*tasks)
+        steps = await asyncio.gather(*tasks)
     finally:
         await cancel_all(task for task in tasks if not task.done())
+    requests = [step for step in steps if isinstance(step, ApprovalRequest)]
+    return [*(step for step in steps if isinstance(step, Result)), *requests[:1]]
 
 
-async def _call(call: Call, move: CallTools, peers: Peers) -> Result:
+async def _call(call: Call, move: CallTools, peers: Peers) -> Result | ApprovalRequest:
     tool = next(tool for tool in move.tools if tool.name == call.name)
     if tool == FIND_TOOLS:
         return find_tools(call, move.tools)
     try:
-        request = broker_pb2.CallToolRequest(name=call.name, arguments_json=to_json(call.arguments))
-        outcome = await peers.broker.CallTool(request)
+        outcome = await _ask_broker(call, move, peers)
     except CorralError as error:
+        if error.reason == "needs_approval" and call.id not in move.approvals:  # the config has changed
+            return ApprovalRequest(call=call, expires_at=datetime.now(UTC) + move.approval_wait)
         if error.code not in _REFUSALS:
             raise
         return Result(call_id=call.id, name=call.name, text=error.message, is_error=True)
@@ -40,8 +50,26 @@ async def _call(call: Call, move: CallTools, peers: Peers) -> Result:
         name=call.name,
         text=outcome.text,
         is_error=outcome.is_error,
+        outcome_unknown=outcome.outcome_unknown and not tool.idempotent,  # the mark forbids a repeat
+        warnings=(outcome.text,) if outcome.outcome_unknown else (),
         images=tuple(outcome.images),
         sources=tuple(outcome.sources),
         unlocked=tuple(map(tool_of, outcome.unlocked)),
         keep=tool.keep_results and not outcome.is_error,
     )
+
+
+async def _ask_broker(call: Call, move: CallTools, peers: Peers) -> broker_pb2.CallToolResponse:
+    request = broker_pb2.CallToolForRunRequest(call=_message(call))
+    if approval := move.approvals.get(call.id):
+        request.approval.call.CopyFrom(_message(approval.call))
+        request.approval.for_session = approval.for_session
+    async with streaming(peers.broker.CallToolForRun(request)) as messages:
+        async for message in messages:
+            if message.HasField("progress"):
+                show_progress.get()(f"{call.name}: {message.progress}")
+    return message.result
+
+
+def _message(call: Call) -> broker_pb2.CallToolRequest:
+    return broker_pb2.CallToolRequest(name=call.name, arguments_json=to_json(call.arguments))

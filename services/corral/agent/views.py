@@ -51,6 +51,13 @@ def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
     return view
 
 
+def bare_run_view(run: Run) -> pb.Run:
+    """For an admin, who may stop another team's run but not read it."""
+    whole = run_view(run)
+    kept = ("id", "status", "usage", "created_at", "ended_at")
+    return pb.Run(**{field.name: value for field, value in whole.ListFields() if field.name in kept})
+
+
 def listed_run_view(row: RunRow, steps: Sequence[Step] = ()) -> pb.Run:
     return run_view(journal.run_of(row).after(steps), Tally.model_validate_json(row.tally_json))
 
@@ -95,7 +102,7 @@ def _body(step: Step) -> object:
             return _approval_request(step)
         case Decision():
             return pb.DecisionStep(
-                **step.model_dump(include={"call_id", "team", "by", "reason"}),
+                **step.model_dump(include={"call_id", "team", "by", "reason", "for_session"}),
                 verdict=pb.Verdict.Value(f"VERDICT_{step.verdict.upper()}"),
             )
         case Intent():

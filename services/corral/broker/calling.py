@@ -1,24 +1,35 @@
 """One call of a tool: admitted, checked, limited, recorded, and its result made fit for a prompt."""
 
 import asyncio
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 
 import structlog
 
 from corral.api.errors import CorralError
+from corral.api.v1 import broker_pb2 as pb
+from corral.broker.approval import check_approval
 from corral.broker.audit import audited
 from corral.broker.catalog import Catalog
 from corral.broker.long_results import READ_MORE, cut
+from corral.broker.registry import allowed
 from corral.broker.schemas import check_arguments
-from corral.broker.tools import Arguments, Result, Tool, ToolError
+from corral.broker.team_limits import TeamLimits
+from corral.broker.tools import Arguments, NoResultError, Result, Tool, ToolError, report_progress
+from corral.broker.turns import Turns
 from corral.common import metrics, tracing
 from corral.common.database import Database, storable
-from corral.common.errors import denied, not_found
-from corral.common.jsontext import to_json
+from corral.common.errors import not_found
+from corral.common.jsontext import parse_object
 from corral.common.trust import current_caller
 
 CALLS = metrics.counter("tool_calls_total", "Tool calls, by outcome.", "tool", "outcome")
 CALL_SECONDS = metrics.histogram("tool_call_seconds", "Time of a tool call.", "tool")
+
+_TIMEOUT_SECONDS, _LONGEST_WITH_PROGRESS = 60, 3600
+_LONGEST_PROGRESS_LINE = 200
 
 log = structlog.get_logger()
 
@@ -26,47 +37,111 @@ log = structlog.get_logger()
 class Calls:
     def __init__(self, catalog: Catalog, database: Database) -> None:
         self._catalog, self._database = catalog, database
-        self._turns: dict[tuple[str, int], asyncio.Semaphore] = {}
+        self._turns: dict[tuple[str, int, bool], Turns] = {}
+        self._limits = TeamLimits()
 
-    async def make(self, name: str, arguments: Arguments) -> Result:
-        tool, caller = (await self._catalog.tools()).get(name), current_caller()
-        recorded = to_json(self._catalog.redact.within(arguments))
+    async def make_direct(self, call: pb.CallToolRequest) -> Result:
+        """One that is over its team's limits is refused before it is parsed or recorded."""
+        team = current_caller().team
+        with self._limits.admitted(team, self._catalog.config.team(team), time.monotonic()):
+            return await self.make(call, None, lambda line: None)
+
+    async def make(
+        self, call: pb.CallToolRequest, approval: pb.Approval | None, on_progress: Callable[[str], None]
+    ) -> Result:
+        name, arguments = call.name, parse_object(call.arguments_json or "{}", "arguments")
+        tool, recorded = (await self._catalog.tools()).get(name), self._catalog.redact.within(arguments)
         async with audited(self._database, name, recorded, ahead=bool(tool and not tool.read_only)) as record:
             record.outcome = "refused"
             if not tool:
                 raise not_found(f"There is no tool '{name[:80]}'; `corral tools` lists them.")
-            if tool.needs_approval and not (caller.service and caller.run_id):  # the edge is a service too
-                raise denied(f"'{name}' needs approval, so only a run may call it; use `corral run`.")
+            check_approval(tool, call, current_caller(), approval)
             about: tracing.Attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
             with tracing.span(f"execute_tool {name}", about) as span:
-                record.outcome, result = await self._attempt(tool, arguments)
+                record.outcome, result = await self._in_its_turn(tool, arguments, on_progress)
                 if result.is_error:
                     tracing.mark_failed(span, record.outcome)
         CALLS.labels(name, record.outcome).inc()
         CALL_SECONDS.labels(name).observe(record.seconds)
-        result = self._cleaned(result)
+        result = replace(
+            result, text=self._clean(result.text), sources=tuple(map(self._clean, result.sources))
+        )
         if tool.keep_results or name == READ_MORE:
             return result
         return await cut(result, tool.max_result_chars, self._database)
 
-    async def _attempt(self, tool: Tool, arguments: Arguments) -> tuple[str, Result]:
-        most = tool.max_concurrent_calls
-        turn = self._turns.setdefault((tool.name, most), asyncio.Semaphore(most))
+    def _turns_of(self, tool: Tool) -> Turns:
+        users = sum(
+            bool(allowed({tool.name: tool}, each.tools)) for each in self._catalog.config.teams.values()
+        )
+        _, most, is_shared = key = (tool.name, tool.max_concurrent_calls, users > 1)
+        if key not in self._turns:
+            self._turns[key] = Turns(most, is_shared=is_shared)
+        return self._turns[key]
+
+    async def _in_its_turn(
+        self, tool: Tool, arguments: Arguments, on_progress: Callable[[str], None]
+    ) -> tuple[str, Result]:
+        """The wait has a clock of its own: a call that began with no time left would end as unknown."""
+        turns, team = self._turns_of(tool), current_caller().team
+        seconds = tool.timeout_seconds or _TIMEOUT_SECONDS
+        with ExitStack() as held:
+            try:
+                check_arguments(tool.schema, arguments)
+                async with asyncio.timeout(seconds):
+                    await turns.take(team)
+                    held.callback(turns.give_back, team)
+                    await tool.until_ready()
+            except TimeoutError:
+                return "timeout", Result(f"{tool.name} was busy for {seconds:g} s, and was not run.", True)
+            except ToolError as error:
+                return "error", Result(str(error), is_error=True)
+            except Exception:
+                return "error", Result(_crashed(tool), is_error=True)
+            return await self._run(tool, arguments, seconds, on_progress)
+
+    async def _run(
+        self, tool: Tool, arguments: Arguments, seconds: float, on_progress: Callable[[str], None]
+    ) -> tuple[str, Result]:
+        now = asyncio.get_running_loop().time
+        started, limit, is_running = now(), asyncio.timeout(seconds), True
+
+        def report(line: str) -> None:
+            if is_running and not limit.expired():
+                on_progress(self._clean(line)[:_LONGEST_PROGRESS_LINE])
+                if tool.timeout_seconds is None:  # a limit that the config sets is firm
+                    limit.reschedule(min(now() + seconds, started + _LONGEST_WITH_PROGRESS))
+
+        reporting = report_progress.set(report)
         try:
-            check_arguments(tool.schema, arguments)
-            async with asyncio.timeout(tool.timeout_seconds), turn:
+            async with limit:
                 result = await tool.run(arguments)
         except TimeoutError:
-            return "timeout", Result(f"{tool.name} gave no result within {tool.timeout_seconds:g} s.", True)
+            allowed_seconds = round((limit.when() or started) - started, 2)
+            return "timeout", _no_result(tool, f"{tool.name} gave no result within {allowed_seconds:g} s.")
+        except NoResultError as error:
+            return "error" if tool.read_only else "unknown", _no_result(tool, str(error))
         except (ToolError, CorralError) as error:
             result = Result(str(error), is_error=True)
         except Exception:  # whatever a server makes its SDK raise, it costs one tool error
-            log.exception("tool crashed", tool=tool.name)
-            result = Result(f"{tool.name} failed; the server's log has the cause.", is_error=True)
+            return "error" if tool.read_only else "unknown", _no_result(tool, _crashed(tool))
+        finally:
+            is_running = False
+            report_progress.reset(reporting)
         return "error" if result.is_error else "ok", result
 
-    def _cleaned(self, result: Result) -> Result:
-        def clean(text: str) -> str:
-            return self._catalog.redact(storable(text.encode(errors="replace").decode()))
+    def _clean(self, text: str) -> str:
+        return self._catalog.redact(storable(text.encode(errors="replace").decode()))
 
-        return replace(result, text=clean(result.text), sources=tuple(map(clean, result.sources)))
+
+def _crashed(tool: Tool) -> str:
+    log.exception("tool crashed", tool=tool.name)
+    return f"{tool.name} failed; the server's log has the cause."
+
+
+def _no_result(tool: Tool, cause: str) -> Result:
+    if tool.read_only:
+        return Result(cause, is_error=True)
+    return Result(
+        f"{tool.name} may have taken effect; its outcome is unknown. {cause}", True, outcome_unknown=True
+    )

@@ -17,10 +17,12 @@ from corral.broker.skills.tools import skill_tools
 from corral.broker.tools import Tool
 from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
+from corral.common.config.server import DEFAULT_TEAM, Team
 from corral.common.secrets import Redactor, secrets_of
 from corral.common.trust import current_caller
 
 _RESCAN_SECONDS = 2
+_REMOVED = Team(tools=[], skills=[])
 
 
 class Catalog:
@@ -39,23 +41,37 @@ class Catalog:
         self.redact = Redactor(self._secrets)
         self.pool.configure(config.mcp_servers)
 
-    async def shelf(self) -> Shelf:
+    async def _rescan(self) -> None:
         if time.monotonic() - self._scanned_at > _RESCAN_SECONDS:
             shelf = await asyncio.to_thread(scan, self.config.skills) if self.config.skills else Shelf()
             self._scanned_at = time.monotonic()
             if shelf != self._shelf:
                 self._shelf = shelf
-        return self._shelf
+
+    async def shelf(self) -> Shelf:
+        """The skills that the caller's team may use."""
+        await self._rescan()
+        return self._callers_shelf()
+
+    def _callers_shelf(self) -> Shelf:
+        return self._shelf.only(self._team.skills)
+
+    @property
+    def _team(self) -> Team:
+        """A team that was removed keeps nothing. The default one is a command's own, and needs no key."""
+        name, teams = current_caller().team, self.config.teams
+        return _REMOVED if teams and name not in (*teams, DEFAULT_TEAM) else self.config.team(name)
 
     @property
     def allow_list(self) -> list[str] | None:
-        team = self.config.teams.get(current_caller().team)
-        return None if team is None or team.tools is None else [*team.tools, READ_MORE]
+        patterns = self._team.tools
+        return None if patterns is None else [*patterns, READ_MORE]
 
     async def tools(self) -> dict[str, Tool]:
         """Those that the caller's team may use."""
         await self.pool.warmed_up()
-        sources = (self.config, await self.shelf(), *(each.offers for each in self.pool.servers.values()))
+        await self._rescan()
+        sources = (self.config, self._shelf, *(each.offers for each in self.pool.servers.values()))
         if sources != self._made_from:  # which is quick while they are the same objects
             self._tools, self._made_from = self._gather(), sources
         return allowed(self._tools, self.allow_list)
@@ -63,8 +79,8 @@ class Catalog:
     def _gather(self) -> dict[str, Tool]:
         config = self.config
         own = [
-            *skill_tools(self._shelf),
-            *file_tools(config.files, self.redact),
+            *(skill_tools(self._callers_shelf) if self._shelf.skills else ()),
+            *file_tools(config.files, self.redact, by_team=bool(config.teams)),
             *web_tools(config.fetch),
             CURRENT_TIME,
             CALCULATE,

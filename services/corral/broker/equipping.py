@@ -10,7 +10,7 @@ from corral.broker.knowledge.tool import SEARCH_KNOWLEDGE, about
 from corral.broker.likeness import Likeness
 from corral.broker.registry import has_tag
 from corral.broker.schemas import schemas_of
-from corral.broker.sentences import first_sentence
+from corral.broker.sentences import first_sentence, shortened
 from corral.broker.skills.library import Shelf
 from corral.broker.skills.tools import LOAD_SKILL, loaded
 from corral.broker.tools import Tool, always
@@ -18,6 +18,7 @@ from corral.common.jsontext import to_json
 from corral.common.secrets import Redactor
 
 _MOST_SKILLS = 6
+_INSTRUCTIONS_PER_SERVER, _INSTRUCTIONS_IN_ALL = 800, 2000
 
 
 async def equip(
@@ -41,12 +42,25 @@ async def equip(
             response.skills.add(name=skill.name, description=first_sentence(redact(skill.description)))
             offered.append(LOAD_SKILL)
     response.tools.extend(describe(tools[name], redact) for name in dict.fromkeys(offered) if name in tools)
+    parts = [*_server_instructions(catalog, {tool.source for tool in response.tools}), response.instructions]
+    response.instructions = "\n\n".join(filter(None, parts))
     for each in response.tools:
         is_useful = tools[each.name].useful_for
         each.called_for = is_useful is not always and is_useful(request.input)
     if len(response.tools) > catalog.config.agent.max_tools:
         await _add_likeness(request.input, response, likeness)
     return response
+
+
+def _server_instructions(catalog: Catalog, sources: set[str]) -> list[str]:
+    """Of the servers whose tools the run has. They are clipped, since small models have small windows."""
+    texts = {
+        name: catalog.redact(text)
+        for name, server in catalog.pool.servers.items()
+        if sources & {f"mcp:{name}", f"resources:{name}"} and (text := server.offers.instructions.strip())
+    }
+    most = min(_INSTRUCTIONS_PER_SERVER, _INSTRUCTIONS_IN_ALL // (len(texts) or 1))
+    return [f"About the tools of {name}: {shortened(text, most)}" for name, text in texts.items()]
 
 
 def _warnings(catalog: Catalog, shelf: Shelf, tags: Sequence[str]) -> Iterator[str]:
@@ -83,5 +97,5 @@ def describe(tool: Tool, redact: Redactor) -> pb.Tool:
         read_only=tool.read_only,
         idempotent=tool.idempotent or tool.read_only,
         keep_results=tool.keep_results,
-        needs_approval=tool.needs_approval,
+        needs_approval=tool.waits_for_approval,
     )

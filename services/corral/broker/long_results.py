@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from typing import Any
 
 from sqlmodel import Session, col, delete
 
 from corral.api.errors import CorralError
+from corral.broker.erasing import is_erased
 from corral.broker.tables import ResultPartRow
 from corral.broker.tools import Arguments, Result, Tool, ToolError, once_unlocked, takes, text
 from corral.common.database import Database, storable
@@ -46,17 +48,20 @@ def _pieces(whole: str, most_chars: int) -> Iterator[str]:
 async def cut(result: Result, most_chars: int, database: Database) -> Result:
     if len(result.text) <= most_chars:
         return result
-    name, team, now = f"r{secrets.token_hex(4)}", current_caller().team, datetime.now(UTC)
+    name, caller = f"r{secrets.token_hex(4)}", current_caller()
+    whose = {"team": caller.team, "run_id": caller.run_id, "created_at": datetime.now(UTC)}
     first, *rest = parts_of(result.text, most_chars, name)
-    rows = [
-        {"team": team, "id": f"{name}-{number}", "text": part, "created_at": now}
-        for number, part in enumerate(rest, 2)
-    ]
+    rows = [whose | {"id": f"{name}-{number}", "text": part} for number, part in enumerate(rest, 2)]
     try:
-        await database.write(add_missing, table_of(ResultPartRow), rows)
+        await database.write(_keep, caller.run_id, rows)
     except CorralError:  # the tool has run, and must not seem not to have
         return replace(result, text=f"{result.text[:most_chars]}\n[The rest could not be kept.]")
     return replace(result, text=first, unlocks=(*result.unlocks, READ_MORE))
+
+
+def _keep(db: Session, run_id: str, rows: list[dict[str, Any]]) -> None:
+    if not is_erased(db, run_id):
+        add_missing(db, table_of(ResultPartRow), rows)
 
 
 def read_more_tool(database: Database) -> Tool:

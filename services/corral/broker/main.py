@@ -1,12 +1,10 @@
 """Starts the broker."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
-from corral.api.errors import CorralError
-from corral.broker import audit, long_results
+from corral.broker import audit, erasing, long_results
 from corral.broker.catalog import Catalog
 from corral.broker.embedding import Embedder
 from corral.broker.knowledge.search import Search
@@ -14,7 +12,7 @@ from corral.broker.knowledge.tool import search_tool
 from corral.broker.servers.pool import ServerPool
 from corral.broker.servicer import BrokerServicer
 from corral.common.runtime import Runtime, Service
-from corral.common.tasks import in_background
+from corral.common.tasks import in_background, keep_repeating
 
 _SWEEP_SECONDS = 600
 
@@ -23,18 +21,17 @@ _SWEEP_SECONDS = 600
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
     database, embedder = runtime.database, Embedder(runtime.live_config, runtime.peers)
     search = Search(database, embedder)
-    async with aclosing(ServerPool()) as pool, in_background(_keep_sweeping(runtime)):
+    sweeping = keep_repeating(lambda: _sweep(runtime), _SWEEP_SECONDS, at_once=True)
+    async with aclosing(ServerPool()) as pool, in_background(sweeping):
         catalog = Catalog(
             runtime.live_config, pool, [search_tool(search), long_results.read_more_tool(database)]
         )
         yield Service(BrokerServicer(catalog, database, embedder, search), pool.all_tried)
 
 
-async def _keep_sweeping(runtime: Runtime) -> None:
-    while True:
-        now = datetime.now(UTC)
-        with suppress(CorralError):  # the database is away
-            await runtime.database.write(long_results.forget_old, now)
-            if days := runtime.config.audit_days:
-                await runtime.database.write(audit.forget_before, now - timedelta(days=days))
-        await asyncio.sleep(_SWEEP_SECONDS)
+async def _sweep(runtime: Runtime) -> None:
+    now = datetime.now(UTC)
+    await runtime.database.write(long_results.forget_old, now)
+    await runtime.database.write(erasing.forget_old, now)
+    if days := runtime.config.audit_days:
+        await runtime.database.write(audit.forget_before, now - timedelta(days=days))

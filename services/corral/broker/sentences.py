@@ -18,3 +18,12 @@ def first_sentence(description: str) -> str:
     if len(sentence) <= MAX_CHARS:
         return sentence
     return textwrap.wrap(sentence, MAX_CHARS - 1)[0] + "…"
+
+
+def shortened(text: str, most_chars: int) -> str:
+    """Its start, up to the end of a sentence or a line if one is in the later half."""
+    if len(text) <= most_chars:
+        return text
+    start = text[: most_chars - 1]
+    end = max([start.rfind("\n"), *(match.end() for match in _SENTENCE_END.finditer(start))])
+    return start[:end].rstrip() if end > most_chars // 2 else f"{start}…"

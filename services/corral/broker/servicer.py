@@ -1,6 +1,9 @@
 """The broker's RPCs for tools, skills and prompts."""
 
 import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
 
 from corral.api.errors import CorralError
 from corral.api.v1 import broker_pb2 as pb
@@ -9,6 +12,7 @@ from corral.broker.calling import Calls
 from corral.broker.catalog import Catalog
 from corral.broker.embedding import Embedder
 from corral.broker.equipping import describe, equip
+from corral.broker.erasing import erase_runs
 from corral.broker.knowledge import store
 from corral.broker.knowledge.search import Search
 from corral.broker.knowledge.servicer import KnowledgeRpcs
@@ -16,11 +20,14 @@ from corral.broker.likeness import Likeness
 from corral.broker.registry import has_tag
 from corral.broker.sentences import first_sentence
 from corral.broker.skills.library import bundled_files
+from corral.broker.tools import Result
 from corral.common.database import Database
 from corral.common.errors import denied
-from corral.common.jsontext import parse_object
 from corral.common.paging import page_size
+from corral.common.tasks import cancel_all
 from corral.common.trust import current_caller
+
+_PROGRESS_SECONDS = 0.25
 
 
 class BrokerServicer(KnowledgeRpcs):
@@ -33,13 +40,31 @@ class BrokerServicer(KnowledgeRpcs):
         return await equip(request, self._catalog, self._likeness, [each.name for each in collections])
 
     async def CallTool(self, request: pb.CallToolRequest) -> pb.CallToolResponse:
-        result = await self._calls.make(
-            request.name, parse_object(request.arguments_json or "{}", "arguments")
-        )
+        return await self._response(await self._calls.make_direct(request))
+
+    async def CallToolForRun(
+        self, request: pb.CallToolForRunRequest
+    ) -> AsyncIterator[pb.CallToolForRunResponse]:
+        newest: deque[str] = deque(maxlen=1)  # a tool may report faster than anyone reads
+        calling = asyncio.create_task(self._calls.make(request.call, request.approval, newest.append))
+        try:
+            while not (await asyncio.wait([calling], timeout=_PROGRESS_SECONDS))[0]:
+                if newest:
+                    yield pb.CallToolForRunResponse(progress=newest.pop())
+            yield pb.CallToolForRunResponse(result=await self._response(calling.result()))
+        finally:
+            await cancel_all([calling])
+
+    async def EraseRuns(self, request: pb.EraseRunsRequest) -> pb.EraseRunsResponse:
+        await self._database.write(erase_runs, list(filter(None, request.run_ids)), datetime.now(UTC))
+        return pb.EraseRunsResponse()
+
+    async def _response(self, result: Result) -> pb.CallToolResponse:
         tools = await self._catalog.tools() if result.unlocks else {}
         return pb.CallToolResponse(
             text=result.text,
             is_error=result.is_error,
+            outcome_unknown=result.outcome_unknown,
             images=result.images,
             sources=result.sources,
             unlocked=[
@@ -68,10 +93,10 @@ class BrokerServicer(KnowledgeRpcs):
             "tool": request.tool,
             "run_id": request.run_id,
         }
-        rows = await self._database.read(audit.calls, wanted, request.page_token, size + 1)
+        rows, token = await self._database.read(audit.calls, wanted, request.page_token, size)
         return pb.ListToolCallsResponse(
-            calls=[pb.ToolCallRecord(**row.model_dump(exclude={"id"})) for row in rows[:size]],
-            next_page_token=rows[size - 1].id if len(rows) > size else "",
+            calls=[pb.ToolCallRecord(**row.model_dump(exclude={"id"})) for row in rows],
+            next_page_token=token,
         )
 
     async def ListSkills(self, request: pb.ListSkillsRequest) -> pb.ListSkillsResponse:

@@ -32,6 +32,16 @@ class ResultPartRow(SQLModel, table=True):
     id: str = Field(primary_key=True)
     text: str
     created_at: datetime = Field(index=True)
+    run_id: str | None = Field(default=None, index=True)
+
+
+class ErasedRunRow(SQLModel, table=True):
+    """A run that was deleted lately. A call of its own that is still ending must store no content."""
+
+    __tablename__ = "broker_erased_runs"
+
+    run_id: str = Field(primary_key=True)
+    at: datetime = Field(index=True)
 
 
 class CollectionRow(SQLModel, table=True):

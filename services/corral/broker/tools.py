@@ -1,6 +1,7 @@
 """What every source of tools provides, and what a call gives back."""
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,10 +21,24 @@ class Result:
     sources: tuple[str, ...] = ()
     unlocks: tuple[str, ...] = ()
     """The names of tools that this result makes useful."""
+    outcome_unknown: bool = False
+    """The call may have taken effect, though it gave no result."""
 
 
 class ToolError(Exception):
     """A failure that the model is told about, in words that let it do better."""
+
+
+class NoResultError(ToolError):
+    """The call may have reached the tool, and what came of it is not known."""
+
+
+report_progress: ContextVar[Callable[[str], None]] = ContextVar("report_progress")
+"""While a tool runs: takes a line that says how far it has come."""
+
+
+async def _ready_at_once() -> None:
+    pass
 
 
 def always(_: str) -> bool:
@@ -46,7 +61,10 @@ class Tool:
     tags: tuple[str, ...] = ()
     read_only: bool = False
     idempotent: bool = False
-    needs_approval: bool = False
+    destructive: bool = False
+    """Unless it is read-only, it may destroy something."""
+    needs_approval: bool | None = None
+    """What the config says, if it does."""
     keep_results: bool = False
     useful_for: Callable[[str], bool] = always
     """Whether a run on this input is offered the tool."""
@@ -54,9 +72,17 @@ class Tool:
     """A regular expression. The tool gives way to a configured one whose name has a match."""
     policy: ToolPolicy = field(default_factory=ToolPolicy)
     """What the config says beside its server or command."""
-    timeout_seconds: float = 60
+    until_ready: Callable[[], Awaitable[object]] = _ready_at_once
+    """Returns when a call can be sent, as after its server's restart."""
+    timeout_seconds: float | None = None
     max_concurrent_calls: int = 8
     max_result_chars: int = 6000
+
+    @property
+    def waits_for_approval(self) -> bool:
+        if self.needs_approval is None:
+            return self.destructive and not self.read_only
+        return self.needs_approval
 
 
 def takes(*optional: str, **properties: dict[str, Any]) -> dict[str, Any]:

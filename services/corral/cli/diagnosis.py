@@ -1,10 +1,13 @@
 """What `corral doctor` makes of the config and of what the services report."""
 
+import glob
+import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from corral.api.rest.fleet import Host, Model
 from corral.api.rest.health import Health
+from corral.api.rest.tools import Tool
 from corral.common.config import Config
 from corral.common.names import canonical_model
 
@@ -23,6 +26,21 @@ def about_services(health: Health) -> Iterator[Finding]:
     for part in health.mcp_servers:
         text = "it runs" if part.healthy else f"{part.error} Check its entry under `mcpServers`."
         yield Finding("ok" if part.healthy else "problem", f"MCP server {part.name}", text)
+
+
+def about_approvals(tools: list[Tool]) -> Iterator[Finding]:
+    if waiting := [tool.name for tool in tools if tool.needs_approval]:
+        yield Finding("ok", "approvals", f"these tools wait for a person: {', '.join(waiting)}")
+
+
+def how_to_run_unasked(tools: list[Tool]) -> str:
+    """With the lines for the config. Empty if no tool waits."""
+    patterns = [json.dumps(glob.escape(tool.name)) for tool in tools if tool.needs_approval]
+    if not patterns:
+        return ""
+    advice = "To let a tool run without approval, put its line last under `tools` in the config."
+    advice += " For one that only reads, write `read_only: true` instead."
+    return "\n".join([advice, "tools:", *(f"  {each}: {{needs_approval: false}}" for each in patterns)])
 
 
 def about_hosts(hosts: list[Host]) -> Iterator[Finding]:

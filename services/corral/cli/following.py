@@ -81,8 +81,9 @@ async def follow(client: Client, events: AsyncGenerator[RunEvent, None], screen:
             return await client.get_run(run_id)
         call = last.approval_request.call
         screen.end_line()
-        if (await _ask(f"Run {harmless(written(call))}? [y/N] ")).lower() in ("y", "yes"):
-            await client.approve(run_id, call.id, by=getpass.getuser())
+        question = f"Run {written(call)}? [y/N, or s for every {call.name} of this session] "
+        if (answer := (await _ask(harmless(question))).lower()) in ("y", "yes", "s", "session"):
+            await client.approve(run_id, call.id, by=getpass.getuser(), for_session=answer[0] == "s")
         else:
             await client.deny(run_id, call.id, by=getpass.getuser(), reason=await _ask("Why not? "))
         events = client.watch_run(run_id, from_index=last.index + 1)

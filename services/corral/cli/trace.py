@@ -34,7 +34,8 @@ def describe(step: Step) -> Iterator[tuple[str, str]]:
         yield "approval", written(step.approval_request.call)  # whole, since this is what is approved
     if decision := step.decision:
         who = f" by {decision.by or decision.team}" if decision.team else ""
-        yield decision.verdict, f"{decision.call_id}{who} {decision.reason}".strip()
+        scope = ", for the session" if decision.for_session else ""
+        yield decision.verdict, f"{decision.call_id}{who}{scope} {decision.reason}".strip()
     if step.summary:
         yield "history", "shortened to fit the model's window"
     for warning in step.warnings:

@@ -57,8 +57,9 @@ class RunCalls(Transport):
     async def cancel_run(self, run_id: str) -> Run:
         return await self._call(Run, "POST", f"/v1/runs/{segment(run_id)}/cancel")
 
-    async def approve(self, run_id: str, call_id: str, *, by: str = "") -> Run:
-        body = DecisionRequest(call_id=call_id, by=by)
+    async def approve(self, run_id: str, call_id: str, *, by: str = "", for_session: bool = False) -> Run:
+        """With `for_session`, the tool's later calls in this run and its session go ahead too."""
+        body = DecisionRequest(call_id=call_id, by=by, for_session=for_session)
         return await self._call(Run, "POST", f"/v1/runs/{segment(run_id)}/approve", body)
 
     async def deny(self, run_id: str, call_id: str, *, by: str = "", reason: str = "") -> Run:

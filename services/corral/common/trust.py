@@ -51,6 +51,10 @@ def hash_key(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
+def unknown_team(name: str) -> CorralError:
+    return denied(f"The team '{name}' is not in the config, so it may do nothing; add it under `teams`.")
+
+
 class Gatekeeper:
     """Turns credentials into a Caller, and a Caller into credentials for the next service."""
 
@@ -63,6 +67,8 @@ class Gatekeeper:
 
     def _learn_keys(self, config: Config) -> None:
         self.asks_for_keys = bool(config.teams)
+        # corral's own chores act as the default team, and a stranger's health check as none.
+        self._known_teams = {*config.teams, DEFAULT_TEAM, ""}
         self._callers = self._owner | {
             digest: Caller(name, team.admin)
             for name, team in config.teams.items()
@@ -85,6 +91,13 @@ class Gatekeeper:
             caller = Caller(team, "corral-admin" in metadata, metadata.get("corral-run", ""), service=True)
         else:
             caller = self.identify(metadata.get("authorization", ""))
+        # Work that a team began, such as a batch, outlasts its keys. Internal calls tidy up after it.
+        if (
+            self.asks_for_keys
+            and caller.team not in self._known_teams
+            and access != common_pb2.ACCESS_INTERNAL
+        ):
+            raise unknown_team(caller.team)
         if access == common_pb2.ACCESS_ADMIN and not caller.admin:
             raise denied(f"Team '{caller.team}' is not an admin; use the key of a team with `admin: true`.")
         if access == common_pb2.ACCESS_INTERNAL and not caller.service:

@@ -52,6 +52,8 @@ class DecisionRequest(Request):
     """The person who decides, for the record."""
     reason: str = ""
     """The model reads the reason for a denial."""
+    for_session: bool = False
+    """Also approves this tool's later calls, with any arguments, in this run and the rest of its session."""
 
 
 class RouteRequest(Request):
@@ -129,6 +131,8 @@ class DecisionStep(Reply):
     """Whose key gave it."""
     by: str
     reason: str
+    for_session: bool = False
+    """The approval also holds for the session's later calls of this tool."""
 
 
 class ToolCallStep(Reply):
@@ -143,7 +147,7 @@ class ToolResultStep(Reply):
     text: str
     is_error: bool
     outcome_unknown: bool
-    """The call was interrupted, may have taken effect, and was not run again."""
+    """The call timed out or was interrupted, may have taken effect, and was not run again."""
     sources: list[str]
 
 
@@ -222,7 +226,7 @@ class RunEvent(Reply):
     reset: bool | None = None
     """Discard the pieces since the last step: the turn starts again."""
     notice: str | None = None
-    """Why the run makes no progress just now."""
+    """What the run waits for just now, such as a tool's progress."""
 
 
 class RunPage(Reply):

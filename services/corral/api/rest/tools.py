@@ -31,6 +31,8 @@ class CallRequest(Request):
 class CallResult(Reply):
     text: str
     is_error: bool
+    outcome_unknown: bool = False
+    """The call may have taken effect, though it gave no result."""
     images: list[str]
     """Base64."""
     sources: list[str]
@@ -43,8 +45,9 @@ class CallRecord(Reply):
     """Empty for a direct call."""
     tool: str
     arguments: dict[str, Any]
+    """Clipped beyond 4,000 characters, and empty once its run is deleted."""
     outcome: str
-    """`ok`, `error`, `timeout`, `cancelled` or `refused`; `unknown` while it runs, or if its broker died."""
+    """`ok`, `error`, `timeout`, `cancelled` or `refused`; `unknown` while it runs, or if its end was lost."""
     seconds: float
 
 

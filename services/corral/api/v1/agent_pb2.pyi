@@ -478,6 +478,7 @@ class DecisionStep(_message.Message):
     TEAM_FIELD_NUMBER: _builtins.int
     BY_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    FOR_SESSION_FIELD_NUMBER: _builtins.int
     call_id: _builtins.str
     verdict: Global___Verdict.ValueType
     team: _builtins.str
@@ -485,6 +486,8 @@ class DecisionStep(_message.Message):
     by: _builtins.str
     """The person, in the caller's own words."""
     reason: _builtins.str
+    for_session: _builtins.bool
+    """The approval also holds for the session's later calls of this tool."""
     def __init__(
         self,
         *,
@@ -493,10 +496,11 @@ class DecisionStep(_message.Message):
         team: _builtins.str = ...,
         by: _builtins.str = ...,
         reason: _builtins.str = ...,
+        for_session: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "call_id", b"call_id", "reason", b"reason", "team", b"team", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "call_id", b"call_id", "for_session", b"for_session", "reason", b"reason", "team", b"team", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -539,7 +543,7 @@ class ToolResultStep(_message.Message):
     text: _builtins.str
     is_error: _builtins.bool
     outcome_unknown: _builtins.bool
-    """The call was interrupted, may have taken effect, and was not run again."""
+    """The call timed out or was interrupted, may have taken effect, and was not run again."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -636,7 +640,7 @@ class RunEvent(_message.Message):
     started: _builtins.bool
     """Always the first event."""
     notice: _builtins.str
-    """Why the run makes no progress just now, for a person."""
+    """What the run waits for just now, such as a tool's progress, for a person."""
     @_builtins.property
     def step(self) -> Global___Step: ...
     @_builtins.property
@@ -915,6 +919,7 @@ class DecideCallRequest(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     BY_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    FOR_SESSION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The run."""
     call_id: _builtins.str
@@ -924,6 +929,8 @@ class DecideCallRequest(_message.Message):
     """The person who decides, for the record."""
     reason: _builtins.str
     """The model reads the reason for a denial."""
+    for_session: _builtins.bool
+    """Also approves this tool's later calls, with any arguments, in this run and the rest of its session."""
     def __init__(
         self,
         *,
@@ -932,10 +939,11 @@ class DecideCallRequest(_message.Message):
         verdict: Global___Verdict.ValueType = ...,
         by: _builtins.str = ...,
         reason: _builtins.str = ...,
+        for_session: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "call_id", b"call_id", "id", b"id", "reason", b"reason", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "call_id", b"call_id", "for_session", b"for_session", "id", b"id", "reason", b"reason", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

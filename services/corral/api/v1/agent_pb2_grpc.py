@@ -187,6 +187,7 @@ class AgentServiceServicer:
 
     def CancelRun(self, request, context):
         """Ends a run, and stops its model call or tools. A run that has ended is returned unchanged.
+        An admin may cancel any team's run, and gets only its id, status, usage and times.
         NOT_FOUND  the team has no such run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -197,7 +198,7 @@ class AgentServiceServicer:
         """Approves or denies the call that a run waits on. The run goes on in the background.
         Sending the same verdict again succeeds and changes nothing.
         NOT_FOUND            the team has no such run.
-        INVALID_ARGUMENT     the verdict is neither approved nor denied.
+        INVALID_ARGUMENT     the verdict is neither approved nor denied, or a denial is `for_session`.
         FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -205,7 +206,7 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteRun(self, request, context):
-        """Deletes a run, and the model's stored answers for it.
+        """Deletes a run, the model's stored answers for it, and the arguments in its audit records.
         NOT_FOUND            the team has no such run.
         FAILED_PRECONDITION  it has not ended; cancel it first.
         """

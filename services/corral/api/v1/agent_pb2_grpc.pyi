@@ -45,17 +45,18 @@ class AgentServiceStub:
     """
     CancelRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.CancelRunRequest, _agent_pb2.CancelRunResponse]
     """Ends a run, and stops its model call or tools. A run that has ended is returned unchanged.
+    An admin may cancel any team's run, and gets only its id, status, usage and times.
       NOT_FOUND  the team has no such run.
     """
     DecideCall: _aio.UnaryUnaryMultiCallable[_agent_pb2.DecideCallRequest, _agent_pb2.DecideCallResponse]
     """Approves or denies the call that a run waits on. The run goes on in the background.
     Sending the same verdict again succeeds and changes nothing.
       NOT_FOUND            the team has no such run.
-      INVALID_ARGUMENT     the verdict is neither approved nor denied.
+      INVALID_ARGUMENT     the verdict is neither approved nor denied, or a denial is `for_session`.
       FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
     """
     DeleteRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteRunRequest, _agent_pb2.DeleteRunResponse]
-    """Deletes a run, and the model's stored answers for it.
+    """Deletes a run, the model's stored answers for it, and the arguments in its audit records.
       NOT_FOUND            the team has no such run.
       FAILED_PRECONDITION  it has not ended; cancel it first.
     """
@@ -169,6 +170,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_agent_pb2.CancelRunRequest, _abc.Awaitable[_agent_pb2.CancelRunResponse]],
     ) -> _abc.Awaitable[_agent_pb2.CancelRunResponse]:
         """Ends a run, and stops its model call or tools. A run that has ended is returned unchanged.
+        An admin may cancel any team's run, and gets only its id, status, usage and times.
           NOT_FOUND  the team has no such run.
         """
 
@@ -181,7 +183,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         """Approves or denies the call that a run waits on. The run goes on in the background.
         Sending the same verdict again succeeds and changes nothing.
           NOT_FOUND            the team has no such run.
-          INVALID_ARGUMENT     the verdict is neither approved nor denied.
+          INVALID_ARGUMENT     the verdict is neither approved nor denied, or a denial is `for_session`.
           FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
         """
 
@@ -191,7 +193,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.DeleteRunRequest,
         context: _aio.ServicerContext[_agent_pb2.DeleteRunRequest, _abc.Awaitable[_agent_pb2.DeleteRunResponse]],
     ) -> _abc.Awaitable[_agent_pb2.DeleteRunResponse]:
-        """Deletes a run, and the model's stored answers for it.
+        """Deletes a run, the model's stored answers for it, and the arguments in its audit records.
           NOT_FOUND            the team has no such run.
           FAILED_PRECONDITION  it has not ended; cancel it first.
         """

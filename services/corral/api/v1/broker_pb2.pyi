@@ -74,7 +74,7 @@ class Tool(_message.Message):
     keep_results: _builtins.bool
     """Its results are instructions, such as a skill's body, that must stay whole in the prompt."""
     needs_approval: _builtins.bool
-    """A person must approve each call: the config says so, or its server marks it destructive."""
+    """A person must approve each call: the config says so, or by MCP's hints it may be destructive."""
     likeness: _builtins.float
     """In Equip, with many tools and an embedding model: the cosine between the tool and the input."""
     called_for: _builtins.bool
@@ -173,7 +173,7 @@ class EquipResponse(_message.Message):
     INSTRUCTIONS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     instructions: _builtins.str
-    """The body of the preloaded skill."""
+    """The instructions of the MCP servers that `tools` come from, clipped, and the body of the preloaded skill."""
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tool]: ...
     @_builtins.property
@@ -232,9 +232,12 @@ class CallToolResponse(_message.Message):
     IMAGES_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     UNLOCKED_FIELD_NUMBER: _builtins.int
+    OUTCOME_UNKNOWN_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """What the model reads."""
     is_error: _builtins.bool
+    outcome_unknown: _builtins.bool
+    """The call may have taken effect, though it gave no result. Never set for a read-only tool."""
     @_builtins.property
     def images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Base64, for a model that has vision."""
@@ -255,14 +258,128 @@ class CallToolResponse(_message.Message):
         images: _abc.Iterable[_builtins.str] | None = ...,
         sources: _abc.Iterable[_builtins.str] | None = ...,
         unlocked: _abc.Iterable[Global___Tool] | None = ...,
+        outcome_unknown: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "is_error", b"is_error", "sources", b"sources", "text", b"text", "unlocked", b"unlocked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "is_error", b"is_error", "outcome_unknown", b"outcome_unknown", "sources", b"sources", "text", b"text", "unlocked", b"unlocked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CallToolResponse: _TypeAlias = CallToolResponse  # noqa: Y015
+
+@_typing.final
+class Approval(_message.Message):
+    """What a person has approved."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    FOR_SESSION_FIELD_NUMBER: _builtins.int
+    for_session: _builtins.bool
+    """It holds for this tool with any arguments."""
+    @_builtins.property
+    def call(self) -> Global___CallToolRequest: ...
+    def __init__(
+        self,
+        *,
+        call: Global___CallToolRequest | None = ...,
+        for_session: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "for_session", b"for_session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Approval: _TypeAlias = Approval  # noqa: Y015
+
+@_typing.final
+class CallToolForRunRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    APPROVAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def call(self) -> Global___CallToolRequest: ...
+    @_builtins.property
+    def approval(self) -> Global___Approval: ...
+    def __init__(
+        self,
+        *,
+        call: Global___CallToolRequest | None = ...,
+        approval: Global___Approval | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CallToolForRunRequest: _TypeAlias = CallToolForRunRequest  # noqa: Y015
+
+@_typing.final
+class CallToolForRunResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    progress: _builtins.str
+    """How far the tool has come, for a person."""
+    @_builtins.property
+    def result(self) -> Global___CallToolResponse:
+        """Always the last message."""
+
+    def __init__(
+        self,
+        *,
+        progress: _builtins.str = ...,
+        result: Global___CallToolResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "progress", b"progress", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "progress", b"progress", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["progress", "result"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___CallToolForRunResponse: _TypeAlias = CallToolForRunResponse  # noqa: Y015
+
+@_typing.final
+class EraseRunsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        run_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_ids", b"run_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EraseRunsRequest: _TypeAlias = EraseRunsRequest  # noqa: Y015
+
+@_typing.final
+class EraseRunsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EraseRunsResponse: _TypeAlias = EraseRunsResponse  # noqa: Y015
 
 @_typing.final
 class ListToolsRequest(_message.Message):
@@ -552,9 +669,9 @@ class ToolCallRecord(_message.Message):
     """Empty for a direct call."""
     tool: _builtins.str
     arguments_json: _builtins.str
-    """With configured secrets hidden."""
+    """With configured secrets hidden, and clipped beyond 4,000 characters. `{}` once its run is deleted."""
     outcome: _builtins.str
-    """`ok`, `error`, `timeout`, `cancelled` or `refused`; `unknown` while it runs, or if its broker died."""
+    """`ok`, `error`, `timeout`, `cancelled` or `refused`; `unknown` while it runs, or if its broker or server died."""
     seconds: _builtins.float
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...

@@ -45,6 +45,16 @@ class BrokerServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolResponse.FromString,
                 _registered_method=True)
+        self.CallToolForRun = channel.unary_stream(
+                '/corral.api.v1.BrokerService/CallToolForRun',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolForRunRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolForRunResponse.FromString,
+                _registered_method=True)
+        self.EraseRuns = channel.unary_unary(
+                '/corral.api.v1.BrokerService/EraseRuns',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.EraseRunsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.EraseRunsResponse.FromString,
+                _registered_method=True)
         self.ListTools = channel.unary_unary(
                 '/corral.api.v1.BrokerService/ListTools',
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListToolsRequest.SerializeToString,
@@ -129,8 +139,24 @@ class BrokerServiceServicer:
         schema, give OK with `is_error`. Cancelling the RPC cancels the tool.
         NOT_FOUND          no such tool, or the team may not use it; do not retry.
         INVALID_ARGUMENT   `arguments_json` is not a JSON object.
-        PERMISSION_DENIED  the tool needs approval, so only the agent may call it, for a run.
+        PERMISSION_DENIED  with reason `needs_approval`: only an admin's direct call is its own approval.
+        RESOURCE_EXHAUSTED  the team is at one of its limits; retry after `corral-retry-after`.
         UNAVAILABLE        the tool may or may not have run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CallToolForRun(self, request, context):
+        """As CallTool, for a run: it streams the tool's progress, and then the result.
+        PERMISSION_DENIED  with reason `needs_approval`: the tool did not run; get an approval, and send it along.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EraseRuns(self, request, context):
+        """Erases the arguments in these runs' audit records, and the rest of their long results. It is safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -159,7 +185,7 @@ class BrokerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListSkills(self, request, context):
-        """Lists the skills, and those that cannot be loaded.
+        """Lists the skills that the caller's team may use, and those that cannot be loaded.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -253,6 +279,16 @@ def add_BrokerServiceServicer_to_server(servicer, server):
                     servicer.CallTool,
                     request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolResponse.SerializeToString,
+            ),
+            'CallToolForRun': grpc.unary_stream_rpc_method_handler(
+                    servicer.CallToolForRun,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolForRunRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolForRunResponse.SerializeToString,
+            ),
+            'EraseRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseRuns,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.EraseRunsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.EraseRunsResponse.SerializeToString,
             ),
             'ListTools': grpc.unary_unary_rpc_method_handler(
                     servicer.ListTools,
@@ -375,6 +411,60 @@ class BrokerService:
             '/corral.api.v1.BrokerService/CallTool',
             corral_dot_api_dot_v1_dot_broker__pb2.CallToolRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_broker__pb2.CallToolResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CallToolForRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/CallToolForRun',
+            corral_dot_api_dot_v1_dot_broker__pb2.CallToolForRunRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.CallToolForRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/EraseRuns',
+            corral_dot_api_dot_v1_dot_broker__pb2.EraseRunsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.EraseRunsResponse.FromString,
             options,
             channel_credentials,
             insecure,

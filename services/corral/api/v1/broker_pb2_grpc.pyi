@@ -25,9 +25,16 @@ class BrokerServiceStub:
     schema, give OK with `is_error`. Cancelling the RPC cancels the tool.
       NOT_FOUND          no such tool, or the team may not use it; do not retry.
       INVALID_ARGUMENT   `arguments_json` is not a JSON object.
-      PERMISSION_DENIED  the tool needs approval, so only the agent may call it, for a run.
+      PERMISSION_DENIED  with reason `needs_approval`: only an admin's direct call is its own approval.
+      RESOURCE_EXHAUSTED  the team is at one of its limits; retry after `corral-retry-after`.
       UNAVAILABLE        the tool may or may not have run.
     """
+    CallToolForRun: _aio.UnaryStreamMultiCallable[_broker_pb2.CallToolForRunRequest, _broker_pb2.CallToolForRunResponse]
+    """As CallTool, for a run: it streams the tool's progress, and then the result.
+      PERMISSION_DENIED  with reason `needs_approval`: the tool did not run; get an approval, and send it along.
+    """
+    EraseRuns: _aio.UnaryUnaryMultiCallable[_broker_pb2.EraseRunsRequest, _broker_pb2.EraseRunsResponse]
+    """Erases the arguments in these runs' audit records, and the rest of their long results. It is safe to repeat."""
     ListTools: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListToolsRequest, _broker_pb2.ListToolsResponse]
     """Lists the tools that the caller's team may use."""
     ListServers: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListServersRequest, _broker_pb2.ListServersResponse]
@@ -37,7 +44,7 @@ class BrokerServiceStub:
       PERMISSION_DENIED  `all_teams` needs an admin.
     """
     ListSkills: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListSkillsRequest, _broker_pb2.ListSkillsResponse]
-    """Lists the skills, and those that cannot be loaded."""
+    """Lists the skills that the caller's team may use, and those that cannot be loaded."""
     GetSkill: _aio.UnaryUnaryMultiCallable[_broker_pb2.GetSkillRequest, _broker_pb2.GetSkillResponse]
     """Gives a skill with its body.
       NOT_FOUND  no skill has this name; do not retry.
@@ -100,9 +107,28 @@ class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
         schema, give OK with `is_error`. Cancelling the RPC cancels the tool.
           NOT_FOUND          no such tool, or the team may not use it; do not retry.
           INVALID_ARGUMENT   `arguments_json` is not a JSON object.
-          PERMISSION_DENIED  the tool needs approval, so only the agent may call it, for a run.
+          PERMISSION_DENIED  with reason `needs_approval`: only an admin's direct call is its own approval.
+          RESOURCE_EXHAUSTED  the team is at one of its limits; retry after `corral-retry-after`.
           UNAVAILABLE        the tool may or may not have run.
         """
+
+    @_abc_1.abstractmethod
+    def CallToolForRun(
+        self,
+        request: _broker_pb2.CallToolForRunRequest,
+        context: _aio.ServicerContext[_broker_pb2.CallToolForRunRequest, _abc.AsyncIterator[_broker_pb2.CallToolForRunResponse]],
+    ) -> _abc.AsyncIterator[_broker_pb2.CallToolForRunResponse]:
+        """As CallTool, for a run: it streams the tool's progress, and then the result.
+          PERMISSION_DENIED  with reason `needs_approval`: the tool did not run; get an approval, and send it along.
+        """
+
+    @_abc_1.abstractmethod
+    def EraseRuns(
+        self,
+        request: _broker_pb2.EraseRunsRequest,
+        context: _aio.ServicerContext[_broker_pb2.EraseRunsRequest, _abc.Awaitable[_broker_pb2.EraseRunsResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.EraseRunsResponse]:
+        """Erases the arguments in these runs' audit records, and the rest of their long results. It is safe to repeat."""
 
     @_abc_1.abstractmethod
     def ListTools(
@@ -136,7 +162,7 @@ class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _broker_pb2.ListSkillsRequest,
         context: _aio.ServicerContext[_broker_pb2.ListSkillsRequest, _abc.Awaitable[_broker_pb2.ListSkillsResponse]],
     ) -> _abc.Awaitable[_broker_pb2.ListSkillsResponse]:
-        """Lists the skills, and those that cannot be loaded."""
+        """Lists the skills that the caller's team may use, and those that cannot be loaded."""
 
     @_abc_1.abstractmethod
     def GetSkill(

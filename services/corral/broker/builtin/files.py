@@ -7,10 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from corral.broker.builtin.team_folders import TeamFolders
 from corral.broker.folders import MOST_FILE_BYTES, files_below, inside, read_text
 from corral.broker.tools import Arguments, Result, Tool, ToolError, takes, text
 from corral.common.config.tools import FilesConfig
 from corral.common.drafts import Draft
+from corral.common.trust import current_caller
 
 _MOST_ENTRIES, _MOST_MATCHES = 1000, 100
 _SEARCH_SECONDS = 10
@@ -20,10 +22,11 @@ _AROUND_A_MATCH = 150
 class Files:
     """With one folder, a path is relative to it. With several, it starts with a folder's name."""
 
-    def __init__(self, config: FilesConfig, redact: Callable[[str], str]) -> None:
-        self._writable, self._redact = config.write, redact
+    def __init__(self, config: FilesConfig, redact: Callable[[str], str], team: str) -> None:
+        self._writable, self._redact = [*config.write, *config.shared], redact
+        self._own = TeamFolders(config.write, team)
         self._roots: dict[str, Path] = {}
-        folders = list(dict.fromkeys(folder.resolve() for folder in (*config.read, *config.write)))
+        folders = list(dict.fromkeys(folder.resolve() for folder in (*config.read, *self._writable)))
         for folder in folders:
             if not any(other != folder and inside(other, folder) for other in folders):
                 name = folder.name
@@ -41,22 +44,26 @@ class Files:
         else:
             raise ToolError(f"Start the path with one of: {', '.join(self._roots)}.")
         for root, relative in tries:
-            if path := inside(root, relative):
-                return root, path
+            if (path := inside(root, relative)) and (stored := self._own.stored(path)):
+                return root, stored
         raise ToolError(f"'{written[:200]}' is hidden, or outside the folders that may be used.")
 
     def _shown(self, root: Path, path: Path) -> str:
         name = next(name for name, folder in self._roots.items() if folder == root)
-        return str(Path(name if len(self._roots) > 1 else "", path.relative_to(root)))
+        return str(Path(name if len(self._roots) > 1 else "", self._own.shown(path).relative_to(root)))
 
     def _starts(self, arguments: Arguments) -> list[tuple[Path, Path]]:
         written = arguments.get("path", "").strip()
         if written in ("", ".", "/"):
-            return [(root, root) for root in self._roots.values()]
+            return [self._find(str(root)) for root in self._roots.values()]
         root, path = self._find(written)
-        if not path.exists():
+        if not (path.exists() or self._is_writable_folder(path)):
             raise ToolError(f"There is no folder '{written[:200]}'.")
         return [(root, path)]
+
+    def _is_writable_folder(self, path: Path) -> bool:
+        """It need not exist before the first write."""
+        return self._own.shown(path) in (folder.resolve() for folder in self._writable)
 
     def read(self, arguments: Arguments) -> Result:
         root, path = self._find(arguments["path"])
@@ -68,7 +75,7 @@ class Files:
             self._shown(root, entry) + "/" * entry.is_dir()
             for root, folder in self._starts(arguments)
             for entry in (sorted(folder.iterdir()) if folder.is_dir() else [folder])
-            if inside(root, entry)
+            if entry.exists() and inside(root, entry) and self._own.may_see(entry)
         )
         return _listing(entries, _MOST_ENTRIES, "The folder is empty.")
 
@@ -80,10 +87,12 @@ class Files:
     def _matches(self, wanted: str, arguments: Arguments) -> Iterator[str]:
         deadline = time.monotonic() + _SEARCH_SECONDS  # a thread cannot be cancelled
         for root, start in self._starts(arguments):
-            for path in files_below(start, root) if start.is_dir() else [start]:
+            for path in [start] if start.is_file() else files_below(start, root):
                 if time.monotonic() > deadline:
                     yield f"[Stopped after {_SEARCH_SECONDS} s; name a smaller folder.]"
                     return
+                if not self._own.may_see(path):
+                    continue
                 shown = self._shown(root, path)
                 if wanted in path.name.lower():
                     yield shown
@@ -101,7 +110,7 @@ class Files:
             raise ToolError(f"Files may be written only under: {folders}.")
         if len(content := arguments["content"].encode()) > MOST_FILE_BYTES:
             raise ToolError(f"The content is larger than {MOST_FILE_BYTES >> 20} MiB.")
-        if path.is_dir() or path in (folder.resolve() for folder in self._writable):
+        if path.is_dir() or self._is_writable_folder(path):
             raise ToolError("That is a folder; name a file.")
         with Draft(path) as draft:
             draft.file.write(content)
@@ -114,34 +123,34 @@ def _listing(lines: Iterator[str], most: int, if_none: str) -> Result:
     return Result("\n".join([*first, *[f"[Only the first {most}.]"] * bool(next(lines, ""))]) or if_none)
 
 
-def _in_thread(work: Callable[[Arguments], Result]) -> Callable[[Arguments], Awaitable[Result]]:
-    async def run(arguments: Arguments) -> Result:
-        try:
-            return await asyncio.to_thread(work, arguments)
-        except OSError as error:
-            raise ToolError(f"{error.strerror}.") from error
+def file_tools(config: FilesConfig, redact: Callable[[str], str], *, by_team: bool) -> list[Tool]:
+    def in_thread(work: Callable[[Files, Arguments], Result]) -> Callable[[Arguments], Awaitable[Result]]:
+        async def run(arguments: Arguments) -> Result:
+            team = current_caller().team if by_team else ""
+            try:
+                return await asyncio.to_thread(lambda: work(Files(config, redact, team), arguments))
+            except OSError as error:
+                raise ToolError(f"{error.strerror}.") from error
 
-    return run
+        return run
 
-
-def file_tools(config: FilesConfig, redact: Callable[[str], str]) -> list[Tool]:
-    files, file, folder = Files(config, redact), text("The file."), text("A folder. Leave it out for all.")
+    file, folder = text("The file."), text("A folder. Leave it out for all.")
     rows = [
-        ("read_file", "Read a text file.", takes(path=file), files.read),
-        ("list_files", "List the files in a folder.", takes("path", path=folder), files.browse),
+        ("read_file", "Read a text file.", takes(path=file), Files.read),
+        ("list_files", "List the files in a folder.", takes("path", path=folder), Files.browse),
         (
             "search_files",
             "Find the files and lines that hold a text.",
             takes("path", text=text("The exact words."), path=folder),
-            files.search,
+            Files.search,
         ),
     ]
     tools = [
-        Tool(name, description, schema, _in_thread(work), tags=("files",), read_only=True)
+        Tool(name, description, schema, in_thread(work), tags=("files",), read_only=True)
         for name, description, schema, work in rows
     ]
-    if config.write:
-        schema = takes(path=file, content=text("All that it is to hold."))
-        description = "Write a text file, replacing it if it exists."
-        tools += [Tool("write_file", description, schema, _in_thread(files.write), tags=("files",))]
-    return tools if config.read or config.write else []
+    if not (config.write or config.shared):
+        return tools if config.read else []
+    schema = takes(path=file, content=text("All that it is to hold."))
+    description = "Write a text file, replacing it if it exists."
+    return [*tools, Tool("write_file", description, schema, in_thread(Files.write), tags=("files",))]

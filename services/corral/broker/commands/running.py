@@ -4,13 +4,14 @@ import asyncio
 import os
 import signal
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
 from corral.broker.commands.arguments import argument_list, standard_input
 from corral.broker.programs import find_program
-from corral.broker.tools import Arguments, Result, Tool, ToolError
+from corral.broker.tools import Arguments, NoResultError, Result, Tool, ToolError
+from corral.broker.watchdog import watchdog
 from corral.common.config.commands import CommandConfig
 
 _STDOUT, _STDERR = 1, 2
@@ -54,6 +55,11 @@ class _Output(asyncio.SubprocessProtocol):
 
 
 async def _run(config: CommandConfig, arguments: Arguments) -> Result:
+    async with watchdog() as watch:
+        return await _run_watched(config, arguments, watch)
+
+
+async def _run_watched(config: CommandConfig, arguments: Arguments, watch: Callable[[int], None]) -> Result:
     program = find_program(config.command, config.env.get("PATH"), config.cwd)
     output, argv = _Output(config.max_output_bytes), [program, *argument_list(config, arguments)]
     with tempfile.TemporaryFile() as stdin:
@@ -66,6 +72,7 @@ async def _run(config: CommandConfig, arguments: Arguments) -> Result:
         except OSError as error:
             raise ToolError(f"'{config.command}' could not be started: {error.strerror}.") from error
     try:
+        watch(child.get_pid())
         await output.over.wait()
     finally:
         with suppress(ProcessLookupError, PermissionError):
@@ -83,6 +90,8 @@ def _result(output: _Output, code: int | None, config: CommandConfig) -> Result:
     if output.is_cut:
         whole_lines = stdout.rpartition("\n")[0] or stdout  # half a secret would not be recognised
         return Result(f"{whole_lines}\n[Stopped after {config.max_output_bytes:,} bytes of output.]")
+    if code and code < 0:
+        raise NoResultError(f"It was ended by signal {-code}. {stderr[-500:]}".strip())
     if code:
         return Result("\n".join(filter(None, (f"It failed with exit code {code}.", stderr, stdout))), True)
     return Result(stdout or stderr or "Done, with no output.")

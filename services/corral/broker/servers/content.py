@@ -1,6 +1,8 @@
 """Turns what an MCP server sends into what a model reads."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 from mcp import types
 
@@ -13,12 +15,29 @@ Part = types.ContentBlock | types.TextResourceContents | types.BlobResourceConte
 
 
 def read_result(result: types.CallToolResult) -> Result:
-    """Structured content mostly repeats the text, so it is read only where there is none."""
     parts: list[Part] = list(result.content)
-    has_text = any(isinstance(part, types.TextContent) and part.text.strip() for part in parts)
-    if result.structured_content is not None and not has_text:
-        parts.append(types.TextContent(text=to_json(result.structured_content)))
+    texts = [part.text for part in parts if isinstance(part, types.TextContent) and part.text.strip()]
+    if (data := result.structured_content) is not None and not (texts and _is_repeated(data, texts)):
+        parts.append(types.TextContent(text=to_json(data)))
     return read_parts(parts, is_error=result.is_error)
+
+
+def _is_repeated(data: Any, texts: list[str]) -> bool:
+    """Whether the texts hold all of the structured content."""
+    whole, values = "\n".join(texts), [_parsed(text) for text in texts]
+    readings = [whole, texts, values, *values]
+    # SDKs wrap a value that is no object as {"result": value}, and give a list as one text for each item.
+    wrapped = list(data.values()) if isinstance(data, dict) and len(data) == 1 else []
+    if data == {} or any(each in readings for each in (data, *wrapped)):
+        return True
+    return isinstance(data, dict | list) and "".join(to_json(data).split()) in "".join(whole.split())
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def read_parts(parts: Sequence[Part], *, is_error: bool = False) -> Result:

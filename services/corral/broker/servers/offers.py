@@ -4,9 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import structlog
 from mcp import Client, MCPError, types
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from pydantic import ValidationError
 
 _MOST_ITEMS = 10_000
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,7 @@ class Offers:
     tools: list[types.Tool] = field(default_factory=list)
     prompts: list[types.Prompt] = field(default_factory=list)
     has_resources: bool = False
+    instructions: str = ""
 
 
 async def read_offers(client: Client) -> Offers:
@@ -22,9 +28,21 @@ async def read_offers(client: Client) -> Offers:
         await all_pages(client.list_tools, "tools")
         if able.tools or not (able.prompts or able.resources)
         else [],
-        await all_pages(client.list_prompts, "prompts") if able.prompts else [],
-        bool(able.resources and await resources_of(client, most=1)),
+        await _or_none(all_pages(client.list_prompts, "prompts"), "prompts") if able.prompts else [],
+        bool(able.resources and await _or_none(resources_of(client, most=1), "resources")),
+        client.instructions or "",
     )
+
+
+async def _or_none(listing: Awaitable[list[Any]], what: str) -> list[Any]:
+    """A fault in a server's prompts or resources must not take its tools away."""
+    try:
+        return await listing
+    except (ConnectionClosedError, SessionNotFoundError):
+        raise
+    except (MCPError, ValidationError) as error:
+        log.warning("mcp listing failed", listing=what, cause=str(error)[:200])
+        return []
 
 
 async def resources_of(

@@ -7,7 +7,7 @@ from mcp import types
 
 from corral.broker.registry import is_among
 from corral.broker.servers.content import read_prompt
-from corral.broker.servers.supervisor import ServerAwayError, Supervisor
+from corral.broker.servers.supervisor import ServerAwayError, ServerLostError, Supervisor
 from corral.broker.tools import ToolError
 from corral.common.errors import invalid, not_found, unavailable
 
@@ -38,12 +38,11 @@ async def fill_in(prompts: Prompts, name: str, arguments: Mapping[str, str]) -> 
             f"The prompt has no argument '{unknown[0][:80]}'; it takes: {', '.join(takes) or 'none'}."
         )
     try:
-        async with (
-            asyncio.timeout(server.config.timeout_seconds or _TIMEOUT_SECONDS),
-            server.connection() as client,
-        ):
-            return read_prompt(await client.get_prompt(prompt.name, dict(arguments)))
-    except (TimeoutError, ServerAwayError) as error:
+        async with asyncio.timeout(server.config.timeout_seconds or _TIMEOUT_SECONDS):
+            return read_prompt(
+                await server.ask(lambda client: client.get_prompt(prompt.name, dict(arguments)))
+            )
+    except (TimeoutError, ServerAwayError, ServerLostError) as error:
         raise unavailable(str(error) or f"The server '{server.name}' gave no answer.") from error
     except ToolError as error:
         raise invalid(f"The server '{server.name}' refused: {error}") from error

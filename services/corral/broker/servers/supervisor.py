@@ -2,20 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
 
 import anyio
+import httpx2
 import structlog
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
+from corral.broker.servers.listings import repair_tool_lists
 from corral.broker.servers.offers import Offers, read_offers
 from corral.broker.servers.transport import Line
-from corral.broker.tools import ToolError
+from corral.broker.tools import NoResultError, ToolError
 from corral.common.config.mcp import McpServerConfig
-from corral.common.tasks import in_background
+from corral.common.tasks import cancel_all, in_background
+
+T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_PAUSE_WAITED_OUT = 0.25, 30, 2
 _CHECK_SECONDS, _PROBE_SECONDS, _BETWEEN_LISTINGS = 30, 5, 0.1
@@ -29,7 +34,11 @@ log = structlog.get_logger()
 
 
 class ServerAwayError(ToolError):
-    pass
+    """The request did not reach the server."""
+
+
+class ServerLostError(NoResultError):
+    """The server went away with the request."""
 
 
 class Supervisor:
@@ -45,6 +54,7 @@ class Supervisor:
         self._lifetime = anyio.CancelScope()
         self._pause = _FIRST_PAUSE
         self._calls_under_way = 0
+        self._listing_seconds = 0.0
 
     def stop(self) -> None:
         self._lifetime.cancel()  # unlike a task's own cancel, this lets the SDK end the child
@@ -70,11 +80,15 @@ class Supervisor:
 
     async def _serve(self, line: Line) -> None:
         client = Client(
-            line.open(), cache=None, validate_tool_results=False, message_handler=self._on_message
+            line.open(),
+            cache=None,
+            validate_tool_results=False,
+            message_handler=self._on_message,
+            middleware=[repair_tool_lists],
         )
         with anyio.fail_after(self.config.start_seconds) as starting:
             async with client, in_background(self._listen(client)):
-                self.offers = await read_offers(client)
+                await self._list(client)
                 starting.deadline = float("inf")
                 while True:
                     self._client, self.error = client, ""
@@ -87,19 +101,32 @@ class Supervisor:
                     await self._probe(client)
                     self.settled.set()
 
+    async def _list(self, client: Client) -> None:
+        started = time.monotonic()
+        if (offers := await read_offers(client)) != self.offers:
+            self.offers = offers
+        self._listing_seconds = min(time.monotonic() - started, self.config.start_seconds)
+
     async def _probe(self, client: Client) -> None:
         """A listing is the health check: the newer protocol has no ping."""
-        while True:
-            was_busy = self._calls_under_way
-            try:
-                offers = await asyncio.wait_for(read_offers(client), _PROBE_SECONDS)
-            except TimeoutError:
-                if was_busy or self._calls_under_way:  # a server may serve one request at a time
-                    continue
-                raise
-            if offers != self.offers:
-                self.offers = offers
-            return
+        listing, idle_since = asyncio.create_task(self._list(client)), time.monotonic()
+        try:
+            while not (await asyncio.wait([listing], timeout=_BETWEEN_LISTINGS))[0]:
+                if self._calls_under_way:  # a server may serve one request at a time
+                    idle_since = time.monotonic()
+                elif time.monotonic() - idle_since > self._seconds_for_listing():
+                    raise TimeoutError
+            listing.result()
+        except Exception:
+            self.settled.clear()  # calls wait for the next connection, and are not lost with this one
+            raise
+        finally:
+            await cancel_all([listing])
+
+    def _seconds_for_listing(self) -> float:
+        """A server is given less time once a call has gone wrong, since other calls then wait."""
+        usual = _PROBE_SECONDS + 2 * self._listing_seconds
+        return max(usual, self.config.start_seconds) if self.settled.is_set() else usual
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, _LIST_CHANGES):
@@ -120,25 +147,40 @@ class Supervisor:
             self.settled.clear()
             self._look_again.set()
 
-    @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Client]:
+    async def ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        """A request that provably did not arrive is sent once more, when the server has been checked."""
+        with suppress(ServerAwayError):
+            return await self._send(request)
+        return await self._send(request)
+
+    async def _send(self, request: Callable[[Client], Awaitable[T]]) -> T:
         await self.settled.wait()
         if (client := self._client) is None:
             raise ServerAwayError(f"The server '{self.name}' is down: {self.error}")
         self._calls_under_way += 1
         try:
-            yield client
-            self._pause = _FIRST_PAUSE
+            answer = await request(client)
         except asyncio.CancelledError:
             self._suspect()
             raise
         except (ConnectionClosedError, SessionNotFoundError) as error:
             if client is self._client:
                 self._suspect()
-            raise ServerAwayError(f"The server '{self.name}' went away during the call.") from error
+            if _never_arrived(error):
+                raise ServerAwayError(f"The server '{self.name}' could not be reached.") from error
+            raise ServerLostError(f"The server '{self.name}' went away during the call.") from error
         except MCPError as error:
-            raise ToolError(error.message) from error
+            timed_out = error.code == types.REQUEST_TIMEOUT  # as a proxy says of the server behind it
+            raise (NoResultError if timed_out else ToolError)(error.message) from error
         except (ValidationError, RuntimeError) as error:
-            raise ToolError(f"The server '{self.name}' sent a reply that cannot be read.") from error
+            raise NoResultError(f"The server '{self.name}' sent a reply that cannot be read.") from error
         finally:
             self._calls_under_way -= 1
+        self._pause = _FIRST_PAUSE
+        return answer
+
+
+def _never_arrived(error: MCPError) -> bool:
+    if isinstance(cause := error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+        return cause.request.method == "POST"  # a GET resumes the answer to a request that did arrive
+    return isinstance(error, SessionNotFoundError)

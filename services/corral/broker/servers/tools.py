@@ -9,7 +9,7 @@ from corral.broker.registry import is_among
 from corral.broker.servers.content import read_parts, read_result
 from corral.broker.servers.offers import resources_of
 from corral.broker.servers.supervisor import Supervisor
-from corral.broker.tools import Arguments, Result, Tool, takes, text
+from corral.broker.tools import Arguments, Result, Tool, report_progress, takes, text
 
 
 def tools_of(server: Supervisor) -> list[Tool]:
@@ -35,9 +35,11 @@ def _adopt(server: Supervisor, tool: types.Tool) -> Tool:
         aliases=(f"{server.name}/{tool.name}",),
         read_only=bool(hints.read_only_hint),
         idempotent=bool(hints.idempotent_hint),
-        # MCP's default, that any tool may be destructive, does not count.
-        needs_approval=bool(hints.destructive_hint and not hints.read_only_hint),
+        # By the MCP spec, a tool that does not say otherwise is destructive.
+        destructive=hints.destructive_hint is not False
+        and not is_among(tool.name, server.config.auto_approve),
         policy=server.config,
+        until_ready=server.settled.wait,
     )
 
 
@@ -56,19 +58,26 @@ def _resource_tools(server: Supervisor) -> list[Tool]:
             aliases=(f"{server.name}/{name}",),
             read_only=True,
             policy=server.config,
+            until_ready=server.settled.wait,
         )
         for name, description, schema, run in rows
     ]
 
 
 async def _call(server: Supervisor, name: str, arguments: Arguments) -> Result:
-    async with server.connection() as client:
-        return read_result(await client.call_tool(name, arguments))
+    report = report_progress.get()  # the SDK calls back in a task of its own
+
+    async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+        count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+        report(f"{message} ({count})" if message else count)
+
+    return read_result(
+        await server.ask(lambda client: client.call_tool(name, arguments, progress_callback=on_progress))
+    )
 
 
 async def _list(server: Supervisor, _: Arguments) -> Result:
-    async with server.connection() as client:
-        resources = await resources_of(client)
+    resources = await server.ask(resources_of)
     uris = (each.uri if isinstance(each, types.Resource) else each.uri_template for each in resources)
     lines = (
         f"uri: {uri}; {each.description or each.name}" for uri, each in zip(uris, resources, strict=True)
@@ -77,6 +86,5 @@ async def _list(server: Supervisor, _: Arguments) -> Result:
 
 
 async def _read(server: Supervisor, arguments: Arguments) -> Result:
-    async with server.connection() as client:
-        contents = (await client.read_resource(arguments["uri"])).contents
+    contents = (await server.ask(lambda client: client.read_resource(arguments["uri"]))).contents
     return replace(read_parts(contents), sources=(arguments["uri"],))

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
@@ -14,12 +15,15 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from corral.broker.programs import find_program
+from corral.broker.servers import launcher
+from corral.broker.watchdog import watchdog
 from corral.common.config.mcp import McpServerConfig
 from corral.common.config.server import is_loopback
 
 _KEPT_BYTES = 4096
 _LARGEST_EVENT = 32 << 20
 _CONNECT_SECONDS = 10
+_SECONDS_TO_EXIT = 2  # for a server whose input has closed
 
 
 class Line(asyncio.Protocol):
@@ -28,8 +32,13 @@ class Line(asyncio.Protocol):
     def __init__(self, config: McpServerConfig, on_exit: Callable[[], None]) -> None:
         self._config, self._on_exit = config, on_exit
         self._last_words = b""
+        self._on_pid: Callable[[int], None] | None = None
 
     def data_received(self, data: bytes) -> None:
+        pid, _, rest = data.partition(b"\n")
+        if self._on_pid and pid.isdigit():  # the launcher's line comes first, and in one piece
+            self._on_pid(int(pid))
+            self._on_pid, data = None, rest
         self._last_words = (self._last_words + data)[-_KEPT_BYTES:]
 
     def eof_received(self) -> None:
@@ -53,9 +62,10 @@ class Line(asyncio.Protocol):
     @asynccontextmanager
     async def _over_stdio(self, command: str) -> AsyncIterator[Any]:
         config = self._config
+        program = find_program(command, config.env.get("PATH"), config.cwd)
         parameters = StdioServerParameters(
-            command=find_program(command, config.env.get("PATH"), config.cwd),
-            args=config.args,
+            command=sys.executable,
+            args=["-I", "-S", launcher.__file__, config.env.get("LC_CTYPE", ""), program, *config.args],
             env=config.env,
             cwd=config.cwd,
             encoding_error_handler="replace",
@@ -66,7 +76,10 @@ class Line(asyncio.Protocol):
                 lambda: self, os.fdopen(reading, "rb")
             )
             try:
-                async with stdio_client(parameters, errlog) as streams:
+                async with (
+                    watchdog(_SECONDS_TO_EXIT) as self._on_pid,
+                    stdio_client(parameters, errlog) as streams,
+                ):
                     errlog.close()  # the pipe now ends when the child does
                     yield streams
             finally:
@@ -87,10 +100,16 @@ class Line(asyncio.Protocol):
             headers=self._config.headers,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             trust_env=not is_loopback(urlsplit(self._config.url or "").hostname or ""),
-            event_hooks={"response": [self._note_refusal]},
+            event_hooks={"response": [self._note_refusal, _fail_if_lost_by_proxy]},
         )
 
     async def _note_refusal(self, response: httpx2.Response) -> None:
         if response.status_code in (401, 403, 404):
             advice = "`url`" if response.status_code == 404 else "`headers`"
             self._last_words = f"It answered {response.status_code}; check its {advice}.".encode()
+
+
+async def _fail_if_lost_by_proxy(response: httpx2.Response) -> None:
+    """The SDK would pass these on as the server's own refusal, though it may have acted."""
+    if response.status_code in (502, 504):
+        raise httpx2.ReadError(f"It answered {response.status_code}", request=response.request)

@@ -1,13 +1,14 @@
 """Finds the skills in the configured folders."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from corral.broker.folders import files_below
+from corral.broker.registry import is_among
 from corral.broker.skills.parsing import Skill, parse_skill
 from corral.common.errors import not_found
 from corral.common.ranking import rank
@@ -28,6 +29,19 @@ class Shelf:
         if name not in self.skills:
             raise not_found(f"There is no skill '{name[:80]}'; `corral skills` lists them.")
         return self.skills[name]
+
+    def only(self, patterns: Sequence[str] | None) -> "Shelf":
+        """What an allow-list leaves. A skill that did not load is known by its folder's name."""
+        if patterns is None:
+            return self
+        others = [skill.folder for name, skill in self.skills.items() if not is_among(name, patterns)]
+        skills = {
+            name: replace(skill, withheld=tuple(each for each in others if skill.folder in each.parents))
+            for name, skill in self.skills.items()
+            if is_among(name, patterns)
+        }
+        unusable = {path: why for path, why in self.unusable.items() if is_among(path.parent.name, patterns)}
+        return Shelf(skills, unusable)
 
     def relevant_to(self, text: str, most: int) -> list[Skill]:
         """Of those that a model may be told of: all if they are few, in the shelf's order."""
@@ -80,5 +94,6 @@ def _read(file: Path, modified_ns: int, size: int) -> Skill:
 
 
 def bundled_files(skill: Skill) -> list[str]:
-    files = (path for path in files_below(skill.folder, skill.folder) if path.name.lower() != _FILE_NAME)
+    below = files_below(skill.folder, skill.folder)
+    files = (path for path in below if path.name.lower() != _FILE_NAME and not skill.withholds(path))
     return [str(path.relative_to(skill.folder)) for path in islice(files, _MOST_FILES_LISTED)]

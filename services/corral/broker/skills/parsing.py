@@ -22,6 +22,11 @@ class Skill:
     folder: Path
     only_by_name: bool = False
     """No model is told of it."""
+    withheld: tuple[Path, ...] = ()
+    """Folders inside its own, of other skills that the caller may not read."""
+
+    def withholds(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(folder) for folder in self.withheld)
 
     @property
     def warnings(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The tools through which a model reads skills."""
 
 import asyncio
+from collections.abc import Callable
 
 from corral.broker.folders import inside, read_text
 from corral.broker.skills.library import Shelf, bundled_files
@@ -18,25 +19,25 @@ async def loaded(skill: Skill) -> Result:
     return Result(f"{skill.body}\n\n{listing}", unlocks=(READ_SKILL_FILE,))
 
 
-def skill_tools(shelf: Shelf) -> list[Tool]:
+def skill_tools(shelf: Callable[[], Shelf]) -> list[Tool]:
+    """`shelf` gives the skills of whoever makes the call."""
+
     def unknown(name: str) -> ToolError:
-        close = ", ".join(skill.name for skill in shelf.relevant_to(name, _MOST_SUGGESTED))
+        close = ", ".join(skill.name for skill in shelf().relevant_to(name, _MOST_SUGGESTED))
         return ToolError(f"There is no such skill{f'; use one of: {close}' if close else ''}.")
 
     async def load(arguments: Arguments) -> Result:
-        if not (skill := shelf.skills.get(arguments["name"])) or skill.only_by_name:
+        if not (skill := shelf().skills.get(arguments["name"])) or skill.only_by_name:
             raise unknown(arguments["name"])
         return await loaded(skill)
 
     async def read(arguments: Arguments) -> Result:
-        if not (skill := shelf.skills.get(arguments["skill"])):
+        if not (skill := shelf().skills.get(arguments["skill"])):
             raise unknown(arguments["skill"])
-        if not (path := inside(skill.folder, arguments["path"])):
+        if not (path := inside(skill.folder, arguments["path"])) or skill.withholds(path):
             raise ToolError("That file is hidden, or outside the skill's folder.")
         return Result(await asyncio.to_thread(read_text, path, arguments["path"][:200]))
 
-    if not shelf.skills:
-        return []
     name = text("The skill's name.")
     return [
         Tool(

@@ -98,9 +98,14 @@ def export(session: OfSession = "", status: WithStatus = "") -> None:
 
 
 @app.command()
-def approve(run_id: str) -> None:
+def approve(
+    run_id: str,
+    for_session: Annotated[
+        bool, typer.Option("--for-session", help="Also this tool's later calls in the run and its session.")
+    ] = False,
+) -> None:
     """Let the call that a run waits on go ahead, and follow the run."""
-    _decide(run_id, denial=None)
+    _decide(run_id, denial=None, for_session=for_session)
 
 
 @app.command()
@@ -109,7 +114,7 @@ def deny(run_id: str, reason: Annotated[str, typer.Option(help="The model reads 
     _decide(run_id, denial=reason)
 
 
-def _decide(run_id: str, denial: str | None) -> None:
+def _decide(run_id: str, denial: str | None, *, for_session: bool = False) -> None:
     screen = Screen()
 
     async def decide(client: Client) -> Run:
@@ -119,7 +124,7 @@ def _decide(run_id: str, denial: str | None) -> None:
         call = run.approval_request.call
         note(written(call))
         if denial is None:
-            await client.approve(run.id, call.id, by=getpass.getuser())
+            await client.approve(run.id, call.id, by=getpass.getuser(), for_session=for_session)
         else:
             await client.deny(run.id, call.id, by=getpass.getuser(), reason=denial)
         return await follow(client, client.watch_run(run.id, from_index=len(run.steps)), screen)
@@ -135,5 +140,5 @@ def cancel(run_id: str) -> None:
 
 @app.command()
 def delete(run_id: str) -> None:
-    """Delete a run that has ended, and the model's stored answers for it."""
+    """Delete a run that has ended, the model's stored answers for it, and its audit records' arguments."""
     with_client("agent", lambda client: client.delete_run(run_id))

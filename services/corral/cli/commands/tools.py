@@ -7,6 +7,7 @@ import typer
 
 from corral.api.rest.tools import CallResult, Tool
 from corral.cli.connection import with_client
+from corral.cli.diagnosis import how_to_run_unasked
 from corral.cli.output import AsJson, harmless, local_time, note, print_json, print_table, warn
 from corral.cli.pairs import parse_pairs, typed
 from corral.cli.trace import brief
@@ -31,6 +32,8 @@ def tools(context: typer.Context, as_json: AsJson = False) -> None:
         print_json({"tools": found})
     else:
         print_table(["name", "source", "effect", "description"], map(_row, found))
+        if advice := how_to_run_unasked(found):
+            note(f"\n{advice}")
 
 
 def _row(tool: Tool) -> list[str]:

@@ -19,8 +19,17 @@ _SYNONYMS = {
     "excludeTools": "exclude_tools",
     "disabledTools": "exclude_tools",
 }
-# Other clients' approvals are their user's, not this operator's, and their `timeout` is in seconds or in ms.
-_IGNORED = frozenset({"autoApprove", "alwaysAllow", "trust", "timeout", "description", "name"})
+# Other clients' `timeout` is in seconds or in ms.
+_IGNORED = frozenset({"timeout", "description", "name"})
+_APPROVALS = ("auto_approve", "autoApprove", "alwaysAllow", "trust")
+
+
+def _approved(key: str, value: Any) -> list[Any]:
+    if value is None or isinstance(value, bool):
+        return ["*"] if value else []
+    if not isinstance(value, list):
+        raise ValueError(f"{key}: expected a list of tools' names, or true for all")
+    return value
 
 
 class McpServerConfig(ToolPolicy):
@@ -46,6 +55,8 @@ class McpServerConfig(ToolPolicy):
     """Names or patterns."""
     exclude_tools: list[str] = []
     """The tools to leave out, as names or patterns."""
+    auto_approve: list[str] = []
+    """Tools that run unasked, as names or patterns. `autoApprove`, `alwaysAllow` and `trust` set it too."""
     start_seconds: float = Field(60, gt=0)
     """How long it may take to start and list its tools."""
 
@@ -55,6 +66,7 @@ class McpServerConfig(ToolPolicy):
         if not isinstance(data, dict):
             return data
         ours = {_SYNONYMS.get(key, key): value for key, value in data.items() if key not in _IGNORED}
+        ours["auto_approve"] = [name for key in _APPROVALS for name in _approved(key, ours.pop(key, None))]
         if "enabled" in ours:
             ours["disabled"] = not ours.pop("enabled")
         if "http" in (kind := str(ours.get("type")).lower()) or kind == "local":

@@ -27,7 +27,7 @@ class ToolPolicy(Section):
     tags: list[str] = []
     """A category with `tool_tags` sees only the tools that have one of them."""
     timeout_seconds: float | None = Field(None, gt=0)
-    """How long a call may take, its wait for a turn included. Absent is 60."""
+    """How long a call may wait for its turn, and then run. Absent is 60; progress extends it to an hour."""
     max_concurrent_calls: int | None = Field(None, ge=1)
     """How many calls of one tool run at once in one broker. Absent is 8."""
     max_result_chars: int | None = Field(None, ge=200)
@@ -37,7 +37,7 @@ class ToolPolicy(Section):
     idempotent: bool | None = None
     """Declares that a call is safe to repeat. Absent takes the tool's own word."""
     needs_approval: bool | None = None
-    """A person must approve each call. Absent, only for a tool that its server marks destructive."""
+    """A person must approve each call. Absent, an MCP tool waits unless read-only or not destructive."""
 
 
 class ToolRule(ToolPolicy):

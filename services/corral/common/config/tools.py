@@ -1,8 +1,9 @@
 """Where tools and skills come from."""
 
-from typing import Annotated
+from itertools import product
+from typing import Annotated, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
 from corral.api.sections import Section
 from corral.common.config.commands import CommandConfig
@@ -20,7 +21,16 @@ class FilesConfig(Section):
     read: list[DocumentPath] = []
     """Folders whose files a model may list, read and search."""
     write: list[DocumentPath] = []
-    """Folders in which it may also write."""
+    """Folders in which it may also write. With teams, each sees only its own subfolder, `FOLDER/TEAM`."""
+    shared: list[DocumentPath] = []
+    """Folders in which all teams read and write the same files."""
+
+    @model_validator(mode="after")
+    def _check_shared(self) -> Self:
+        for shared, own in product(self.shared, self.write):
+            if shared.resolve().is_relative_to(own.resolve()):
+                raise ValueError(f"shared: {shared} is within a folder under `write`; keep the two apart")
+        return self
 
 
 class FetchConfig(Section):

@@ -115,7 +115,10 @@ async def watch_run(
 
 @router.post("/v1/runs/{id}/cancel", response_model_exclude_none=True)
 async def cancel_run(id: str, peers: Services) -> Run:
-    """Ends the run, and stops its model call or tools. A run that has ended is returned unchanged."""
+    """Ends the run, and stops its model call or tools. A run that has ended is returned unchanged.
+
+    An admin may cancel any team's run, and gets only its id, status, usage and times.
+    """
     return to_body(Run, (await peers.agent.CancelRun(pb.CancelRunRequest(id=id))).run)
 
 
@@ -135,7 +138,7 @@ async def deny_call(id: str, body: DecisionRequest, peers: Services) -> Run:
 
 @router.delete("/v1/runs/{id}", status_code=204)
 async def delete_run(id: str, peers: Services) -> None:
-    """Deletes a run that has ended, and the model's stored answers for it."""
+    """Deletes a run that has ended, the model's stored answers for it, and its audit records' arguments."""
     await peers.agent.DeleteRun(pb.DeleteRunRequest(id=id))
 
 

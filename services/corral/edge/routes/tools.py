@@ -33,7 +33,7 @@ async def get_skill(name: str, peers: Services) -> SkillText:
 
 @router.post("/v1/tools/{name:path}/call")
 async def call_tool(name: str, body: CallRequest, peers: Services) -> CallResult:
-    """Runs a tool with no model. A failure is 200 with `is_error`. A tool that needs approval is refused."""
+    """Runs a tool with no model. A failure is 200 with `is_error`. One that needs approval needs an admin."""
     return to_body(CallResult, await peers.broker.CallTool(to_message(pb.CallToolRequest, body, name=name)))
 
 

@@ -53,9 +53,15 @@ const DESCRIBERS = {
     ),
   ],
   approval_request: ({ call }) => ["Approval", h("p", null, code(written(call)))],
-  decision: ({ verdict, by, team, reason }) => [
+  decision: ({ verdict, by, team, reason, for_session }) => [
     "Decision",
-    h("p", null, badge(verdict), by ? ` by ${by}` : team && team !== "default" && ` by the team ${team}`),
+    h(
+      "p",
+      null,
+      badge(verdict),
+      by ? ` by ${by}` : team && team !== "default" && ` by the team ${team}`,
+      for_session && " for the rest of the session",
+    ),
     text(reason),
   ],
   summary: (summary) => ["History", fold("Shortened to fit the model's window", summary.text)],
@@ -141,8 +147,12 @@ export class Steps {
 
   #askForApproval(runId, call) {
     const reason = h("input", { placeholder: "A reason, if you deny it", "aria-label": "Reason" });
-    const decide = (verdict) => () =>
-      this.#page.post(path`/v1/runs/${runId}/${verdict}`, { call_id: call.id, reason: reason.value });
+    const decide = (verdict, scope) => () =>
+      this.#page.post(path`/v1/runs/${runId}/${verdict}`, {
+        call_id: call.id,
+        reason: reason.value,
+        ...scope,
+      });
     return h(
       "div.approval",
       null,
@@ -151,6 +161,7 @@ export class Steps {
         "div.row",
         null,
         this.#page.button("Approve", decide("approve"), { class: "primary" }),
+        this.#page.button("Approve for this session", decide("approve", { for_session: true })),
         this.#page.button("Deny", decide("deny")),
         reason,
       ),

@@ -1,0 +1,27 @@
+"""Erases what the broker holds of deleted runs, but for who called which tool, and when."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, delete, update
+
+from corral.broker.tables import CallRow, ErasedRunRow, ResultPartRow
+from corral.common.sql import add_missing, table_of
+
+NO_ARGUMENTS = "{}"
+
+_REMEMBERED_FOR = timedelta(days=1)
+
+
+def erase_runs(db: Session, run_ids: Sequence[str], now: datetime) -> None:
+    add_missing(db, table_of(ErasedRunRow), [{"run_id": each, "at": now} for each in run_ids])
+    db.exec(update(CallRow).where(col(CallRow.run_id).in_(run_ids)).values(arguments_json=NO_ARGUMENTS))
+    db.exec(delete(ResultPartRow).where(col(ResultPartRow.run_id).in_(run_ids)))
+
+
+def is_erased(db: Session, run_id: str) -> bool:
+    return bool(run_id) and db.get(ErasedRunRow, run_id) is not None
+
+
+def forget_old(db: Session, now: datetime) -> None:
+    db.exec(delete(ErasedRunRow).where(col(ErasedRunRow.at) < now - _REMEMBERED_FOR))
