@@ -1,37 +1,15 @@
 """A schedule's settings, in the config and in the API alike."""
 
-from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
-from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from corral.api.cron import check_cron
 from corral.api.sections import Section
 
 NAME_PATTERN = r"^\w[\w.-]{0,63}$"
-
-_SHORTHANDS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-}
-
-
-def _check_cron(written: str) -> str:
-    cron = _SHORTHANDS.get(written.strip().lower(), " ".join(written.split()))
-    if len(cron.split()) != 5:
-        raise ValueError('expected minute, hour, day, month and weekday, as in "0 9 * * mon-fri"')
-    try:
-        next(CronSim(cron, datetime.now(UTC)))
-    except CronSimError as error:
-        raise ValueError(str(error).lower()) from error
-    except StopIteration:
-        raise ValueError("no date matches it") from None
-    return cron
 
 
 @cache
@@ -53,7 +31,7 @@ class ScheduleSettings(Section):
 
     input: Annotated[str, StringConstraints(pattern=r"\S")]
     """The prompt of each run."""
-    cron: Annotated[str, StringConstraints(max_length=500), AfterValidator(_check_cron)] | None = None
+    cron: Annotated[str, StringConstraints(max_length=500), AfterValidator(check_cron)] | None = None
     """Five fields, such as `0 9 * * mon-fri`."""
     timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
     """Of `cron`."""

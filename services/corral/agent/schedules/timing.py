@@ -5,8 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim
-
+from corral.api.cron import cron_times
 from corral.api.schedules import ScheduleSettings
 
 _STILL_ON_TIME = timedelta(seconds=60)
@@ -19,7 +18,7 @@ def ticks_after(
     if settings.every_seconds:
         start, step = last or now, timedelta(seconds=settings.every_seconds)
         return (start + number * step for number in count((now - start) // step + 1))
-    moments = CronSim(settings.cron or "", now.astimezone(ZoneInfo(settings.timezone)))
+    moments = cron_times(settings.cron or "", now.astimezone(ZoneInfo(settings.timezone)))
     # In a repeated hour, a later time on the wall can be an earlier moment.
     return (moment for local in moments if (moment := local.astimezone(UTC)) > now)
 
