@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -41,18 +42,24 @@ def open_engine(config: Config, sqlite_name: str) -> sa.Engine:
         return create(
             config.database, pool_size=_THREADS, pool_pre_ping=True, connect_args={"connect_timeout": 5}
         )
-    url = sa.URL.create("sqlite", database=str(_make_folder(config.state_dir) / sqlite_name))
+    url = sa.URL.create("sqlite", database=str(_private_file(config.state_dir / sqlite_name)))
     engine = create(url, pool_size=_THREADS + 1, connect_args={"timeout": _BUSY_SECONDS})
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return engine
 
 
-def _make_folder(folder: Path) -> Path:
+def _private_file(path: Path) -> Path:
+    """Only its owner may read a database. SQLite gives the files that it adds the database's own mode."""
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(FileNotFoundError):
+                path.with_name(path.name + suffix).chmod(0o600)
     except OSError as error:
-        raise unavailable(f"Cannot create {folder}: {error.strerror}; set another `state_dir`.") from error
-    return folder
+        cause = f"Cannot create {path.parent} and private files in it: {error.strerror}"
+        raise unavailable(f"{cause}; set another `state_dir`.") from error
+    return path
 
 
 class Database:
