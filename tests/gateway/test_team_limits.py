@@ -98,3 +98,15 @@ async def test_usage_adds_up_by_team_and_outlasts_a_restart(start, database_url,
             await red.usage(team="blue")
     corral.env |= {"CORRAL_URL": stack.url, "CORRAL_API_KEY": "blue"}
     assert (await corral("usage")).stdout.splitlines()[1].split()[:2] == ["blue", "1"]
+
+
+async def test_a_conversation_belongs_to_its_team(start):
+    stack = await start("gateway", teams=teams_of(red={}, blue={}))
+
+    replies = [await chat(stack, team) for team in ("red", "blue", "blue")]
+
+    assert [each.headers["corral-reason"] for each in replies] == [
+        "cold_load",
+        "model_loaded",
+        "conversation",
+    ]

@@ -24,22 +24,22 @@ def mark_messages(model: str, messages: Sequence[Mapping[str, Any]]) -> tuple[tu
 
 
 class Conversations:
-    """The last turn of each recent conversation."""
+    """The last turn of each recent conversation. A team finds only its own, or it could test for a prompt."""
 
     def __init__(self) -> None:
-        self._turns: OrderedDict[int, Turn] = OrderedDict()
+        self._turns: OrderedDict[tuple[str, int], Turn] = OrderedDict()
 
-    def remember(self, turn: Turn) -> None:
+    def remember(self, team: str, turn: Turn) -> None:
         for mark in turn.marks[:2]:  # the second finds it when its last message is replaced
-            self._turns[mark] = turn
+            self._turns[team, mark] = turn
         while len(self._turns) > _REMEMBERED_MARKS:
             self._turns.popitem(last=False)
 
-    def claim(self, marks: tuple[int, ...]) -> Turn | None:
+    def claim(self, team: str, marks: tuple[int, ...]) -> Turn | None:
         """The turn that these messages go on from. Only one call gets it, as only one slot has it."""
-        turn = next((self._turns[mark] for mark in marks if mark in self._turns), None)
+        turn = next((self._turns[team, mark] for mark in marks if (team, mark) in self._turns), None)
         if turn:
             for mark in turn.marks[:2]:
-                if self._turns.get(mark) is turn:
-                    del self._turns[mark]
+                if self._turns.get((team, mark)) is turn:
+                    del self._turns[team, mark]
         return turn

@@ -71,7 +71,8 @@ class Dispatcher:
 
     def submit(self, ticket: Ticket, now: float) -> Call:
         want, estimates = ticket.want, self.estimates[ticket.want.model]
-        call = Call(next(self._ids), ticket, now - ticket.age, self._conversations.claim(ticket.marks))
+        previous = self._conversations.claim(want.team, ticket.marks)
+        call = Call(next(self._ids), ticket, now - ticket.age, previous)
         self._arrival_clock += 1 / max(self._slots, 1)
         estimates.arrivals.add(1, self._arrival_clock)
         estimates.asked_at[want.priority] = now
@@ -190,7 +191,7 @@ class Dispatcher:
         turn = Turn(
             host.name, ticket.marks[:2], ticket.prompt_chars, ticket.want.priority, now, running.stint_began
         )
-        self._conversations.remember(turn)
+        self._conversations.remember(ticket.want.team, turn)
         running.runner.cached.append(turn)
         if call.previous and _goes_on(call):
             gap = call.arrived - call.previous.ended_at
