@@ -81,7 +81,7 @@ async def test_every_query_has_data_from_a_fleet_under_load(new_host, postgres_u
         "gateway": {"policy": "least_inflight"},
     }
     settings |= {
-        "teams": teams_of(red={}, blue={"calls_per_minute": 1}),
+        "teams": teams_of(red={"admin": True}, blue={"calls_per_minute": 1}),
         "mcpServers": {"kit": mcp_server("add")},
     }
     processes = cluster.configure(tmp_path, {name: [name] for name in SERVICES}, settings)
@@ -119,11 +119,10 @@ async def test_every_query_has_data_from_a_fleet_under_load(new_host, postgres_u
                 for name in {name for rule in RULES for name in re.findall(r"corral_\w+", rule["expr"])}:
                     assert await values(name), name
             for url in (processes["edge"].url, *(process.probes for process in processes.values())):
-                text = (await http.get(f"{url}/metrics")).text
+                text = (await http.get(f"{url}/metrics", headers=key_of("red"))).text
                 assert promtool("check", "metrics", stdin=text) == (0, "")
-            assert (
-                'corral_slots{host="gpu-2"} 1.0' in (await http.get(f"{processes['edge'].url}/metrics")).text
-            )
+            at_the_edge = await http.get(f"{processes['edge'].url}/metrics", headers=key_of("red"))
+            assert 'corral_slots{host="gpu-2"} 1.0' in at_the_edge.text
         finally:
             if load:
                 load.cancel()

@@ -14,6 +14,7 @@ from corral.client import Client
 from corral.common.config.server import PEER_NAMES
 from corral.edge.main import routers
 from corral.hosting.rpcs import access_of, describe_service
+from scripts.parts.processes import free_port
 from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import calls
 from tests.fixtures.stack import until
@@ -25,8 +26,8 @@ SECRET = "swordfish"  # in all that red stores
 
 ROUTES = [(method, route) for router in routers() for route in router.routes for method in route.methods]
 RPCS = [method for name in PEER_NAMES for method in describe_service(name).methods]
-OPEN = {"/", "/v1/health", "/metrics", "/ui", "/ui/{name:path}"}
-ADMIN = {"/v1/hosts/{name}/drain", "/v1/hosts/{name}/undrain", "/v1/hosts/pull", "/v1/hosts/warm"}
+OPEN = {"/", "/v1/health", "/ui", "/ui/{name:path}"}
+ADMIN = {"/v1/hosts/{name}/drain", "/v1/hosts/{name}/undrain", "/v1/hosts/pull", "/v1/hosts/warm", "/metrics"}
 NOT_FOR_TEAMS = {
     common_pb2.ACCESS_ADMIN: {"DrainHost", "PullModel", "WarmModel"},
     common_pb2.ACCESS_INTERNAL: {
@@ -81,10 +82,25 @@ async def test_nothing_answers_without_a_key(start, credentials):
         for method, route in ROUTES
     }
     assert {path for (_, path), status in statuses.items() if status != 401} <= OPEN
-    for path in ("/v1/health", "/metrics", "/docs", "/openapi.json"):
+    for path in ("/v1/health", "/docs", "/openapi.json"):
         assert (await stack.http.get(path, headers=credentials)).status_code == 200
     async with grpc.aio.insecure_channel(stack.grpc_target) as channel:
         assert {(await over_grpc(channel, rpc, credentials))[0] for rpc in RPCS} == {"UNAUTHENTICATED"}
+
+
+async def test_a_stranger_learns_only_up_or_down_and_prometheus_still_scrapes(start):
+    probes = f"127.0.0.1:{free_port()}"
+    stack = await start("gateway", teams=TEAMS, metrics_listen=probes)
+
+    async def get(path, team=None):
+        return await stack.http.get(path, headers=key_of(team) if team else {})
+
+    nothing = {"version": "", "services": [], "hosts": [], "mcp_servers": []}
+    assert (await get("/v1/health")).json() == {"status": "ok", **nothing}
+    assert "gpu-1" in (await get("/v1/health", "red")).text
+    assert [(await get("/metrics", team)).status_code for team in (None, "red")] == [401, 403]
+    for scraped in (await get("/metrics", "ops"), await get(f"http://{probes}/metrics")):
+        assert 'corral_slots{host="gpu-1"} 1.0' in scraped.text
 
 
 async def fill_as_red(red, ollama):

@@ -18,7 +18,7 @@ from corral.common.jsontext import check_nesting
 from corral.common.trust import Caller, Gatekeeper, set_caller
 from corral.edge.failures import error_response
 
-_OPEN_PATHS = frozenset({"/", "/v1/health", "/metrics", "/docs", "/redoc", "/openapi.json", "/ui"})
+_OPEN_PATHS = frozenset({"/", "/v1/health", "/docs", "/redoc", "/openapi.json", "/ui"})
 STRANGER = Caller(team="")
 _CLIENT_LEFT = 499
 
@@ -42,7 +42,8 @@ class Door:
         started, exchange = time.monotonic(), _Exchange(receive, send, self._stopping)
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
         method, parent = scope["method"], headers.get(b"traceparent", "")
-        untraced = nullcontext(INVALID_SPAN) if is_open(scope["path"]) else None
+        is_chore = is_open(scope["path"]) or scope["path"] == "/metrics"
+        untraced = nullcontext(INVALID_SPAN) if is_chore else None
         with untraced or tracing.span(
             method, {"http.request.method": method}, SpanKind.SERVER, parent
         ) as span:

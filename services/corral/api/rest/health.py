@@ -9,10 +9,12 @@ class Part(Reply):
     name: str
     healthy: bool
     error: str = ""
-    """Why it is not healthy. Where teams are configured, only a caller with a key sees it."""
+    """Why it is not healthy."""
 
 
 class Health(Reply):
+    """Where there are teams, all but `status` is empty for a caller without a key."""
+
     status: Literal["starting", "ok", "degraded", "stopping"]
     version: str
     services: list[Part]

@@ -1,4 +1,4 @@
-"""Health and metrics. Neither needs a key."""
+"""Health and metrics."""
 
 import asyncio
 import time
@@ -15,6 +15,7 @@ from corral.api.rest.health import Health, Part
 from corral.api.v1 import broker_pb2, gateway_pb2
 from corral.common import metrics
 from corral.common.config.server import PeerName
+from corral.common.errors import denied
 from corral.common.peers import Peers
 from corral.common.runtime import WARM_UP_SECONDS
 from corral.common.trust import current_caller
@@ -28,9 +29,18 @@ _PATIENCE_SECONDS = 2
 
 @router.get("/v1/health", responses={503: {"model": Health, "description": "Starting or stopping."}})
 async def get_health(request: Request, response: Response, peers: Services) -> Health:
-    """200 once each host and MCP server has been tried once, and after 15 s at the latest."""
-    if request.app.state.stopping.is_set():
+    """200 once each host and MCP server has been tried once, and after 15 s at the latest.
+
+    Where there are teams, a caller without a key gets only `status`.
+    """
+    health = await _health(request, peers)
+    if health.status in ("starting", "stopping"):
         response.status_code = 503
+    return Health(status=health.status, version="", services=[]) if current_caller() is STRANGER else health
+
+
+async def _health(request: Request, peers: Peers) -> Health:
+    if request.app.state.stopping.is_set():
         return Health(status="stopping", version=__version__, services=[])
     services = [
         Part(name="edge", healthy=True),
@@ -46,12 +56,9 @@ async def get_health(request: Request, response: Response, peers: Services) -> H
         health.mcp_servers = await _parts(servers, "servers")
     parts = [*health.services, *health.hosts, *health.mcp_servers]
     if len(ready) < len(services) and time.monotonic() - request.app.state.started < WARM_UP_SECONDS:
-        health.status, response.status_code = "starting", 503
+        health.status = "starting"
     elif not all(part.healthy for part in parts):
         health.status = "degraded"
-    if current_caller() is STRANGER:  # a cause may name addresses and commands
-        for part in parts:
-            part.error = ""
     return health
 
 
@@ -73,7 +80,9 @@ async def _parts(listing: Awaitable[Any], field: str) -> list[Part]:
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def get_metrics(peers: Services) -> Response:
-    """This process's metrics, and the state of the fleet, for Prometheus."""
+    """This process's metrics, and the state of the fleet, for Prometheus. They tell of every team."""
+    if not current_caller().admin:
+        raise denied("Only a team with `admin: true` may read the metrics here; or scrape `metrics_listen`.")
     text = generate_latest(metrics.REGISTRY)
     with suppress(CorralError):  # then the fleet's are absent, which is what an alert looks for
         request = gateway_pb2.GetFleetMetricsRequest()
