@@ -209,6 +209,17 @@ async def test_overflow_is_silent_by_default(http):
     assert lines(await chat(http, **OVERFLOW))[-1]["prompt_eval_count"] <= 256
 
 
+async def test_an_answer_ends_with_its_window_only_without_shift(http):
+    window = lines(await chat(http))[-1]["prompt_eval_count"] + 2
+    options = {"num_ctx": window, "num_predict": 8, "temperature": 0}
+
+    shifted, cut = [lines(await chat(http, options=options, **more))[-1] for more in ({}, {"shift": False})]
+
+    assert shifted["prompt_eval_count"] + shifted["eval_count"] > window + 1
+    assert cut["done_reason"] == "length"
+    assert window <= cut["prompt_eval_count"] + cut["eval_count"] <= window + 1
+
+
 async def test_no_messages_loads_and_another_window_reloads(http):
     for asked, given in [(512, 512), (1024, 1024), (100_000, 8192)]:
         [loaded] = lines(await chat(http, messages=[], options={"num_ctx": asked}))

@@ -31,11 +31,18 @@ class Lines:
         await self.response.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
 
 
-def within_limits(reply, request, model):
-    """The reply as this request lets it out: thinking only when it is on, and cut at `num_predict`."""
+def within_limits(reply, request, model, room):
+    """The reply as this request lets it out: thinking only when it is on, and cut at `num_predict`.
+
+    `room` is what the prompt leaves of the window. It counts only with `shift: false`.
+    """
     if reply.thinking and ("thinking" not in model.capabilities or request.body.get("think") is False):
         reply = replace(reply, thinking=())
-    limit = int(request.options.get("num_predict") or 0)
+    limits = [
+        int(request.options.get("num_predict") or 0),
+        room + 1 if request.body.get("shift") is False else 0,
+    ]
+    limit = min((each for each in limits if each > 0), default=0)
     if not 0 < limit < len(reply.thinking) + len(reply.pieces):
         return reply
     thinking = reply.thinking[:limit]

@@ -145,7 +145,8 @@ class Routes:
         num_ctx = host.window(model, request.options.get("num_ctx"))
         prompt = fit_window(prompt_tokens(body), num_ctx, body)
         reply = hooked or (host.script.popleft() if host.script else await ask(host.reply, body))
-        reply = within_limits(says(reply) if isinstance(reply, str) else reply, request, model)
+        reply = says(reply) if isinstance(reply, str) else reply
+        reply = within_limits(reply, request, model, num_ctx - len(prompt))
         if reply.ending is Ending.ERROR and not (reply.pieces or reply.thinking or reply.tool_calls):
             raise Refusal(reply.status, reply.error)
         answer = Answer(http, request, host.token_seconds)

@@ -4,9 +4,11 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
 
+import orjson
+
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED, ResolveRequest
+from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED, ResolveRequest, ResolveResponse
 from corral.checkpoint import upkeep
 from corral.checkpoint.answers import forget_salts
 from corral.checkpoint.batches.servicer import BatchRpcs
@@ -16,6 +18,7 @@ from corral.checkpoint.replies import OVERFLOW
 from corral.checkpoint.reuse import as_chat
 from corral.checkpoint.savings import SAVINGS
 from corral.checkpoint.store import Store
+from corral.checkpoint.window import ran_out_of_window
 from corral.common.errors import invalid
 from corral.common.trust import current_caller
 from corral.common.usage import sum_counts
@@ -48,6 +51,8 @@ class CheckpointServicer(BatchRpcs):
             async for event in events:
                 if event.answer.done_reason == OVERFLOW:  # a batch has stored it as a failed attempt
                     raise CorralError(Code.INVALID_ARGUMENT, event.answer.failure, {"reason": OVERFLOW})
+                if event.HasField("answer"):
+                    _mark_if_cut_off(event.answer, resolved)
                 yield event
 
     async def ReuseChat(self, request: pb.ReuseChatRequest) -> AsyncIterator[pb.ReuseChatResponse]:
@@ -89,3 +94,11 @@ class CheckpointServicer(BatchRpcs):
     async def PruneStore(self, request: pb.PruneStoreRequest) -> pb.PruneStoreResponse:
         await self._store.savings.flush()  # it says when answers were last used
         return await prune(self._database, current_caller().team, request)
+
+
+def _mark_if_cut_off(answer: pb.Answer, resolved: ResolveResponse) -> None:
+    tokens = answer.usage.prompt_tokens + answer.usage.output_tokens
+    if tokens < resolved.num_ctx:  # spares parsing the body
+        return
+    if ran_out_of_window(orjson.loads(resolved.body_json), answer.done_reason, tokens):
+        answer.done_reason = "length"

@@ -1,5 +1,6 @@
 """Turns a request into the exact body that a host receives."""
 
+import re
 from typing import Any
 
 import orjson
@@ -21,6 +22,7 @@ PATHS = {
 WRITING_PATHS = ("/api/chat", "/api/generate")
 
 _ENVELOPE = ("model", "stream", "keep_alive")
+_EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _THINK_LEVELS = ("low", "medium", "high", "max")
 _NUMBER_OPTIONS = frozenset({
     "frequency_penalty", "main_gpu", "min_p", "num_batch", "num_ctx", "num_gpu", "num_keep", "num_predict",
@@ -28,6 +30,20 @@ _NUMBER_OPTIONS = frozenset({
     "top_p", "typical_p",
 })  # fmt: skip
 _EXACT_INTEGERS = 2**53
+# Ollama loads a model again when one of these options changes.
+_LOAD_OPTIONS = frozenset({
+    "draft_num_predict", "f16_kv", "logits_all", "low_vram", "main_gpu", "num_batch", "num_ctx", "num_gpu",
+    "num_thread", "numa", "use_mlock", "use_mmap", "vocab_only",
+})  # fmt: skip
+
+
+def without_load_settings(request: Body) -> Body:
+    """The request less all that says how a model is loaded, and for how long."""
+    # Ollama reads a field's name in any case.
+    kept = {key: v for key, v in request.items() if key.casefold() not in ("keep_alive", "options", "shift")}
+    if isinstance(options := request.get("options"), dict):
+        options = {key: value for key, value in options.items() if key not in _LOAD_OPTIONS}
+    return kept | {"options": options, "shift": False if request.get("shift") is False else None}
 
 
 def resolve_body(path: str, request: Body, facts: Facts, profile: Profile, default_num_ctx: int) -> Body:
@@ -104,8 +120,20 @@ def _sorted_messages(messages: object) -> list[Body]:
     return [{key: m[key] for key in sorted(m) if m[key] is not None} for m in messages]
 
 
-def with_envelope(body_json: bytes, model: str, stream: bool, keep_alive: object) -> bytes:
-    """Adds the fields that do not change the answer. They go last, where they win over any of the body's."""
-    envelope = {"model": model, "stream": stream} | ({} if keep_alive is None else {"keep_alive": keep_alive})
-    fields = body_json.strip()[:-1]
-    return fields + (b"," if fields[1:].strip() else b"") + orjson.dumps(envelope)[1:]
+def envelope_for(path: str, body: Body, model: str, keep_alive: object) -> Body:
+    """The fields that a host receives beside the resolved body. They are not in a stored answer's key."""
+    writes = path in WRITING_PATHS
+    # A host always streams to us: only so can its silence be told from a long answer.
+    envelope: Body = {"model": model, "stream": writes}
+    if keep_alive is not None:
+        envelope["keep_alive"] = keep_alive
+    if writes and "shift" not in body:  # or a long answer pushes its prompt out, and still ends as `stop`
+        envelope["shift"] = False
+    return envelope
+
+
+def with_envelope(body_json: bytes, envelope: Body) -> bytes:
+    """Its fields go last, where they win over any of the body's."""
+    text = body_json.strip()
+    comma = b"" if _EMPTY_OBJECT.fullmatch(text) else b","
+    return b"".join([memoryview(text)[:-1], comma, orjson.dumps(envelope)[1:]])

@@ -6,10 +6,19 @@ import orjson
 
 from corral.api.v1 import common_pb2
 from corral.api.v1 import gateway_pb2 as pb
+from corral.common.config import Config
 from corral.common.config.fleet import ModelsConfig
 from corral.common.errors import invalid
 from corral.common.trust import Caller
-from corral.gateway.bodies import PATHS, WRITING_PATHS, Body, resolve_body, with_envelope
+from corral.gateway.bodies import (
+    PATHS,
+    WRITING_PATHS,
+    Body,
+    envelope_for,
+    resolve_body,
+    with_envelope,
+    without_load_settings,
+)
 from corral.gateway.catalog import Pin
 from corral.gateway.relay import Call
 from corral.gateway.scheduling.conversations import mark_messages
@@ -26,17 +35,30 @@ def resolved(path: str, given: Body, pin: Pin, models: ModelsConfig) -> Body:
     return resolve_body(path, given, pin.facts, models.profile(pin.key), models.num_ctx)
 
 
+def is_operator(caller: Caller, config: Config) -> bool:
+    """Whether the caller may say what hosts have loaded. A run or a batch knows only its team."""
+    return caller.admin or not config.teams or config.team(caller.team).admin
+
+
+def permitted(given: Body, caller: Caller, config: Config) -> Body:
+    """Ordinary clients send `num_ctx` and `keep_alive` unasked, so these are dropped, and not refused."""
+    return given if is_operator(caller, config) else without_load_settings(given)
+
+
 def call_for(
-    request: pb.InferRequest, given: Body, pin: Pin, models: ModelsConfig, caller: Caller, only_host: str = ""
+    request: pb.InferRequest, given: Body, pin: Pin, config: Config, caller: Caller, only_host: str = ""
 ) -> Call:
     path = path_of(request.endpoint)
-    body = resolved(path, given, pin, models)
+    # A service has its body from Resolve, which judged it. Anybody else could only claim so.
+    verbatim = request.resolved and (caller.service or is_operator(caller, config))
+    if not verbatim:
+        given = permitted(given, caller, config)
+    body = resolved(path, given, pin, config.models)
     keep_alive: Any = given.get("keep_alive")
     if keep_alive is None:
-        keep_alive = models.profile(pin.key).keep_alive
-    text = request.body_json.encode() if request.resolved else orjson.dumps(body)
-    # A host always streams to us: only so can its silence be told from a long answer.
-    wire = with_envelope(text, request.model, path in WRITING_PATHS, keep_alive)
+        keep_alive = config.models.profile(pin.key).keep_alive
+    text = request.body_json.encode() if verbatim else orjson.dumps(body)
+    wire = with_envelope(text, envelope_for(path, body, request.model, keep_alive))
     if request.priority not in common_pb2.Priority.values():
         raise invalid("There is no such priority.")
     priority = request.priority or INTERACTIVE

@@ -70,7 +70,7 @@ def _kind_of(status: int, text: str) -> Kind:
 
 def final_error(fault: Fault, model: str, num_ctx: int) -> CorralError:
     if fault.kind is Kind.CONTEXT_OVERFLOW:
-        advice = "shorten it, or raise `num_ctx`"
+        advice = "shorten it, or have an admin raise `num_ctx`"
         message = f"The input length exceeds the context length of {model} ({num_ctx} tokens); {advice}."
         return CorralError(Code.INVALID_ARGUMENT, message, {"reason": fault.kind})
     if fault.kind is Kind.MODEL_OUTPUT:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from datetime import UTC, datetime
 
 import orjson
 
@@ -22,6 +23,13 @@ from corral.gateway.ollama import Ollama, Reply
 from corral.gateway.relay import Call, Relay
 
 _PULL_SILENCE_SECONDS = 1800  # a host says nothing while it checks a large layer
+
+
+def unload_ignored(path: str, model: str) -> pb.InferResponse:
+    """For a caller who may not unload. Clients ask as they tidy up, where an error would fail their work."""
+    said = {"message": {"role": "assistant", "content": ""}} if path == "/api/chat" else {"response": ""}
+    line = {"model": model, "created_at": datetime.now(UTC), **said, "done": True, "done_reason": "ignored"}
+    return pb.InferResponse(placement=Placement(reason="ignored"), lines=to_json(line) + "\n")
 
 
 class Management:

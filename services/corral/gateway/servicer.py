@@ -13,10 +13,10 @@ from corral.common.config.loading import LiveConfig
 from corral.common.errors import conflict, unavailable
 from corral.common.jsontext import parse_object, to_json
 from corral.common.trust import current_caller
-from corral.gateway.calls import asks_to_unload, call_for, path_of, resolved
+from corral.gateway.calls import asks_to_unload, call_for, is_operator, path_of, permitted, resolved
 from corral.gateway.catalog import Catalog
 from corral.gateway.fleet import Fleet
-from corral.gateway.management import Management
+from corral.gateway.management import Management, unload_ignored
 from corral.gateway.relay import Relay
 from corral.gateway.sharing.desk import Desk
 from corral.gateway.sharing.slots import Slots
@@ -38,8 +38,9 @@ class GatewayServicer:
 
     async def Resolve(self, request: pb.ResolveRequest) -> pb.ResolveResponse:
         pin = await self._catalog.find(request.model, request.digest)
-        given = parse_object(request.body_json, "The body")
-        body = resolved(path_of(request.endpoint), given, pin, self._live_config.current.models)
+        config = self._live_config.current
+        given = permitted(parse_object(request.body_json, "The body"), current_caller(), config)
+        body = resolved(path_of(request.endpoint), given, pin, config.models)
         return pb.ResolveResponse(
             model=pin.name,
             digest=pin.digest,
@@ -52,10 +53,13 @@ class GatewayServicer:
     async def Infer(self, request: pb.InferRequest) -> AsyncIterator[pb.InferResponse]:
         pin = await self._catalog.find(request.model, request.digest)
         given = parse_object(request.body_json, "The body")
+        config, caller = self._live_config.current, current_caller()
         if asks_to_unload(request, given):
-            yield await self._management.unload(pin, path_of(request.endpoint), request.model)
+            path, model = path_of(request.endpoint), request.model
+            may = is_operator(caller, config)
+            yield await self._management.unload(pin, path, model) if may else unload_ignored(path, model)
             return
-        call = call_for(request, given, pin, self._live_config.current.models, current_caller())
+        call = call_for(request, given, pin, config, caller)
         async with aclosing(self._relay.answer(call)) as responses:
             async for response in responses:
                 yield response
@@ -97,7 +101,7 @@ class GatewayServicer:
                 yield message
 
     async def WarmModel(self, request: pb.WarmModelRequest) -> pb.WarmModelResponse:
-        pin, models = await self._catalog.find(request.model), self._live_config.current.models
+        pin, config = await self._catalog.find(request.model), self._live_config.current
         hosts = [self._fleet.host(name) for name in dict.fromkeys(request.hosts)]
         hosts = hosts or [host for host in self._management.holders(pin) if host.takes_calls]
         if not hosts:
@@ -105,7 +109,7 @@ class GatewayServicer:
         writes = "completion" in pin.facts.capabilities
         load = pb.InferRequest(endpoint=pb.ENDPOINT_GENERATE if writes else pb.ENDPOINT_EMBED, model=pin.name)
         warming = [
-            self._management.warm(host, call_for(load, {}, pin, models, current_caller(), host.name))
+            self._management.warm(host, call_for(load, {}, pin, config, current_caller(), host.name))
             for host in hosts
         ]
         return pb.WarmModelResponse(hosts=await asyncio.gather(*warming))

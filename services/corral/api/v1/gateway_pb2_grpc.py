@@ -103,7 +103,8 @@ class GatewayServiceServicer:
 
     def Resolve(self, request, context):
         """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
-        The messages have no effect on the rest of the result.
+        The messages have no effect on the rest of the result. Where there are teams, `num_ctx` and the other
+        settings of a load count only from an admin, here and in Infer.
         INVALID_ARGUMENT  the body is not a valid request; do not retry.
         NOT_FOUND         no host was last seen with the model.
         PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
@@ -115,7 +116,8 @@ class GatewayServiceServicer:
 
     def Infer(self, request, context):
         """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
-        its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host.
+        its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host. From a
+        team that is no admin it does nothing, and its `done_reason` is `ignored`.
         INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
         NOT_FOUND         no host was last seen with the model.
         ABORTED           with reason `model_output`: the host could not parse what the model wrote.

@@ -18,7 +18,8 @@ class GatewayServiceStub:
     def __init__(self, channel: _aio.Channel) -> None: ...
     Resolve: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ResolveRequest, _gateway_pb2.ResolveResponse]
     """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
-    The messages have no effect on the rest of the result.
+    The messages have no effect on the rest of the result. Where there are teams, `num_ctx` and the other
+    settings of a load count only from an admin, here and in Infer.
       INVALID_ARGUMENT  the body is not a valid request; do not retry.
       NOT_FOUND         no host was last seen with the model.
       PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
@@ -26,7 +27,8 @@ class GatewayServiceStub:
     """
     Infer: _aio.UnaryStreamMultiCallable[_gateway_pb2.InferRequest, _gateway_pb2.InferResponse]
     """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
-    its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host.
+    its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host. From a
+    team that is no admin it does nothing, and its `done_reason` is `ignored`.
       INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
       NOT_FOUND         no host was last seen with the model.
       ABORTED           with reason `model_output`: the host could not parse what the model wrote.
@@ -88,7 +90,8 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_gateway_pb2.ResolveRequest, _abc.Awaitable[_gateway_pb2.ResolveResponse]],
     ) -> _abc.Awaitable[_gateway_pb2.ResolveResponse]:
         """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
-        The messages have no effect on the rest of the result.
+        The messages have no effect on the rest of the result. Where there are teams, `num_ctx` and the other
+        settings of a load count only from an admin, here and in Infer.
           INVALID_ARGUMENT  the body is not a valid request; do not retry.
           NOT_FOUND         no host was last seen with the model.
           PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
@@ -102,7 +105,8 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_gateway_pb2.InferRequest, _abc.AsyncIterator[_gateway_pb2.InferResponse]],
     ) -> _abc.AsyncIterator[_gateway_pb2.InferResponse]:
         """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
-        its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host.
+        its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host. From a
+        team that is no admin it does nothing, and its `done_reason` is `ignored`.
           INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
           NOT_FOUND         no host was last seen with the model.
           ABORTED           with reason `model_output`: the host could not parse what the model wrote.

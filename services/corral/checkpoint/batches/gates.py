@@ -32,6 +32,7 @@ class Case:
     terms: Sequence[Entry]
     stage: Stage
     schema: Schema | None
+    out_of_window: bool = False
 
 
 def _too_long(case: Case) -> str | None:
@@ -63,6 +64,8 @@ def _find_loop(text: str) -> str | None:
 
 
 def _cut_off(case: Case) -> str | None:
+    if case.out_of_window:
+        return "the answer reached the end of the window; use smaller chunks, or raise `num_ctx`"
     return "the answer reached its limit, `num_predict`" if case.done_reason == "length" else None
 
 
@@ -133,7 +136,7 @@ GATES = {
     "too_long": Gate(_too_long, 1),
     "unreadable": Gate(_unreadable, 1),
     "repetition": Gate(_repetition, 1),
-    "cut_off": Gate(_cut_off, 1),
+    "cut_off": Gate(_cut_off, 2),
     "empty": Gate(_empty, 1),
     "refusal": Gate(_refusal, 1),
     "echo": Gate(_echo, 1, lambda stage: stage.gates.echo),

@@ -15,6 +15,7 @@ from corral.checkpoint.batches.glossary import Entry, Glossary
 from corral.checkpoint.batches.schemas import Schema
 from corral.checkpoint.batches.wires import Messages, Wire
 from corral.checkpoint.keys import fingerprint
+from corral.checkpoint.window import ran_out_of_window
 from corral.common.errors import not_found
 from corral.common.jsontext import to_json
 
@@ -99,8 +100,12 @@ class JobStage:
     def verdict_on(self, answer: Any, source: Source, task: Task) -> str:
         """Takes an answer's row."""
         text, reason, failure = text_of(answer), answer.done_reason, answer.failure
+        wire = max(self.wires, key=lambda each: (each.digest == answer.digest, each.model == answer.model))
+        out_of_window = ran_out_of_window(wire.body, reason, answer.prompt_tokens + answer.output_tokens)
         return gates.judge(
-            gates.Case(text, reason, failure, source.text, task.terms, self.settings, self.schema)
+            gates.Case(
+                text, reason, failure, source.text, task.terms, self.settings, self.schema, out_of_window
+            )
         )
 
 

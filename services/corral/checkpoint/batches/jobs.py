@@ -17,7 +17,7 @@ from corral.checkpoint.batches.job import Job, batch_id
 from corral.checkpoint.batches.memory import CHOICES, CORRECTIONS, SNAPSHOTS, STATUSES, keep_snapshots
 from corral.checkpoint.batches.parts import PARTS, add_parts, drop_other_parts, require_parts
 from corral.checkpoint.batches.runs import RUNS
-from corral.checkpoint.batches.wires import Wire, moved_pins, pins_of, resolve_wires
+from corral.checkpoint.batches.wires import Wire, moved_pins, other_windows, pins_of, resolve_wires
 from corral.checkpoint.tables import BatchRow
 from corral.common.database import Database
 from corral.common.documents import describe_problem
@@ -63,7 +63,8 @@ async def prepare(database: Database, peers: Peers, name: str, definition: Defin
     wires = await resolve_wires(peers, settings.stages, pins)
     job = Job(team, name, definition, settings, wires)
     now = pins_of(wires)
-    return Prepared(job, pins | now, moved_pins(pins, now), _settings_of(last) if last else None)
+    warnings = moved_pins(pins, now) + other_windows(settings.stages, wires)
+    return Prepared(job, pins | now, warnings, _settings_of(last) if last else None)
 
 
 def _settings_of(definition: Definition) -> Settings:

@@ -84,6 +84,16 @@ async def slots_by_model(peers: Peers, models: Sequence[str]) -> dict[str, int]:
     return {model: sum(slots for names, slots in offers if model in names) or 1 for model in models}
 
 
+def other_windows(stages: Sequence[Stage], wires: Sequence[Sequence[Wire]]) -> list[str]:
+    return [
+        f"Stage '{stage.name}' runs {wire.model} with a `num_ctx` of {wire.body['options']['num_ctx']}: "
+        "only an admin may set it, and not beyond the model's own limit."
+        for stage, of_stage in zip(stages, wires, strict=True)
+        for wire in of_stage
+        if stage.options.get("num_ctx") not in (None, wire.body["options"]["num_ctx"])
+    ]
+
+
 def pins_of(wires: Sequence[Sequence[Wire]]) -> dict[str, str]:
     return {canonical_model(wire.model): wire.digest for of_stage in wires for wire in of_stage}
 

@@ -72,7 +72,7 @@ class ModelsConfig(Section):
     embedding: str | None = None
     """Ranks tools when there are many. Absent is the smallest embedding model that a host has, if any."""
     num_ctx: int = Field(8192, gt=0)
-    """The window of a model for which neither the request, its profile nor its Modelfile names one."""
+    """The window of a model for which neither an admin's request, its profile nor its Modelfile names one."""
     allow_cloud: bool = False
     """Lets calls through to Ollama's cloud models, whose prompts leave your hosts."""
     profiles: dict[str, Profile] = {}

@@ -60,7 +60,7 @@ class Team(Section):
     key_sha256: list[KeyHash] = []
     """The SHA-256 of each of its keys, in hex."""
     admin: bool = False
-    """May manage the fleet, and see every team's usage and audit records."""
+    """May manage the fleet and what it has loaded, and see the metrics, and all usage and audit records."""
     weight: float = Field(1, gt=0)
     """Its share of host time when teams compete."""
     calls_per_minute: float | None = Field(None, ge=1)
