@@ -14,6 +14,7 @@ from corral.checkpoint.keys import Call
 from corral.checkpoint.replies import Reply
 from corral.checkpoint.savings import Savings
 from corral.common import metrics
+from corral.common.attempts import placement_of
 from corral.common.database import Database
 from corral.common.peers import Peers, streaming
 from corral.common.trust import current_caller
@@ -43,6 +44,7 @@ class Store:
             last = CompleteResponse(answer=await flight.result())
         last.answer.reused |= not started
         if last.answer.reused:
+            last.answer.placement.ClearField("failed_attempts")
             self.savings.note(call.team, key, last.answer.usage.host_seconds)
         yield last
 
@@ -70,7 +72,9 @@ class Store:
         )
         answer = await self._infer(request, publish)
         MISSES.labels(call.team).inc()
-        return await self.keep(call, answer)
+        kept = await self.keep(call, answer)
+        kept.placement.failed_attempts.extend(answer.placement.failed_attempts)
+        return kept
 
     async def _infer(self, request: InferRequest, publish: Publish) -> Answer:
         """The model's own failure is an answer too. Any other is raised."""
@@ -87,6 +91,8 @@ class Store:
         except CorralError as error:
             if error.reason != "model_output":
                 raise
+            placement = Placement(reason=placement.reason)
+            placement.MergeFrom(placement_of(error))
             return Answer(message_json=reply.message_json, failure=error.message, placement=placement)
         return Answer(
             message_json=reply.message_json,

@@ -10,6 +10,7 @@ from corral.api.errors import CorralError
 from corral.common.errors import invalid
 
 MAX_DEPTH = 64
+MAX_VALUES = 1_000_000
 
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, 1 and -1
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))

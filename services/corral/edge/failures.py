@@ -6,6 +6,8 @@ from typing import Any
 from starlette.responses import Response
 
 from corral.api.errors import CorralError
+from corral.common.attempts import placement_of
+from corral.edge.placements import placement_headers
 
 
 def error_body(path: str, error: CorralError) -> dict[str, Any]:
@@ -25,7 +27,9 @@ def error_body(path: str, error: CorralError) -> dict[str, Any]:
 
 
 def error_response(path: str, error: CorralError) -> Response:
-    headers = {"Retry-After": error.details["retry-after"]} if "retry-after" in error.details else {}
+    headers = placement_headers(placement_of(error))
+    if "retry-after" in error.details:
+        headers["Retry-After"] = error.details["retry-after"]
     if error.http_status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     return Response(json.dumps(error_body(path, error)), error.http_status, headers, "application/json")

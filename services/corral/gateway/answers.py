@@ -3,19 +3,45 @@
 import orjson
 
 from corral.common.replies import merged
-from corral.gateway.faults import Fault, classify
-from corral.gateway.ollama import Reply, parse_reply
+from corral.gateway.faults import Fault, Kind, classify
+from corral.gateway.shapes import Reply, check_reply, parse_reply
+
+_MERGE_AT = 1000
 
 
-def split_off_error(lines: bytes) -> tuple[bytes, Reply, Fault | None]:
-    """The lines to pass on, the last of them parsed, and the error that ended them."""
-    start = lines.rstrip().rfind(b"\n") + 1
-    last = parse_reply(lines[start:])
-    if "error" in last:
-        return lines[:start], {}, classify(500, str(last["error"]))
-    return lines, last, None
+class AnswerReader:
+    """Checks every line of one answer, so that no other code meets what is not Ollama's."""
 
+    def __init__(self, path: str, *, merging: bool = False) -> None:
+        self._path, self._merging = path, merging
+        self._replies: list[Reply] = []
+        self.last: Reply = {}
+        """The last good line."""
+        self.is_done = False
 
-def merge_lines(lines: bytes) -> bytes:
-    replies = [parse_reply(line) for line in lines.splitlines() if line.strip()]
-    return lines if len(replies) == 1 else orjson.dumps(merged(replies), option=orjson.OPT_APPEND_NEWLINE)
+    def read(self, lines: bytes) -> tuple[bytes, Fault | None]:
+        """The lines to pass on, and the host's error that ended them. It raises for a malformed line."""
+        good = []
+        for line in lines.split(b"\n"):
+            if not line or line.isspace():
+                continue
+            reply = parse_reply(line)
+            if "error" in reply:
+                return b"\n".join([*good, b""]), classify(500, str(reply["error"]))
+            check_reply(self._path, reply)
+            self._add(reply)
+            good.append(line)
+        return b"\n".join([*good, b""]), None
+
+    def _add(self, reply: Reply) -> None:
+        if self.is_done:
+            raise Fault(Kind.MALFORMED, "its answer goes on after its end")
+        self.last, self.is_done = reply, reply.get("done", self._path.startswith("/api/embed"))
+        if self._merging:
+            self._replies.append(reply)
+            if len(self._replies) >= _MERGE_AT:  # a parsed line is many times the size of its token
+                self._replies = [merged(self._replies)]
+
+    def merged_line(self) -> bytes:
+        """With `merging`, the answer as the host would have sent it unstreamed."""
+        return orjson.dumps(merged(self._replies), option=orjson.OPT_APPEND_NEWLINE)

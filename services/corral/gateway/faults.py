@@ -16,6 +16,8 @@ class Kind(StrEnum):
     MISSING = "missing"
     OUT_OF_MEMORY = "out_of_memory"
     UNFINISHED = "unfinished"
+    MALFORMED = "malformed"
+    OVERSIZED = "oversized"
     HOST_ERROR = "host_error"
 
 
@@ -40,7 +42,7 @@ _ABOUT_THE_HOST = (401, 403, 405, 407, 408)  # from a proxy in front of it, or i
 class Fault(Exception):
     def __init__(self, kind: Kind, text: str, status: int = 0) -> None:
         self.kind, self.status = kind, status
-        self.text = " ".join(text[:_MAX_CHARS].split()).rstrip(".")
+        self.text = " ".join(text[:_MAX_CHARS].replace("\0", " ").split()).rstrip(".")
         super().__init__(self.text)
 
     @property
@@ -68,13 +70,14 @@ def _kind_of(status: int, text: str) -> Kind:
     return Kind.OUT_OF_MEMORY if _NO_MEMORY.search(text) else Kind.HOST_ERROR
 
 
-def final_error(fault: Fault, model: str, num_ctx: int) -> CorralError:
+def final_error(fault: Fault, host: str, model: str, num_ctx: int) -> CorralError:
     if fault.kind is Kind.CONTEXT_OVERFLOW:
         advice = "shorten it, or have an admin raise `num_ctx`"
-        message = f"The input length exceeds the context length of {model} ({num_ctx} tokens); {advice}."
+        window = f"{model} ({num_ctx} tokens) on {host}"
+        message = f"The input length exceeds the context length of {window}; {advice}."
         return CorralError(Code.INVALID_ARGUMENT, message, {"reason": fault.kind})
     if fault.kind is Kind.MODEL_OUTPUT:
-        message = f"The host could not parse what {model} wrote: {fault.text}."
+        message = f"{host} could not parse what {model} wrote: {fault.text}."
         return CorralError(Code.ABORTED, message, {"reason": fault.kind})
     details = {"http-status": str(fault.status)} if 400 < fault.status < 500 else {}
-    return CorralError(Code.INVALID_ARGUMENT, f"Ollama refused the request: {fault.text}.", details)
+    return CorralError(Code.INVALID_ARGUMENT, f"{host} refused the request: {fault.text}.", details)

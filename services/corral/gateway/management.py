@@ -14,13 +14,14 @@ from corral.api.v1.common_pb2 import Placement
 from corral.common.errors import unavailable
 from corral.common.jsontext import to_json
 from corral.common.tasks import in_background
-from corral.gateway.answers import split_off_error
+from corral.gateway.answers import AnswerReader
 from corral.gateway.catalog import Pin
 from corral.gateway.faults import Fault, Kind
 from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
-from corral.gateway.ollama import Ollama, Reply
+from corral.gateway.ollama import Ollama
 from corral.gateway.relay import Call, Relay
+from corral.gateway.shapes import Reply
 
 _PULL_SILENCE_SECONDS = 1800  # a host says nothing while it checks a large layer
 
@@ -90,12 +91,14 @@ class Management:
     async def _pull(self, model: str, host: Host, progress: asyncio.Queue[pb.PullModelResponse]) -> None:
         body, status, error = orjson.dumps({"model": model}), "", ""
         try:
+            reader = AnswerReader("/api/pull")
             pulling = self._ollama.lines(host.member, "/api/pull", body, _PULL_SILENCE_SECONDS)
             async with aclosing(pulling) as batches:
                 async for lines in batches:
-                    _, last, fault = split_off_error(lines)
+                    _, fault = reader.read(lines)
                     if fault:
                         raise fault
+                    last = reader.last
                     status, total, completed = (
                         last.get("status", ""),
                         last.get("total", 0),

@@ -9,7 +9,7 @@ from corral.common.names import canonical_model
 Entry = dict[str, Any]
 """One model, as /api/tags or /api/ps lists it."""
 
-_MODELFILE_NUM_CTX = re.compile(r"^num_ctx\s+(\d+)\s*$", re.MULTILINE)
+_MODELFILE_NUM_CTX = re.compile(r"^num_ctx\s+(\d{1,9})\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,15 @@ class Facts:
         num_ctx = _MODELFILE_NUM_CTX.search(shown.get("parameters") or "")
         return cls(
             tuple(shown.get("capabilities") or ["completion"]),
-            int(info.get("general.parameter_count") or 0),
-            int(info.get(f"{info.get('general.architecture')}.context_length") or 0),
+            _count(info.get("general.parameter_count"), 2**63),
+            _count(info.get(f"{info.get('general.architecture')}.context_length"), 2**31),
             int(num_ctx[1]) if num_ctx else 0,
         )
+
+
+def _count(value: object, limit: int) -> int:
+    """Whoever made the model's file wrote these, so one that is no count is taken as unknown."""
+    return int(value) if isinstance(value, int | float) and 0 < value < limit else 0
 
 
 def by_name(entries: list[Entry]) -> dict[str, Entry]:

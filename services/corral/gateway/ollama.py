@@ -1,12 +1,12 @@
 """HTTP to Ollama hosts. Every failure is a Fault."""
 
 import asyncio
+import math
 import ssl
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import aiohttp
 import orjson
@@ -14,11 +14,15 @@ import orjson
 from corral.gateway.faults import Fault, Kind, classify
 from corral.gateway.membership import Member
 from corral.gateway.models import Entry
-
-Reply = dict[str, Any]
+from corral.gateway.shapes import Reply, check_reply, parse_reply
 
 _CONNECT_SECONDS = 3
 _ASK_SECONDS = 10
+_MIB = 1 << 20
+_MOST_ERROR_BYTES = _MIB
+_MOST_LINE_BYTES = 8 * _MIB  # as in Ollama's own client
+_MOST_ANSWER_BYTES = 64 * _MIB
+_ONE_LONG_LINE = ("/api/embed", "/api/show")
 
 
 @cache
@@ -27,6 +31,30 @@ def _trust(ca_file: Path) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise Fault(Kind.UNREACHABLE, f"its `ca_file` cannot be used: {error.strerror}") from error
+
+
+class _LineSplitter:
+    """Cuts a response into whole lines, and gives it up once it is larger than any real one."""
+
+    def __init__(self, path: str) -> None:
+        self._longest = _MOST_ANSWER_BYTES if path in _ONE_LONG_LINE else _MOST_LINE_BYTES
+        self._room = math.inf if path == "/api/pull" else _MOST_ANSWER_BYTES  # progress is not kept
+        self._pending = bytearray()
+
+    def feed(self, data: bytes) -> bytes:
+        self._room -= len(data)
+        if self._room < 0:
+            raise Fault(Kind.OVERSIZED, f"its answer is over {_MOST_ANSWER_BYTES // _MIB} MiB")
+        if not self._pending and data.endswith(b"\n"):
+            return data
+        end = data.rfind(b"\n") + 1
+        if len(self._pending) + (end or len(data)) > self._longest:
+            raise Fault(Kind.OVERSIZED, f"its answer has a line of over {self._longest // _MIB} MiB")
+        if not end:
+            self._pending += data
+            return b""
+        lines, self._pending = b"".join([self._pending, data[:end]]), bytearray(data[end:])
+        return lines
 
 
 class Ollama:
@@ -41,22 +69,18 @@ class Ollama:
 
     async def models(self, host: Member, path: str) -> list[Entry]:
         """From /api/tags or /api/ps."""
-        entries = (await self.ask(host, path)).get("models", "absent") or []
-        if not isinstance(entries, list) or not all(map(_is_entry, entries)):
-            raise Fault(Kind.HOST_ERROR, "what answers there is not Ollama")
-        return entries
+        return (await self.ask(host, path))["models"] or []
 
     async def ask(self, host: Member, path: str, body: Reply | None = None) -> Reply:
         """For what a host answers at once."""
+        batches = self.lines(host, path, orjson.dumps(body) if body else None)
         try:
-            async with asyncio.timeout(_ASK_SECONDS):
-                return parse_reply(await self.whole(host, path, orjson.dumps(body) if body else None))
+            async with asyncio.timeout(_ASK_SECONDS), aclosing(batches):
+                reply = parse_reply(b"".join([batch async for batch in batches]))
         except TimeoutError:
             raise Fault(Kind.SILENT, f"it did not answer in {_ASK_SECONDS} s") from None
-
-    async def whole(self, host: Member, path: str, body: bytes | None) -> bytes:
-        async with aclosing(self.lines(host, path, body)) as batches:
-            return b"".join([batch async for batch in batches])
+        check_reply(path, reply)
+        return reply
 
     async def lines(
         self, host: Member, path: str, body: bytes | None, silence_seconds: float | None = None
@@ -74,19 +98,13 @@ class Ollama:
                 timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence_seconds),
             ) as response:
                 if response.status != 200:
-                    raise classify(response.status, _error_text(await response.read()))
-                pending = bytearray()
+                    raise classify(response.status, await _error_text(response))
+                splitter = _LineSplitter(path)
                 while data := await response.content.readany():
-                    if not pending and data.endswith(b"\n"):
-                        yield data
-                        continue
-                    pending += data
-                    if b"\n" in data:
-                        end = pending.rindex(b"\n") + 1
-                        yield bytes(pending[:end])
-                        del pending[:end]
-                if pending.strip():
-                    yield bytes(pending) + b"\n"
+                    if lines := splitter.feed(data):
+                        yield lines
+                if last := splitter.feed(b"\n").strip():
+                    yield last + b"\n"
         except aiohttp.SocketTimeoutError as error:
             raise Fault(Kind.SILENT, f"it said nothing for {silence_seconds:g} s") from error
         except aiohttp.ClientError as error:
@@ -107,21 +125,10 @@ def _describe(error: aiohttp.ClientError) -> str:
     return "the connection broke"
 
 
-def parse_reply(line: bytes) -> Reply:
-    try:
-        reply = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        reply = None
-    if not isinstance(reply, dict):
-        raise Fault(Kind.HOST_ERROR, "its answer is not Ollama's JSON")
-    return reply
-
-
-def _is_entry(entry: object) -> bool:
-    return isinstance(entry, dict) and all(isinstance(entry.get(key), str) for key in ("name", "digest"))
-
-
-def _error_text(body: bytes) -> str:
+async def _error_text(response: aiohttp.ClientResponse) -> str:
+    body = b""
+    while len(body) < _MOST_ERROR_BYTES and (data := await response.content.readany()):
+        body += data
     try:
         return str(parse_reply(body).get("error", ""))
     except Fault:

@@ -10,24 +10,28 @@ import structlog
 
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import gateway_pb2 as pb
-from corral.api.v1.common_pb2 import Placement
+from corral.api.v1.common_pb2 import FailedAttempt, Placement
+from corral.common.attempts import with_attempts
 from corral.common.config.loading import LiveConfig
-from corral.common.errors import unavailable
+from corral.common.errors import too_large, unavailable
 from corral.gateway import metrics, spans
-from corral.gateway.answers import merge_lines, split_off_error
+from corral.gateway.answers import AnswerReader
 from corral.gateway.bodies import WRITING_PATHS
 from corral.gateway.catalog import Pin
 from corral.gateway.faults import Fault, Kind, final_error
 from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
 from corral.gateway.models import by_name
-from corral.gateway.ollama import Ollama, Reply
+from corral.gateway.ollama import Ollama
+from corral.gateway.read_ahead import read_ahead
 from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
+from corral.gateway.shapes import Reply, seconds_of
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.silence import Vigil
 from corral.gateway.usage import Ledger
 
 _MOST_COSTLY_FAILURES = 5  # a request that crashes runners must not visit the whole fleet
+_MANY_TEXTS = 1000  # the vectors of so many can pass the limit on an answer
 _CHEAP = (Kind.UNREACHABLE, Kind.MISSING, Kind.BUSY)
 
 log = structlog.get_logger()
@@ -41,9 +45,14 @@ class Call:
     ticket: Ticket
     stream: bool = False
     confirm_digest: bool = False
+    texts_to_embed: int = 0
     arrived: float = field(default_factory=time.monotonic)
     failures: dict[str, Fault] = field(default_factory=dict)
-    """By host."""
+    """By host, in the order of the tries."""
+
+    @property
+    def failed_attempts(self) -> list[FailedAttempt]:
+        return [FailedAttempt(host=host, kind=f.kind, error=f.text) for host, f in self.failures.items()]
 
     def ticket_without(self, *hosts: str) -> Ticket:
         want = self.ticket.want._replace(failed_on=frozenset((*self.failures, *hosts)))
@@ -58,21 +67,34 @@ class Relay:
     _slots: Slots
     _ledger: Ledger
 
-    async def answer(self, call: Call) -> AsyncGenerator[pb.InferResponse, None]:
-        while grant := await self._acquire(call):
-            placement: Placement | None = Placement(host=grant.host, reason=grant.reason)
-            try:
-                async with aclosing(self._attempt(call, grant)) as batches:
-                    async for lines in batches:
-                        yield pb.InferResponse(placement=placement, lines=lines.decode())
-                        placement = None
-                return
-            except Fault as fault:
-                _raise_unless_it_can_move(call, grant, fault, begun=placement is None)
-                call.failures[grant.host] = fault
-                metrics.FAILOVERS.labels(grant.host, fault.kind).inc()
-                log.warning("call failed", host=grant.host, model=call.pin.name, cause=fault.text)
-        raise self._nobody_served(call)
+    def answer(self, call: Call) -> AsyncGenerator[pb.InferResponse, None]:
+        """The slot is free once the host has ended, however slowly the caller reads."""
+        return read_ahead(self._answer(call)) if call.stream else self._answer(call)
+
+    async def _answer(self, call: Call) -> AsyncGenerator[pb.InferResponse, None]:
+        try:
+            while grant := await self._acquire(call):
+                placement: Placement | None = Placement(
+                    host=grant.host, reason=grant.reason, failed_attempts=call.failed_attempts
+                )
+                try:
+                    async with aclosing(self._attempt(call, grant)) as batches:
+                        async for lines in batches:
+                            yield pb.InferResponse(placement=placement, lines=lines.decode())
+                            placement = None
+                except Fault as fault:
+                    _record_failure(call, grant.host, fault)
+                    _raise_unless_it_can_move(call, grant, fault, begun=placement is None)
+                    metrics.FAILOVERS.labels(grant.host, fault.kind).inc()
+                else:
+                    if call.failures:
+                        log.info(
+                            "call moved", host=grant.host, model=call.pin.name, tried=list(call.failures)
+                        )
+                    return
+            raise self._nobody_served(call)
+        except CorralError as error:
+            raise with_attempts(error, call.failed_attempts) from None
 
     async def _acquire(self, call: Call) -> Grant | None:
         if sum(fault.kind not in _CHEAP for fault in call.failures.values()) >= _MOST_COSTLY_FAILURES:
@@ -85,8 +107,9 @@ class Relay:
 
     async def _attempt(self, call: Call, grant: Grant) -> AsyncGenerator[bytes, None]:
         """Holds the slot until the host is done, and keeps back the last lines until they are confirmed."""
-        began, outcome, held = time.monotonic(), Outcome(), []
-        last: Reply = {}
+        began, outcome, held = time.monotonic(), Outcome(), b""
+        merging = call.path in WRITING_PATHS and not call.stream
+        reader = AnswerReader(call.path, merging=merging)
         host = self._fleet.hosts.get(grant.host)
         span, error_type = spans.begin(call.path, call.pin.name, grant, began - call.arrived), "cancelled"
         try:
@@ -98,29 +121,29 @@ class Relay:
                 self._slots.answering(grant)
                 metrics.FIRST_TOKEN.labels(call.pin.name).observe(time.monotonic() - call.arrived)
                 while lines:
-                    lines, last, fault = split_off_error(lines)
-                    if not call.stream or last.get("done"):
-                        held.append(lines)
-                    elif lines:
+                    lines, fault = reader.read(lines)
+                    if reader.is_done:
+                        held += lines
+                    elif lines and call.stream:
                         yield lines
                     if fault:
                         raise fault
                     lines = await anext(batches, b"")
-            if not (last.get("done") if call.path in WRITING_PATHS else last):
+            if not reader.is_done:
                 raise Fault(Kind.UNFINISHED, "it stopped before the answer was done")
-            outcome, error_type = _answered(call, last), ""
+            outcome, error_type = _answered(call, reader.last, time.monotonic() - began), ""
         except Fault as fault:
             outcome, error_type = self._failed(call, host, fault), fault.kind.value
             raise
         finally:
             self._slots.release(grant, outcome)
-            self._ledger.note(call.ticket.want.team, call.pin.name, last, time.monotonic() - began)
-            spans.end(span, last, error_type)
+            self._ledger.note(call.ticket.want.team, call.pin.name, reader.last, time.monotonic() - began)
+            spans.end(span, reader.last, error_type)
         if grant.cold:
             self._fleet.poll(host)
         if call.confirm_digest:
             await self._confirm_digest(call, host)
-        yield b"".join(held) if call.stream else merge_lines(b"".join(held))
+        yield reader.merged_line() if merging else held
 
     def _batches(self, call: Call, host: Host) -> AsyncGenerator[bytes, None]:
         patience = self._live_config.current.gateway.timeout_seconds
@@ -148,7 +171,9 @@ class Relay:
             return Outcome()
         if host and fault.kind in (Kind.UNREACHABLE, Kind.MISSING):
             self._fleet.poll(host)
-        return Outcome(failure=fault.text)
+        # No request makes a sound host write garbage, so that counts against it at once.
+        blame = ((host.name, fault.text),) if host and fault.kind is Kind.MALFORMED else ()
+        return Outcome(failure=fault.text, blame=blame)
 
     async def _confirm_digest(self, call: Call, host: Host) -> None:
         """A reply does not say which weights wrote it."""
@@ -164,22 +189,36 @@ class Relay:
             if call.pin.key in host.installed
         }
         told = "; ".join(f"{name}: {text}" for name, text in list(causes.items())[:3]) or "none has it now"
-        return unavailable(f"No host could serve {call.pin.name} ({told}); see `corral hosts`.")
+        more = f"; and {len(causes) - 3} more" if len(causes) > 3 else ""
+        return unavailable(f"No host could serve {call.pin.name} ({told}{more}); see `corral hosts`.")
 
 
-def _answered(call: Call, last: Reply) -> Outcome:
+def _record_failure(call: Call, host: str, fault: Fault) -> None:
+    call.failures[host] = fault
+    about = {"host": host, "model": call.pin.name, "attempt": len(call.failures), "kind": fault.kind.value}
+    if fault.is_final:  # the host's words may quote the prompt or the answer
+        log.info("call failed", **about, status=fault.status)
+    else:
+        log.warning("call failed", **about, cause=fault.text)
+
+
+def _answered(call: Call, last: Reply, elapsed: float) -> Outcome:
     """Only now is it known that the earlier failures were the hosts' own, and not the request's."""
     return Outcome(
         answered=True,
-        load_seconds=last["load_duration"] / 1e9 if "load_duration" in last else None,
-        read_seconds=last.get("prompt_eval_duration", 0) / 1e9,
-        blame=tuple((host, fault.text) for host, fault in call.failures.items()),
+        load_seconds=seconds_of(last, "load_duration", elapsed) if "load_duration" in last else None,
+        read_seconds=seconds_of(last, "prompt_eval_duration", elapsed),
+        blame=tuple((host, f.text) for host, f in call.failures.items() if f.kind is not Kind.MALFORMED),
     )
 
 
 def _raise_unless_it_can_move(call: Call, grant: Grant, fault: Fault, *, begun: bool) -> None:
     if fault.is_final:
-        raise final_error(fault, call.pin.name, call.ticket.want.num_ctx) from None
+        raise final_error(fault, grant.host, call.pin.name, call.ticket.want.num_ctx) from None
+    if fault.kind is Kind.OVERSIZED and call.texts_to_embed > _MANY_TEXTS:
+        raise too_large(
+            f"{grant.host} embedded too much ({fault.text}); send fewer texts at a time."
+        ) from None
     if fault.kind is Kind.UNFINISHED:
         message = f"{grant.host} stopped before the answer was done; send it again."
         raise CorralError(Code.UNAVAILABLE, message, {"reason": fault.kind}) from None

@@ -3,8 +3,8 @@
 from opentelemetry.trace import Span, SpanKind
 
 from corral.common import tracing
-from corral.gateway.ollama import Reply
 from corral.gateway.scheduling.tickets import Grant
+from corral.gateway.shapes import Reply
 
 _OPERATIONS = {"/api/chat": "chat", "/api/generate": "text_completion"}
 _FROM_REPLY = {

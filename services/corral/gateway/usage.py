@@ -14,7 +14,7 @@ from corral.common.database import Database
 from corral.common.sql import table_of
 from corral.common.trust import current_caller
 from corral.common.usage import add_counts, sum_counts
-from corral.gateway.ollama import Reply
+from corral.gateway.shapes import Reply, seconds_of
 from corral.gateway.tables import UsageRow
 
 CALLS = metrics.counter("model_calls_total", "Calls that a host finished.", "team", "model")
@@ -35,7 +35,7 @@ class Ledger:
         self._flushing = asyncio.Lock()
 
     def note(self, team: str, model: str, last: Reply, seconds: float) -> None:
-        """`last` is the last line that the host sent."""
+        """`last` is the last good line that the host sent."""
         finished = bool(last and last.get("done", True))
         read, written = last.get("prompt_eval_count", 0), last.get("eval_count", 0)
         self._add((team, datetime.now(UTC).date(), model), [int(finished), read, written, seconds])
@@ -44,7 +44,7 @@ class Ledger:
             CALLS.labels(team, model).inc()
             TOKENS.labels(team, model, "prompt").inc(read)
             TOKENS.labels(team, model, "output").inc(written)
-            WRITING.labels(model).inc(last.get("eval_duration", 0) / 1e9)
+            WRITING.labels(model).inc(seconds_of(last, "eval_duration", seconds))
 
     async def totals(self, query: UsageQuery) -> list[dict[str, Any]]:
         await asyncio.shield(self.flush())

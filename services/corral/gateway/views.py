@@ -35,7 +35,7 @@ def host_view(host: Host, state: Dispatcher, usual: Mapping[str, Pin]) -> pb.Hos
         loaded=[
             pb.LoadedModel(
                 name=e["name"],
-                num_ctx=e.get("context_length", 0),
+                num_ctx=e.get("context_length") or 0,
                 gpu_share=gpu_share(e),
                 entry_json=to_json(e),
             )

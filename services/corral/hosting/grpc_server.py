@@ -12,6 +12,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from corral.common.channels import TAKES_CALLS
+from corral.common.config import Config
 from corral.common.config.server import Address, PeerName
 from corral.common.peers import grpc_service_name
 from corral.common.trust import Gatekeeper
@@ -33,11 +34,11 @@ _A_DAY = 86_400
 
 
 class GrpcServer:
-    def __init__(self, max_request_bytes: int, gatekeeper: Gatekeeper) -> None:
+    def __init__(self, config: Config, gatekeeper: Gatekeeper) -> None:
         # Resolving or escaping a body makes it longer on its way down.
-        largest = min(2 * max_request_bytes + (1 << 20), 2**31 - 1)
+        largest = min(2 * config.max_request_bytes + (1 << 20), 2**31 - 1)
         self._options = (*_OPTIONS, ("grpc.max_receive_message_length", largest))
-        self._gatekeeper = gatekeeper
+        self._gatekeeper, self._stall_seconds = gatekeeper, config.stall_seconds
         self._private: Any = grpc.aio.server(options=self._options)
         self._public: Any = None
         self.private_address = ANY_PORT._replace(port=self._private.add_insecure_port(str(ANY_PORT)))
@@ -55,7 +56,10 @@ class GrpcServer:
 
     async def start(self, servicers: dict[PeerName, object]) -> None:
         names = [grpc_service_name(name) for name in servicers]
-        handlers = [handlers_for(name, servicer, self._gatekeeper) for name, servicer in servicers.items()]
+        handlers = [
+            handlers_for(name, servicer, self._gatekeeper, self._stall_seconds)
+            for name, servicer in servicers.items()
+        ]
         for name in ["", *names]:
             await self._health.set(name, _NOT_SERVING)
         await self._health.set(TAKES_CALLS, _SERVING)

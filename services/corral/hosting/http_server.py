@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +15,7 @@ from corral.common.config.server import Address
 from corral.common.errors import unavailable
 
 ANY_PORT = Address("127.0.0.1", 0)
+_TICKS_PER_SECOND = 10  # uvicorn's
 
 
 def bind(address: Address, key: str) -> socket.socket:
@@ -29,13 +31,36 @@ def bind(address: Address, key: str) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, stall_seconds: float) -> None:
+        super().__init__(config)
+        self._stall_seconds = stall_seconds
+        self._unsent: dict[Any, tuple[int, float]] = {}
+        """By connection: the bytes that wait for its client to read, and since when that is unchanged."""
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_PER_SECOND == 0:
+            self._drop_stalled(time.monotonic())
+        return await super().on_tick(counter)
+
+    def _drop_stalled(self, now: float) -> None:
+        """A sweep, since a timeout on each write would cost a timer for every token."""
+        before, self._unsent = self._unsent, {}
+        for connection in list(self.server_state.connections):
+            if size := connection.transport.get_write_buffer_size():
+                had, since = before.get(connection, (size, now))
+                self._unsent[connection] = size, since if had == size else now
+                if had == size and now - since >= self._stall_seconds:
+                    connection.transport.abort()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # the process stops all of its servers itself, in order
 
 
 class HttpServer:
-    def __init__(self, app: Any, listener: socket.socket, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(
+        self, app: Any, listener: socket.socket, stall_seconds: float, tls: ssl.SSLContext | None = None
+    ) -> None:
         config = uvicorn.Config(
             app,
             lifespan="off",
@@ -48,7 +73,7 @@ class HttpServer:
         )
         config.load()
         config.ssl = tls
-        self._server = _Server(config)
+        self._server = _Server(config, stall_seconds)
         self._serving = asyncio.create_task(self._server.serve([listener]))
 
     async def drain(self) -> None:

@@ -84,7 +84,7 @@ async def run_process(
         # Ports first: a second `corral serve` must fail before it starts servers or takes work.
         http_address = ANY_PORT if embedded else Address.parse(config.listen)
         listener = stack.enter_context(bind(http_address, "listen")) if "edge" in hosted else None
-        process.grpc = GrpcServer(config.max_request_bytes, gatekeeper) if local else None
+        process.grpc = GrpcServer(config, gatekeeper) if local else None
         if not embedded:
             _open_side_ports(stack, process, config, certificate)
         own = dict.fromkeys(local, str(process.grpc.private_address)) if process.grpc else {}
@@ -99,7 +99,9 @@ async def run_process(
         if listener:
             build_app = importlib.import_module("corral.edge.main").build_app
             app = build_app(live_config, peers, gatekeeper, process.stopping)
-            process.http = HttpServer(app, listener, certificate.context if certificate else None)
+            process.http = HttpServer(
+                app, listener, config.stall_seconds, certificate.context if certificate else None
+            )
             stack.push_async_callback(process.http.stop, _GRACE_SECONDS)
             address = http_address._replace(port=listener.getsockname()[1]).to_dial()
             process.url = f"{'https' if certificate else 'http'}://{address}"
@@ -116,7 +118,8 @@ def _open_side_ports(
         process.grpc_target = str(process.grpc.address.to_dial())
     if config.metrics_listen:  # before the database is waited for, so that the process shows it is alive
         listener = stack.enter_context(bind(Address.parse(config.metrics_listen), "metrics_listen"))
-        stack.push_async_callback(HttpServer(build_probes(process.is_ready), listener).stop, 1)
+        probes = HttpServer(build_probes(process.is_ready), listener, config.stall_seconds)
+        stack.push_async_callback(probes.stop, 1)
 
 
 async def _open_storage(

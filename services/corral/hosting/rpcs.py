@@ -7,7 +7,7 @@ CorralError. Trust, deadlines, error codes, metrics and spans are applied here, 
 import asyncio
 import importlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, nullcontext
 from typing import Any
 
@@ -54,7 +54,7 @@ def access_of(method: MethodDescriptor) -> int:
 
 
 def _guarded(
-    method: MethodDescriptor, serve: Callable[[Any], Any], gatekeeper: Gatekeeper
+    method: MethodDescriptor, serve: Callable[[Any], Any], gatekeeper: Gatekeeper, stall_seconds: float
 ) -> Callable[[Any, Context], Awaitable[Any]]:
     access = access_of(method)
     label = f"{method.containing_service.name}/{method.name}"
@@ -74,8 +74,11 @@ def _guarded(
             if not method.server_streaming:
                 return await serve(request)
             async with aclosing(serve(request)) as responses:
-                async for response in responses:
-                    await context.write(response)
+                if caller.service:  # it reads for as long as its own client does
+                    async for response in responses:
+                        await context.write(response)
+                else:
+                    await _write_unless_stalled(responses, context, stall_seconds)
         return None
 
     async def handle(request: Any, context: Context) -> Any:
@@ -104,6 +107,20 @@ def _guarded(
     return handle
 
 
+async def _write_unless_stalled(responses: AsyncIterator[Any], context: Context, seconds: float) -> None:
+    begun = False
+    async for response in responses:
+        if not begun:  # gRPC could not end the call if these went with a write that is given up
+            await context.send_initial_metadata(())
+            begun = True
+        try:
+            async with asyncio.timeout(seconds):
+                await context.write(response)
+        except TimeoutError:
+            message = f"The caller read nothing for {seconds:g} s; read a stream as it comes."
+            raise CorralError(Code.DEADLINE_EXCEEDED, message) from None
+
+
 def _report(failure: CorralError, context: Context) -> None:
     details = {"error": "1", **failure.details}
     context.set_code(grpc.StatusCode[failure.code.name])
@@ -114,11 +131,13 @@ def _report(failure: CorralError, context: Context) -> None:
     context.set_trailing_metadata(tuple(metadata))
 
 
-def handlers_for(name: PeerName, servicer: object, gatekeeper: Gatekeeper) -> grpc.GenericRpcHandler:
+def handlers_for(
+    name: PeerName, servicer: object, gatekeeper: Gatekeeper, stall_seconds: float
+) -> grpc.GenericRpcHandler:
     service = describe_service(name)
     handlers = {
         method.name: _HANDLER_FACTORIES[method.client_streaming, method.server_streaming](
-            _guarded(method, getattr(servicer, method.name), gatekeeper),
+            _guarded(method, getattr(servicer, method.name), gatekeeper, stall_seconds),
             request_deserializer=message_factory.GetMessageClass(method.input_type).FromString,
             response_serializer=_serialize,
         )

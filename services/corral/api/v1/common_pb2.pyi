@@ -10,14 +10,17 @@ A caller sends its key as `authorization: Bearer <key>` metadata. Any RPC may fa
   UNAVAILABLE        a service further down, or the database, is away; retry later.
   INTERNAL           a bug; the server's log has the cause.
 A status message is one line for a person. Trailing metadata may add `corral-reason`, a word for a
-program, and `corral-retry-after`, in seconds.
+program, and `corral-retry-after`, in seconds. When a model call fails after trying hosts,
+`corral-attempts` has its last tries, as a JSON list of FailedAttempt.
 
 A field whose name ends in `_json` holds JSON text, because `Struct` loses key order and large integers.
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import descriptor_pb2 as _descriptor_pb2
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf.internal import extension_dict as _extension_dict
 import builtins as _builtins
@@ -89,22 +92,60 @@ class Placement(_message.Message):
 
     HOST_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    FAILED_ATTEMPTS_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     reason: _builtins.str
     """One word, such as `least_inflight`."""
+    @_builtins.property
+    def failed_attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___FailedAttempt]:
+        """The tries of this call that failed, in order. A reused answer has none."""
+
     def __init__(
         self,
         *,
         host: _builtins.str = ...,
         reason: _builtins.str = ...,
+        failed_attempts: _abc.Iterable[Global___FailedAttempt] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_attempts", b"failed_attempts", "host", b"host", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Placement: _TypeAlias = Placement  # noqa: Y015
+
+@_typing.final
+class FailedAttempt(_message.Message):
+    """One try of a host that gave no answer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    host: _builtins.str
+    kind: _builtins.str
+    """One word. The host's own faults are `unreachable`, `silent`, `busy`, `missing`, `out_of_memory`,
+    `malformed`, `oversized` and `host_error`. After `request`, `context_overflow`, `model_output` or
+    `unfinished`, no other host is tried.
+    """
+    error: _builtins.str
+    """The cause, in the host's words if it gave any."""
+    def __init__(
+        self,
+        *,
+        host: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        error: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "host", b"host", "kind", b"kind"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FailedAttempt: _TypeAlias = FailedAttempt  # noqa: Y015
 
 @_typing.final
 class Usage(_message.Message):

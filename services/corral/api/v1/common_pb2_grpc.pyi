@@ -10,7 +10,8 @@ A caller sends its key as `authorization: Bearer <key>` metadata. Any RPC may fa
   UNAVAILABLE        a service further down, or the database, is away; retry later.
   INTERNAL           a bug; the server's log has the cause.
 A status message is one line for a person. Trailing metadata may add `corral-reason`, a word for a
-program, and `corral-retry-after`, in seconds.
+program, and `corral-retry-after`, in seconds. When a model call fails after trying hosts,
+`corral-attempts` has its last tries, as a JSON list of FailedAttempt.
 
 A field whose name ends in `_json` holds JSON text, because `Struct` loses key order and large integers.
 """

@@ -10,6 +10,7 @@ from corral.api.v1.common_pb2 import PRIORITY_BATCH
 from corral.checkpoint.batches.ladder import Rung
 from corral.checkpoint.replies import OVERFLOW, Reply
 from corral.checkpoint.store import Store
+from corral.common.attempts import placement_of
 
 _PATIENCE_SECONDS, _FIRST_PATIENCE_SECONDS = 300, 10
 _LONGEST_PAUSE_SECONDS = 10
@@ -89,5 +90,6 @@ class Buyer:
                 failed = pb.Answer(failure=_LOOP)
             else:
                 raise
+            failed.placement.CopyFrom(placement_of(error))
         failed.message_json = Reply().message_json
         return await self._store.keep(rung.call, failed)

@@ -113,6 +113,8 @@ class ServerSettings(Section):
     """A PostgreSQL URL."""
     max_request_bytes: int = Field(32 << 20, gt=0, le=1 << 30)
     """The largest request body."""
+    stall_seconds: float = Field(60, gt=0)
+    """How long a client may send none of its body, or read none of its answer, before it is dropped."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """No level logs prompts or answers."""
     otlp_endpoint: HttpUrl | None = None

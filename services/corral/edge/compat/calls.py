@@ -16,6 +16,7 @@ from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.common.names import canonical_model
 from corral.common.peers import Peers, streaming
+from corral.edge.placements import placement_headers
 
 Body = dict[str, Any]
 Replies = AsyncGenerator[pb.InferResponse, None]
@@ -71,7 +72,7 @@ async def answer(request: Request, asked: Asked, dialect: Callable[[str], Dialec
         asked.model = await _routed(peers, asked)
     replies, speaking = _call(peers, request, asked), dialect(asked.model)
     first = await anext(replies)
-    headers = {"Corral-Host": first.placement.host, "Corral-Reason": first.placement.reason}
+    headers = placement_headers(first.placement)
     if asked.stream:
         return _Stream(first, replies, speaking, headers)
     async for _ in replies:  # the RPC ends with OK only if the answer was whole
