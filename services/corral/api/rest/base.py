@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, model_validator
+
+_MOST_FIELDS = 100
 
 
 def examples(*bodies: dict[str, Any]) -> ConfigDict:
@@ -16,10 +18,32 @@ class Reply(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
+def _stop_at_first_problem(schema: Any) -> None:
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "tuple", "dict"):
+            schema["fail_fast"] = True
+        for key, inner in schema.items():
+            if key != "default":
+                _stop_at_first_problem(inner)
+
+
 class Request(BaseModel):
     """Unknown fields are refused: a misspelt one must not pass in silence."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    # Each problem that pydantic reports takes a kilobyte, and a small body can have a million of them.
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: Any) -> Any:
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"it has {len(given)} fields, most of them unknown")
+        return given
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> Any:
+        _stop_at_first_problem(schema := handler(source))
+        return schema
 
 
 class Placement(Reply):
