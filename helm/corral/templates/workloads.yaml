@@ -22,7 +22,7 @@ spec:
     metadata:
       labels: {{- include "corral.labels" $id | nindent 8 }}
       {{- /* A running process follows every other key. */}}
-      {{- $readAtStart := pick $config "log_level" "otlp_endpoint" "max_request_bytes" "stall_seconds" "tls" | toJson | sha256sum }}
+      {{- $readAtStart := pick $config "log_level" "otlp_endpoint" "max_request_bytes" "request_memory_bytes" "stall_seconds" "tls" | toJson | sha256sum }}
       annotations: {{ merge (dict "checksum/config" $readAtStart) $it.podAnnotations | toJson }}
     spec:
       {{- include "corral.podBasics" (list $ 10001) | nindent 6 }}

@@ -8,7 +8,7 @@ import orjson
 
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED, ResolveRequest, ResolveResponse
+from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED, ResolveRequest
 from corral.checkpoint import upkeep
 from corral.checkpoint.answers import forget_salts
 from corral.checkpoint.batches.servicer import BatchRpcs
@@ -47,27 +47,34 @@ class CheckpointServicer(BatchRpcs):
             body=body_for_attempt(resolved.body_json, request.salt, request.attempt),
             model=resolved.model,
         )
-        async with aclosing(self._store.complete(call, request.priority, stream=request.stream)) as events:
+        completing = self._store.complete(call, request.priority, stream=request.stream)
+        num_ctx = resolved.num_ctx
+        del request, resolved  # the call may wait for long, and has a copy of the body
+        async with aclosing(completing) as events:
             async for event in events:
                 if event.answer.done_reason == OVERFLOW:  # a batch has stored it as a failed attempt
                     raise CorralError(Code.INVALID_ARGUMENT, event.answer.failure, {"reason": OVERFLOW})
                 if event.HasField("answer"):
-                    _mark_if_cut_off(event.answer, resolved)
+                    _mark_if_cut_off(event.answer, call, num_ctx)
                 yield event
 
     async def ReuseChat(self, request: pb.ReuseChatRequest) -> AsyncIterator[pb.ReuseChatResponse]:
         call = request.call
         if call.endpoint not in (ENDPOINT_UNSPECIFIED, ENDPOINT_CHAT):
             raise invalid("Only chat answers are stored.")
-        asked = pb.CompleteRequest(
-            model=call.model,
-            body_json=call.body_json,
-            digest=call.digest,
-            stream=call.stream,
-            priority=call.priority,
+        model = call.model
+        completing = self.Complete(
+            pb.CompleteRequest(
+                model=model,
+                body_json=call.body_json,
+                digest=call.digest,
+                stream=call.stream,
+                priority=call.priority,
+            )
         )
-        async with aclosing(self.Complete(asked)) as events:
-            async for reply in as_chat(call.model, events):
+        del request, call  # as in Complete
+        async with aclosing(completing) as events:
+            async for reply in as_chat(model, events):
                 yield pb.ReuseChatResponse(reply=reply)
 
     async def ForgetSalts(self, request: pb.ForgetSaltsRequest) -> pb.ForgetSaltsResponse:
@@ -96,9 +103,9 @@ class CheckpointServicer(BatchRpcs):
         return await prune(self._database, current_caller().team, request)
 
 
-def _mark_if_cut_off(answer: pb.Answer, resolved: ResolveResponse) -> None:
+def _mark_if_cut_off(answer: pb.Answer, call: Call, num_ctx: int) -> None:
     tokens = answer.usage.prompt_tokens + answer.usage.output_tokens
-    if tokens < resolved.num_ctx:  # spares parsing the body
+    if tokens < num_ctx:  # spares parsing the body
         return
-    if ran_out_of_window(orjson.loads(resolved.body_json), answer.done_reason, tokens):
+    if ran_out_of_window(orjson.loads(call.body), answer.done_reason, tokens):
         answer.done_reason = "length"

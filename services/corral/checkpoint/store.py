@@ -1,13 +1,13 @@
 """The read-through store: look an answer up, else have the gateway make it, and keep it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from functools import partial
 
 from corral.api.errors import CorralError
 from corral.api.v1.checkpoint_pb2 import Answer, CompleteResponse
 from corral.api.v1.common_pb2 import Placement, Priority
-from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, InferRequest
+from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, InferRequest, InferResponse
 from corral.checkpoint.answers import find_answer, keep_first, to_row
 from corral.checkpoint.flights import Flights
 from corral.checkpoint.keys import Call
@@ -60,27 +60,17 @@ class Store:
     ) -> Answer:
         if stored := await self._database.read(find_answer, key):
             return stored
-        request = InferRequest(
-            endpoint=ENDPOINT_CHAT,
-            model=call.model,
-            body_json=call.body,
-            stream=stream,
-            resolved=True,
-            digest=call.digest,
-            priority=priority,
-            confirm_digest=True,
-        )
-        answer = await self._infer(request, publish)
+        answer = await self._read(self._peers.gateway.Infer(_request_for(call, priority, stream)), publish)
         MISSES.labels(call.team).inc()
         kept = await self.keep(call, answer)
         kept.placement.failed_attempts.extend(answer.placement.failed_attempts)
         return kept
 
-    async def _infer(self, request: InferRequest, publish: Publish) -> Answer:
+    async def _read(self, call: AsyncIterable[InferResponse], publish: Publish) -> Answer:
         """The model's own failure is an answer too. Any other is raised."""
         reply, placement = Reply(), Placement()
         try:
-            async with streaming(self._peers.gateway.Infer(request)) as responses:
+            async with streaming(call) as responses:
                 async for response in responses:
                     if response.HasField("placement"):
                         placement = response.placement
@@ -100,3 +90,16 @@ class Store:
             placement=placement,
             usage=reply.usage,
         )
+
+
+def _request_for(call: Call, priority: Priority.ValueType, stream: bool) -> InferRequest:
+    return InferRequest(
+        endpoint=ENDPOINT_CHAT,
+        model=call.model,
+        body_json=call.body,
+        stream=stream,
+        resolved=True,
+        digest=call.digest,
+        priority=priority,
+        confirm_digest=True,
+    )

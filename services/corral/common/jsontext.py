@@ -1,5 +1,6 @@
 """JSON that travels as text, in the `_json` fields of messages."""
 
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -7,13 +8,14 @@ import orjson
 import pydantic_core
 
 from corral.api.errors import CorralError
-from corral.common.errors import invalid
+from corral.common.errors import invalid, too_large
 
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
 
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, 1 and -1
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_NOT_MARKS = bytes(set(range(256)) - set(b'[]{},"'))
+_SLICE_BYTES = 1 << 16
 
 
 def to_json(value: Any) -> str:
@@ -26,7 +28,8 @@ def to_json(value: Any) -> str:
 
 def parse_object(text: str | bytes, what: str) -> dict[str, Any]:
     """Parses a caller's JSON object; `what` names it in the error."""
-    check_nesting(text if isinstance(text, bytes) else text.encode(errors="replace"), what)
+    text = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+    check_structure(text, what)
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -36,14 +39,44 @@ def parse_object(text: str | bytes, what: str) -> dict[str, Any]:
     return value
 
 
+def check_structure(text: bytes, what: str) -> int:
+    """Before parsing, which takes many times the text's size. Returns the most values that it can have."""
+    opened = text.count(b"[") + text.count(b"{")
+    if (most := opened + text.count(b",")) <= MAX_VALUES and opened <= MAX_DEPTH:
+        return most
+    depth = values = 0
+    for marks in _marks_outside_strings(text):
+        depth = _depth_after(marks, depth, what)
+        values += len(marks) - marks.count(b"]") - marks.count(b"}")  # a value follows each of the others
+        if values > MAX_VALUES:
+            raise too_many_values(what)
+        if depth < 0:  # it is not JSON, as the parser will say once it gets here
+            break
+    return values
+
+
 def check_nesting(text: bytes, what: str) -> None:
-    """Before parsing, since a parser takes many times the text's size in memory before it objects."""
-    if text.count(b"[") + text.count(b"{") <= MAX_DEPTH:
-        return
-    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_STEPS, _NOT_STRUCTURE)
-    steps = b"".join(marks.replace(b'""', b"").split(b'"')[::2])  # the brackets outside strings
-    if MAX_DEPTH + 1 in accumulate(memoryview(steps).cast("b")):
+    if text.count(b"[") + text.count(b"{") > MAX_DEPTH:
+        depth = 0
+        for marks in _marks_outside_strings(text):
+            depth = _depth_after(marks, depth, what)
+
+
+def _marks_outside_strings(text: bytes) -> Iterator[bytes]:
+    """Its brackets and commas, in slices, since splitting all of it at once could take gigabytes."""
+    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_MARKS)
+    in_string = 0
+    for start in range(0, len(marks), _SLICE_BYTES):
+        parts = marks[start : start + _SLICE_BYTES].replace(b'""', b"").split(b'"')
+        yield b"".join(parts[in_string::2])
+        in_string = (in_string + len(parts) - 1) % 2
+
+
+def _depth_after(marks: bytes, depth: int, what: str) -> int:
+    steps = marks.translate(_AS_STEPS, b",")
+    if MAX_DEPTH + 1 in accumulate(memoryview(steps).cast("b"), initial=depth):
         raise _too_deep(what)
+    return depth + 2 * steps.count(1) - len(steps)
 
 
 def check_depth(value: Any, what: str) -> None:
@@ -62,3 +95,7 @@ def check_depth(value: Any, what: str) -> None:
 
 def _too_deep(what: str) -> CorralError:
     return invalid(f"{what} is nested more than {MAX_DEPTH} levels deep.")
+
+
+def too_many_values(what: str) -> CorralError:
+    return too_large(f"{what} has over {MAX_VALUES:,} values; send fewer at a time.")

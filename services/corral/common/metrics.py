@@ -26,6 +26,9 @@ def counter(name: str, meaning: str, *labels: str) -> Counter:
     return Counter(name, meaning, labels, namespace="corral", registry=REGISTRY)
 
 
+REFUSALS = counter("refusals_total", "Calls that were turned away.", "team", "reason")
+
+
 def histogram(name: str, meaning: str, *labels: str, buckets: Sequence[float] = _SECONDS) -> Histogram:
     return Histogram(name, meaning, labels, namespace="corral", registry=REGISTRY, buckets=buckets)
 

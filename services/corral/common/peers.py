@@ -82,7 +82,10 @@ class _Line:
         return call
 
     def unary_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
-        return self._streaming(self._channel and self._channel.unary_stream(method, **codecs))
+        serialize = codecs.pop("request_serializer")
+        call = self._streaming(self._channel and self._channel.unary_stream(method, **codecs))
+        # gRPC would keep both the message and its bytes for as long as the stream lasts.
+        return lambda request, **options: call(serialize(request), **options)
 
     def stream_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
         return self._streaming(self._channel and self._channel.stream_stream(method, **codecs))

@@ -1,4 +1,4 @@
-"""What every HTTP request passes through: trust, the size limit, cancellation, metrics and its span."""
+"""What every HTTP request passes through: trust, the limits on size, cancellation, metrics and its span."""
 
 import asyncio
 import time
@@ -10,11 +10,12 @@ from opentelemetry.trace import INVALID_SPAN, SpanKind
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from corral.api.errors import CorralError
+from corral.api.errors import Code, CorralError
 from corral.common import errors, metrics, tracing
 from corral.common.config.loading import LiveConfig
 from corral.common.config.server import is_loopback
-from corral.common.jsontext import check_nesting
+from corral.common.jsontext import check_structure
+from corral.common.request_memory import RequestMemory, Reservation
 from corral.common.trust import Caller, Gatekeeper, set_caller
 from corral.edge.failures import error_response
 
@@ -37,6 +38,7 @@ class Door:
     _live_config: LiveConfig
     _gatekeeper: Gatekeeper
     _stopping: asyncio.Event
+    _memory: RequestMemory
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, exchange = time.monotonic(), _Exchange(receive, send, self._stopping)
@@ -62,11 +64,14 @@ class Door:
 
     async def _serve(self, scope: Scope, headers: dict[bytes, str], exchange: "_Exchange") -> None:
         set_caller(caller := self._admit(scope["path"], headers))
-        limit = 0 if caller is STRANGER else self._live_config.current.max_request_bytes
-        await exchange.read_body(limit, headers)
+        config = self._live_config.current
+        limit = 0 if caller is STRANGER else config.max_request_bytes
         if not headers.get(b"content-type", "").startswith("application/json"):  # as `curl -d` sends it
             scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
-        await exchange.serve(self._app, scope)
+        with self._memory.reserving(caller.team) as reservation:
+            declared = int(headers.get(b"content-length", 0))
+            await exchange.read_body(declared, limit, config.stall_seconds, reservation)
+            await exchange.serve(self._app, scope)
 
     def _admit(self, path: str, headers: dict[bytes, str]) -> Caller:
         if not self._gatekeeper.asks_for_keys:
@@ -104,21 +109,32 @@ class _Exchange:
         self._answered = False
         self.status = _CLIENT_LEFT
 
-    async def read_body(self, limit: int, headers: dict[bytes, str]) -> None:
-        parts, size, more = [], 0, True
-        declared = int(headers.get(b"content-length", 0))
-        while more and max(size, declared) <= limit:
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
+    async def read_body(self, size: int, limit: int, stall_seconds: float, reservation: Reservation) -> None:
+        """`size` is what the client declared, if it did."""
+        parts, received, more = [], 0, True
+        while more and size <= limit:
+            reservation.resize(2 * size)  # its parts, and then all of them joined
+            message = await self._next_part(stall_seconds)
             parts.append(message["body"])
-            size, more = size + len(message["body"]), message.get("more_body", False)
-        if max(size, declared) > limit:
+            received, more = received + len(message["body"]), message.get("more_body", False)
+            size = max(size, received)
+        if size > limit:
             raise errors.too_large(
                 f"The body is over {limit} bytes; send less, or raise `max_request_bytes`."
             )
         self._body = b"".join(parts)
-        check_nesting(self._body, "The body")
+        reservation.hold_body(size, check_structure(self._body, "The body"))
+
+    async def _next_part(self, stall_seconds: float) -> Message:
+        try:
+            async with asyncio.timeout(stall_seconds):
+                message = await self._receive()
+        except TimeoutError:
+            cause = f"No more of the body came for {stall_seconds:g} s; send the request again."
+            raise CorralError(Code.DEADLINE_EXCEEDED, cause, {"http-status": "408"}) from None
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        return message
 
     async def serve(self, app: ASGIApp, scope: Scope) -> None:
         handler = asyncio.current_task()

@@ -17,6 +17,7 @@ from corral.common.config.loading import LiveConfig
 from corral.common.documents import describe_problem
 from corral.common.errors import internal, invalid
 from corral.common.peers import Peers
+from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper
 from corral.edge import routes
 from corral.edge.door import Door
@@ -24,14 +25,18 @@ from corral.edge.failures import error_response
 
 
 def build_app(
-    live_config: LiveConfig, peers: Peers, gatekeeper: Gatekeeper, stopping: asyncio.Event
+    live_config: LiveConfig,
+    peers: Peers,
+    gatekeeper: Gatekeeper,
+    stopping: asyncio.Event,
+    memory: RequestMemory,
 ) -> ASGIApp:
     app = build_routes()
     app.state.peers = peers
     app.state.live_config = live_config
     app.state.started = time.monotonic()
     app.state.stopping = stopping
-    return Door(app, live_config, gatekeeper, stopping)
+    return Door(app, live_config, gatekeeper, stopping, memory)
 
 
 def build_routes() -> FastAPI:

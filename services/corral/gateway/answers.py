@@ -21,7 +21,7 @@ class AnswerReader:
 
     def read(self, lines: bytes) -> tuple[bytes, Fault | None]:
         """The lines to pass on, and the host's error that ended them. It raises for a malformed line."""
-        good = []
+        good: list[bytes] = []
         for line in lines.split(b"\n"):
             if not line or line.isspace():
                 continue

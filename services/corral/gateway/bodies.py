@@ -7,7 +7,7 @@ import orjson
 
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import Profile
-from corral.common.errors import invalid
+from corral.common.errors import invalid, too_large
 from corral.gateway.models import Facts
 
 Body = dict[str, Any]
@@ -29,6 +29,7 @@ _NUMBER_OPTIONS = frozenset({
     "num_thread", "presence_penalty", "repeat_last_n", "repeat_penalty", "seed", "temperature", "top_k",
     "top_p", "typical_p",
 })  # fmt: skip
+_MOST_MESSAGES = 20_000
 _EXACT_INTEGERS = 2**53
 # Ollama loads a model again when one of these options changes.
 _LOAD_OPTIONS = frozenset({
@@ -117,6 +118,8 @@ def _think(body: Body, facts: Facts, profile: Profile) -> bool | str:
 def _sorted_messages(messages: object) -> list[Body]:
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
         raise invalid("`messages` must be a list of objects, each with a `role` and its `content`.")
+    if len(messages) > _MOST_MESSAGES:
+        raise too_large(f"There are over {_MOST_MESSAGES:,} messages; send fewer.")
     return [{key: m[key] for key in sorted(m) if m[key] is not None} for m in messages]
 
 

@@ -12,6 +12,7 @@ from corral.common import metrics
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import conflict, unavailable
 from corral.common.jsontext import parse_object, to_json
+from corral.common.request_memory import keeps_only
 from corral.common.trust import current_caller
 from corral.gateway.calls import asks_to_unload, call_for, is_operator, path_of, permitted, resolved
 from corral.gateway.catalog import Catalog
@@ -60,6 +61,8 @@ class GatewayServicer:
             yield await self._management.unload(pin, path, model) if may else unload_ignored(path, model)
             return
         call = call_for(request, given, pin, config, caller)
+        del request, given  # the call may wait for long, and needs only the bytes for its host
+        keeps_only(len(call.wire))
         async with aclosing(self._relay.answer(call)) as responses:
             async for response in responses:
                 yield response

@@ -15,10 +15,11 @@ from corral.common.channels import TAKES_CALLS
 from corral.common.config import Config
 from corral.common.config.server import Address, PeerName
 from corral.common.peers import grpc_service_name
+from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper
 from corral.hosting.certificate import Certificate
 from corral.hosting.http_server import ANY_PORT, bind
-from corral.hosting.rpcs import handlers_for
+from corral.hosting.rpcs import Limits, handlers_for
 
 _SERVING, _NOT_SERVING = health_pb2.HealthCheckResponse.SERVING, health_pb2.HealthCheckResponse.NOT_SERVING
 _OPTIONS = (
@@ -34,11 +35,11 @@ _A_DAY = 86_400
 
 
 class GrpcServer:
-    def __init__(self, config: Config, gatekeeper: Gatekeeper) -> None:
+    def __init__(self, config: Config, gatekeeper: Gatekeeper, memory: RequestMemory) -> None:
         # Resolving or escaping a body makes it longer on its way down.
         largest = min(2 * config.max_request_bytes + (1 << 20), 2**31 - 1)
         self._options = (*_OPTIONS, ("grpc.max_receive_message_length", largest))
-        self._gatekeeper, self._stall_seconds = gatekeeper, config.stall_seconds
+        self._gatekeeper, self._memory, self._stall_seconds = gatekeeper, memory, config.stall_seconds
         self._private: Any = grpc.aio.server(options=self._options)
         self._public: Any = None
         self.private_address = ANY_PORT._replace(port=self._private.add_insecure_port(str(ANY_PORT)))
@@ -56,15 +57,17 @@ class GrpcServer:
 
     async def start(self, servicers: dict[PeerName, object]) -> None:
         names = [grpc_service_name(name) for name in servicers]
-        handlers = [
-            handlers_for(name, servicer, self._gatekeeper, self._stall_seconds)
-            for name, servicer in servicers.items()
-        ]
         for name in ["", *names]:
             await self._health.set(name, _NOT_SERVING)
         await self._health.set(TAKES_CALLS, _SERVING)
         for server in filter(None, [self._private, self._public]):
-            server.add_generic_rpc_handlers(handlers)
+            limits = Limits(self._stall_seconds, self._memory if server is self._public else None)
+            server.add_generic_rpc_handlers(
+                [
+                    handlers_for(name, servicer, self._gatekeeper, limits)
+                    for name, servicer in servicers.items()
+                ]
+            )
             health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
             reflection.enable_server_reflection(
                 [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server

@@ -19,6 +19,7 @@ from corral.common.database import Database
 from corral.common.logs import hide_secrets_of
 from corral.common.migrations import upgrade
 from corral.common.peers import Peers
+from corral.common.request_memory import RequestMemory
 from corral.common.runtime import WARM_UP_SECONDS, Runtime, Service
 from corral.common.tasks import in_background
 from corral.common.tracing import exporting
@@ -77,6 +78,7 @@ async def run_process(
     config, hosted, embedded = live_config.current, in_start_order(names), owner_key is not None
     local = [name for name in PEER_NAMES if name in hosted]
     process, gatekeeper = Process(), Gatekeeper(live_config, owner_key)
+    memory = RequestMemory(config.request_memory_bytes)
     certificate = Certificate(config.tls) if config.tls and not embedded else None
     hide_secrets_of(config)
     live_config.on_change(hide_secrets_of)
@@ -84,7 +86,7 @@ async def run_process(
         # Ports first: a second `corral serve` must fail before it starts servers or takes work.
         http_address = ANY_PORT if embedded else Address.parse(config.listen)
         listener = stack.enter_context(bind(http_address, "listen")) if "edge" in hosted else None
-        process.grpc = GrpcServer(config, gatekeeper) if local else None
+        process.grpc = GrpcServer(config, gatekeeper, memory) if local else None
         if not embedded:
             _open_side_ports(stack, process, config, certificate)
         own = dict.fromkeys(local, str(process.grpc.private_address)) if process.grpc else {}
@@ -98,7 +100,7 @@ async def run_process(
         await _start_services(stack, process, local)
         if listener:
             build_app = importlib.import_module("corral.edge.main").build_app
-            app = build_app(live_config, peers, gatekeeper, process.stopping)
+            app = build_app(live_config, peers, gatekeeper, process.stopping, memory)
             process.http = HttpServer(
                 app, listener, config.stall_seconds, certificate.context if certificate else None
             )

@@ -1,7 +1,7 @@
 """Makes gRPC handlers of plain servicers.
 
 A servicer has one method per RPC, which takes the request, and returns or yields the response or raises
-CorralError. Trust, deadlines, error codes, metrics and spans are applied here, so no RPC lacks them.
+CorralError. Trust, limits, deadlines, error codes, metrics and spans are applied here, so no RPC lacks them.
 """
 
 import asyncio
@@ -9,11 +9,11 @@ import importlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, nullcontext
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import grpc
 import structlog
-from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from opentelemetry.trace import SpanKind
 
@@ -22,7 +22,9 @@ from corral.api.v1 import common_pb2
 from corral.common import errors, metrics, tracing
 from corral.common.config.server import PeerName
 from corral.common.peers import DETAIL_PREFIX, deadline, grpc_service_name
+from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper, current_caller, set_caller
+from corral.hosting.rpc_requests import memory_for, parse_request
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -40,6 +42,12 @@ RPC_SECONDS = metrics.histogram("grpc_request_seconds", "Time to serve an RPC, t
 log = structlog.get_logger()
 
 
+class Limits(NamedTuple):
+    stall_seconds: float
+    memory: RequestMemory | None
+    """None for calls within the process, whose requests were counted as they entered it."""
+
+
 def describe_service(name: PeerName) -> ServiceDescriptor:
     module = importlib.import_module(f"corral.api.v1.{name}_pb2")
     descriptor: ServiceDescriptor = module.DESCRIPTOR.pool.FindServiceByName(grpc_service_name(name))
@@ -54,7 +62,7 @@ def access_of(method: MethodDescriptor) -> int:
 
 
 def _guarded(
-    method: MethodDescriptor, serve: Callable[[Any], Any], gatekeeper: Gatekeeper, stall_seconds: float
+    method: MethodDescriptor, serve: Callable[[Any], Any], gatekeeper: Gatekeeper, limits: Limits
 ) -> Callable[[Any, Context], Awaitable[Any]]:
     access = access_of(method)
     label = f"{method.containing_service.name}/{method.name}"
@@ -70,15 +78,21 @@ def _guarded(
         deadline.set(None if left is None else time.monotonic() + left)
         parent = metadata.get(tracing.HEADER, "")
         is_chore = caller.service and not parent
-        with nullcontext() if is_chore else tracing.span(label, about, SpanKind.SERVER, parent):
+        # A run has been accepted, and its calls are bounded by its model's window.
+        memory = None if caller.run_id or method.client_streaming else limits.memory
+        with (
+            nullcontext() if is_chore else tracing.span(label, about, SpanKind.SERVER, parent),
+            memory_for(request, method.input_type, caller, memory) if memory else nullcontext(),
+        ):
+            serving = serve(request if method.client_streaming else parse_request(request, method.input_type))
             if not method.server_streaming:
-                return await serve(request)
-            async with aclosing(serve(request)) as responses:
+                return await serving
+            async with aclosing(serving) as responses:
                 if caller.service:  # it reads for as long as its own client does
                     async for response in responses:
                         await context.write(response)
                 else:
-                    await _write_unless_stalled(responses, context, stall_seconds)
+                    await _write_unless_stalled(responses, context, limits.stall_seconds)
         return None
 
     async def handle(request: Any, context: Context) -> Any:
@@ -89,7 +103,7 @@ def _guarded(
             RPCS.labels(label, Code.CANCELLED).inc()
             raise
         except CorralError as error:
-            failure = error
+            failure = error.with_traceback(None)  # its frames, which hold the request, would form a cycle
         except grpc.aio.InternalError:  # a write to a caller who has just left
             failure = CorralError(Code.CANCELLED, "The caller left.")
         except Exception:
@@ -132,13 +146,15 @@ def _report(failure: CorralError, context: Context) -> None:
 
 
 def handlers_for(
-    name: PeerName, servicer: object, gatekeeper: Gatekeeper, stall_seconds: float
+    name: PeerName, servicer: object, gatekeeper: Gatekeeper, limits: Limits
 ) -> grpc.GenericRpcHandler:
     service = describe_service(name)
     handlers = {
         method.name: _HANDLER_FACTORIES[method.client_streaming, method.server_streaming](
-            _guarded(method, getattr(servicer, method.name), gatekeeper, stall_seconds),
-            request_deserializer=message_factory.GetMessageClass(method.input_type).FromString,
+            _guarded(method, getattr(servicer, method.name), gatekeeper, limits),
+            request_deserializer=partial(parse_request, kind=method.input_type)
+            if method.client_streaming
+            else None,
             response_serializer=_serialize,
         )
         for method in service.methods

@@ -6,7 +6,9 @@ What every corral service shares.
 A caller sends its key as `authorization: Bearer <key>` metadata. Any RPC may fail with:
   UNAUTHENTICATED    teams are configured, and the key is missing or unknown.
   PERMISSION_DENIED  the key's team may not make this call.
-  DEADLINE_EXCEEDED  the deadline passed, here or in a service further down.
+  INVALID_ARGUMENT   with reason `too_large`: the request has over a million values.
+  RESOURCE_EXHAUSTED with reason `memory_full`: the team's requests fill its share of memory; retry later.
+  DEADLINE_EXCEEDED  the deadline passed, here or in a service further down, or the caller stopped reading.
   UNAVAILABLE        a service further down, or the database, is away; retry later.
   INTERNAL           a bug; the server's log has the cause.
 A status message is one line for a person. Trailing metadata may add `corral-reason`, a word for a

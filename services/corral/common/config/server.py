@@ -113,6 +113,8 @@ class ServerSettings(Section):
     """A PostgreSQL URL."""
     max_request_bytes: int = Field(32 << 20, gt=0, le=1 << 30)
     """The largest request body."""
+    request_memory_bytes: int = Field(512 << 20, ge=1 << 20)
+    """The memory that one process's requests may take together. Past its share of it, a team gets 429."""
     stall_seconds: float = Field(60, gt=0)
     """How long a client may send none of its body, or read none of its answer, before it is dropped."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -16,6 +16,7 @@ from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.common.names import canonical_model
 from corral.common.peers import Peers, streaming
+from corral.common.request_memory import waits_in
 from corral.edge.placements import placement_headers
 
 Body = dict[str, Any]
@@ -46,6 +47,10 @@ class Dialect(Protocol):
     def failure(self, error: CorralError) -> bytes: ...
 
 
+Reader = Callable[[bytes], tuple[Asked, Callable[[str], Dialect]]]
+"""Makes a call of a route's body, and the dialect of its answer once the model is known."""
+
+
 def example(**body: Any) -> Body:
     """For OpenAPI. These routes read their bodies themselves, and pass on fields that they do not know."""
     content = {"application/json": {"schema": {"type": "object"}, "example": body}}
@@ -65,19 +70,25 @@ def field(body: Body, name: str, kind: type, default: Any = None) -> Any:
     return value
 
 
-async def answer(request: Request, asked: Asked, dialect: Callable[[str], Dialect]) -> Response:
+async def answer(request: Request, read: Reader) -> Response:
     """Waits for the host's first lines, so that a refusal has its status and the headers name the host."""
-    peers: Peers = request.app.state.peers
-    if is_auto(asked.model):
-        asked.model = await _routed(peers, asked)
-    replies, speaking = _call(peers, request, asked), dialect(asked.model)
+    replies, speaking, stream = await _prepare(request, read)
     first = await anext(replies)
     headers = placement_headers(first.placement)
-    if asked.stream:
+    if stream:
         return _Stream(first, replies, speaking, headers)
     async for _ in replies:  # the RPC ends with OK only if the answer was whole
         pass
     return Response(speaking.whole(first.lines), headers=headers, media_type="application/json")
+
+
+async def _prepare(request: Request, read: Reader) -> tuple[Replies, Dialect, bool]:
+    """It ends before the call begins to wait, and with it every copy of the body but the call's own."""
+    peers: Peers = request.app.state.peers
+    asked, dialect = read(b"".join([part async for part in request.stream()]))  # `body()` would keep it
+    if is_auto(asked.model):
+        asked.model = await _routed(peers, asked)
+    return _call(peers, request, asked), dialect(asked.model), asked.stream
 
 
 def is_auto(model: str) -> bool:
@@ -109,9 +120,11 @@ def _call(peers: Peers, request: Request, asked: Asked) -> Replies:
         reuse = _switch(request, "Corral-Reuse", default=False)
         guarded = _switch(request, "Corral-Guard", default=True)
         if asked.require_call or (guarded and asked.body.get("tools")):
+            waits_in(services=2 if reuse else 1)
             guard = agent_pb2.GuardChatRequest(call=call, require_call=asked.require_call, reuse=reuse)
             return _unwrapped(peers.agent.GuardChat(guard))
         if reuse:
+            waits_in(services=1)
             return _unwrapped(peers.checkpoint.ReuseChat(checkpoint_pb2.ReuseChatRequest(call=call)))
     return cast(Replies, peers.relay(call))
 

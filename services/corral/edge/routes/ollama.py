@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse
 from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.errors import not_found
-from corral.common.jsontext import to_json
+from corral.common.jsontext import parse_object, to_json
 from corral.edge.compat.calls import Asked, answer, example, field, is_auto, read_body, routed_model
 from corral.edge.context import Services, new_router
 
@@ -36,10 +36,12 @@ class _Native:
 
 
 async def _infer(request: Request, endpoint: pb.Endpoint.ValueType) -> Response:
-    body = await read_body(request)
-    stream = endpoint in (pb.ENDPOINT_CHAT, pb.ENDPOINT_GENERATE) and field(body, "stream", bool, True)
-    asked = Asked(endpoint, field(body, "model", str, ""), body, (await request.body()).decode(), stream)
-    return await answer(request, asked, _Native)
+    def read(text: bytes) -> tuple[Asked, type[_Native]]:
+        body = parse_object(text, "The body")
+        stream = endpoint in (pb.ENDPOINT_CHAT, pb.ENDPOINT_GENERATE) and field(body, "stream", bool, True)
+        return Asked(endpoint, field(body, "model", str, ""), body, text.decode(), stream), _Native
+
+    return await answer(request, read)
 
 
 @router.post("/api/chat", openapi_extra=example(model="auto", messages=_HELLO, stream=False))

@@ -17,8 +17,6 @@ from corral.gateway.scheduling.waiting import Call
 _TICK_SECONDS = 0.02
 _LONGEST_RETRY_AFTER = 60
 
-REFUSALS = metrics.counter("refusals_total", "Calls that were turned away.", "team", "reason")
-
 
 class _Waiter(NamedTuple):
     call: Call
@@ -137,6 +135,6 @@ class Scheduler:
 
 
 def _refusal(team: str, reason: str, seconds: int, cause: str, remedy: str) -> CorralError:
-    REFUSALS.labels(team, reason).inc()
+    metrics.REFUSALS.labels(team, reason).inc()
     details = {"reason": reason, "retry-after": str(seconds)}
     return CorralError(Code.RESOURCE_EXHAUSTED, f"{cause}; retry in {seconds} s, or {remedy}.", details)

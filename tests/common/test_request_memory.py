@@ -1,0 +1,52 @@
+import weakref
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from corral.api.errors import CorralError
+from corral.common.request_memory import RequestMemory
+
+MIB = 1 << 20
+
+
+def fill(memory, exits, team):
+    """How many MiB the team is given."""
+    taken = 0
+    with suppress(CorralError):
+        while True:
+            exits.enter_context(memory.reserving(team)).resize(MIB)
+            taken += 1
+    return taken
+
+
+def test_each_team_leaves_room_for_the_next_and_gets_its_own_back():
+    memory = RequestMemory(90 * MIB)
+    for _ in range(2):
+        with ExitStack() as exits:
+            assert [fill(memory, exits, team) for team in ("red", "blue", "green", "red")] == [60, 20, 6, 0]
+
+
+def test_a_team_at_its_limit_can_still_send_a_tiny_request():
+    memory = RequestMemory(90 * MIB)
+    with ExitStack() as exits, memory.reserving("red") as reservation:
+        fill(memory, exits, "red")
+        reservation.hold_body(50, values=2)
+        with pytest.raises(CorralError, match="its share") as raised:
+            reservation.hold_body(5000, values=2)
+    assert (raised.value.http_status, raised.value.details["retry-after"]) == (429, "1")
+
+
+def test_what_ended_requests_left_in_cycles_is_freed_before_more_is_let_in():
+    class Body:
+        pass
+
+    memory = RequestMemory(90 * MIB)
+    with memory.reserving("red") as reservation:
+        reservation.resize(30 * MIB)
+        body = Body()
+        body.cycle, left = body, weakref.ref(body)
+        del body
+
+    with memory.reserving("blue") as reservation:
+        reservation.resize(MIB)
+        assert left() is None
