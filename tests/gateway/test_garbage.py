@@ -141,6 +141,15 @@ async def test_an_endless_answer_is_given_up(fleet, monkeypatch):
     assert (await ask(stack)).headers["corral-failed"] == "gpu-1=oversized"
 
 
+@pytest.mark.parametrize("vectors", [b"[[1.0]]", b"[[1.0], [0.6, 0.8]]"])
+async def test_embeddings_that_do_not_match_their_texts_are_made_elsewhere(fleet, vectors):
+    stack = await fleet(lambda: [b'{"embeddings": %b}' % vectors], "gateway", path="/api/embed")
+
+    response = await stack.http.post("/api/embed", json={"model": "all-minilm", "input": ["a", "b"]})
+
+    assert (len(response.json()["embeddings"]), response.headers["corral-failed"]) == (2, "gpu-1=host_error")
+
+
 async def test_too_many_embeddings_are_the_requests_fault(start, ollama, monkeypatch):
     monkeypatch.setattr(transport, "_MOST_ANSWER_BYTES", MIB)
     ollama.add_model(embedding_model())

@@ -67,7 +67,7 @@ def call_for(
     want = Want(pin.key, num_ctx, caller.team, priority, request.digest, only_host, patient=patient)
     ticket = Ticket(want, *mark_messages(pin.key, body.get("messages", ())))
     stream = request.stream and path in WRITING_PATHS
-    texts = len(body["input"]) if isinstance(body.get("input"), list) else 0
+    texts = len(body["input"]) if path == "/api/embed" and isinstance(body.get("input"), list) else 0
     return Call(pin, path, wire, ticket, stream, request.confirm_digest and bool(request.digest), texts)
 
 

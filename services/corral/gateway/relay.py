@@ -25,7 +25,7 @@ from corral.gateway.models import by_name
 from corral.gateway.ollama import Ollama
 from corral.gateway.read_ahead import read_ahead
 from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
-from corral.gateway.shapes import Reply, seconds_of
+from corral.gateway.shapes import Reply, check_vectors, seconds_of
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.silence import Vigil
 from corral.gateway.usage import Ledger
@@ -131,6 +131,8 @@ class Relay:
                     lines = await anext(batches, b"")
             if not reader.is_done:
                 raise Fault(Kind.UNFINISHED, "it stopped before the answer was done")
+            if call.texts_to_embed:
+                check_vectors(reader.last["embeddings"], call.texts_to_embed)
             outcome, error_type = _answered(call, reader.last, time.monotonic() - began), ""
         except Fault as fault:
             outcome, error_type = self._failed(call, host, fault), fault.kind.value

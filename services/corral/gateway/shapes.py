@@ -143,6 +143,12 @@ def check_reply(path: str, reply: Reply) -> None:
         raise Fault(Kind.MALFORMED, f"its answer is not Ollama's: `{field}` is missing or invalid") from None
 
 
+def check_vectors(vectors: list[list[float]], texts: int) -> None:
+    """Callers pair vectors with texts by position."""
+    if len(vectors) != texts or len(set(map(len, vectors))) > 1:
+        raise Fault(Kind.HOST_ERROR, f"it did not give {texts} embeddings of one length")
+
+
 def seconds_of(reply: Reply, field: str, elapsed: float) -> float:
     """One of a reply's durations, held within the time that the call took."""
     return min(max(float(reply.get(field, 0)) / 1e9, 0), elapsed)
