@@ -1,10 +1,25 @@
-"""OpenAI's requests as Ollama's."""
+"""OpenAI's requests as the typed chat, and as the gateway's calls."""
 
 from typing import Any
 
+from corral.api.chat import (
+    Chat,
+    Image,
+    Message,
+    Part,
+    Sampling,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolDefinition,
+    ToolResult,
+    in_call_order,
+)
+from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object, to_json
+from corral.common.ollama_chat import options_body, read_options, read_tool, request_body
 from corral.edge.compat.calls import Asked, Body, field
 
 _SAME_OPTIONS = ("temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty")
@@ -15,14 +30,27 @@ def chat_request(given: Body) -> Asked:
     if not (messages := field(given, "messages", list)):
         raise invalid("`messages` must hold at least one message.")
     tools, require_call = _tools(given)
-    body = _common(given) | {"messages": _messages(messages), "tools": tools, "format": _format(given)}
-    if effort := field(given, "reasoning_effort", str) or field(given, "reasoning", dict, {}).get("effort"):
-        if not isinstance(effort, str) or effort not in _THINK:
-            raise invalid(f"`reasoning_effort` must be one of {', '.join(_THINK)}.")
-        body["think"] = _THINK[effort]
-    if field(given, "logprobs", bool):
-        body |= {"logprobs": True, "top_logprobs": field(given, "top_logprobs", int)}
-    return _asked(pb.ENDPOINT_CHAT, given, body, require_call)
+    logprobs = field(given, "logprobs", bool, False)
+    other = {"keep_alive": given.get("keep_alive")}
+    chat = Chat(
+        messages=tuple(in_call_order(_messages(messages))),
+        tools=tuple(tools),
+        output=_format(given),
+        sampling=_sampling(given),
+        think=_think(given),
+        logprobs=logprobs,
+        other=other | {"top_logprobs": field(given, "top_logprobs", int)} if logprobs else other,
+    )
+    return _asked(pb.ENDPOINT_CHAT, given, request_body(chat), require_call)
+
+
+def _think(given: Body) -> Any:
+    effort = field(given, "reasoning_effort", str) or field(given, "reasoning", dict, {}).get("effort")
+    if not effort:
+        return given.get("think")
+    if not isinstance(effort, str) or effort not in _THINK:
+        raise invalid(f"`reasoning_effort` must be one of {', '.join(_THINK)}.")
+    return _THINK[effort]
 
 
 def completion_request(given: Body) -> Asked:
@@ -31,7 +59,12 @@ def completion_request(given: Body) -> Asked:
         prompt = prompt[0]
     if not isinstance(prompt, str) or not prompt:
         raise invalid("`prompt` must be one text.")
-    body = _common(given) | {"prompt": prompt, "suffix": field(given, "suffix", str)}
+    body = {
+        "prompt": prompt,
+        "suffix": field(given, "suffix", str),
+        "options": options_body(_sampling(given)),
+    }
+    body |= {name: given.get(name) for name in ("keep_alive", "think")}
     return _asked(pb.ENDPOINT_GENERATE, given, body)
 
 
@@ -51,7 +84,7 @@ def _asked(endpoint: pb.Endpoint.ValueType, given: Body, body: Body, require_cal
     return Asked(endpoint, model, body, to_json(body), stream, require_call)
 
 
-def _common(given: Body) -> Body:
+def _sampling(given: Body) -> Sampling:
     """What is absent stays so, for the profile to fill in. Ollama's own fields may come along."""
     if field(given, "n", int, 1) != 1:
         raise invalid("`n` must be 1; send the request several times for several answers.")
@@ -61,8 +94,7 @@ def _common(given: Body) -> Body:
             options["num_predict"] = limit
     if stop := given.get("stop"):
         options["stop"] = [stop] if isinstance(stop, str) else stop
-    options = field(given, "options", dict, {}) | options
-    return {"options": options, "keep_alive": given.get("keep_alive"), "think": given.get("think")}
+    return read_options(field(given, "options", dict, {}) | options)
 
 
 def _format(given: Body) -> Any:
@@ -76,14 +108,9 @@ def _format(given: Body) -> Any:
     raise invalid("`response_format` must be of type text, json_object, or json_schema with its `schema`.")
 
 
-def _tools(given: Body) -> tuple[list[Any], bool]:
+def _tools(given: Body) -> tuple[list[ToolDefinition], bool]:
     """The tools to offer, and whether the reply must call one."""
-    tools: list[Any] = field(given, "tools", list, [])
-    for tool in tools:
-        match tool:
-            case {"function": {"name": str()}}:
-                continue
-        raise invalid("Each of `tools` must be a `function` with a `name`.")
+    tools = [read_tool(each) for each in field(given, "tools", list, [])]
     match given.get("tool_choice"):
         case None | "auto":
             return tools, False
@@ -92,7 +119,7 @@ def _tools(given: Body) -> tuple[list[Any], bool]:
         case "required":
             chosen = tools
         case {"function": {"name": name}}:
-            chosen = [tool for tool in tools if tool["function"]["name"] == name]
+            chosen = [tool for tool in tools if tool.name == name]
         case _:
             raise invalid("`tool_choice` must be auto, none, required, or a function by its name.")
     if not chosen:
@@ -100,47 +127,53 @@ def _tools(given: Body) -> tuple[list[Any], bool]:
     return chosen, True
 
 
-def _messages(given: list[Any]) -> list[Body]:
+def _messages(given: list[Any]) -> list[Message]:
     names: dict[str, str] = {}  # templates read a result's tool name, and not its call's id
     messages = []
     for each in given:
         if not isinstance(each, dict) or not (role := field(each, "role", str)):
             raise invalid("Each of `messages` must be an object with a `role`.")
-        message = {"role": "system" if role == "developer" else role, **_content(each.get("content"))}
-        if thinking := field(each, "reasoning", str) or field(each, "reasoning_content", str):
-            message["thinking"] = thinking
-        if calls := field(each, "tool_calls", list):
-            message["tool_calls"] = [_call(call) for call in calls]
-            names |= {str(call.get("id")): call["function"]["name"] for call in calls}
+        text, images = _content(each.get("content"))
+        parts: list[Part] = [Text(text), *images]
         if role == "tool":
-            message["tool_name"] = names.get(str(each.get("tool_call_id"))) or field(each, "name", str)
-        messages.append(message)
+            call_id = str(each.get("tool_call_id") or "")
+            parts[0] = ToolResult(names.get(call_id) or field(each, "name", str, ""), text, call_id)
+        if thinking := field(each, "reasoning", str) or field(each, "reasoning_content", str):
+            parts.append(Thinking(thinking))
+        calls = [_call(call) for call in field(each, "tool_calls", list, [])]
+        names |= {call.id: call.name for call in calls}
+        messages.append(Message("system" if role == "developer" else role, (*parts, *calls)))
     return messages
 
 
-def _call(call: Any) -> Body:
+def _call(call: Any) -> ToolCall:
     match call:
         case {"function": {"name": str(name)} as function}:
-            arguments = function.get("arguments") or {}
-            if not isinstance(arguments, dict):
-                arguments = parse_object(str(arguments), "A tool call's `arguments`")
-            return {"function": {"name": name, "arguments": arguments}}
+            return ToolCall(name, _arguments(function.get("arguments") or {}), str(call.get("id") or ""))
     raise invalid("Each of `tool_calls` must be a `function` with a `name`.")
 
 
-def _content(content: Any) -> Body:
+def _arguments(given: Any) -> Body:
+    """A call that was once cut off stays in the client's history, and must not end its conversation."""
+    try:
+        return given if isinstance(given, dict) else parse_object(str(given), "A tool call's `arguments`")
+    except CorralError:
+        return {"unparsed": str(given)}
+
+
+def _content(content: Any) -> tuple[str, list[Image]]:
     if content is None or isinstance(content, str):
-        return {"content": content or ""}
+        return content or "", []
     texts, images = [], []
     for part in content if isinstance(content, list) else [None]:
         match part:
             case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
                 texts.append(text)
             case {"type": "image_url", "image_url": {"url": str(url)} | str(url)}:
-                images.append(_image(url))
+                images.append(Image(_image(url)))
             case _:
                 raise invalid("A message's `content` must be a text, or a list of text and image_url parts.")
-    return {"content": "\n".join(texts), "images": images or None}
+    return "\n".join(texts), images
 
 
 def _image(url: str) -> str:

@@ -1,0 +1,22 @@
+"""The typed chat to and from the checkpoint service, which answers from its store where it can."""
+
+import orjson
+
+from corral.api.chat import Chat, ModelResponse, TokenUsage
+from corral.api.v1.checkpoint_pb2 import Answer, CompleteRequest
+from corral.common.ollama_chat import read_message, request_json
+
+
+def complete_request(chat: Chat, model: str, digest: str = "") -> CompleteRequest:
+    return CompleteRequest(model=model, digest=digest, body_json=request_json(chat))
+
+
+def response_in(answer: Answer) -> ModelResponse:
+    stored, usage = orjson.loads(answer.message_json or "{}"), answer.usage
+    return ModelResponse(
+        read_message(stored),
+        answer.done_reason,
+        TokenUsage(usage.prompt_tokens, usage.output_tokens, usage.host_seconds),
+        tuple(stored.get("logprobs") or ()),
+        answer.failure,
+    )
