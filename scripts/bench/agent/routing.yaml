@@ -4,11 +4,22 @@ router:
   model: smollm2-tools:1.7b
   default_category: general
   categories:
-    code: {description: "Programming, debugging, databases and developer tools.", keywords: [traceback]}
-    writing: {description: "Drafting, editing or summarising a text."}
-    translation: {description: "Putting words into another language."}
-    maths: {description: "Calculations, equations and proofs."}
-    general: {description: "Anything else."}
+    code:
+      description: "Programming, debugging, databases and developer tools."
+      keywords: [traceback]
+      examples: ["Why is my regex so slow?", "Sort a map by value in Go."]
+    writing:
+      description: "Drafting, editing or summarising a text."
+      examples: ["Draft a notice about the broken lift.", "Give my essay a livelier opening."]
+    translation:
+      description: "Putting words into another language."
+      examples: ["What's 'windowsill' in Swedish?", "Put this sign into Korean."]
+    maths:
+      description: "Calculations, equations and proofs."
+      examples: ["Factor 391.", "Show that there are infinitely many odd squares."]
+    general:
+      description: "Anything else."
+      examples: ["Why is the sea salty?", "Any tips for a weekend in Porto?"]
 tasks:
   - {id: code-1, category: code, input: "Why does my Python loop skip the last element?"}
   - {id: code-2, category: code, input: "Write a function that reverses a linked list."}

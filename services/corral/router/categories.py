@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
 
+from corral.api.chat import Chat, Message, Sampling
 from corral.common.config.agent import Category
 
 _HEAD_CHARS, _TAIL_CHARS = 1000, 500
@@ -28,24 +28,35 @@ def _as_whole_words(keyword: str) -> str:
     return before + re.escape(keyword) + after
 
 
-def classification_request(text: str, categories: Mapping[str, Category]) -> dict[str, Any]:
-    if len(text) > _HEAD_CHARS + _TAIL_CHARS:  # the ask is at one end of what was pasted
-        text = f"{text[:_HEAD_CHARS]}\n[...]\n{text[-_TAIL_CHARS:]}"
+def classification_request(text: str, categories: Mapping[str, Category]) -> Chat:
+    """A small model follows examples far better than descriptions, so each is a turn of the chat."""
     menu = "\n".join(f"- {name}: {category.description}" for name, category in categories.items())
     instructions = f"Sort each request into one of these categories. Do not answer it.\n{menu}"
-    return {
-        "messages": [
-            {"role": "system", "content": f'{instructions}\nReply as JSON: {{"category": "<name>"}}'},
-            {"role": "user", "content": f"Request: {text}"},
-        ],
-        "format": {
+    messages = [Message.of("system", f'{instructions}\nReply as JSON: {{"category": "<name>"}}')]
+    for name, example in _examples(categories):
+        messages += [_request(example), Message.of("assistant", json.dumps({"category": name}))]
+    return Chat(
+        (*messages, _request(text)),
+        output={
             "type": "object",
             "properties": {"category": {"enum": list(categories)}},
             "required": ["category"],
         },
-        "think": False,
-        "options": {"temperature": 0, "num_predict": 48},
-    }
+        sampling=Sampling(temperature=0, max_tokens=48),
+        think=False,
+    )
+
+
+def _examples(categories: Mapping[str, Category]) -> list[tuple[str, str]]:
+    """The categories take turns, since a model leans to the label that it has just seen several times."""
+    numbered = [(n, name, text) for name, each in categories.items() for n, text in enumerate(each.examples)]
+    return [(name, text) for _, name, text in sorted(numbered, key=lambda each: each[0])]
+
+
+def _request(text: str) -> Message:
+    if len(text) > _HEAD_CHARS + _TAIL_CHARS:  # the ask is at one end of what was pasted
+        text = f"{text[:_HEAD_CHARS]}\n[...]\n{text[-_TAIL_CHARS:]}"
+    return Message.of("user", f"Request: {text}")
 
 
 def read_classification(content: str, categories: Mapping[str, Category]) -> str | None:

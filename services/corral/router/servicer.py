@@ -1,15 +1,13 @@
 """The ladder: an explicit model, then keywords, then the classifier, then the default category."""
 
-import json
-
 from corral.api.errors import CorralError
-from corral.api.v1 import checkpoint_pb2, gateway_pb2
+from corral.api.v1 import gateway_pb2
 from corral.api.v1 import router_pb2 as pb
 from corral.common import metrics
+from corral.common.completions import complete_request, response_in
 from corral.common.config.agent import Category, RouterConfig
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import invalid, not_found, unavailable
-from corral.common.jsontext import to_json
 from corral.common.peers import Peers
 from corral.router.categories import classification_request, match_keyword, read_classification
 from corral.router.models import choose_model
@@ -75,12 +73,10 @@ class RouterServicer:
         return pb.Route(category=category, rung=pb.RUNG_CLASSIFIER, reason=f"classified by {config.model}")
 
     async def _classify(self, text: str, model: str, config: RouterConfig) -> str | None:
-        body = to_json(classification_request(text, config.categories))
-        request = checkpoint_pb2.CompleteRequest(model=model, body_json=body)
+        request = complete_request(classification_request(text, config.categories), model)
         call = self._peers.checkpoint.Complete(request, timeout=config.timeout_seconds)
-        answer = [event async for event in call][-1].answer
-        content = json.loads(answer.message_json or "{}").get("content", "")
-        return read_classification(content, config.categories)
+        response = response_in([event async for event in call][-1].answer)
+        return read_classification(response.message.text, config.categories)
 
     async def _why_no_model(self) -> CorralError:
         hosts = (await self._peers.gateway.ListHosts(gateway_pb2.ListHostsRequest())).hosts

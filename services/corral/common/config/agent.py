@@ -12,6 +12,8 @@ class Category(Section):
     """What belongs here. The router's model reads it."""
     keywords: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = []
     """Words or phrases that decide for this category without a model call."""
+    examples: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = []
+    """Inputs that belong here. Two or three for each category help a small model most."""
     models: list[str] = []
     """The first that a healthy host has is used."""
     tool_tags: list[str] = []
@@ -43,6 +45,7 @@ Technique = Literal[
     "grounding",
     "take_back",
     "chaining",
+    "check",
 ]
 
 
