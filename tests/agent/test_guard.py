@@ -18,9 +18,9 @@ async def chat(start, ollama, request):
     ollama.add_model(Model("tiny-tools", ("completion", "tools"), parameter_size="1.7B"))
     stack = await start()
 
-    async def send(model="small", more=(), **headers):
-        messages = [{"role": "user", "content": "Add 2 and 3."}, *more]
-        body = {"model": model, "messages": messages, "tools": [ADD], "stream": request.param}
+    async def send(model="small", more=(), text="Add 2 and 3.", tool=ADD, **headers):
+        messages = [{"role": "user", "content": text}, *more]
+        body = {"model": model, "messages": messages, "tools": [tool], "stream": request.param}
         response = await stack.http.post("/api/chat", json=body, headers=headers)
         lines = [json.loads(line) for line in response.text.splitlines()]
         assert (response.headers["corral-host"], [line["done"] for line in lines].index(True)) == (
@@ -60,10 +60,44 @@ async def test_the_caller_gets_proper_calls_or_the_models_text(chat, ollama, rep
 
 
 async def test_the_smallest_models_own_valid_calls_are_passed_on_as_they_are(chat, ollama):
-    ollama.will_say(calls("add", a=1250, b=200))
+    ollama.will_say(calls("add", a=1250, b=200) + calls("add", a=1250, b=200))
 
-    assert await chat("tiny-tools") == ("", [("add", {"a": 1250, "b": 200})])
-    assert [request.body["tools"] for request in ollama.requests] == [[ADD]]
+    made = await chat("tiny-tools", text="Twice, add 1,250 and two hundred.")
+
+    assert made == ("", [("add", {"a": 1250, "b": 200})] * 2)
+    assert ([request.body["tools"] for request in ollama.requests], ollama.checks) == ([[ADD]], [])
+
+
+@pytest.mark.parametrize(
+    ("replies", "outcome"), [(["none", "Add what?"], ("Add what?", [])), (["add"], ("", CALL))]
+)
+async def test_a_call_with_made_up_arguments_needs_the_smallest_models_word(chat, ollama, replies, outcome):
+    ollama.will_say(calls("add", a=2, b=3), *replies)
+
+    assert await chat("tiny-tools", text="Zwei plus drei?") == outcome
+
+
+@pytest.mark.parametrize(("written", "added"), [({"days": 5}, {"days": 5}), ({"days": 7}, {}), ("junk", {})])
+async def test_an_optional_argument_that_the_request_states_is_added(chat, ollama, written, added):
+    properties = {"city": {"type": "string"}, "days": {"type": "integer"}}
+    function = {"name": "forecast", "parameters": {"properties": properties, "required": ["city"]}}
+    ollama.will_say(calls("forecast", city="Oslo"), says(written))
+
+    made = await chat("tiny-tools", text="Oslo, for 5 days.", tool={"type": "function", "function": function})
+
+    assert made == ("", [("forecast", {"city": "Oslo"} | added)])
+
+
+@pytest.mark.parametrize("model", ["small", "plain"])
+async def test_results_are_paired_with_their_calls_by_id(chat, ollama, model):
+    made = [{"id": f"c{n}", "function": {"name": "add", "arguments": {"a": n, "b": n}}} for n in (1, 4)]
+    results = [{"role": "tool", "tool_call_id": f"c{n}", "content": f"sum {2 * n}"} for n in (4, 1)]
+    ollama.will_say(says({"answer": "Done."}))
+
+    await chat(model, [{"role": "assistant", "tool_calls": made}, *results])
+
+    texts = [message["content"] for message in ollama.requests[0].body["messages"]]
+    assert [text[-5:] for text in texts if "sum " in text] == ["sum 2", "sum 8"]
 
 
 async def test_it_can_be_switched_off(chat, ollama):

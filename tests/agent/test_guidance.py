@@ -1,227 +1,396 @@
-"""What a small model is offered at each step."""
+"""A guided task, with a scripted model and scripted tools."""
 
-from dataclasses import replace
+import json
+from dataclasses import dataclass, replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corral.agent.records import Call, ModelTraits, Result, Said, Tool
-from corral.agent.rounds import Asked, Exchange
-from corral.agent.turn.asking import next_ask
-from corral.agent.turn.guided import wording
+from corral.agent.rounds import Answered, Asked, Exchange
+from corral.agent.turn.guided import Guidance
 from corral.agent.turn.judging import judge
-from corral.agent.turn.state import Ask, Reply, Turn
+from corral.agent.turn.state import Turn
+from corral.api.chat import Message, ModelResponse
 from corral.common.config.agent import AgentConfig
 from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import Model, says
 
 
 def tool(name, description, read_only=True, /, **types):
+    """A parameter that ends in `_` is optional."""
     schema = {
         "type": "object",
-        "properties": {k: {"type": t} for k, t in types.items()},
-        "required": list(types),
+        "properties": {key.rstrip("_"): {"type": kind} for key, kind in types.items()},
+        "required": [key for key in types if not key.endswith("_")],
     }
-    return Tool(name=name, description=description, parameters=schema, read_only=read_only)
+    return Tool(name=name, description=description, parameters=schema, read_only=read_only, source="mcp:shop")
 
 
-TOOLS = (
-    tool("find_boat", "Find a boat's id.", name="string"),
-    tool("get_boat", "Get a boat's length and harbour.", boat_id="string"),
-    tool("get_harbour", "Get a harbour's depth.", harbour="string"),
-    tool("rename_boat", "Rename a boat.", False, boat_id="string", title="string"),
-    tool("delete_boat", "Delete a boat.", False, boat_id="string"),
+def unmarked(tools):
+    return tuple(each.model_copy(update={"read_only": False}) for each in tools)
+
+
+ORDERS = (
+    tool("find_order", "Find an order's id.", customer="string"),
+    tool("get_order", "Get an order's state and driver.", order_id="string"),
+    tool("get_driver", "Get a driver's phone.", driver_id="string"),
+    tool("cancel_order", "Cancel an order.", False, order_id="string"),
+    tool("transfer", "Transfer money.", False, amount="number", account_id="string", fee_="number"),
 )
-FOUND = ("find_boat", {"name": "Grey Gull"}, '{"boat_id": "B-7"}')
-DETAILS = ("get_boat", {"boat_id": "B-7"}, '{"length": 12, "harbour": "Skarn"}')
+RESULTS = {
+    "find_order": '{"order_id": "A-1042"}',
+    "get_order": '{"state": "shipped", "driver_id": "D-38"}',
+    "get_driver": '{"phone": "555-0143"}',
+    "cancel_order": '{"ok": true}',
+    "transfer": '{"ok": true}',
+}
 
 
-def turn_after(request, *done, tools=TOOLS, **fields):
-    pairs = tuple(
-        (Call(id=str(n), name=name, arguments=arguments), Result(call_id=str(n), name=name, text=text))
-        for n, (name, arguments, text) in enumerate(done)
-    )
-    rounds = (Asked((0, 0), request), *(Exchange((0, n), "", (pair,)) for n, pair in enumerate(pairs, 1)))
+@dataclass
+class Played:
+    calls: list
+    ending: Said
+    asks: list
+
+    def asked(self, purpose):
+        return [ask.chat for ask in self.asks if ask.purpose == purpose]
+
+
+def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
+    """A reply is a text, a list of texts in turn, or a function of the chat. Others take the first choice."""
     model = ModelTraits(name="tiny", num_ctx=4096, guided=True)
-    fields.setdefault("asides", (Said(purpose="gate", raw="Unknown"),))
-    return Turn(model, AgentConfig(), "", rounds, tools, tools, pairs, **fields)
+    fields = {"config": AgentConfig(), "rounds": (), "tools": tools, "offered": tools} | dict(turn)
+    fields["rounds"] += (Asked((9, 0), request),)
+    turn, asks = Turn(model=model, system="", **fields), []
+    replies = {"scope": "app", "tool_kind": "POST", "outcome": "success", "answer": "Done."} | replies
+    for _ in range(120):
+        step = Guidance().next_step(turn)
+        if not isinstance(step, Said):
+            asks.append(step)
+            response = ModelResponse(Message.of("assistant", reply_to(step, replies)))
+            turn = replace(turn, asides=(*turn.asides, judge(turn, step, response)))
+        elif step.calls:
+            call = step.calls[0].model_copy(update={"id": str(len(turn.done))})
+            given = results[call.name]
+            given = given(**call.arguments) if callable(given) else given
+            marks = given if isinstance(given, dict) else {"text": given}
+            pair = (call, Result(call_id=call.id, name=call.name, **marks))
+            exchange = Exchange((9, len(turn.done) + 1), "", (pair,))
+            turn = replace(turn, done=(*turn.done, pair), rounds=(*turn.rounds, exchange))
+        else:
+            return Played([(call.name, call.arguments) for call, _ in turn.done], step, asks)
+    raise AssertionError("The task does not end.")
 
 
-def choices(turn):
-    """Each tool on offer with its arguments' values, and `answer` if the model may give one."""
-    ask, offered = next_ask(turn), {}
-    for option in (each["properties"] for each in ask.body.get("format", {}).get("anyOf", [])):
-        arguments = option.get("arguments", {}).get("properties", {})
-        offered[option.get("tool", {"const": "answer"})["const"]] = [
-            each.get("enum") for each in arguments.values()
-        ]
-    return offered or ask.expecting
+def reply_to(ask, replies):
+    reply = replies.get(ask.purpose)
+    if isinstance(reply, list):
+        reply = reply.pop(0) if len(reply) > 1 else reply[0]
+    if callable(reply):
+        reply = reply(ask.chat)
+    if reply is None:
+        schema = ask.chat.output or {"enum": ["none"]}
+        properties = schema.get("properties", {}).items()
+        reply = schema["enum"][0] if "enum" in schema else {k: v.get("enum", ["x"])[0] for k, v in properties}
+    return reply if isinstance(reply, str) else json.dumps(reply)
 
 
-def prompt(turn):
-    return next_ask(turn).body["messages"][-1]["content"]
+@pytest.mark.parametrize(("written", "amount"), [("1,250", 1250), ("two hundred", 200), ("1.250,50", 1250.5)])
+def test_an_amount_is_written_freely_and_an_identifier_is_bound(written, amount):
+    arguments = {"amount": amount, "account_id": "B-7"}
+
+    played = play(
+        f"Transfer {written} dollars to account B-7.", intent="action", plan="transfer", arguments=arguments
+    )
+
+    properties = played.asked("arguments")[0].output["properties"]
+    assert (properties["amount"], "B-7" in properties["account_id"]["enum"]) == ({"type": "number"}, True)
+    assert (played.calls, played.ending.warnings) == ([("transfer", arguments)], ())
 
 
-def test_a_chain_is_followed_with_no_invented_argument():
-    request = "What is the depth where Grey Gull lies?"
+def test_an_amount_that_was_cut_is_never_sent():
+    cut, whole = ({"amount": amount, "account_id": "B-7"} for amount in (250, 1250))
 
-    assert "get_boat" not in choices(turn_after(request))
-    assert choices(turn_after(request, FOUND))["get_boat"] == [["B-7"]]
-    assert choices(turn_after(request, FOUND, DETAILS)) == {"get_harbour": [["Skarn"]]}
-    assert (
-        choices(turn_after(request, FOUND, DETAILS, ("get_harbour", {"harbour": "Skarn"}, "9 m"))) == "prose"
+    def transfers(*written):
+        request = "Transfer 1,250 dollars to account B-7."
+        played = play(request, ORDERS[4:], intent="action", plan="transfer", arguments=list(written))
+        return played.calls, bool(played.ending.warnings)
+
+    assert transfers(cut, whole) == ([("transfer", whole)], False)
+    assert transfers(cut) == ([], True)
+
+
+@pytest.mark.parametrize(("ending", "kept"), [("", {}), (" with a fee of 3", {"fee": 3})])
+def test_an_optional_argument_stays_only_if_the_request_states_it(ending, kept):
+    arguments = {"amount": 20, "account_id": "B-7"}
+
+    played = play(
+        f"Send 20 to B-7{ending}.", intent="action", plan="transfer", arguments=arguments | {"fee": 3}
+    )
+
+    assert played.calls == [("transfer", arguments | kept)]
+
+
+@pytest.mark.parametrize("text", ["Order A-1042: is it cancelled?", "Do not cancel order A-1042."])
+def test_writing_tools_are_withheld_until_the_model_says_that_a_change_is_wanted(text):
+    played = play(text, intent="information", plan="get_order", answer="It is shipped.")
+
+    menu = played.asked("plan")[0].messages[-1].text
+    assert ("get_order" in menu, "cancel_order" in menu) == (True, False)
+    assert (played.calls, played.ending.text) == ([("get_order", {"order_id": "A-1042"})], "It is shipped.")
+
+
+@pytest.mark.parametrize("text", ["Storniere die Bestellung A-1042.", "取消订单A-1042"])
+def test_a_request_in_another_language_reaches_its_tool(text):
+    played = play(text, intent="action", plan="cancel_order")
+
+    assert played.calls == [("cancel_order", {"order_id": "A-1042"})]
+
+
+def method_of(chat):
+    return "GET" if chat.messages[-1].text.startswith(("get", "find")) else "DELETE"
+
+
+def test_a_question_never_reaches_an_unmarked_tool_that_changes_something():
+    tools = unmarked(
+        [tool("terminate_vm", "Terminate a VM.", vm_id="string"), tool("get_vm", "", vm_id="string")]
+    )
+    results = {"get_vm": "Error: the API is away"}
+
+    played = play(
+        "What is the state of vm-12?",
+        tools,
+        results,
+        intent="information",
+        plan="terminate_vm",
+        tool_kind=method_of,
+    )
+
+    assert played.calls == [("get_vm", {"vm_id": "vm-12"})]
+    assert played.ending.warnings == ("I found nothing. get_vm said: Error: the API is away.",)
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        ("Error rate: 0.2%", "It is 0.2%."),
+        ("Failed jobs: 0", "0 jobs failed."),
+        ("No open incidents.", "There are no open incidents."),
+        ("[]", "There are none."),
+    ],
+)
+def test_a_result_that_only_sounds_like_a_failure_is_an_answer(result, answer):
+    tools, results = (tool("status", "Say how things are."),), {"status": result}
+
+    played = play("How are things?", tools, results, intent="information", plan="status", answer=answer)
+
+    assert (played.calls, played.ending.text, played.ending.warnings) == ([("status", {})], answer, ())
+
+
+def test_a_chain_is_followed_with_no_invented_identifier():
+    played = play(
+        "What is the phone of the driver of Nadia Ferrow's order?",
+        intent="information",
+        plan="get_driver",
+        arguments=[{"driver_id": "D-1"}, {"customer": "Nadia Ferrow"}],
+        answer="It is 555-0143.",
+    )
+
+    assert played.calls == [
+        ("find_order", {"customer": "Nadia Ferrow"}),
+        ("get_order", {"order_id": "A-1042"}),
+        ("get_driver", {"driver_id": "D-38"}),
+    ]
+    assert (played.ending.text, played.ending.warnings) == ("It is 555-0143.", ())
+
+
+def test_a_failed_look_up_leaves_the_prompt():
+    results = RESULTS | {
+        "get_driver": lambda driver_id: RESULTS["get_driver"] if driver_id == "D-38" else "Error: no A-1042"
+    }
+
+    played = play(
+        "Phone of the driver of A-1042?",
+        results=results,
+        intent="information",
+        plan="get_driver",
+        look_up="get_order",
+        answer="555-0143",
+    )
+
+    assert [name for name, _ in played.calls] == ["get_driver", "get_order", "get_driver"]
+    assert "Error" not in played.asked("answer")[0].messages[-1].text
+
+
+@pytest.mark.parametrize(
+    ("error", "second"), [("A-1042 is now A-2000.", "A-2000"), ("The register timed out.", "A-1042")]
+)
+def test_an_error_is_the_correction(error, second):
+    results = iter([{"text": error, "is_error": True}, RESULTS["get_order"]])
+
+    played = play(
+        "What state is A-1042 in?",
+        ORDERS[1:2],
+        {"get_order": lambda order_id: next(results)},
+        intent="information",
+        plan="get_order",
+        answer="shipped",
+    )
+
+    assert [arguments["order_id"] for _, arguments in played.calls] == ["A-1042", second]
+
+
+def test_a_change_looks_up_the_identifier_that_it_needs():
+    played = play(
+        "Cancel Nadia's order.", intent="action", plan="cancel_order", arguments={"customer": "Nadia"}
+    )
+
+    assert played.calls == [("find_order", {"customer": "Nadia"}), ("cancel_order", {"order_id": "A-1042"})]
+
+
+@pytest.mark.parametrize("error", ["Error 409: it has left", "Das geht leider nicht."])
+def test_a_failed_change_says_so_and_is_followed_by_no_other_or_by_its_errors_code(error):
+    played = play(
+        "Cancel A-1042.",
+        (ORDERS[3], ORDERS[4]),
+        {"cancel_order": error},
+        intent="action",
+        plan="cancel_order",
+        outcome="failure",
+        arguments={"order_id": "409"},
+    )
+
+    assert played.calls == [("cancel_order", {"order_id": "A-1042"})]
+    assert played.ending.warnings == (played.ending.text,)
+    assert played.ending.text.startswith(f"I could not do that. cancel_order said: {error}")
+
+
+@pytest.mark.parametrize("named", ["none", "print_order"])
+def test_a_job_that_no_tool_can_do_is_declined(named):
+    played = play("Print order A-1042.", intent="action", plan=named)
+
+    assert (played.calls, played.ending.warnings) == (
+        [],
+        ("I cannot do that with my tools, and nothing was changed.",),
     )
 
 
-def test_the_only_possible_call_needs_no_model():
-    ask = next_ask(turn_after("What is the length of boat B-7?"))
-    assert ask.foregone == Call(name="get_boat", arguments={"boat_id": "B-7"})
-
-
-@pytest.mark.parametrize(
-    ("answer", "fault"),
-    [
-        ("At 15:20.", ""),
-        ("At 3:20 PM on the 26th.", ""),
-        ("On December 26.", ""),
-        ("At 14:05.", "unfounded"),
-    ],
-)
-def test_a_timestamp_may_be_told_as_people_say_it(answer, fault):
-    found = ("get_harbour", {"harbour": "Skarn"}, '{"high_tide": "2026-12-26T15:20:23+09:00"}')
-    turn = turn_after("When is high tide in Skarn?", found, tools=TOOLS[2:3])
-
-    assert judge(turn, next_ask(turn), Reply(answer)).fault == fault
-
-
-@pytest.mark.parametrize(
-    ("tide", "fact", "penalty"),
-    [
-        ("2026-12-26T15:20:23+09:00", "3:20 PM on December 26, 2026 (UTC+09:00)", 1),
-        ("at dusk", "at dusk", 1.1),
-    ],
-)
-def test_a_time_is_given_in_words_and_may_be_copied(tide, fact, penalty):
-    found = ("get_harbour", {"harbour": "Skarn"}, f'{{"high_tide": "{tide}"}}')
-
-    body = next_ask(turn_after("When is high tide in Skarn?", found, tools=TOOLS[2:3])).body
-
-    assert (fact in body["messages"][-1]["content"], body["options"]["repeat_penalty"]) == (True, penalty)
-
-
-@pytest.mark.parametrize(
-    ("answer", "fault"), [("It is B-9.", ""), ("See its LOA.", ""), ("It is B-8.", "unfounded")]
-)
-def test_an_argument_and_a_word_of_a_key_are_not_inventions(answer, fault):
-    turn = turn_after("How big is B-7?", ("get_boat", {"boat_id": "B-9"}, '{"loaMetres": 12}'))
-
-    assert judge(turn, Ask({}, "prose"), Reply(answer)).fault == fault
-
-
-def test_a_name_is_followed_before_a_category():
-    by_hull = tool("list_boats", "List the boats with a hull.", hull="string")
-    by_hull.parameters["properties"]["hull"]["enum"] = ["wood", "steel"]
-    found = ("get_boat", {"boat_id": "B-7"}, '{"hull": "wood", "harbour": "Skarn"}')
-    turn = turn_after("Which county is B-7 in?", found, tools=(*TOOLS, by_hull))
-
-    assert choices(turn) == {"get_harbour": [["Skarn"]]}
-
-
-@pytest.mark.parametrize(
-    ("request_", "offered"), [("Put 25 litres in the tender.", False), ("Put 9 litres in 25.", True)]
-)
-def test_a_number_is_offered_as_text_only_if_no_amount_needs_it(request_, offered):
-    refuel = tool("refuel", "Refuel a vessel.", False, vessel="string", litres="integer")
-    vessels, _ = choices(turn_after(request_, tools=(refuel,)))["refuel"]
-
-    assert ("25" in vessels) is offered
-
-
-def test_a_failed_call_leaves_the_prompt_unless_nothing_else_was_found():
-    failed = ("get_harbour", {"harbour": "Grey Gull"}, "Sorry, no such harbour.")
-    request = "How deep is it for Grey Gull?"
-
-    assert "Sorry" not in prompt(turn_after(request, failed))
-    assert "Sorry" in prompt(turn_after(request, failed, out_of_rounds=True))
-
-
-def test_a_failure_that_says_how_to_succeed_is_followed():
-    renamed = ("get_boat", {"boat_id": "B-7"}, "Error: B-7 is now B-9.")
-    busy = ("get_boat", {"boat_id": "B-7"}, "The register timed out.")
-
-    assert choices(turn_after("How big is B-7?", renamed)) == {"get_boat": [["B-9"]]}
-    assert choices(turn_after("How big is B-7?", busy)) == {"get_boat": [["B-7"]]}
-
-
-@pytest.mark.parametrize(
-    ("raw", "confidence", "answers"), [("Oslo", 0.9, True), ("Oslo", 0.1, False), ("No", 0.9, False)]
-)
-def test_a_model_that_is_sure_needs_no_tool(raw, confidence, answers):
-    turn = turn_after("What is the capital of Norway?", asides=())
-
-    assert next_ask(turn).purpose == "gate"
-    sure = replace(turn, asides=(Said(purpose="gate", raw=raw, confidence=confidence),))
-    assert (choices(sure) == "prose") is answers
-
-
-def test_an_action_is_offered_only_when_asked_for_never_forced_and_only_once():
-    assert not {"rename_boat", "delete_boat"} & set(choices(turn_after("Who owns B-7?")))
-    assert set(choices(turn_after("Rename B-7 to Tern."))) == {"rename_boat", "answer"}
-    assert set(choices(turn_after("Please scrap boat B-7."))) >= {"delete_boat", "answer"}
-    assert (
-        choices(turn_after("Rename B-7 to Tern.", ("rename_boat", {"boat_id": "B-7", "title": "Tern"}, "OK")))
-        == "prose"
+def test_a_value_that_is_in_no_result_is_not_passed_on():
+    played = play(
+        "How heavy is A-1042?", ORDERS[1:2], intent="information", plan="get_order", answer="6.4 kg"
     )
 
-
-def test_a_failed_action_is_not_followed_by_another_kind():
-    failed = ("rename_boat", {"boat_id": "B-7", "title": "Tern"}, "Error: that failed.")
-    assert "delete_boat" not in choices(turn_after("Rename B-7 to Tern, and drop me a line.", failed))
+    assert played.ending.text == "I could not find that out: no result says 6.4."
+    assert played.ending.warnings == (played.ending.text,)
 
 
-def test_the_skill_that_suits_the_request_is_loaded_first():
+@pytest.mark.parametrize(("text", "intent"), [("Hello!", "information"), ("Write a poem.", "action")])
+def test_conversation_needs_no_tool_and_gets_no_warning(text, intent):
+    played = play(text, intent=intent, plan="none", scope="general", answer="Hi.")
+
+    assert (played.calls, played.ending.text, played.ending.warnings) == ([], "Hi.", ())
+
+
+def test_what_the_session_holds_needs_no_tool():
+    session = {"rounds": (Asked((0, 0), "My locker is K-77."), Answered((0, 1), "Noted."))}
+
+    played = play("Which is my locker?", ORDERS[3:], turn=session, intent="information", answer="It is K-77.")
+
+    assert (played.ending.text, played.ending.warnings) == ("It is K-77.", ())
+
+
+@pytest.mark.parametrize(("written", "sent"), [("/home/user/notes/a.md", ["notes/a.md"]), ("report.doc", [])])
+def test_a_file_to_write_is_never_made_up(written, sent):
+    tools = (tool("write_file", "Write a file.", False, path="string", content="string"),)
+    arguments = {"path": written, "content": "Hello"}
+
+    played = play(
+        "Put Hello in notes/a.md",
+        tools,
+        {"write_file": "{}"},
+        intent="action",
+        plan="write_file",
+        arguments=arguments,
+    )
+
+    assert [each["path"] for _, each in played.calls] == sent
+
+
+def test_the_skill_that_the_model_names_is_loaded_and_followed():
     loader = tool("load_skill", "Load a skill.", name="string").model_copy(update={"keep_results": True})
-    skills = (("haiku", "Writes a short poem."), ("minutes", "Writes up a meeting."))
+    skills = {"skills": (("haiku", "Writes a short poem."), ("minutes", "Writes up a meeting."))}
+    results = {"load_skill": {"text": "Use three lines.", "keep": True}}
 
-    assert choices(turn_after("Write a poem.", tools=(loader,), skills=skills)) == {"load_skill": [["haiku"]]}
+    played = play("Write a poem.", (loader,), results, skills, plan="haiku")
+
+    assert played.calls == [("load_skill", {"name": "haiku"})]
+    assert "Use three lines." in played.asked("answer")[0].messages[-1].text
+
+
+def test_among_many_tools_a_code_is_tried_on_each_look_up_and_on_no_other():
+    tools = [tool(f"get_{n}", "Get a record.", record_id="string") for n in range(8)]
+    tools.insert(3, tool("poke", "Get a record.", False, record_id="string"))
+    results = {each.name: "Error: QX-41 is unknown" for each in tools} | {"get_7": "colour: Green"}
+    crowd = {"config": AgentConfig(max_tools=4)}
+
+    played = play(
+        "What colour is QX-41?",
+        tuple(tools),
+        results,
+        crowd,
+        intent="information",
+        plan="get_0",
+        answer="Green",
+    )
+
+    assert [name for name, _ in played.calls] == [f"get_{n}" for n in range(8)]
+    assert (played.ending.text, played.ending.warnings) == ("Green", ())
+
+
+def test_a_run_that_another_version_began_repeats_nothing():
+    made = (Call(id="1", name="transfer", arguments={}), Result(call_id="1", name="transfer", text="OK"))
+
+    played = play("Cancel A-1042.", turn={"done": (made,)}, intent="action", plan="cancel_order")
+
+    assert played.calls == [("transfer", {})]
+    assert played.ending.warnings == ("I stopped after calling transfer, and may not have finished.",)
 
 
 WORDS = st.sampled_from(
-    ["Grey Gull", "B-7", "12", "delete", "how", '{"boat_id":', '"', "[", "}", ":", "\n", "é", "1e999"]
+    ["Nadia", "A-1042", "12", "Error:", '{"order_id":', '"', "[", "}", ":", "\n", "é", "1e999"]
 )
 TEXTS = st.lists(WORDS | st.text(max_size=4), max_size=8).map(" ".join)
 
 
-@settings(max_examples=150)
-@given(TEXTS, st.lists(st.tuples(st.sampled_from([FOUND, DETAILS]), TEXTS), max_size=3), st.booleans())
-def test_only_read_only_tools_are_ever_the_only_way_on(request, done, marked):
-    tools = TOOLS if marked else tuple(each.model_copy(update={"read_only": False}) for each in TOOLS)
-    offered = choices(turn_after(request, *((*call[:2], text) for call, text in done), tools=tools))
+@settings(max_examples=60)
+@given(
+    TEXTS, TEXTS, st.sampled_from([each.name for each in ORDERS]), st.sampled_from(["action", "information"])
+)
+def test_an_unmarked_tool_is_called_only_when_the_model_names_it(text, result, named, intent):
+    results = dict.fromkeys(RESULTS, result)
+    replies = {"intent": intent, "plan": named, "tool_kind": method_of, "look_up": "none", "choice": "none"}
 
-    if isinstance(offered, dict) and "answer" not in offered:
-        assert all(each.read_only for each in tools if each.name in offered)
+    played = play(f"A-1042 {text}", unmarked(ORDERS), results, **replies, arguments=None)
+
+    called = {name for name, _ in played.calls}
+    is_read = named.startswith(("get", "find"))
+    assert called <= ({named} if is_read or intent == "action" else set())
+    if (named, intent) == ("get_order", "information"):
+        assert called == {"get_order"}
 
 
 @pytest.mark.parametrize(
-    "text", ["[" * 3000, "[" * 400 + "]" * 400, "a" * 200_000, "A " * 100_000, "9" * 5000, "x: y\n" * 40_000]
+    "text",
+    ["[" * 3000, "[" * 400 + "]" * 400, "a" * 200_000, "A " * 100_000, "9" * 5000, "x: y\n" * 40_000],
+    ids=range(6),
 )
-def test_odd_requests_and_results_do_no_harm(text):
-    assert next_ask(turn_after(text, (*FOUND[:2], text))).body["messages"]
+def test_an_odd_request_and_result_are_answered(text):
+    played = play(f"A-1042 {text}", ORDERS[1:2], {"get_order": text}, intent="information", plan="get_order")
 
-
-@pytest.mark.parametrize(
-    ("text", "failed"),
-    [
-        ("Error: no", True),
-        ("Boat not found.", True),
-        ('{"matches": []}', True),
-        ("Nobel Quay", False),
-        ("12", False),
-    ],
-)
-def test_failures_in_ordinary_text(text, failed):
-    assert wording.has_failed(Result(call_id="", name="", text=text)) is failed
+    assert [name for name, _ in played.calls][:1] == ["get_order"]
+    assert played.ending.text in ("Done.", "I could not find that out: the results do not say.")
 
 
 @pytest.mark.parametrize(
@@ -240,92 +409,11 @@ async def test_guidance_follows_size_capabilities_and_the_profile(
     ollama.add_model(Model("small", ("completion", *capabilities), parameter_size=size))
     servers = {"kit": mcp_server("add", log=tmp_path / "calls")}
     stack = await start(mcpServers=servers, models={"profiles": {"small": {"guidance": guidance}}})
-    ollama.hook = lambda request: "Unknown" if request.body.get("logprobs") else None
-    ollama.will_say(says({"tool": "add", "arguments": {"a": 2, "b": 3}}), "It is 5.")
+    led = ['"information"', "add", says({"a": 2, "b": 3})]
+    ollama.will_say(*(led if guided else [says({"tool": "add", "arguments": {"a": 2, "b": 3}})]), "It is 5.")
 
-    run = await stack.client.run("Add 2 and 3.")
+    events = [event async for event in stack.client.stream_run("Add 2 and 3.")]
 
-    assert (run.output, calls_in(tmp_path / "calls")) == ("It is 5.", [("add", {"a": 2, "b": 3})])
+    assert "".join(event.delta or "" for event in events) == events[-1].step.end.output == "It is 5."
+    assert calls_in(tmp_path / "calls") == [("add", {"a": 2, "b": 3})]
     assert any("tools" in request.body for request in ollama.requests) is not guided
-
-
-FILE_TOOLS = (
-    tool("read_file", "Read a text file.", path="string"),
-    tool("list_files", "List the files in a folder.", path="string"),
-    tool("write_file", "Write a text file.", False, path="string", content="string"),
-    tool("fetch_url", "Fetch a web page.", url="string"),
-)
-
-
-@pytest.mark.parametrize(
-    ("text", "offered"),
-    [
-        ("Read notes/a.md aloud.", {"read_file": [["notes/a.md"]]}),
-        ("What does https://wiki.example/a say?", {"fetch_url": [["https://wiki.example/a"]]}),
-        ("How many days of leave do I have?", "prose"),
-        ("Write my weekly update.", "prose"),
-    ],
-)
-def test_a_path_or_an_address_is_never_made_up(text, offered):
-    assert choices(turn_after(text, tools=FILE_TOOLS)) == offered
-
-
-def test_a_file_that_was_only_listed_may_be_read_but_not_written():
-    listed = ("list_files", {"path": "."}, "leave.md")
-
-    assert choices(turn_after("Read the file about leave.", listed, tools=FILE_TOOLS))["read_file"] == [
-        ["leave.md"]
-    ]
-    assert "write_file" not in choices(turn_after("Write my weekly update.", listed, tools=FILE_TOOLS))
-
-
-def test_a_tool_that_the_input_calls_for_comes_first():
-    sums = tool("calculate", "Work it out.", expression="string").model_copy(update={"called_for": True})
-
-    assert list(choices(turn_after("What is 1234 * 5678?", tools=(*TOOLS, sums), asides=()))) == [
-        "calculate",
-        "answer",
-    ]
-
-
-def test_a_preloaded_skill_is_followed_without_trying_tools():
-    assert choices(turn_after("Shipped the importer for Skarn.", has_skill=True)) == "prose"
-
-
-async def test_among_many_tools_an_id_is_tried_on_each_look_up_and_on_no_action(start, ollama):
-    def command(answer, **settings):
-        takes = {"properties": {"record_id": {"type": "string"}}, "required": ["record_id"]}
-        return {
-            "description": "Get a record.",
-            "parameters": takes,
-            "command": "echo",
-            "args": [answer],
-        } | settings
-
-    commands = {f"get_{number}": command("Not found.", read_only=True) for number in range(12)}
-    commands |= {"get_last": command("colour: Green", read_only=True), "poke": command("Not found.")}
-    stack = await start(
-        commands=commands, agent={"max_tools": 4}, models={"profiles": {"small": {"guidance": "full"}}}
-    )
-    ollama.will_say(says({"tool": "get_0", "arguments": {"record_id": "QX-41"}}), "It is Green.")
-
-    run = await stack.client.run("What colour is QX-41?")
-
-    called = [step.tool_call.call.name for step in run.steps if step.tool_call]
-    assert called == list(commands)[:-1]
-    assert (run.output, run.warnings, len(ollama.requests)) == ("It is Green.", [], 2)
-
-
-def test_an_action_that_failed_is_not_tried_on_whatever_was_listed():
-    tools = (
-        *TOOLS,
-        tool("list_boats", "List the boats."),
-        tool("launch_boat", "Launch a boat.", False, boat="string"),
-    )
-    failed = ("launch_boat", {"boat": "Grey Gull"}, "No such boat.")
-
-    def offered(found):
-        return choices(turn_after("Launch Grey Gull.", failed, found, tools=tools))
-
-    assert "launch_boat" not in offered(("list_boats", {}, "There are two: Tern and Skua."))
-    assert offered(("find_boat", {"name": "Grey Gull"}, "boat: Tern"))["launch_boat"] == [["Tern"]]

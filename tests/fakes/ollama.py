@@ -98,6 +98,8 @@ class FakeOllama:
         self.runners = Runners(self)
         self.requests = []  # a `Received` for each chat, generate and embedding call, refused or not
         self.other_requests = []
+        self.checks = []  # the agent's questions about an answer's kind, which are not among `requests`
+        self.kinds = deque()  # the replies to those; when it is empty, "general"
         self.loads = []  # a model's name for each finished load
         self.in_flight = self.peak_in_flight = 0
         self.disconnects = 0  # inference calls whose client left before the end
@@ -114,6 +116,9 @@ class FakeOllama:
 
     def will_say(self, *replies):
         self.script.extend(says(reply) if isinstance(reply, str) else reply for reply in replies)
+
+    def next_kind(self):
+        return self.kinds.popleft() if self.kinds else "general"
 
     def model(self, name):
         return self.models[canonical(name)]

@@ -1,11 +1,13 @@
 """The fake Ollama's HTTP endpoints."""
 
 import asyncio
+import json
 import inspect
 import time
 
 from aiohttp import web
 
+from corral.agent.turn.checking import KINDS
 from tests.fakes.ollama_answers import Answer, Lines, chunk, json_response, within_limits
 from tests.fakes.ollama_models import canonical, embed, tokenize, unit_length
 from tests.fakes.ollama_requests import (
@@ -43,6 +45,10 @@ async def send_fault(http, fault):
         await asyncio.Event().wait()
     http.transport.close()
     return web.Response()
+
+
+def is_check_of_an_answer(body):
+    return isinstance(body.get("format"), dict) and body["format"].get("enum") == list(KINDS)
 
 
 class Routes:
@@ -89,12 +95,13 @@ class Routes:
 
     async def _inference(self, http, request, route):
         host = self._host
+        is_check = is_check_of_an_answer(request.body)
         if host.record:
-            host.requests.append(request)
+            (host.checks if is_check else host.requests).append(request)
         host.in_flight += 1
         host.peak_in_flight = max(host.peak_in_flight, host.in_flight)
         try:
-            hooked = await ask(host.hook, request)
+            hooked = says(json.dumps(host.next_kind())) if is_check else await ask(host.hook, request)
             check_fields(request.body)
             return await route(http, request, find_model(request, host.models), hooked)
         except (asyncio.CancelledError, ConnectionError):

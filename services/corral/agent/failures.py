@@ -9,7 +9,9 @@ from corral.agent.records import Result
 
 _LONGEST_FAILURE = 2000
 # Many servers leave `isError` unset, and put a message under a label instead.
-_ERROR_LABEL = re.compile(r"\W*(?:error(?: \w+ tool [\w.-]+)?|(?-i:[A-Z]\w+(?:Error|Exception))): +\S", re.I)
+_ERROR_LABEL = re.compile(
+    r"\W*(?:error(?: \d{3}| \w+ tool [\w.-]+)?|(?-i:[A-Z]\w+(?:Error|Exception))): +\S", re.I
+)
 # In what a look-up returns, "Last error: disk full" is data.
 _QUALIFIED_ERROR_LABEL = re.compile(r"\W*(?:\w+ )?error(?: [^:\n]{1,40})?: +[^\W\d]+\W+\w", re.I)
 _BESIDE_AN_ERROR = {"error", "message", "detail", "details", "code", "status", "type", "hint"}

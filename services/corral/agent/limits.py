@@ -29,7 +29,9 @@ def over_limit(run: Run, more_steps: int, now: datetime) -> Ended | None:
     if (left := seconds_left(run, now)) is not None and left <= 0:
         return out_of_time(run)
     if task.max_steps is not None:
-        taken = len(run.all(Said)) + len({intent.call.id for intent in run.all(Intent)})
+        taken = sum(bool(said.host) for said in run.all(Said)) + len(
+            {intent.call.id for intent in run.all(Intent)}
+        )
         if taken + more_steps > task.max_steps:
             message = f"The run needs over {task.max_steps} steps; raise `max_steps`."
             return failure(Code.RESOURCE_EXHAUSTED, message)

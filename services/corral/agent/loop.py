@@ -9,15 +9,16 @@ import structlog
 
 from corral.agent import journal
 from corral.agent.limits import out_of_time, seconds_left
-from corral.agent.model_calls import Display, summarise, take_turn
+from corral.agent.model_calls import Display, RunConversation, summarise
 from corral.agent.moves import CallTools, Move, Prepare, Store, next_move
-from corral.agent.preparing import prepare
-from corral.agent.prompting import AskModel, Compact
+from corral.agent.preparing import escalated, prepare
+from corral.agent.prompting import AskModel, Compact, Escalate
 from corral.agent.recorder import Recorder
-from corral.agent.records import Intent, Step, failure
+from corral.agent.records import Ended, Intent, Said, Step, failure
 from corral.agent.run import Run
 from corral.agent.sessions import wait_for_turn
 from corral.agent.tool_calls import call_tools
+from corral.agent.turn.loop import take_turn
 from corral.api.errors import Code, CorralError
 from corral.common import errors
 from corral.common.runtime import Runtime
@@ -38,6 +39,9 @@ class Loop:
         self._runtime, self._recorder, self._run, self._before_move = runtime, recorder, run, before_move
         self._owner = runtime.queues["agent"].executor
         self._failures, self._failing_since = 0, 0.0
+        self._earlier: Sequence[Run] = ()
+        self._overflowed = False
+        self._display = Display(run.id, recorder.watchers.tell)
 
     async def drive(self) -> Run:
         """Raises OvertakenError when the run is no longer this process's."""
@@ -57,21 +61,22 @@ class Loop:
         return await self._recorder.end(self._run.id, self._run.team, ending, self._owner)
 
     async def _loop(self) -> Run:
-        earlier = await wait_for_turn(self._run, self._runtime, self._recorder)
-        overflowed = False
+        self._earlier = await wait_for_turn(self._run, self._runtime, self._recorder)
         while True:
-            await self._before_move(self._run)
             try:
-                await self._make(next_move(self._run, earlier, self._runtime.config.agent, overflowed))
+                await self._make(await self._next_move())
             except CorralError as error:
-                if error.reason == "context_overflow" and not overflowed:
-                    overflowed = True
+                if error.reason == "context_overflow" and not self._overflowed:
+                    self._overflowed = True
                 else:
                     await self._wait_out(error)
                 continue
-            overflowed, self._failures = False, 0
             if self._run.ended or self._run.awaited:
                 return self._run
+
+    async def _next_move(self) -> Move:
+        await self._before_move(self._run)
+        return next_move(self._run, self._earlier, self._runtime.config.agent, self._overflowed)
 
     async def _make(self, move: Move) -> None:
         run, peers = self._run, self._runtime.peers
@@ -79,8 +84,11 @@ class Loop:
             case Prepare():
                 await self._store([await prepare(run.task, peers, self._runtime.config)])
             case AskModel():
-                display = Display(run.id, self._recorder.watchers.tell)
-                await self._store([await take_turn(run, move, peers, display)])
+                await take_turn(
+                    RunConversation(run, move, self._next_move, self._store, peers, self._display)
+                )
+            case Escalate():
+                await self._store([await self._handed_over(move.ending)])
             case CallTools():
                 await peers.expect("broker")  # or its absence would leave the call's outcome in doubt
                 await self._store([Intent(call=call) for call in move.calls])
@@ -90,8 +98,21 @@ class Loop:
             case Store():
                 await self._store([move.step])
 
-    async def _store(self, steps: Sequence[Step]) -> None:
+    async def _handed_over(self, ending: Said) -> Step:
+        assert self._run.routed is not None
+        try:
+            return await escalated(
+                self._run.routed, ending.correction, self._runtime.peers, self._runtime.config
+            )
+        except CorralError as error:
+            warnings = (ending.correction, f"No larger model took over: {error.message}")
+            return Ended(status="succeeded", output=ending.text.strip(), warnings=warnings)
+
+    async def _store(self, steps: Sequence[Step]) -> Run:
         self._run = await self._recorder.append_patiently(self._run, steps, self._owner)
+        if not any(isinstance(step, Intent) for step in steps):  # an intent says nothing of the outage
+            self._overflowed, self._failures = False, 0
+        return self._run
 
     async def _wait_out(self, error: CorralError) -> None:
         """Pauses for what is away, or raises the error when waiting is no use."""

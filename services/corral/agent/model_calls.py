@@ -1,35 +1,20 @@
 """A run's calls to its model, through the store."""
 
-import json
-import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
 
 from corral.agent.history.sizes import size_of_prompt
 from corral.agent.prompting import AskModel, Compact
-from corral.agent.records import ModelTraits, Said, Step, Usage
+from corral.agent.records import Said, Step
 from corral.agent.run import Run
-from corral.agent.turn.judging import judge
+from corral.agent.turn.loop import paid_for
 from corral.agent.turn.showing import visible_text
-from corral.agent.turn.state import Reply
+from corral.agent.turn.state import Ask, Turn
+from corral.api.chat import ModelResponse
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import checkpoint_pb2, common_pb2
-from corral.common.jsontext import to_json
+from corral.common.completions import complete_request, response_in
 from corral.common.peers import Peers, streaming
-
-
-def reply_of(message: dict[str, Any], done_reason: str, failure: str = "") -> Reply:
-    functions = [call.get("function") or {} for call in message.get("tool_calls") or ()]
-    logprobs = [each["logprob"] for each in message.get("logprobs") or ()]
-    return Reply(
-        confidence=math.exp(sum(logprobs)) if logprobs else 0,
-        content=message.get("content") or "",
-        thinking=message.get("thinking") or "",
-        calls=[(function.get("name") or "", function.get("arguments")) for function in functions],
-        cut_off=done_reason == "length",
-        failure=failure,
-    )
 
 
 class Display:
@@ -41,13 +26,13 @@ class Display:
         self._pieces: list[str] = []
         self._thought = False
 
-    def pass_on(self, event: checkpoint_pb2.CompleteResponse, visible: Callable[[str], str]) -> None:
+    def pass_on(self, event: checkpoint_pb2.CompleteResponse, visible: Callable[[str], str] | None) -> None:
         if event.HasField("placement"):
             self._tell(pb.RunEvent(run_id=self._run_id, placement=event.placement))
-        if event.delta.thinking:
+        if visible and event.delta.thinking:
             self._thought = True
             self._tell(pb.RunEvent(run_id=self._run_id, thinking=event.delta.thinking))
-        if event.delta.content:
+        if visible and event.delta.content:
             self._show(visible(event.delta.content))
 
     def settle_on(self, text: str) -> None:
@@ -58,6 +43,7 @@ class Display:
             self._show(text)
         elif shown != text.strip():
             self._show(text.lstrip()[len("".join(self._pieces).lstrip()) :])
+        self._pieces, self._thought = [], False
 
     def reset(self) -> None:
         if self._pieces or self._thought:
@@ -70,62 +56,68 @@ class Display:
             self._tell(pb.RunEvent(run_id=self._run_id, delta=text))
 
 
-async def take_turn(run: Run, move: AskModel, peers: Peers, display: Display) -> Said:
-    if call := move.ask.foregone:
-        said = judge(move.turn, move.ask, Reply(calls=[(call.name, call.arguments)]))
-    else:
-        said = await _ask(run, move, peers, display)
-    calls = [
-        call.model_copy(update={"id": f"call_{len(run.steps)}_{n}"}) for n, call in enumerate(said.calls)
-    ]
-    return said.model_copy(update={"calls": tuple(calls)})
+class RunConversation:
+    """A run's turn. Each reply is a step, stored before the next question is decided."""
 
+    def __init__(
+        self,
+        run: Run,
+        first: AskModel,
+        next_move: Callable[[], Awaitable[object]],
+        store: Callable[[Sequence[Step]], Awaitable[Run]],
+        peers: Peers,
+        display: Display,
+    ) -> None:
+        self._run, self._next_move, self._store = run, next_move, store
+        self._peers, self._display = peers, display
+        self._first: AskModel | None = first
+        self._origin: dict[str, object] = {}
 
-async def _ask(run: Run, move: AskModel, peers: Peers, display: Display) -> Said:
-    request = _request(move.turn.model, move.ask.body)
-    # Salted, so that each run gets a fresh sample, and a resumed one pays for nothing twice.
-    request.salt, request.stream = run.id, True
-    request.attempt = len(move.turn.rejected)
-    if run.task.schedule:
-        request.priority = common_pb2.PRIORITY_SCHEDULED
-    visible = visible_text(move.turn, move.ask)
-    try:
-        async with streaming(peers.checkpoint.Complete(request)) as events:
-            async for event in events:
-                display.pass_on(event, visible)
-    except CorralError:
-        display.reset()
-        raise
-    said = judge(move.turn, move.ask, _reply(event.answer))
-    display.settle_on("" if said.correction else said.text)
-    return _paid_for(said, event.answer, move.prompt_size)
+    async def next_step(self) -> tuple[Turn, Ask | Said] | None:
+        move, self._first, self._origin = self._first or await self._next_move(), None, {}
+        return (move.turn, move.step) if isinstance(move, AskModel) else None
+
+    async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:
+        request = complete_request(ask.chat, turn.model.name, turn.model.digest)
+        if (
+            not ask.shared
+        ):  # salted, so that each run gets a fresh sample, and a resumed one pays nothing twice
+            request.salt, request.attempt = self._run.id, len(turn.rejected)
+        if self._run.task.schedule:
+            request.priority = common_pb2.PRIORITY_SCHEDULED
+        request.stream = True
+        if visible := visible_text(turn, ask):
+            self._display.reset()
+        try:
+            async with streaming(self._peers.checkpoint.Complete(request)) as events:
+                async for event in events:
+                    self._display.pass_on(event, visible)
+        except CorralError:
+            self._display.reset()
+            raise
+        self._origin = self._origin or _origin_of(event.answer)
+        return response_in(event.answer)
+
+    async def record(self, said: Said) -> None:
+        if said.purpose == "turn":
+            self._display.settle_on("" if said.correction else said.text)
+        index = len(self._run.steps)
+        calls = [call.model_copy(update={"id": f"call_{index}_{n}"}) for n, call in enumerate(said.calls)]
+        self._run = await self._store([said.model_copy(update=self._origin | {"calls": tuple(calls)})])
 
 
 async def summarise(move: Compact, peers: Peers) -> list[Step]:
-    if (body := move.compaction.question) is None:
+    if (chat := move.compaction.question) is None:
         return [move.compaction.outcome()]
+    request = complete_request(chat, move.model.name, move.model.digest)
     try:
-        events = [event async for event in peers.checkpoint.Complete(_request(move.model, body))]
+        answer = [event async for event in peers.checkpoint.Complete(request)][-1].answer
     except CorralError as error:
         return [move.compaction.outcome(failure=error.message)]
-    answer = events[-1].answer
-    said = _paid_for(Said(purpose="summary", raw=_reply(answer).content), answer, size_of_prompt(body))
-    return [said, move.compaction.outcome(said.raw)]
+    response = response_in(answer)
+    said = Said(purpose="summary", raw=response.message.text).model_copy(update=_origin_of(answer))
+    return [paid_for(said, response.usage, size_of_prompt(chat)), move.compaction.outcome(said.raw)]
 
 
-def _request(model: ModelTraits, body: dict[str, Any]) -> checkpoint_pb2.CompleteRequest:
-    return checkpoint_pb2.CompleteRequest(model=model.name, digest=model.digest, body_json=to_json(body))
-
-
-def _reply(answer: checkpoint_pb2.Answer) -> Reply:
-    return reply_of(json.loads(answer.message_json or "{}"), answer.done_reason, answer.failure)
-
-
-def _paid_for(said: Said, answer: checkpoint_pb2.Answer, prompt_size: int) -> Said:
-    usage = Usage(
-        prompt_tokens=answer.usage.prompt_tokens,
-        output_tokens=answer.usage.output_tokens,
-        host_seconds=answer.usage.host_seconds,
-    )
-    made = {"host": answer.placement.host, "host_reason": answer.placement.reason, "reused": answer.reused}
-    return said.model_copy(update={**made, "usage": usage, "prompt_size": prompt_size})
+def _origin_of(answer: checkpoint_pb2.Answer) -> dict[str, object]:
+    return {"host": answer.placement.host, "host_reason": answer.placement.reason, "reused": answer.reused}

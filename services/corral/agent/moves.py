@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from corral.agent.approvals import Approval, approval_for, decision_on
 from corral.agent.limits import over_limit
-from corral.agent.prompting import AskModel, Compact, next_prompt
+from corral.agent.prompting import AskModel, Compact, Escalate, next_prompt
 from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Tool
 from corral.agent.run import Run
 from corral.common.config.agent import AgentConfig
@@ -34,7 +34,7 @@ class Store:
     step: Result | ApprovalRequest | Decision | Ended
 
 
-Move = Prepare | AskModel | CallTools | Compact | Store
+Move = Prepare | AskModel | Escalate | CallTools | Compact | Store
 
 
 def next_move(

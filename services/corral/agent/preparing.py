@@ -43,13 +43,28 @@ async def prepare(task: Task, peers: Peers, config: Config) -> Routed:
     )
 
 
+async def escalated(routed: Routed, shortfall: str, peers: Peers, config: Config) -> Routed:
+    """The same set-up for the model that takes over. It hands over to no third."""
+    request = gateway_pb2.ResolveRequest(model=routed.model.escalate_to, body_json="{}")
+    model = traits_of(await peers.gateway.Resolve(request), config).model_copy(update={"escalate_to": ""})
+    reason = f"{routed.model.name} did not finish, so {model.name} took over"
+    return Routed(
+        **routed.model_dump(exclude={"at", "warnings", "route", "model"}),
+        route=routed.route.model_copy(update={"reason": reason}),
+        model=model,
+        warnings=(f'{reason}. It had said: "{shortfall}"',),
+    )
+
+
 def traits_of(resolved: gateway_pb2.ResolveResponse, config: Config) -> ModelTraits:
+    profile = config.models.profile(resolved.model)
     return ModelTraits(
         name=resolved.model,
         digest=resolved.digest,
         num_ctx=resolved.num_ctx,
         capabilities=tuple(resolved.capabilities),
-        guided=_needs_guidance(resolved, config.models.profile(resolved.model)),
+        guided=_needs_guidance(resolved, profile),
+        escalate_to=profile.escalate_to or "",
     )
 
 

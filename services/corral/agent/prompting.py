@@ -9,8 +9,8 @@ from corral.agent.history.sizes import size_of_prompt
 from corral.agent.records import Ended, ModelTraits, Result, Routed, Said, failure
 from corral.agent.rounds import Exchange, rounds_of
 from corral.agent.run import Run
-from corral.agent.turn.asking import next_ask
-from corral.agent.turn.guided.wording import has_failed
+from corral.agent.turn.endings import ESCALATED
+from corral.agent.turn.loop import strategy_for
 from corral.agent.turn.state import Ask, Turn
 from corral.api.errors import Code
 from corral.common.config.agent import AgentConfig
@@ -21,8 +21,13 @@ _LAST_TRIES = 2
 @dataclass(frozen=True)
 class AskModel:
     turn: Turn
-    ask: Ask
-    prompt_size: int
+    step: Ask | Said
+
+
+@dataclass(frozen=True)
+class Escalate:
+    ending: Said
+    """What the run's model could not do, and how the run ends if no other takes over."""
 
 
 @dataclass(frozen=True)
@@ -33,21 +38,24 @@ class Compact:
 
 def next_prompt(
     run: Run, routed: Routed, earlier: Sequence[Run], config: AgentConfig, overflowed: bool
-) -> AskModel | Compact | Ended:
+) -> AskModel | Escalate | Compact | Ended:
     """`overflowed` says that a host has just refused this turn's prompt as too long."""
-    if run.turns and not run.turns[-1].calls and not run.turns[-1].correction:
-        return Ended(status="succeeded", output=run.turns[-1].text.strip())
+    own = run.since_routed
+    if (turns := own.turns) and turns[-1].fault == ESCALATED:
+        return Escalate(turns[-1])
+    if turns and not turns[-1].calls and not turns[-1].correction:
+        return Ended(status="succeeded", output=turns[-1].text.strip())
     tools = run.tools
     offered = dict.fromkeys(
         [*routed.offered, *(tool.name for result in run.all(Result) for tool in result.unlocked)]
     )
-    exchanges = [each for each in rounds_of(run) if isinstance(each, Exchange)]
-    probes = _probes(run) if len(tools) > len(offered) else frozenset()
-    rejected = tuple(reversed(list(takewhile(lambda said: said.correction, reversed(run.turns)))))
+    exchanges = [each for each in rounds_of(own) if isinstance(each, Exchange)]
+    rejected = tuple(reversed(list(takewhile(lambda said: said.correction, reversed(turns)))))
     if len(rejected) > config.max_corrections + _LAST_TRIES:
         return failure(
             Code.ABORTED, f"{routed.model.name} gave no usable reply ({rejected[-1].fault}); try another."
         )
+    strategy = strategy_for(routed.model)
 
     def asking_with(view: View) -> AskModel:
         turn = Turn(
@@ -60,16 +68,19 @@ def next_prompt(
             done=tuple(pair for each in exchanges for pair in each.pairs),
             rejected=rejected,
             skills=tuple(routed.skills.items()),
-            probes=probes,
             has_skill=bool(run.task.skill),
-            asides=tuple(said for said in run.all(Said) if said.purpose == "gate"),
-            out_of_rounds=len(exchanges) - len(probes) >= config.max_iterations,
+            asides=tuple(said for said in own.all(Said) if said.purpose not in ("turn", "summary")),
+            out_of_rounds=len(exchanges) >= config.max_iterations,
             output_schema=run.task.output_schema,
+            escalate_to=routed.model.escalate_to,
         )
-        ask = next_ask(turn)
-        return AskModel(turn, ask, size_of_prompt(ask.body))
+        return AskModel(turn, strategy.next_step(turn))
 
-    fitted = fit([*earlier, run], routed.model, lambda view: asking_with(view).prompt_size, overflowed)
+    def size_with(view: View) -> int:
+        step = asking_with(view).step
+        return size_of_prompt(step.chat) if isinstance(step, Ask) else 0
+
+    fitted = fit([*earlier, run], routed.model, size_with, overflowed)
     if isinstance(fitted, View):
         return asking_with(fitted)
     if fitted:
@@ -78,8 +89,3 @@ def next_prompt(
     return failure(
         Code.INVALID_ARGUMENT, f"The input and tools do not fit {window}; send less, or raise its `num_ctx`."
     )
-
-
-def _probes(run: Run) -> frozenset[str]:
-    unasked = {call.id for said in run.turns if not said.host for call in said.calls}
-    return frozenset(each.call_id for each in run.all(Result) if each.call_id in unasked and has_failed(each))

@@ -56,6 +56,7 @@ class ModelTraits(Value):
     num_ctx: int
     capabilities: tuple[str, ...] = ()
     guided: bool = False
+    escalate_to: str = ""
 
 
 class Route(Value):

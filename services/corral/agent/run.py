@@ -61,7 +61,14 @@ class Run:
 
     @property
     def routed(self) -> Routed | None:
-        return self.steps[0] if self.steps and isinstance(self.steps[0], Routed) else None
+        """The latest, since a larger model may have taken over."""
+        return next((step for step in reversed(self.steps) if isinstance(step, Routed)), None)
+
+    @property
+    def since_routed(self) -> Self:
+        """With only the steps of its present model."""
+        starts = [index for index, step in enumerate(self.steps) if isinstance(step, Routed)]
+        return replace(self, steps=self.steps[starts[-1] :]) if len(starts) > 1 else self
 
     @property
     def ended(self) -> Ended | None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, aclosing, suppress
 from corral.agent import listings
 from corral.agent.driver import Driver
 from corral.agent.erasing import erase_run, erase_session
-from corral.agent.guard.chat import GuardedChat
+from corral.agent.guard.chat import guarded_replies
 from corral.agent.intake import checked_name, new_run
 from corral.agent.recorder import Recorder
 from corral.agent.records import Decision
@@ -118,7 +118,7 @@ class AgentServicer(ScheduleRpcs):
         return pb.DeleteSessionResponse()
 
     async def GuardChat(self, request: pb.GuardChatRequest) -> AsyncIterator[pb.GuardChatResponse]:
-        async with aclosing(GuardedChat(request, self._runtime).replies()) as replies:
+        async with aclosing(guarded_replies(request, self._runtime)) as replies:
             async for reply in replies:
                 yield pb.GuardChatResponse(reply=reply)
 

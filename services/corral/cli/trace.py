@@ -18,14 +18,14 @@ def written(call: ToolCall) -> str:
     return f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})"
 
 
-def describe(step: Step) -> Iterator[tuple[str, str]]:
-    """Labels and their texts, for all but the run's answer."""
+def describe(step: Step, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
+    """Labels and their texts, for all but the run's answer. `verbose` adds the small questions."""
     if step.route:
         route = step.route.route
         category = f", category {route.category}" if route.category else ""
         yield "route", f"{route.model}{category} ({route.reason})"
     if step.model:
-        yield from _about_reply(step.model)
+        yield from _about_reply(step.model, verbose)
     if step.tool_call:
         yield "call", brief(written(step.tool_call.call))
     if result := step.tool_result:
@@ -42,7 +42,9 @@ def describe(step: Step) -> Iterator[tuple[str, str]]:
         yield "warning", warning
 
 
-def _about_reply(reply: ModelStep) -> Iterator[tuple[str, str]]:
+def _about_reply(reply: ModelStep, verbose: bool) -> Iterator[tuple[str, str]]:
+    if verbose and reply.purpose not in ("turn", "summary"):
+        yield "asked", f"{reply.purpose}: {brief(reply.raw or reply.text)}"
     if reply.salvaged:
         yield "salvage", f"a call was written as text ({reply.salvaged})"
     if reply.correction:

@@ -51,7 +51,7 @@ async def by_corral(suite, task, url, model, guidance=None):
         run.output,
         [Call(tool=call.name, arguments=call.arguments) for call in made],
         [*run.warnings, *([run.error.message] if run.error else [])],
-        [labelled(*line) for step in run.steps if not step.route for line in describe(step)],
+        [labelled(*line) for step in run.steps if not step.route for line in describe(step, verbose=True)],
         sum(bool(step.model and step.model.placement) for step in run.steps),
         run.usage.prompt_tokens,
         run.usage.output_tokens,

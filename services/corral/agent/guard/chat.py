@@ -1,145 +1,174 @@
-"""One guarded chat call: ask, judge, correct, and answer in Ollama's own shape."""
+"""One guarded chat call: the turn loop on a client's messages, answered in the shape of a host's reply."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
 from corral.agent import metrics
+from corral.agent.guard.strategy import GuardStrategy
 from corral.agent.guard.transcript import turn_of
-from corral.agent.model_calls import reply_of
 from corral.agent.preparing import traits_of
 from corral.agent.records import Said
-from corral.agent.turn.asking import next_ask
-from corral.agent.turn.judging import judge
+from corral.agent.turn.loop import take_turn
 from corral.agent.turn.native import calling
 from corral.agent.turn.showing import visible_text
-from corral.agent.turn.state import Ask, Reply, Turn
+from corral.agent.turn.state import Ask, Turn
+from corral.api.chat import Chat, ModelResponse
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2, checkpoint_pb2
 from corral.api.v1.common_pb2 import Placement
 from corral.api.v1.gateway_pb2 import InferRequest, InferResponse, ResolveRequest
 from corral.common.jsontext import parse_object, to_json
-from corral.common.peers import streaming
+from corral.common.ollama_chat import message_body, read_message, read_request, read_response, request_json
+from corral.common.peers import Peers, streaming
 from corral.common.replies import chat_line, merged, parse_lines
 from corral.common.runtime import Runtime
+from corral.common.tasks import cancel_all
 
 _RETRIES = 2
 _SUMMED = ("total_duration", "prompt_eval_count", "prompt_eval_duration", "eval_count", "eval_duration")
 
 
-class GuardedChat:
-    def __init__(self, request: agent_pb2.GuardChatRequest, runtime: Runtime) -> None:
-        self._request, self._call, self._runtime = request, request.call, runtime
-        self._body = parse_object(self._call.body_json, "The body")
+async def guarded_replies(
+    request: agent_pb2.GuardChatRequest, runtime: Runtime
+) -> AsyncGenerator[InferResponse, None]:
+    resolved = await runtime.peers.gateway.Resolve(ResolveRequest(model=request.call.model, body_json="{}"))
+    body = parse_object(request.call.body_json, "The body")
+    model = traits_of(resolved, runtime.config)
+    turn = turn_of(chat := read_request(body), model, runtime.config.agent, must_call=request.require_call)
+    is_in_order = chat.messages == tuple(map(read_message, body.get("messages") or ()))
+    as_sent = to_json(body) if is_in_order else request_json(chat)
+    conversation = _Conversation(request, turn, GuardStrategy(chat, turn), as_sent, runtime.peers)
+    work = asyncio.create_task(conversation.carry_out())
+    try:
+        while isinstance(reply := await conversation.replies.get(), InferResponse):
+            yield reply
+        if reply:
+            raise reply
+    finally:
+        await cancel_all([work])
+
+
+class _Conversation:
+    def __init__(
+        self,
+        request: agent_pb2.GuardChatRequest,
+        turn: Turn,
+        strategy: GuardStrategy,
+        as_sent: str,
+        peers: Peers,
+    ) -> None:
+        self._request, self._call, self._peers = request, request.call, peers
+        self._turn, self._strategy, self._as_sent = turn, strategy, as_sent
+        self.replies: asyncio.Queue[InferResponse | Exception | None] = asyncio.Queue(1)
+        """What to send the client, and last how the call ended."""
         self._answers: list[dict[str, Any]] = []
+        self._responses: list[ModelResponse] = []
+        """To the questions that ask for the reply itself."""
+        self._said = Said()
         self._placement, self._begun = Placement(), False
         self._shown, self._thought = "", False
 
-    async def replies(self) -> AsyncGenerator[InferResponse, None]:
-        turn = await self._first_turn()
-        original: Reply | None = None
-        while True:
-            ask, failure = self._next_ask(turn), ""
-            replies: list[dict[str, Any]] = []
-            # What has been sent cannot be taken back, so a retry shows nothing until it is judged.
-            is_shown = self._call.stream and not self._shown and not turn.rejected
-            try:
-                async with aclosing(
-                    self._ask(ask, replies, visible_text(turn, ask) if is_shown else None)
-                ) as parts:
-                    async for part in parts:
-                        yield part
-            except CorralError as error:
-                if error.reason != "model_output":
-                    raise
-                failure = error.message
-            self._answers.append(whole := merged(replies))
-            message = whole.get("message", {}) | {"logprobs": whole.get("logprobs")}
-            reply = reply_of(message, whole.get("done_reason", ""), failure)
-            metrics.count_reply(said := judge(turn, ask, reply))
-            if said.fault == "unfounded" and self._shown:
-                said = Said(text=reply.content)
-            if ask.expecting == "anything" and not turn.rejected:
-                original = reply
-            if said.purpose != "turn":
-                turn = replace(turn, asides=(said,))
-            elif said.correction and len(turn.rejected) < _RETRIES:
-                turn = replace(turn, rejected=(*turn.rejected, said))
-            else:
-                yield self._last(said, reply, original)
-                return
+    async def carry_out(self) -> None:
+        try:
+            await take_turn(self)
+            await self._send(self._last_line())
+        except Exception as error:
+            await self.replies.put(error)
+        else:
+            await self.replies.put(None)
 
-    async def _first_turn(self) -> Turn:
-        peers, config = self._runtime.peers, self._runtime.config
-        resolved = await peers.gateway.Resolve(ResolveRequest(model=self._call.model, body_json="{}"))
-        # Guidance spoils calls that the model would make correctly by itself.
-        model = traits_of(resolved, config).model_copy(update={"guided": False})
-        return turn_of(self._body, model, config.agent, must_call=self._request.require_call)
+    async def next_step(self) -> tuple[Turn, Ask | Said] | None:
+        turn = self._turn
+        return None if len(turn.rejected) > _RETRIES else (turn, self._strategy.next_step(turn))
 
-    def _next_ask(self, turn: Turn) -> Ask:
-        if "tools" in turn.model.capabilities and not (turn.must_call or turn.rejected):
-            return Ask(self._body, "anything")
-        ask = next_ask(turn)
-        theirs = {key: value for key, value in self._body.items() if key not in ("tools", "format")}
-        given = self._body.get("options")
-        options = (given if isinstance(given, dict) else {}) | ask.body.get("options", {})
-        return replace(ask, body=theirs | ask.body | {"options": options})
+    async def record(self, said: Said) -> None:
+        if said.purpose != "turn":
+            self._turn = replace(self._turn, asides=(*self._turn.asides, said))
+            return
+        metrics.count_reply(said)
+        if said.correction:
+            self._turn = replace(self._turn, rejected=(*self._turn.rejected, said))
+        self._said = said
 
-    async def _ask(
-        self, ask: Ask, replies: list[dict[str, Any]], visible: Callable[[str], str] | None
-    ) -> AsyncGenerator[InferResponse, None]:
-        peers = self._runtime.peers
+    async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:
+        # What has been sent cannot be taken back, so a retry shows nothing until it is judged.
+        is_shown = self._call.stream and not self._shown and not turn.rejected
+        lines: list[dict[str, Any]] = []
+        failure = ""
+        try:
+            await self._relay(ask, lines, visible_text(turn, ask) if is_shown else None)
+        except CorralError as error:
+            if error.reason != "model_output":
+                raise
+            failure = error.message
+        whole = merged(lines)
+        response = replace(read_response(whole), failure=failure)
+        if ask.expecting == "label":
+            self._answers.insert(0, whole)  # it counts, but the reply's own ending stays the last
+        else:
+            self._answers.append(whole)
+            self._responses.append(response)
+        return response
+
+    async def _relay(
+        self, ask: Ask, lines: list[dict[str, Any]], visible: Callable[[str], str] | None
+    ) -> None:
+        body = (
+            self._as_sent if ask.chat is self._strategy.chat else request_json(self._on_their_load(ask.chat))
+        )
         call = InferRequest(
-            model=self._call.model,
-            body_json=to_json(ask.body),
-            stream=bool(visible),
-            priority=self._call.priority,
+            model=self._call.model, body_json=body, stream=bool(visible), priority=self._call.priority
         )
         reusing = self._request.reuse
         rpc: Any = (
-            peers.checkpoint.ReuseChat(checkpoint_pb2.ReuseChatRequest(call=call))
+            self._peers.checkpoint.ReuseChat(checkpoint_pb2.ReuseChatRequest(call=call))
             if reusing
-            else peers.gateway.Infer(call)
+            else self._peers.gateway.Infer(call)
         )
         async with streaming(rpc) as responses:
             async for response in responses:
                 response = response.reply if reusing else response
                 if response.HasField("placement"):
                     self._placement = response.placement
-                replies += (added := parse_lines(response.lines))
-                message = merged(added).get("message", {})
+                lines += (added := parse_lines(response.lines))
                 if visible:
-                    text, thinking = visible(message.get("content", "")), message.get("thinking")
-                    self._shown, self._thought = self._shown + text, self._thought or bool(thinking)
-                    if text or thinking:
-                        yield self._response(
-                            chat_line(self._call.model, {"content": text, "thinking": thinking})
-                        )
+                    piece = read_response(merged(added)).message
+                    await self._show(visible(piece.text), piece.thinking)
 
-    def _last(self, said: Said, reply: Reply, original: Reply | None) -> InferResponse:
+    def _on_their_load(self, chat: Chat) -> Chat:
+        """A small question with another `num_ctx` than the client's would load the model again."""
+        sampling = replace(chat.sampling, other=self._strategy.chat.sampling.other)
+        return replace(chat, sampling=sampling)
+
+    async def _show(self, text: str, thinking: str) -> None:
+        self._shown, self._thought = self._shown + text, self._thought or bool(thinking)
+        if text or thinking:
+            await self._send(chat_line(self._call.model, {"content": text, "thinking": thinking}))
+
+    def _last_line(self) -> str:
+        said, first, last = self._said, self._responses[0], self._responses[-1]
         calls = () if said.correction else said.calls
-        if not calls and original and original.content.strip() and reply is not original:
-            text = original.content
+        if not calls and self._turn.rejected and first.message.text.strip() and self._strategy.starts_as_sent:
+            text = first.message.text
         elif said.correction:
-            if reply.failure:
-                raise CorralError(Code.ABORTED, reply.failure, {"reason": "model_output"})
-            text = reply.content
+            if last.failure:
+                raise CorralError(Code.ABORTED, last.failure, {"reason": "model_output"})
+            text = last.message.text
         else:
             text = said.text
-        message = calling(_not_yet_shown(text, self._shown), calls)
-        message["thinking"] = "" if self._thought else reply.thinking
+        message = message_body(calling(_not_yet_shown(text, self._shown), calls))
+        message["thinking"] = "" if self._thought else last.message.thinking
         ending = {key: value for key, value in self._answers[-1].items() if key not in ("message", "model")}
         ending |= {key: sum(answer.get(key, 0) for answer in self._answers) for key in _SUMMED}
-        if not self._body.get("logprobs"):
+        if not self._strategy.chat.logprobs:
             ending.pop("logprobs", None)
-        return self._response(
-            chat_line(self._call.model, message, **{"done_reason": "stop"} | ending | {"done": True})
-        )
+        return chat_line(self._call.model, message, **{"done_reason": "stop"} | ending | {"done": True})
 
-    def _response(self, lines: str) -> InferResponse:
+    async def _send(self, lines: str) -> None:
         placement, self._begun = None if self._begun else self._placement, True
-        return InferResponse(placement=placement, lines=lines)
+        await self.replies.put(InferResponse(placement=placement, lines=lines))
 
 
 def _not_yet_shown(text: str, shown: str) -> str:

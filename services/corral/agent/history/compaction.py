@@ -6,7 +6,6 @@ It makes much room at once: each change to the start of a prompt costs the host 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from corral.agent.history.memory import SHORTENED_SIZE, still_in_prompt
 from corral.agent.history.sizes import largest
@@ -14,6 +13,7 @@ from corral.agent.history.statements import standing, with_statements
 from corral.agent.history.summary import read_summary, summary_request
 from corral.agent.records import Compacted, Memory, Position
 from corral.agent.rounds import Asked, Exchange, Round
+from corral.api.chat import Chat
 
 # Shares of the room that the task, the tools and the skills leave.
 _SHARE_FOR_STATEMENTS = 0.25
@@ -28,7 +28,7 @@ _MOST_STATEMENTS = 2000
 @dataclass(frozen=True)
 class Compaction:
     memory: Memory
-    question: dict[str, Any] | None = None
+    question: Chat | None = None
     """The request for a summary, if rounds leave."""
     warnings: tuple[str, ...] = ()
 

@@ -3,14 +3,15 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from corral.agent.records import Said
+from corral.api.chat import Chat, Image, ToolCall
 from corral.common.jsontext import to_json
 
 # Tokenizers agree on little, but they all spend more on digits, signs and other scripts than on English.
 _UNIT = re.compile(r"[A-Za-z]{1,5}|\S|\s{2,16}|\n")
 _PER_MESSAGE = 5
+_PER_TOOL, _PER_CALL = 34, 17  # the JSON that a template puts around each
 _PER_IMAGE = 600
 _UNCALIBRATED = 1.2
 _LEAST_BELIEVABLE = 0.5  # some hosts count only what their cache lacked
@@ -30,11 +31,11 @@ def clip(text: str, size: int) -> str:
     return text
 
 
-def size_of_prompt(body: dict[str, Any]) -> int:
-    size = size_of(to_json(body["tools"])) if "tools" in body else 0
-    for message in body["messages"]:
-        size += _PER_MESSAGE + size_of(message["content"]) + _PER_IMAGE * len(message.get("images", ()))
-        size += size_of(to_json(message["tool_calls"])) if "tool_calls" in message else 0
+def size_of_prompt(chat: Chat) -> int:
+    size = sum(_PER_TOOL + size_of(to_json([t.name, t.description, t.parameters])) for t in chat.tools)
+    for message in chat.messages:
+        size += _PER_MESSAGE + size_of(message.text) + _PER_IMAGE * len(message.all(Image))
+        size += sum(_PER_CALL + size_of(to_json([c.name, c.arguments])) for c in message.all(ToolCall))
     return size
 
 

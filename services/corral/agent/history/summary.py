@@ -1,12 +1,12 @@
 """The small question that sums up the rounds that leave a prompt."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from pydantic_core import from_json
 
 from corral.agent.history.sizes import clip, largest, size_of, size_of_prompt
 from corral.agent.rounds import Answered, Asked, Exchange, Round
+from corral.api.chat import Chat, Message, Sampling
 from corral.common.jsontext import to_json
 
 _INSTRUCTIONS = (
@@ -18,21 +18,16 @@ _SHARE_FOR_REPLY, _LONGEST_REPLY = 0.1, 300
 _SHORTEST_LINE = 12
 
 
-def summary_request(earlier: str, rounds: Sequence[Round], room: int) -> dict[str, Any]:
+def summary_request(earlier: str, rounds: Sequence[Round], room: int) -> Chat:
     """Its prompt fits `room`. The longest lines are cut first; then the oldest go."""
     size = min(int(room * _SHARE_FOR_REPLY), _LONGEST_REPLY)
     before = [f"Before: {clip(earlier, size)}"] if earlier else []
 
-    def request(lines: Sequence[str]) -> dict[str, Any]:
-        return {
-            "messages": [
-                {"role": "system", "content": _INSTRUCTIONS.format(words=max(size // 2, 5))},
-                {"role": "user", "content": "\n".join([*before, *lines])},
-            ],
-            "format": _FORMAT,
-            "think": False,
-            "options": {"temperature": 0, "num_predict": size + 20},
-        }
+    def request(lines: Sequence[str]) -> Chat:
+        instructions = Message.of("system", _INSTRUCTIONS.format(words=max(size // 2, 5)))
+        messages = (instructions, Message.of("user", "\n".join([*before, *lines])))
+        sampling = Sampling(temperature=0, max_tokens=size + 20)
+        return Chat(messages, output=_FORMAT, sampling=sampling, think=False)
 
     space = max(room - size_of_prompt(request([])), _SHORTEST_LINE)
     lines = [line for each in rounds for line in _lines(each)][-(space // _SHORTEST_LINE) :]

@@ -1,57 +1,62 @@
-"""The prompt for a model whose template has tools."""
+"""The strategy for a model whose template has tools: it calls them in its own syntax."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from corral.agent.records import Call, Said, Tool
+from corral.agent.records import Call, Said
 from corral.agent.rounds import Answered, Asked, Exchange, Round
-from corral.agent.turn.state import ECHOED_CHARS, Message, Turn
+from corral.agent.turn.answering import ask_for_answer, must_answer
+from corral.agent.turn.grammar import ask_for_action
+from corral.agent.turn.state import ECHOED_CHARS, Ask, Turn
+from corral.api.chat import Chat, Image, Message, ToolCall, ToolDefinition, ToolResult
+
+# After these, the model's own syntax has failed it, and only a grammar will get a call out of it.
+_NEED_A_GRAMMAR = ("unparsable", "empty", "not_done", "unclear")
 
 
-def tool_definitions(tools: Sequence[Tool]) -> list[dict[str, Any]]:
-    return [
-        {
-            "type": "function",
-            "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
-        }
-        for tool in tools
-    ]
+class NativeCalls:
+    def next_step(self, turn: Turn) -> Ask:
+        if must_answer(turn):
+            return ask_for_answer(turn, _messages(turn))
+        faults = [said.fault for said in turn.rejected if said.fault != "repeat"]
+        if turn.must_call or len(faults) > 1 or any(fault in _NEED_A_GRAMMAR for fault in faults):
+            return ask_for_action(turn)
+        tools = (ToolDefinition(tool.name, tool.description, tool.parameters) for tool in turn.offered)
+        return Ask(Chat(_messages(turn), tuple(tools)), "anything")
 
 
-def messages(turn: Turn) -> list[Message]:
+def _messages(turn: Turn) -> tuple[Message, ...]:
     sees = "vision" in turn.model.capabilities
-    return [
-        *([{"role": "system", "content": turn.system}] if turn.system else []),
+    return (
+        *([Message.of("system", turn.system)] if turn.system else []),
         *(message for each in turn.rounds for message in _round(each, sees)),
-        *(message for said in turn.rejected for message in correction(said)),
-    ]
+        *(message for said in turn.rejected for message in _correction(said)),
+    )
 
 
 def _round(each: Round, sees: bool) -> Iterator[Message]:
     match each:
         case Asked():
-            yield {"role": "user", "content": each.text, **({"images": each.images} if each.images else {})}
+            yield Message.of("user", each.text, *map(Image, each.images))
         case Answered():
-            yield {"role": "assistant", "content": each.text}
+            yield Message.of("assistant", each.text)
         case Exchange():
             yield calling(each.text, [call for call, _ in each.pairs])
             for call, result in each.pairs:
-                images = {"images": result.images} if sees and result.images else {}
-                yield {"role": "tool", "content": result.text, "tool_name": call.name, **images}
+                images = map(Image, result.images if sees else ())
+                yield Message("tool", (ToolResult(call.name, result.text, call.id), *images))
 
 
 def calling(text: str, calls: Sequence[Call]) -> Message:
-    functions = [{"function": {"name": call.name, "arguments": call.arguments}} for call in calls]
-    return {"role": "assistant", "content": text, "tool_calls": functions}
+    return Message.of("assistant", text, *(ToolCall(call.name, call.arguments, call.id) for call in calls))
 
 
-def correction(said: Said) -> Iterator[Message]:
+def _correction(said: Said) -> Iterator[Message]:
     """Where it can be, a correction is the call's result, which is where such a model was trained to look."""
     if said.calls:
         yield calling("", said.calls)
         for call in said.calls:
-            yield {"role": "tool", "content": said.correction, "tool_name": call.name}
+            yield Message("tool", (ToolResult(call.name, said.correction, call.id),))
         return
     if written := (said.raw or said.text)[:ECHOED_CHARS].strip():
-        yield {"role": "assistant", "content": written}
-    yield {"role": "user", "content": said.correction}
+        yield Message.of("assistant", written)
+    yield Message.of("user", said.correction)

@@ -7,9 +7,9 @@ from corral.agent.turn.answer_field import AnswerField
 from corral.agent.turn.state import Ask, Turn
 
 
-def visible_text(turn: Turn, ask: Ask) -> Callable[[str], str]:
-    if ask.purpose != "turn":
-        return lambda delta: ""
+def visible_text(turn: Turn, ask: Ask) -> Callable[[str], str] | None:
+    if ask.expecting == "label":
+        return None
     if ask.expecting == "action":
         return AnswerField().feed
     if ask.expecting == "anything":

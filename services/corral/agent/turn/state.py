@@ -1,14 +1,15 @@
 """What a turn is decided from, and what is decided."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
 
+from corral.agent.failures import has_failed
 from corral.agent.records import Call, ModelTraits, Result, Said, Tool
 from corral.agent.rounds import Asked, Exchange, Round
 from corral.agent.salvage import Schemas
+from corral.api.chat import Chat
 from corral.common.config.agent import AgentConfig, Technique
 
-Message = dict[str, Any]
 Pair = tuple[Call, Result]
 
 ECHOED_CHARS = 400
@@ -27,20 +28,20 @@ class Turn:
     offered: tuple[Tool, ...] = ()
     """Those that the prompt names."""
     done: tuple[Pair, ...] = ()
-    """Every call made for this task with its whole result, whether or not it is still in `rounds`."""
+    """Every call that this model made for the task with its whole result, in `rounds` or not."""
     rejected: tuple[Said, ...] = ()
     """The replies since the last one that was taken."""
     asides: tuple[Said, ...] = ()
     """The model's answers to small questions about this task."""
     skills: tuple[tuple[str, str], ...] = ()
     """The name and description of each that may be loaded."""
-    probes: frozenset[str] = frozenset()
-    """The ids of failed calls among many tools that cost no model call. No budget counts them."""
     has_skill: bool = False
     """One was preloaded into `system`."""
     must_call: bool = False
     out_of_rounds: bool = False
     output_schema: dict[str, Any] | None = None
+    escalate_to: str = ""
+    """The model that takes over if this one cannot finish."""
 
     @property
     def schemas(self) -> Schemas:
@@ -51,15 +52,17 @@ class Turn:
         return next(each for each in reversed(self.rounds) if isinstance(each, Asked))
 
     @property
-    def exchanges(self) -> list[Exchange]:
-        """Those of this task."""
-        return [
-            each for each in self.rounds if isinstance(each, Exchange) and each.position > self.task.position
-        ]
+    def earlier(self) -> list[Round]:
+        """The session before this task."""
+        start = self.task.position
+        return [each for each in self.rounds if each.position < start]
 
     @property
-    def was_unfounded(self) -> bool:
-        return any(said.fault == "unfounded" for said in self.rejected)
+    def shown(self) -> list[Pair]:
+        """This task's calls, with their results as they fit the window."""
+        start = self.task.position
+        exchanges = [each for each in self.rounds if isinstance(each, Exchange) and each.position > start]
+        return [pair for exchange in exchanges for pair in exchange.pairs]
 
     def uses(self, technique: Technique) -> bool:
         return technique not in self.config.without
@@ -67,34 +70,31 @@ class Turn:
     def only_reads(self, call: Call) -> bool:
         return any(tool.name == call.name and tool.read_only for tool in self.tools)
 
+    def has_failed(self, pair: Pair) -> bool:
+        return has_failed(pair[1], read_only=self.only_reads(pair[0]))
+
 
 Expecting = Literal[
     "anything",  # calls in the model's own syntax, or prose
     "action",  # JSON: a call or the answer
     "prose",  # the answer
     "json",  # the answer, by the run's schema
+    "label",  # the answer to a small question, which the user does not see
 ]
 
 
 @dataclass(frozen=True)
 class Ask:
-    body: dict[str, Any]
+    chat: Chat
     expecting: Expecting
-    warnings: tuple[str, ...] = ()
     purpose: str = "turn"
-    foregone: Call | None = None
-    """The one reply that the grammar allows, so that the model need not be asked."""
+    warnings: tuple[str, ...] = ()
+    shared: bool = False
+    """It holds nothing of the task, so one stored answer serves every run."""
 
 
-@dataclass(frozen=True)
-class Reply:
-    """What the host returned."""
+class Strategy(Protocol):
+    """How a model is brought to call tools."""
 
-    content: str = ""
-    thinking: str = ""
-    calls: list[tuple[str, object]] = field(default_factory=list)
-    cut_off: bool = False
-    confidence: float = 0
-    """The probability of the whole reply, where the host was asked for it."""
-    failure: str = ""
-    """The host's words, when it could not parse what the model wrote."""
+    def next_step(self, turn: Turn) -> Ask | Said:
+        """What to ask the model; or the turn's outcome, where its earlier answers have settled that."""

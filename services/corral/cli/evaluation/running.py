@@ -82,7 +82,7 @@ async def _run(client: Client, suite: Suite, task: Task, model: str, effects: Pa
     made = [step.tool_call.call for step in run.steps if step.tool_call]
     calls = [Call(tool=call.name, arguments=call.arguments) for call in made]
     error = "" if run.status == "succeeded" else run.error.message if run.error else run.status
-    trace = [labelled(*line) for step in run.steps if not step.route for line in describe(step)]
+    trace = [labelled(*line) for step in run.steps if not step.route for line in describe(step, verbose=True)]
     return Outcome(
         **_about(suite, task, model),
         problems=judge(task, Attempt(run.output, calls, read_effects(effects), error)),

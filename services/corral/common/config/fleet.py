@@ -64,6 +64,8 @@ class Profile(Section):
     """How long a host keeps the model loaded after a call: seconds, or such as `30m`. Negative: always."""
     guidance: Literal["none", "full"] | None = None
     """How closely the agent leads the model through a task. Absent chooses by its size and capabilities."""
+    escalate_to: str | None = None
+    """A larger model that takes over a run which this one could not finish, if nothing was changed yet."""
 
 
 class ModelsConfig(Section):

@@ -1,107 +1,190 @@
-"""The small prompts of a guided task. Each begins with what is known, so the host's cache holds that."""
+"""The small questions of a guided task. Their examples are from no tool set that corral is measured on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from corral.agent.records import Call, Result, Tool
+from corral.agent.records import Tool
 from corral.agent.rounds import Answered, Asked
-from corral.agent.turn.actions import action_schema
-from corral.agent.turn.guided.values import as_sentences, holds_a_timestamp
-from corral.agent.turn.guided.wording import has_failed
-from corral.agent.turn.state import Ask, Message, Pair, Turn
+from corral.agent.turn.answering import as_json
+from corral.agent.turn.grammar import kind_of
+from corral.agent.turn.questions import Examples, abridged, dialogue, greedy, label_question, question
+from corral.agent.turn.result_text import as_lines
+from corral.agent.turn.state import Ask, Pair, Turn
+from corral.api.chat import Chat, Image, Message
+
+NONE = "none"
 
 _ROLE = "You are a helpful assistant."
 _LONGEST_CALL_TOKENS = 1024
-# Ollama's default penalty varies by version. With none, a model that lacks the fact copies some other value
-# from the results, and that passes for an answer. With it, the model invents one, and that is caught.
-_SAMPLING = {"temperature": 0, "repeat_penalty": 1.1}
-_LONGEST_RECORDS = 800  # more is a text to sum up, and no place to find one value
-_GATE = (
-    {"role": "system", "content": "Reply with just the answer, in one or two words."},
-    {"role": "user", "content": "What is the largest ocean?"},
-    {"role": "assistant", "content": "Pacific"},
-    {"role": "user", "content": "Who manages the Tarn Annex?"},
-    {"role": "assistant", "content": "Unknown"},
+_LONGEST_NOTE = 200
+_HOTEL = (
+    "Tools:\nlist_rooms: List the rooms.\nget_booking: Get a booking's details.\nbook_room: Reserve a room.\n"
+    "unlock_door: Open a room's door.\n\n"
 )
 
 
-def for_gate(turn: Turn) -> Ask:
-    """Asked whether it needs a tool, a small model guesses. How sure it is of its own answer tells more."""
-    body = {
-        "messages": [*_GATE, {"role": "user", "content": turn.task.text[-500:]}],
-        "logprobs": True,
-        "think": False,
-        "options": {"temperature": 0, "num_predict": 7},
-    }
-    return Ask(body, "prose", purpose="gate")
+def _message(turn: Turn) -> str:
+    """With the end of the session, for a request such as "Yes, do that."."""
+    before = [each.text for each in turn.earlier if isinstance(each, Asked | Answered)][-2:]
+    context = f"(Said before: {' / '.join(abridged(text)[-_LONGEST_NOTE:] for text in before)}) "
+    return (context if before else "") + abridged(turn.task.text)
 
 
-def for_call(turn: Turn, known: Sequence[Pair], tools: Sequence[Tool], *, may_answer: bool) -> Ask:
-    listing = "\n".join(map(_describe, tools))
-    task = f"Request: {turn.task.text}\n\nTools:\n{listing}\n\n"
-    task += 'Call a tool to go on with the request. Write {"tool": name, "arguments": {...}}.'
-    body = {
-        "messages": _messages(turn, known, task),
-        "format": action_schema(tools, may_answer=may_answer),
-        "think": False,
-        "options": _SAMPLING | {"num_predict": _LONGEST_CALL_TOKENS},
-    }
-    return Ask(body, "action", foregone=None if may_answer or turn.rejected else _only_call(tools))
+def _about_the_message(purpose: str, instructions: str, examples: Examples, text: str) -> Ask:
+    shown = [(f"Message: {asked}", label) for asked, label in examples]
+    return label_question(purpose, instructions, shown, f"Message: {text}", sorted({b for _, b in examples}))
 
 
-def _only_call(tools: Sequence[Tool]) -> Call | None:
-    choices = {name: each.get("enum", ()) for name, each in tools[0].parameters.get("properties", {}).items()}
-    if len(tools) > 1 or any(len(each) != 1 for each in choices.values()):
-        return None
-    return Call(name=tools[0].name, arguments={name: each[0] for name, each in choices.items()})
-
-
-def for_answer(turn: Turn, known: Sequence[Pair], *, acted: bool = False) -> dict[str, Any]:
-    known = known[-1:] if turn.was_unfounded else known  # with less before it, it reads better
-    if not known:
-        return {"messages": _messages(turn, known, turn.task.text)}
-    closing = (
-        "Tell the user in one sentence what was done."
-        if acted
-        else "Answer in one sentence, with the exact value from the facts."
-    )
-    if sum(len(result.text) for _, result in known) > _LONGEST_RECORDS and not acted:
-        closing = "Answer briefly, from the facts above."
-    if has_failed(known[-1][1]):
-        closing = "That failed. Tell the user so in one sentence, and why. Do not guess."
-    task = f"Question: {turn.task.text}\n{closing}"
-    # A time's digits recur in its date and its offset, so under the penalty a model writes another hour.
-    copies_a_time = any(holds_a_timestamp(result.text) for _, result in known)
-    options = _SAMPLING | {"repeat_penalty": 1} if copies_a_time else _SAMPLING
-    return {"messages": _messages(turn, known, task), "options": options}
-
-
-def _describe(tool: Tool) -> str:
-    parameters = tool.parameters.get("properties") or {}
-    free = {name: each.get("description") for name, each in parameters.items() if "enum" not in each}
-    notes = "".join(f" {name}: {text.rstrip('.')}." for name, text in free.items() if text)
-    return f"- {tool.name}({', '.join(parameters)}): {tool.description}{notes}"
-
-
-def _messages(turn: Turn, known: Sequence[Pair], task: str) -> list[Message]:
-    messages: list[Message] = [{"role": "system", "content": turn.system or _ROLE}]
-    for each in turn.rounds:
-        if each.position < turn.task.position and isinstance(each, Asked | Answered):
-            messages.append(
-                {"role": "user" if isinstance(each, Asked) else "assistant", "content": each.text}
-            )
-    facts = "".join(f"{_fact(call, result)}\n" for call, result in known)
-    corrections = "".join(f"\n{said.correction}" for said in turn.rejected[-1:])
-    last: Message = {"role": "user", "content": (f"Facts:\n{facts}\n" if facts else "") + task + corrections}
-    images = [*turn.task.images, *(image for _, result in known for image in result.images)]
-    return [*messages, last | ({"images": images} if images and "vision" in turn.model.capabilities else {})]
-
-
-def _fact(call: Call, result: Result) -> str:
-    text = as_sentences(result.text)
-    unsaid = [
-        f"{name.replace('_', ' ')} {value}"
-        for name, value in call.arguments.items()
-        if str(value) not in text
+def intent(turn: Turn) -> Ask:
+    examples = [
+        ("Move my 3pm meeting to Friday.", "action"),
+        ("Do not refund it yet, I just need the amount of invoice 88.", "information"),
+        ("show me the open tickets", "information"),
+        ("Schalte das Licht im Flur aus.", "action"),
+        ("Can you find the flight to Rome for me?", "information"),
+        ("Remember that my locker is number 4.", "action"),
+        ("Give me the address of whoever sent it.", "information"),
+        ("The printer is fixed, can you close ticket 12?", "action"),
     ]
-    return f"- For {', '.join(unsaid)}: {text}" if unsaid and not result.keep else f"- {text}"
+    instructions = "Say whether each message asks for information or for an action."
+    return _about_the_message("intent", instructions, examples, _message(turn))
+
+
+def scope(turn: Turn) -> Ask:
+    examples = [
+        ("Move my 3pm meeting to Friday.", "app"),
+        ("How tall is Mount Fuji?", "general"),
+        ("When does Petra start her shift?", "app"),
+        ("Write a haiku about rain.", "general"),
+        ("Good morning! Thanks for that.", "general"),
+        ("Wie viele Tickets sind offen?", "app"),
+    ]
+    instructions = (
+        "Say whether each message can be answered from general knowledge, "
+        "or needs an app with the user's data."
+    )
+    return _about_the_message("scope", instructions, examples, abridged(turn.task.text))
+
+
+def gate(turn: Turn) -> Ask:
+    """How sure a model is of its own short answer tells whether it knows."""
+    examples = [("What is the largest ocean?", "Pacific"), ("Who manages the Tarn Annex?", "Unknown")]
+    instructions = "Reply with just the answer, in one or two words."
+    return question("gate", instructions, examples, abridged(turn.task.text), 7)
+
+
+def _menu(entries: Sequence[tuple[str, str]], request: str) -> str:
+    lines = "".join(f"{name}: {description[:_LONGEST_NOTE]}\n" for name, description in entries)
+    return f"Tools:\n{lines}\nRequest: {request}\nTool:"
+
+
+def plan(turn: Turn, entries: Sequence[tuple[str, str]]) -> Ask:
+    """Not bound to the names: a made-up name shows that the model wants a tool which is not there."""
+    examples = [
+        (f"{_HOTEL}Request: Who has booking 41?\nTool:", "get_booking"),
+        ("Request: Order a taxi for my guest.\nTool:", NONE),
+        ("Request: Reserviere Raum 5 und schließ ihn auf.\nTool:", "book_room, unlock_door"),
+        ("Request: How tall is Mount Fuji?\nTool:", NONE),
+        ("Request: Get me room 2 for Monday.\nTool:", "book_room"),
+    ]
+    instructions = "Name the tool that does what the request asks. If no tool does, say none."
+    return question("plan", instructions, examples, _menu(entries, _message(turn)), 32)
+
+
+def choice(turn: Turn, tools: Sequence[Tool]) -> Ask:
+    examples = [
+        (f"{_HOTEL}Request: Order a taxi for my guest.\nTool:", NONE),
+        ("Request: Get me room 2 for Monday.\nTool:", "book_room"),
+    ]
+    instructions = "Name the tool that does what the request asks. If no tool does, say none."
+    menu = _menu([(tool.name, tool.description) for tool in tools], _message(turn))
+    return label_question("choice", instructions, examples, menu, [*(tool.name for tool in tools), NONE])
+
+
+def look_up(turn: Turn, tools: Sequence[Tool], wish: str = "") -> Ask:
+    """With no example of `none`, the model says that only if it must. `wish` stands in for the request."""
+    examples = [(f"{_HOTEL}Request: Which room has a balcony?\nTool:", "list_rooms")]
+    instructions = "Name the tool that finds what the request is about."
+    menu = _menu([(tool.name, tool.description) for tool in tools], wish or _message(turn))
+    ask = label_question("look_up", instructions, examples, menu, [*(tool.name for tool in tools), NONE])
+    return replace(ask, shared=bool(wish))
+
+
+def http_method(tool: Tool) -> Ask:
+    """Asked whether a tool reads or changes, a small model says "reads" of all. It does know HTTP."""
+    examples = [
+        ("book_room: Reserve a room.", "POST"),
+        ("rooms: Room details.", "GET"),
+        ("drop_guest: Remove a guest.", "DELETE"),
+        ("log_search: Execute a search query on the logs.", "GET"),
+        ("lights: Turn the lights on.", "POST"),
+        ("quote: Calculate the price of a stay.", "GET"),
+    ]
+    text, methods = f"{tool.name}: {tool.description}", ["GET", "POST", "PUT", "PATCH", "DELETE"]
+    ask = label_question("tool_kind", "Which HTTP method suits each function?", examples, text, methods)
+    return replace(ask, shared=True)
+
+
+def outcome(text: str) -> Ask:
+    examples = [
+        ("Room 2 is reserved for Monday.", "success"),
+        ("Sorry, there is no room 90.", "failure"),
+        ("Die Tür lässt sich nicht öffnen.", "failure"),
+        ("Removed 1 guest.", "success"),
+    ]
+    return _about_the_message(
+        "outcome", "Say whether each message reports success or failure.", examples, text
+    )
+
+
+def arguments(turn: Turn, tool: Tool, schema: dict[str, Any], facts: Sequence[Pair], note: str) -> Ask:
+    example = (
+        "Tool: book_room: Reserve a room.\n- room: integer\n- guest: string\n- nights (optional): integer\n"
+        'Request: Get room 12 for "Ana Ruiz".\nArguments:'
+    )
+    required = schema.get("required", ())
+    lines = [f"Tool: {tool.name}: {tool.description}"]
+    for name, each in tool.parameters.get("properties", {}).items():
+        if name in schema["properties"]:
+            about = f". {each['description'][:_LONGEST_NOTE]}" if each.get("description") else ""
+            lines.append(f"- {name}{'' if name in required else ' (optional)'}: {kind_of(each)}{about}")
+    if 0 < len(turn.system) <= _LONGEST_NOTE:  # a small model overlooks what is far from the request
+        lines.append(f"Context: {turn.system}")
+    task = "\n".join([*lines, f"Request: {turn.task.text}", *([note] if note else []), "Arguments:"])
+    messages = _messages(turn, facts, task, [(example, as_json({"room": 12, "guest": "Ana Ruiz"}))])
+    chat = Chat(messages, output=schema, sampling=greedy(_LONGEST_CALL_TOKENS), think=False)
+    return Ask(chat, "label", "arguments")
+
+
+def answer(turn: Turn, facts: Sequence[Pair], closing: str, heading: str = "Question") -> Ask:
+    task = f"{heading}: {turn.task.text}\n{closing}" if closing else turn.task.text
+    if (schema := turn.output_schema) is None:
+        chat = Chat(_messages(turn, facts, task))
+        return Ask(replace(chat, sampling=greedy()) if closing else chat, "prose", "answer")
+    messages = _messages(turn, facts, f"{task}\nAnswer in JSON, by this schema: {as_json(schema)}")
+    return Ask(Chat(messages, output=schema, sampling=greedy(), think=False), "json", "answer")
+
+
+def _messages(turn: Turn, facts: Sequence[Pair], task: str, examples: Examples = ()) -> tuple[Message, ...]:
+    """Results are shown as they fit the window, and a loaded skill is always among them."""
+    wanted = {call.id for call, _ in facts}
+    shown = [(call, result) for call, result in turn.shown if call.id in wanted or result.keep]
+    session = [
+        Message.of("user" if isinstance(each, Asked) else "assistant", each.text)
+        for each in turn.earlier
+        if isinstance(each, Asked | Answered)
+    ]
+    images = [*turn.task.images, *(image for _, result in shown for image in result.images)]
+    listed = "".join(f"{_fact(pair)}\n" for pair in shown)
+    text = f"Facts:\n{listed}\n{task}" if listed else task
+    last = Message.of("user", text, *map(Image, images if "vision" in turn.model.capabilities else ()))
+    return (Message.of("system", turn.system or _ROLE), *session, *dialogue(examples), last)
+
+
+def _fact(pair: Pair) -> str:
+    call, result = pair
+    if result.keep:
+        return result.text
+    given = ", ".join(as_json(value)[:_LONGEST_NOTE] for value in call.arguments.values())
+    return f"{call.name}({given}) gave:\n{as_lines(result.text).strip()}"

@@ -1,12 +1,13 @@
-"""The prompt that gives tools to any model: they are described in words, and `format` binds the reply."""
+"""The strategy that gives tools to any model: they are described in words, and a schema binds the reply."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from corral.agent.records import Call, Result, Said, Tool
 from corral.agent.rounds import Answered, Asked, Exchange, Round
-from corral.agent.turn.state import ECHOED_CHARS, Message, Turn
+from corral.agent.turn.answering import as_json, ask_for_answer, must_answer
+from corral.agent.turn.state import ECHOED_CHARS, Ask, Turn
+from corral.api.chat import Chat, Image, Message
 
 _HOW_TO_REPLY = (
     'Reply in JSON. To use a tool: {"tool": "<name>", "arguments": {...}}. '
@@ -14,7 +15,18 @@ _HOW_TO_REPLY = (
 )
 
 
-def action_schema(tools: Sequence[Tool], *, may_answer: bool = True) -> dict[str, Any]:
+class GrammarCalls:
+    def next_step(self, turn: Turn) -> Ask:
+        return ask_for_answer(turn, _messages(turn, ())) if must_answer(turn) else ask_for_action(turn)
+
+
+def ask_for_action(turn: Turn) -> Ask:
+    schema = _action_schema(turn.offered, may_answer=not turn.must_call)
+    # With thinking, Ollama may never apply the grammar.
+    return Ask(Chat(_messages(turn, turn.offered), output=schema, think=False), "action")
+
+
+def _action_schema(tools: Sequence[Tool], *, may_answer: bool) -> dict[str, Any]:
     options = [_object(tool={"const": tool.name}, arguments=_arguments_schema(tool)) for tool in tools]
     if may_answer:
         options.append(_object(answer={"type": "string"}))
@@ -38,59 +50,53 @@ def _describe_tool(tool: Tool) -> str:
     required = tool.parameters.get("required") or ()
     fields = {name: schema if isinstance(schema, dict) else {} for name, schema in properties.items()}
     signature = ", ".join(
-        f"{name}{'' if name in required else '?'}: {_kind(s)}" for name, s in fields.items()
+        f"{name}{'' if name in required else '?'}: {kind_of(s)}" for name, s in fields.items()
     )
     notes = "".join(f"\n  {name}: {s['description']}" for name, s in fields.items() if s.get("description"))
     return f"- {tool.name}({signature}): {tool.description}{notes}"
 
 
-def _kind(schema: Mapping[str, Any]) -> str:
+def kind_of(schema: Mapping[str, Any]) -> str:
     if "enum" in schema:
         return " | ".join(map(as_json, schema["enum"]))
     if isinstance(schema.get("items"), dict):
-        return f"[{_kind(schema['items'])}]"
+        return f"[{kind_of(schema['items'])}]"
     if options := [option for option in schema.get("anyOf", ()) if isinstance(option, dict)]:
-        return " | ".join(map(_kind, options))
+        return " | ".join(map(kind_of, options))
     if members := {
         name: each for name, each in schema.get("properties", {}).items() if isinstance(each, dict)
     }:
-        return "{" + ", ".join(f"{name}: {_kind(each)}" for name, each in members.items()) + "}"
+        return "{" + ", ".join(f"{name}: {kind_of(each)}" for name, each in members.items()) + "}"
     kind = schema.get("type", "any")
     return " | ".join(kind) if isinstance(kind, list) else str(kind)
-
-
-def as_json(value: object) -> str:
-    """With the spaces that models have mostly seen."""
-    return json.dumps(value, ensure_ascii=False)
 
 
 def written_call(call: Call) -> str:
     return as_json({"tool": call.name, "arguments": call.arguments})
 
 
-def messages(turn: Turn, tools: Sequence[Tool]) -> list[Message]:
+def _messages(turn: Turn, tools: Sequence[Tool]) -> tuple[Message, ...]:
     """With no tools, the same conversation asks for plain text."""
     guide = f"You have these tools:\n{describe_tools(tools)}\n\n{_HOW_TO_REPLY}" if tools else ""
     system = "\n\n".join(part for part in (turn.system, guide) if part)
     sees = "vision" in turn.model.capabilities
-    return [
-        *([{"role": "system", "content": system}] if system else []),
+    return (
+        *([Message.of("system", system)] if system else []),
         *(message for each in turn.rounds for message in _round(each, sees, in_json=bool(tools))),
         *(message for said in turn.rejected for message in _correction(said)),
-    ]
+    )
 
 
 def _round(each: Round, sees: bool, *, in_json: bool) -> Iterator[Message]:
     match each:
         case Asked():
-            yield {"role": "user", "content": each.text, **({"images": each.images} if each.images else {})}
+            yield Message.of("user", each.text, *map(Image, each.images))
         case Answered():
-            yield {"role": "assistant", "content": as_json({"answer": each.text}) if in_json else each.text}
+            yield Message.of("assistant", as_json({"answer": each.text}) if in_json else each.text)
         case Exchange():
             for call, result in each.pairs:
-                images = {"images": result.images} if sees and result.images else {}
-                yield {"role": "assistant", "content": written_call(call)}
-                yield {"role": "user", "content": _reported(result), **images}
+                yield Message.of("assistant", written_call(call))
+                yield Message.of("user", _reported(result), *map(Image, result.images if sees else ()))
 
 
 def _reported(result: Result) -> str:
@@ -100,5 +106,5 @@ def _reported(result: Result) -> str:
 def _correction(said: Said) -> Iterator[Message]:
     written = "\n".join(map(written_call, said.calls)) or said.raw or said.text
     if written.strip():
-        yield {"role": "assistant", "content": written[:ECHOED_CHARS]}
-    yield {"role": "user", "content": said.correction}
+        yield Message.of("assistant", written[:ECHOED_CHARS])
+    yield Message.of("user", said.correction)

@@ -1,0 +1,49 @@
+"""The strategy of the chat routes: the client's own request first, and ours only where its reply falls short."""
+
+from dataclasses import replace
+
+from corral.agent.guard.second_look import completed, made_up_argument
+from corral.agent.records import Said
+from corral.agent.turn.guided.job import Job, NextStep
+from corral.agent.turn.loop import unguided_strategy_for
+from corral.agent.turn.state import Ask, Turn
+from corral.api.chat import Chat, Message
+
+DRAFT = "draft"
+
+
+class GuardStrategy:
+    def __init__(self, chat: Chat, turn: Turn) -> None:
+        self.chat = chat
+        self.starts_as_sent = "tools" in turn.model.capabilities and not turn.must_call
+        self._otherwise = unguided_strategy_for(turn.model)
+
+    def next_step(self, turn: Turn) -> Ask | Said:
+        if turn.rejected or turn.must_call or not turn.model.guided:
+            return self._ask(turn)
+        job = Job(turn)
+        try:
+            draft = job.ask(replace(self._ask(turn), purpose=DRAFT)).model_copy(update={"purpose": "turn"})
+            if draft.correction or not draft.calls:
+                return draft
+            if name := made_up_argument(job, draft.calls):
+                return self._ask_without_tools(turn, name)
+            return draft.model_copy(update={"calls": completed(job, draft.calls)})
+        except NextStep as unasked:
+            return unasked.step
+
+    def _ask(self, turn: Turn) -> Ask:
+        if self.starts_as_sent and not turn.rejected:
+            return Ask(self.chat, "anything")
+        return self._with_their_settings(self._otherwise.next_step(turn))
+
+    def _ask_without_tools(self, turn: Turn, missing: str) -> Ask:
+        ask = self._with_their_settings(self._otherwise.next_step(replace(turn, offered=())))
+        note = f"No tool was called, since `{missing}` is not known. Answer briefly, or ask for it."
+        return replace(ask, chat=replace(ask.chat, messages=(*ask.chat.messages, Message.of("user", note))))
+
+    def _with_their_settings(self, ask: Ask) -> Ask:
+        ours, theirs = ask.chat, self.chat
+        think = theirs.think if ours.think is None else ours.think
+        chat = replace(theirs, messages=ours.messages, tools=ours.tools, output=ours.output, think=think)
+        return replace(ask, chat=chat)

@@ -1,0 +1,39 @@
+"""The last question to a model that makes its own calls: the answer, with no tools."""
+
+import json
+from collections.abc import Sequence
+
+from corral.agent.turn.state import Ask, Turn
+from corral.api.chat import Chat, Message
+
+
+def as_json(value: object) -> str:
+    """With the spaces that models have mostly seen."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def must_answer(turn: Turn) -> bool:
+    is_about_form = any(said.fault == "not_json" for said in turn.rejected)
+    return not turn.must_call and (not turn.offered or is_about_form or bool(_reason_to_stop(turn)))
+
+
+def _reason_to_stop(turn: Turn) -> str:
+    if not turn.offered:
+        return ""
+    if turn.out_of_rounds:
+        return f"The model was still calling tools after {turn.config.max_iterations} rounds"
+    if len(turn.rejected) > turn.config.max_corrections:
+        return f"The model's last {len(turn.rejected)} replies could not be used"
+    return ""
+
+
+def ask_for_answer(turn: Turn, messages: Sequence[Message]) -> Ask:
+    said, warnings = list(messages), []
+    if reason := _reason_to_stop(turn):
+        warnings.append(f"{reason}, so it was asked to answer without tools.")
+        stop = f"Use no more tools. Answer now, from what you have: {turn.task.text[-500:]}"
+        said.append(Message.of("user", stop))
+    if turn.output_schema is None:
+        return Ask(Chat(tuple(said)), "prose", warnings=tuple(warnings))
+    said.append(Message.of("user", f"Answer in JSON, by this schema: {as_json(turn.output_schema)}"))
+    return Ask(Chat(tuple(said), output=turn.output_schema, think=False), "json", warnings=tuple(warnings))

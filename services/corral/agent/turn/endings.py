@@ -1,0 +1,36 @@
+"""How a turn ends when the job was not done: it says so, or a larger model takes over."""
+
+from corral.agent.records import Said
+from corral.agent.turn.state import Turn
+
+ESCALATED = "escalated"
+"""The fault of an ending that another model is to do better."""
+
+
+def unfinished(turn: Turn, statement: str, answer: Said | None = None) -> Said:
+    """The statement takes the answer's place, unless the caller wants JSON and the answer is that."""
+    keeps_text = answer is not None and turn.output_schema is not None
+    said = answer or Said()
+    changes = {} if keeps_text else {"text": statement, "raw": said.raw or said.text}
+    return with_warning(turn, said.model_copy(update=changes), statement)
+
+
+def with_warning(turn: Turn, answer: Said, warning: str) -> Said:
+    if turn.escalate_to and not _may_have_acted(turn):
+        return answer.model_copy(update={"fault": ESCALATED, "correction": warning})
+    return answer.model_copy(update={"warnings": (*answer.warnings, warning)})
+
+
+def _may_have_acted(turn: Turn) -> bool:
+    """A call that a person has denied counts too, so that they are not asked again."""
+    return any(
+        result.outcome_unknown
+        or result.refused
+        or not (turn.only_reads(call) or turn.has_failed((call, result)))
+        for call, result in turn.done
+    )
+
+
+def quoted(text: str) -> str:
+    flat = " ".join(text[:300].split())
+    return flat if flat.endswith((".", "!", "?")) else f"{flat}."

@@ -1,0 +1,121 @@
+"""One tool's arguments: identifiers are bound, and the rest is written freely and checked afterwards."""
+
+from typing import Any
+
+from corral.agent import salvage
+from corral.agent.records import Call, Tool
+from corral.agent.turn.answering import as_json
+from corral.agent.turn.guided import prompts
+from corral.agent.turn.guided.identifiers import candidates, identifiers_of, new_values, untried
+from corral.agent.turn.guided.job import Job
+from corral.agent.turn.result_text import as_lines
+from corral.agent.turn.state import Pair
+from corral.agent.turn.stated import (
+    cut_amount,
+    is_composition,
+    is_stated,
+    may_be_stated,
+    without_made_up_folders,
+)
+from corral.agent.turn.values import mentions
+from corral.common.ranking import rank
+
+Choices = dict[str, list[Any]]
+
+
+def fill(job: Job, tool: Tool, *, writes: bool, chained: bool = False, note: str = "") -> Call | str:
+    """The call, or what is missing for one. `chained` binds its first text to what results have named."""
+    choices = _choices(job, tool, chained)
+    required = tool.parameters.get("required", ())
+    properties = {
+        name: each
+        for name, each in tool.parameters.get("properties", {}).items()
+        if name in required or may_be_stated(each, job.request)
+    }
+    if all(len(choices.get(name, ())) == 1 for name in properties):
+        return Call(name=tool.name, arguments={name: values[0] for name, values in choices.items()})
+    schema = {"type": "object", **tool.parameters}
+    schema["properties"] = properties | {name: {"enum": values} for name, values in choices.items()}
+    if any(len(values) > 1 for values in choices.values()):
+        note = _best_match(job) or note
+    for _ in range(2):
+        written = job.ask(prompts.arguments(job.turn, tool, schema, _facts(job, tool), note))
+        checked = salvage.check_call(tool.name, written.raw, job.turn.schemas)
+        if isinstance(checked, salvage.Problem):
+            note = checked.message
+            continue
+        call = Call(name=tool.name, arguments=_without_unstated(job, tool, checked.arguments))
+        if missing := _made_up(job, tool, call, writes=writes):
+            return f"the request does not give `{missing}`"
+        if not (note := _mistake(job, call)):
+            return call
+    return f"its arguments were wrong: {note}"
+
+
+def _choices(job: Job, tool: Tool, chained: bool) -> Choices:
+    if not job.turn.uses("grounding"):
+        return {}
+    choices = {name: candidates(job, tool, name) for name in identifiers_of(tool)}
+    if chained and not choices and (name := first_text(tool)):
+        choices[name] = untried(job, tool, name, new_values(job))
+    return {name: values for name, values in choices.items() if values}
+
+
+def first_text(tool: Tool) -> str:
+    properties = tool.parameters.get("properties", {})
+    texts = (name for name, each in properties.items() if each.get("type") == "string" and "enum" not in each)
+    return next((name for name in texts if name in tool.parameters.get("required", ())), "")
+
+
+def _facts(job: Job, tool: Tool) -> list[Pair]:
+    """A dead end stays out of the prompt, unless it is this tool's latest: its error is the correction."""
+    if not job.turn.uses("take_back"):
+        return job.made
+    return [*job.found, *(pair for pair in job.made[-1:] if pair[0].name == tool.name)]
+
+
+def _best_match(job: Job) -> str:
+    """Of a listing's records, the one that has the most in common with the request."""
+    lines = [line for _, result in job.found[-1:] for line in as_lines(result.text).splitlines()]
+    scores = rank(job.request, lines)
+    if len(lines) < 2 or scores.count(best := max(scores)) > 1:
+        return ""
+    return f"Best match: {lines[scores.index(best)].removeprefix('- ')[:300]}"
+
+
+def _without_unstated(job: Job, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A small model fills in optional parameters that nobody has asked for."""
+    required = tool.parameters.get("required", ())
+    return {
+        name: without_made_up_folders(value, job.sources) if job.turn.uses("grounding") else value
+        for name, value in arguments.items()
+        if name in required
+        or cut_amount(value, job.request)
+        or is_stated(value, job.sources if isinstance(value, str) else job.request)
+    }
+
+
+def _made_up(job: Job, tool: Tool, call: Call, *, writes: bool) -> str:
+    """A look-up may guess at a name, since a wrong guess does no harm."""
+    if not job.turn.uses("grounding"):
+        return ""
+    for name, value in call.arguments.items():
+        if name in identifiers_of(tool):
+            is_made_up = not mentions(job.sources, value) and value not in candidates(job, tool, name)
+        else:
+            about = tool.parameters.get("properties", {}).get(name, {})
+            is_free = isinstance(value, str) and "enum" not in about and not any(map(str.isdigit, value))
+            is_made_up = writes and is_free and not (is_composition(value) or is_stated(value, job.sources))
+        if is_made_up:
+            return name
+    return ""
+
+
+def _mistake(job: Job, call: Call) -> str:
+    for name, value in call.arguments.items():
+        if whole := cut_amount(value, job.request):
+            return f"The {name} is {whole} in full, not {value}."
+        twins = [other for other, each in call.arguments.items() if each == value and isinstance(each, str)]
+        if len(twins) > 1 and job.request.count(value) < len(twins):
+            return f"{' and '.join(twins)} cannot both be {as_json(value)}."
+    return ""

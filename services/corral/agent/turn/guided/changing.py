@@ -1,0 +1,104 @@
+"""Carries out a request for a change. A writing tool that fails is never followed by another in its place."""
+
+from corral.agent.records import Call, Said, Tool
+from corral.agent.turn.endings import quoted
+from corral.agent.turn.guided import prompts
+from corral.agent.turn.guided.arguments import fill
+from corral.agent.turn.guided.choosing import choose_among, only_reads, possible_writers, shortlisted
+from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
+from corral.agent.turn.guided.identifiers import is_callable
+from corral.agent.turn.guided.job import Job
+from corral.agent.turn.guided.looking_up import next_reader, read
+from corral.agent.turn.result_text import is_json
+from corral.agent.turn.state import Pair
+from corral.agent.turn.stated import is_stated
+from corral.agent.turn.values import quotations_in
+
+_SURE = 0.8
+_MOST_READS = 3
+_LONGEST_FAILURE = 300
+
+
+def change(job: Job, steps: list[Tool]) -> Said:
+    written: list[Pair] = []
+    for number, tool in enumerate(steps, 1):
+        later = ", ".join(each.name for each in steps[number:])
+        note = later and f"Do only the first part. The rest is for {later}."
+        if only_reads(job, tool):
+            read(job, tool)
+        elif isinstance(outcome := _write(job, tool, note), str):
+            return _not_done(job, written, outcome)
+        else:
+            written.append(outcome)
+    if unused := _unused_quotation(job):
+        others = [
+            tool
+            for tool in possible_writers(job)
+            if not job.calls_of(tool) and tool.parameters.get("required")
+        ]
+        more, _ = choose_among(job, shortlisted(job, others))
+        if (
+            more
+            and not only_reads(job, more)
+            and not isinstance(outcome := _write(job, more, must_use=unused), str)
+        ):
+            written.append(outcome)
+        else:
+            return _not_done(job, written, f'No call used "{unused}".')
+    answer = write_answer(job, written, "It has been done. Tell the user so in one sentence.", "Request")
+    return answered(job, answer)
+
+
+def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | str:
+    """The call that went through, or why none did. Reads supply what its arguments lack."""
+    readers: list[Tool] = []
+
+    def look_around(most: int) -> bool:
+        while len(readers) < most and not job.must_stop and (reader := next_reader(job, readers)):
+            readers.append(reader)
+            if read(job, reader):
+                return True
+        return False
+
+    while not is_callable(job, tool) and look_around(_MOST_READS):
+        pass
+    cause, failures = f"{tool.name} was not called: there were too many rounds.", 0
+    while failures < 2 and not job.must_stop:
+        call = fill(job, tool, writes=True, note=note)
+        if isinstance(call, Call) and must_use and not is_stated(must_use, str(call.arguments)):
+            return cause
+        if isinstance(call, str) or any(made.arguments == call.arguments for made, _ in job.calls_of(tool)):
+            cause = cause if failures else f"{tool.name} was not called: {quoted(str(call))}"
+            if look_around(2):
+                continue
+            break
+        job.rounds += 1
+        if not _has_failed(job, pair := job.call(call)):
+            return pair
+        cause, failures = f"{tool.name} said: {quoted(pair[1].text)}", failures + 1
+    return cause
+
+
+def _has_failed(job: Job, pair: Pair) -> bool:
+    """Many servers report a failure as ordinary text, so the model reads that."""
+    call, result = pair
+    if call.id not in job.dead_ends and 0 < len(result.text) <= _LONGEST_FAILURE and not is_json(result.text):
+        label, confidence = job.choose(prompts.outcome(result.text))
+        if label == "failure" and confidence >= _SURE:
+            job.dead_ends.add(call.id)
+    return call.id in job.dead_ends
+
+
+def _unused_quotation(job: Job) -> str:
+    """Words that the user has put in quotes, and that no call took, show that a step is missing."""
+    used = " ".join(f"{call.arguments} {result.text}" for call, result in job.found)
+    return next((each for each in quotations_in(job.request) if not is_stated(each, used)), "")
+
+
+def _not_done(job: Job, written: list[Pair], cause: str) -> Said:
+    if any(result.outcome_unknown for _, result in job.made):
+        return falls_short(job, f"I do not know whether that was done. {cause}")
+    done = ", ".join(call.name for call, _ in written)
+    return falls_short(
+        job, f"I did only a part of that ({done}). {cause}" if done else f"I could not do that. {cause}"
+    )

@@ -1,0 +1,86 @@
+"""The arguments that name one record exactly. No value can be composed for them, so they are bound."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from corral.agent.records import Tool
+from corral.agent.turn.guided.job import Job
+from corral.agent.turn.result_text import fields_in, is_json
+from corral.agent.turn.values import codes_in, mentions, names_in
+from corral.common.ranking import terms
+
+_SUFFIXES = frozenset(terms("id number code key ref reference sku isbn uuid hash serial"))
+_STATUS = re.compile(r"\b[45]\d\d\b|\bE[A-Z_]{3,}\b")  # such as 404 and ENOENT
+_MOST_CHOICES = 50
+
+
+def identifiers_of(tool: Tool) -> list[str]:
+    """Its required parameters whose names end in id, code or the like."""
+    properties = tool.parameters.get("properties", {})
+    return [
+        name
+        for name in tool.parameters.get("required", ())
+        if _SUFFIXES.intersection(terms(name)[-1:])
+        and properties.get(name, {}).get("type") in ("string", "integer")
+        and "enum" not in properties[name]
+    ]
+
+
+def is_callable(job: Job, tool: Tool) -> bool:
+    return all(candidates(job, tool, name) for name in identifiers_of(tool))
+
+
+def candidates(job: Job, tool: Tool, name: str) -> list[Any]:
+    """The values at hand for an identifier, less those that this tool was already called with."""
+    keyed = values_under(job, name)
+    # A look-up's error may say what to use. Nothing is changed on the word of an error.
+    reads = tool.read_only or job.reads.get(tool.name)
+    advised = [code for _, result in job.calls_of(tool)[-1:] if reads for code in codes_advised(result.text)]
+    prose = [result.text for _, result in job.found if not is_json(result.text)]
+    used = [str(value) for call, _ in job.found for value in call.arguments.values()]
+    asked_for = [code for code in codes_in(job.request) if not (keyed and code in used)]
+    loose = [] if keyed else [*advised, *(code for text in prose for code in codes_in(text))]
+    remembered = [] if job.made or asked_for else _remembered(job)
+    return untried(job, tool, name, [*keyed, *asked_for, *loose, *remembered])
+
+
+def codes_advised(error: str) -> list[str]:
+    """A lone word in capitals, such as API, is no list of codes."""
+    codes = codes_in(_STATUS.sub("", error))
+    return codes if sum(map(str.isalpha, codes)) > 1 else [code for code in codes if not code.isalpha()]
+
+
+def _remembered(job: Job) -> list[Any]:
+    return codes_in(job.background[-2000:].removeprefix(job.turn.system))[::-1]
+
+
+def values_under(job: Job, name: str) -> list[Any]:
+    """What the results have under a key like this name, the newest first."""
+    wanted = set(terms(name))
+    fields = [(set(terms(key)), v) for _, r in reversed(job.found) for key, v in fields_in(r.text)]
+    fields = [(key, value) for key, value in fields if not isinstance(value, bool)]
+    same = [value for key, value in fields if key == wanted]
+    akin = [v for key, v in fields if (key & wanted) - _SUFFIXES and " " not in str(v)]
+    bare = [value for key, value in fields if key and (key <= wanted or wanted <= key) and key & _SUFFIXES]
+    return same or bare or akin
+
+
+def new_values(job: Job) -> list[str]:
+    """The names and codes that results have added to the request, the newest first."""
+    values = []
+    for _, result in reversed(job.found):
+        keyed = [v for _, v in fields_in(result.text) if isinstance(v, str) and len(v) <= 60]
+        values += keyed if is_json(result.text) else [*keyed, *names_in(result.text), *codes_in(result.text)]
+    return [
+        v for v in dict.fromkeys(values) if not mentions(job.request, v) and not v.replace(".", "").isdigit()
+    ]
+
+
+def untried(job: Job, tool: Tool, name: str, values: Sequence[Any]) -> list[Any]:
+    """As the parameter's type."""
+    tried = {str(call.arguments.get(name)).casefold() for call, _ in job.calls_of(tool)}
+    texts = [text for text in dict.fromkeys(map(str, values)) if text.casefold() not in tried]
+    if tool.parameters["properties"][name].get("type") == "integer":
+        return [int(text) for text in texts if text.isdecimal() and len(text) < 20][:_MOST_CHOICES]
+    return texts[:_MOST_CHOICES]

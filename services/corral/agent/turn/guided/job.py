@@ -1,0 +1,98 @@
+"""A guided task, replayed from its record.
+
+The procedure that solves a task is plain sequential code, and starts from the top at each step. A question or
+a call that the record holds gives its outcome at once. The first that it lacks is the run's next step. So
+nothing but the record is needed to go on after a crash.
+"""
+
+from collections import Counter
+from functools import cached_property
+
+from corral.agent.records import Call, Said, Tool
+from corral.agent.shortlist import FIND_TOOLS
+from corral.agent.turn.evidence import Evidence, background_of
+from corral.agent.turn.questions import label_in
+from corral.agent.turn.state import Ask, Pair, Turn
+
+
+class NextStep(Exception):
+    def __init__(self, step: Ask | Said) -> None:
+        self.step = step
+
+
+class OtherCallsRecorded(Exception):
+    """The run was begun by another version of the procedure."""
+
+
+class Job:
+    def __init__(self, turn: Turn) -> None:
+        self.turn, self.request = turn, turn.task.text
+        self.made: list[Pair] = []
+        self.dead_ends: set[str] = set()
+        """The ids of calls that failed, or that only said that there is no such thing."""
+        self.reads: dict[str, bool] = {}
+        """What the model has said of unmarked tools."""
+        self.rounds = 0
+        """Calls that count towards `max_iterations`."""
+        self._asked = Counter[str]()
+
+    def ask(self, ask: Ask) -> Said:
+        answers = [said for said in self.turn.asides if said.purpose == ask.purpose]
+        self._asked[ask.purpose] += 1
+        if self._asked[ask.purpose] > len(answers):
+            raise NextStep(ask)
+        return answers[self._asked[ask.purpose] - 1]
+
+    def choose(self, ask: Ask) -> tuple[str, float]:
+        """A label, and its probability. A host that gives none is taken to be sure."""
+        said = self.ask(ask)
+        return label_in(said.raw), said.confidence or 1
+
+    def call(self, call: Call) -> Pair:
+        if len(self.made) == len(self.turn.done):
+            raise NextStep(Said(calls=(call,)))
+        pair = self.turn.done[len(self.made)]
+        if pair[0].name != call.name:
+            raise OtherCallsRecorded
+        self.made.append(pair)
+        if self.turn.has_failed(pair):
+            self.dead_ends.add(pair[0].id)
+        return pair
+
+    @property
+    def must_stop(self) -> bool:
+        is_halted = any(result.refused or result.outcome_unknown for _, result in self.made)
+        return is_halted or self.rounds >= self.turn.config.max_iterations
+
+    @property
+    def tools(self) -> list[Tool]:
+        """A tool that a result unlocks is not there before that result."""
+        later = {tool.name for _, result in self.turn.done[len(self.made) :] for tool in result.unlocked}
+        later -= {tool.name for _, result in self.made for tool in result.unlocked}
+        return [
+            tool
+            for tool in self.turn.tools
+            if tool != FIND_TOOLS and not tool.keep_results and tool.name not in later
+        ]
+
+    @property
+    def found(self) -> list[Pair]:
+        return [pair for pair in self.made if pair[0].id not in self.dead_ends and not pair[1].keep]
+
+    def calls_of(self, tool: Tool) -> list[Pair]:
+        return [pair for pair in self.made if pair[0].name == tool.name]
+
+    @cached_property
+    def background(self) -> str:
+        return background_of(self.turn)
+
+    @property
+    def sources(self) -> str:
+        """Every text that an argument may come from. An error is none."""
+        results = (result.text for call, result in self.made if call.id not in self.dead_ends)
+        return "\n".join([self.request, *results, self.background])
+
+    @property
+    def evidence(self) -> Evidence:
+        skills = [result.text for _, result in self.made if result.keep]
+        return Evidence(self.request, "\n\n".join([self.background, *skills]), self.found)

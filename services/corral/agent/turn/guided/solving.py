@@ -1,0 +1,101 @@
+"""A guided task from its start: does it ask for a change, and which tools does it need, if any."""
+
+from corral.agent.records import Call, Said, Tool
+from corral.agent.turn.guided import prompts
+from corral.agent.turn.guided.changing import change
+from corral.agent.turn.guided.choosing import (
+    choose_among,
+    names_in_reply,
+    only_reads,
+    plan,
+    possible_readers,
+    possible_writers,
+    shortlisted,
+)
+from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
+from corral.agent.turn.guided.job import Job
+from corral.agent.turn.guided.looking_up import look_up
+from corral.agent.turn.state import Turn
+from corral.agent.turn.values import codes_in
+
+# Probabilities of a whole reply, chosen on the benchmark's development tasks.
+_SURE_OF_INTENT = 0.8
+_SURE_OF_PLAN = 0.6
+_SURE_OF_WRITER = 0.33
+_A_GUESS = 0.25
+_SURE_OF_SCOPE = 0.7
+_SURE_OF_OWN_ANSWER = 0.4
+
+
+def solve(job: Job) -> Said:
+    has_skill = job.turn.has_skill or _load_skill(job)
+    if not job.tools:
+        return _answer_alone(job)
+    intent, confidence = job.choose(prompts.intent(job.turn))
+    if intent == "action":
+        steps = _plan_change(job)
+        if any(not only_reads(job, tool) for tool in steps):
+            return change(job, steps)
+        if steps and confidence < _SURE_OF_INTENT:
+            return look_up(job, steps[0])
+        if has_skill or _is_general(job):
+            return _answer_alone(job)
+        return falls_short(job, "I cannot do that with my tools, and nothing was changed.")
+    steps, confidence = plan(job, possible_readers(job))
+    if (has_skill and confidence < _SURE_OF_PLAN) or _needs_no_tool(job, steps, confidence):
+        return _answer_alone(job)
+    return look_up(job, next((tool for tool in steps if only_reads(job, tool)), None))
+
+
+def _plan_change(job: Job) -> list[Tool]:
+    """A guess, or a plan with no tool that writes, gets a second opinion among the tools that may."""
+    steps, confidence = plan(job, job.tools)
+    writers = [tool for tool in steps if not only_reads(job, tool)]
+    if not steps or (writers and confidence >= _SURE_OF_WRITER ** len(steps)):
+        return steps
+    second, confidence = choose_among(job, shortlisted(job, possible_writers(job))[::-1])
+    if writers:
+        return steps if second in writers else []
+    return [second] if second and confidence >= _SURE_OF_PLAN else steps
+
+
+def _needs_no_tool(job: Job, steps: list[Tool], confidence: float) -> bool:
+    if (steps and confidence >= _SURE_OF_PLAN) or not job.turn.uses("gate") or not _is_general(job):
+        return False
+    if not steps or confidence < _A_GUESS:
+        return True
+    own_answer, confidence = job.choose(prompts.gate(job.turn))
+    return confidence >= _SURE_OF_OWN_ANSWER and own_answer.strip(".").lower() not in (
+        "unknown",
+        "yes",
+        "no",
+        "",
+    )
+
+
+def _is_general(job: Job) -> bool:
+    names_a_record = any(not (code.isalpha() or code[0].isdigit()) for code in codes_in(job.request[:200]))
+    if names_a_record or any(tool.called_for for tool in job.tools):
+        return False
+    label, confidence = job.choose(prompts.scope(job.turn))
+    return label == "general" and confidence >= _SURE_OF_SCOPE
+
+
+def _load_skill(job: Job) -> bool:
+    loader = next((tool for tool in job.turn.offered if tool.keep_results), None)
+    if loader is None or not job.turn.skills:
+        return False
+    named = names_in_reply(job.choose(prompts.plan(job.turn, job.turn.skills))[0])
+    if not named or named[0] not in dict(job.turn.skills):
+        return False
+    (parameter,) = loader.parameters["required"]
+    return not job.call(Call(name=loader.name, arguments={parameter: named[0]}))[1].is_error
+
+
+def _answer_alone(job: Job) -> Said:
+    return answered(job, write_answer(job, [], ""))
+
+
+def conclude_from_record(turn: Turn) -> Said:
+    called = ", ".join(dict.fromkeys(call.name for call, _ in turn.done))
+    return falls_short(Job(turn), f"I stopped after calling {called}, and may not have finished.")
