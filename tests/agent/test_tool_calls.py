@@ -86,7 +86,9 @@ async def test_a_write_with_no_result_is_not_repeated(start, ollama, log, tool, 
     assert run.warnings == results_in(ollama.requests[-1]) == [result.text]
 
 
-@pytest.mark.parametrize(("trait", "warns"), [("read_only", False), ("idempotent", True)])
+@pytest.mark.parametrize(
+    ("trait", "warns"), [("read_only", "No call went through"), ("idempotent", "outcome is unknown")]
+)
 async def test_a_call_that_is_safe_to_repeat_may_be_made_again(start, ollama, log, trait, warns):
     stack = await start(
         mcpServers={"kit": mcp_server("sleep", log=log, timeout_seconds=0.3, **{trait: True})}
@@ -95,7 +97,7 @@ async def test_a_call_that_is_safe_to_repeat_may_be_made_again(start, ollama, lo
 
     run = await stack.client.run("Do it.")
 
-    assert (made(log), bool(run.warnings)) == (["sleep"] * 2, warns)
+    assert (made(log), warns in run.warnings[0]) == (["sleep"] * 2, True)
 
 
 async def test_a_later_run_is_told_of_a_write_that_was_cancelled(start, ollama, log):

@@ -1,4 +1,4 @@
-"""The strategy of the chat routes: the client's own request first, and ours only where its reply falls short."""
+"""The strategy of the chat routes: the client's own request first, and ours only if the reply falls short."""
 
 from dataclasses import replace
 

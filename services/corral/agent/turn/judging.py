@@ -17,7 +17,7 @@ _LEAST = 1e-6  # a confidence of 0 says that the host gave none
 def judge(turn: Turn, ask: Ask, reply: ModelResponse) -> Said:
     content = reply.message.text
     if ask.expecting == "label":
-        confidence = _LEAST if reply.cut_off else reply.probability
+        confidence = reply.probability
         return Said(
             purpose=ask.purpose, raw=content, confidence=0 if confidence is None else max(confidence, _LEAST)
         )

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
 from corral.agent.salvage.literals import decode
+from corral.agent.turn.state import Pair
 from corral.api.errors import CorralError
 from corral.common.jsontext import check_depth
+from corral.common.ranking import rank
 
 _MOST_CHARS = 8000
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)")
@@ -62,6 +64,17 @@ def _leaves(value: Any, key: str) -> Iterator[tuple[str, Any]]:
 def as_lines(text: str) -> str:
     """JSON costs a small model twice the tokens, and it reads fields better than braces."""
     return "\n".join(map(_spelt_out, _documents(text))) if is_json(text) else text.strip()
+
+
+def best_match(request: str, pairs: Sequence[Pair]) -> str:
+    """The one record of a listing that has the most in common with the request."""
+    lines = [
+        line for _, result in pairs for line in as_lines(result.text).splitlines() if line.startswith("- ")
+    ]
+    scores = rank(request, lines)
+    if len(lines) < 2 or scores.count(best := max(scores)) > 1:
+        return ""
+    return lines[scores.index(best)].removeprefix("- ")[:300]
 
 
 def _spelt_out(value: Any) -> str:

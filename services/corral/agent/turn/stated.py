@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from corral.agent.turn.values import mentions, numbers_in, written_numbers
+from corral.agent.turn.values import codes_in, mentions, names_in, numbers_in, quotations_in, written_numbers
 from corral.common.ranking import terms
 
 _WORDS_OF_A_COMPOSITION = 4
@@ -44,11 +44,17 @@ def cut_amount(value: Any, request: str) -> str:
     return next((each for each in written_numbers(request) if mentions(each, abs(value))), "")
 
 
-def may_be_stated(schema: dict[str, Any], request: str) -> bool:
-    """Whether the request has anything that a parameter with this schema could take."""
+def may_be_stated(name: str, schema: dict[str, Any], request: str, *, any_text: bool) -> bool:
+    """Whether the request has anything that this optional parameter could take.
+
+    Without `any_text`, a text must be a code, a name or a quotation, or the request must speak of it.
+    """
     if "enum" in schema:
         return is_stated(schema["enum"], request)
-    return schema.get("type") not in ("integer", "number") or bool(numbers_in(request))
+    if schema.get("type") in ("integer", "number"):
+        return bool(numbers_in(request))
+    has_values = codes_in(request) or names_in(request) or quotations_in(request)
+    return any_text or schema.get("type") == "boolean" or bool(has_values) or is_stated(name, request)
 
 
 def without_made_up_folders(value: Any, sources: str) -> Any:

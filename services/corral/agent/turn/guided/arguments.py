@@ -8,7 +8,7 @@ from corral.agent.turn.answering import as_json
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.identifiers import candidates, identifiers_of, new_values, untried
 from corral.agent.turn.guided.job import Job
-from corral.agent.turn.result_text import as_lines
+from corral.agent.turn.result_text import best_match
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import (
     cut_amount,
@@ -18,7 +18,6 @@ from corral.agent.turn.stated import (
     without_made_up_folders,
 )
 from corral.agent.turn.values import mentions
-from corral.common.ranking import rank
 
 Choices = dict[str, list[Any]]
 
@@ -30,14 +29,15 @@ def fill(job: Job, tool: Tool, *, writes: bool, chained: bool = False, note: str
     properties = {
         name: each
         for name, each in tool.parameters.get("properties", {}).items()
-        if name in required or may_be_stated(each, job.request)
+        if name in required or may_be_stated(name, each, job.request, any_text=writes or not required)
     }
     if all(len(choices.get(name, ())) == 1 for name in properties):
         return Call(name=tool.name, arguments={name: values[0] for name, values in choices.items()})
     schema = {"type": "object", **tool.parameters}
     schema["properties"] = properties | {name: {"enum": values} for name, values in choices.items()}
     if any(len(values) > 1 for values in choices.values()):
-        note = _best_match(job) or note
+        record = best_match(job.request, job.found[-1:])
+        note = f"Best match: {record}" if record else note
     for _ in range(2):
         written = job.ask(prompts.arguments(job.turn, tool, schema, _facts(job, tool), note))
         checked = salvage.check_call(tool.name, written.raw, job.turn.schemas)
@@ -56,7 +56,9 @@ def _choices(job: Job, tool: Tool, chained: bool) -> Choices:
     if not job.turn.uses("grounding"):
         return {}
     choices = {name: candidates(job, tool, name) for name in identifiers_of(tool)}
-    if chained and not choices and (name := first_text(tool)):
+    name = first_text(tool)
+    takes_a_query = any(is_composition(call.arguments.get(name)) for call, _ in job.calls_of(tool))
+    if chained and name and not (choices or takes_a_query):
         choices[name] = untried(job, tool, name, new_values(job))
     return {name: values for name, values in choices.items() if values}
 
@@ -72,15 +74,6 @@ def _facts(job: Job, tool: Tool) -> list[Pair]:
     if not job.turn.uses("take_back"):
         return job.made
     return [*job.found, *(pair for pair in job.made[-1:] if pair[0].name == tool.name)]
-
-
-def _best_match(job: Job) -> str:
-    """Of a listing's records, the one that has the most in common with the request."""
-    lines = [line for _, result in job.found[-1:] for line in as_lines(result.text).splitlines()]
-    scores = rank(job.request, lines)
-    if len(lines) < 2 or scores.count(best := max(scores)) > 1:
-        return ""
-    return f"Best match: {lines[scores.index(best)].removeprefix('- ')[:300]}"
 
 
 def _without_unstated(job: Job, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:

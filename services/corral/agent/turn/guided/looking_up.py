@@ -19,7 +19,7 @@ from corral.agent.turn.guided.identifiers import (
     values_under,
 )
 from corral.agent.turn.guided.job import Job
-from corral.agent.turn.result_text import fields_in, is_json
+from corral.agent.turn.result_text import best_match, fields_in, is_json
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import leaves
 from corral.agent.turn.values import codes_in, mentions, names_in
@@ -36,27 +36,34 @@ _CLOSING = "Answer briefly, with the exact values from the facts."
 def look_up(job: Job, goal: Tool | None) -> Said:
     """`goal` is the tool that the model expects to give the answer."""
     tried: list[Tool] = []
-    drafts, doubt = 0, ""
-    while len(tried) < _MOST_TOOLS and drafts < _MOST_DRAFTS and not job.must_stop:
-        tool = goal if goal and not tried else next_reader(job, tried)
-        if tool is None:
+    drafts: list[str] = []
+    doubt = ""
+    while len(tried) < _MOST_TOOLS and len(drafts) < _MOST_DRAFTS and not job.must_stop:
+        if (tool := goal if goal and not tried else next_reader(job, tried)) is None:
             break
         tried.append(tool)
         if not (read(job, tool) or probe(job)):
             continue
         _follow_leads(job, goal)
-        answer, drafts = write_answer(job, job.found, _CLOSING), drafts + 1
-        latest = replace(job.evidence, found=job.found[-1:])
-        if (
-            len(job.found) > 1
-            and not latest.is_used_by(answer.text)
-            and goal
-            and job.calls_of(goal)[-1:] == latest.found
-        ):
-            answer = write_answer(job, latest.found, _CLOSING)  # with less before it, the model reads better
+        answer = _draft(job, goal)
         if not (doubt := _doubt(job.evidence, answer.text)):
             return answered(job, answer)
+        if answer.text in drafts:
+            break
+        drafts.append(answer.text)
     return _without_a_finding(job, doubt)
+
+
+def _draft(job: Job, goal: Tool | None) -> Said:
+    latest = replace(job.evidence, found=job.found[-1:])
+    heading = f"{best_match(job.request, latest.found)}\n\nQuestion".strip()  # it reads the nearest line best
+    answer = write_answer(job, job.found, _CLOSING, heading)
+    ended_at_goal = goal is not None and job.calls_of(goal)[-1:] == latest.found
+    if len(job.found) > 1 and ended_at_goal and not latest.is_used_by(answer.text):
+        return write_answer(
+            job, latest.found, _CLOSING, heading
+        )  # with less before it, the model reads better
+    return answer
 
 
 def next_reader(job: Job, tried: list[Tool]) -> Tool | None:
