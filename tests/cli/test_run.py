@@ -13,6 +13,7 @@ from corral.common.config import Config
 from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import calls, hangs_after, says
 from tests.fixtures.stack import until
+from tests.fixtures.teams import teams_of
 
 
 async def test_only_the_answer_goes_to_stdout(corral, ollama):
@@ -65,6 +66,14 @@ async def test_with_no_host_run_and_doctor_say_what_to_do(corral, ollama):
     for command in (["run", "Hi."], ["doctor"]):
         outcome = await corral(*command)
         assert (outcome.code, "start Ollama" in outcome.stderr + outcome.stdout) == (1, True)
+
+
+async def test_doctor_without_a_key_says_that_it_needs_one(corral, start):
+    corral.env["CORRAL_URL"] = (await start(teams=teams_of(red={}))).url
+
+    outcome = await corral("doctor")
+
+    assert (outcome.code, "key" in outcome.stderr, outcome.stdout) == (1, True, "")
 
 
 async def test_when_the_server_dies_it_names_the_run(corral, ollama):

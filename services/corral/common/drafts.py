@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -23,10 +24,13 @@ def sha256_of(path: Path) -> str:
 class Draft:
     """It is thrown away at the end of its block, unless it was published."""
 
-    def __init__(self, target: Path) -> None:
+    def __init__(self, target: Path, *, private: bool = False) -> None:
+        """A private file is its owner's alone, whatever the mode of the one that it replaces."""
         target.parent.mkdir(parents=True, exist_ok=True)
         self._target, self._path = target, target.with_name(f".corral-{secrets.token_hex(8)}.tmp")
-        self.file: BinaryIO = self._path.open("xb")
+        self._private = private
+        opener = partial(os.open, mode=0o600 if private else 0o666)
+        self.file: BinaryIO = open(self._path, "xb", opener=opener)  # noqa: SIM115 - closed with the block
 
     def sha256(self) -> str:
         self.file.flush()
@@ -35,7 +39,7 @@ class Draft:
     def publish(self) -> None:
         self.file.flush()
         os.fsync(self.file.fileno())
-        if self._target.exists():
+        if self._target.exists() and not self._private:
             shutil.copymode(self._target, self._path)
         self._path.replace(self._target)
 

@@ -35,6 +35,7 @@ async def test_a_batch_from_plan_to_correction(book, corral):
     assert "Der Wolf, übersetzt." in book.written["ch1.txt"]
 
     assert "Exported 7" in (await corral("store", "export", "answers.jsonl")).stdout
+    assert (corral.folder / "answers.jsonl").stat().st_mode & 0o777 == 0o600
     assert (await corral("store", "prune", "--json")).json["deleted"] == 2
     assert "Imported 2 answers; 5 were" in (await corral("store", "import", "answers.jsonl")).stdout
     assert (await corral("store", "stats", "--json")).json["models"][0]["answers"] == 7

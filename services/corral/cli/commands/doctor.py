@@ -29,6 +29,8 @@ def doctor(as_json: AsJson = False) -> None:
         tools: list[Tool] = []
         findings = [Finding("ok", "config", str(path or "there is no file, so the defaults apply"))]
         health = await client.health()
+        if not health.services:  # all that a stranger is told; any other route says why
+            await client.hosts()
         up = {part.name for part in health.services if part.healthy}
         if "gateway" in up:
             findings += about_hosts((await client.hosts()).hosts)

@@ -42,7 +42,7 @@ def export(file: Path, model: OfModel = "") -> None:
 
     async def work(client: Client) -> int:
         count = 0
-        with as_one_line_errors(), Draft(file) as draft:
+        with as_one_line_errors(), Draft(file, private=True) as draft:
             async for answer in client.export_answers(model=model):
                 draft.file.write(f"{answer.model_dump_json()}\n".encode())
                 count += 1
