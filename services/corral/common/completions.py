@@ -5,6 +5,7 @@ import orjson
 from corral.api.chat import Chat, ModelResponse, TokenUsage
 from corral.api.v1.checkpoint_pb2 import Answer, CompleteRequest
 from corral.common.ollama_chat import read_message, request_json
+from corral.common.thinking import with_thinking_apart
 
 
 def complete_request(chat: Chat, model: str, digest: str = "") -> CompleteRequest:
@@ -14,7 +15,7 @@ def complete_request(chat: Chat, model: str, digest: str = "") -> CompleteReques
 def response_in(answer: Answer) -> ModelResponse:
     stored, usage = orjson.loads(answer.message_json or "{}"), answer.usage
     return ModelResponse(
-        read_message(stored),
+        with_thinking_apart(read_message(stored)),
         answer.done_reason,
         TokenUsage(usage.prompt_tokens, usage.output_tokens, usage.host_seconds),
         tuple(stored.get("logprobs") or ()),

@@ -18,6 +18,7 @@ from corral.checkpoint.keys import fingerprint
 from corral.checkpoint.window import ran_out_of_window
 from corral.common.errors import not_found
 from corral.common.jsontext import to_json
+from corral.common.thinking import split_thinking
 
 
 def batch_id(team: str, name: str) -> str:
@@ -99,7 +100,7 @@ class JobStage:
 
     def verdict_on(self, answer: Any, source: Source, task: Task) -> str:
         """Takes an answer's row."""
-        text, reason, failure = text_of(answer), answer.done_reason, answer.failure
+        text, reason, failure = text_of(answer, source), answer.done_reason, answer.failure
         wire = max(self.wires, key=lambda each: (each.digest == answer.digest, each.model == answer.model))
         out_of_window = ran_out_of_window(wire.body, reason, answer.prompt_tokens + answer.output_tokens)
         return gates.judge(
@@ -109,8 +110,8 @@ class JobStage:
         )
 
 
-def text_of(answer: Any) -> str:
-    content: str = orjson.loads(answer.message_json)["content"]
+def text_of(answer: Any, source: Source) -> str:
+    _, content = split_thinking(orjson.loads(answer.message_json)["content"], source.text)
     return content.replace("\0", "").replace("\r\n", "\n").strip()
 
 

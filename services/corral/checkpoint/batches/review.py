@@ -136,7 +136,7 @@ def _trace(session: Session, step: Step) -> pb.StageTrace:
         for row in sorted(find_rows(session, keys).values(), key=lambda row: row.created_at):
             trace.attempts.add(
                 number=row.attempt,
-                text=text_of(row),
+                text=text_of(row, step.source),
                 verdict=stage.verdict_on(row, step.source, step.task),
                 accepted=step.state == OK and row.key == step.climb.reach.rung.key,
                 key=row.key,

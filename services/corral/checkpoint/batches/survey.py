@@ -143,7 +143,7 @@ def _settle(job: Job, step: Step, task: Task, its: Climb, findings: Findings) ->
     rung, answer = its.reach.rung, its.reach.answer
     assert answer is not None
     step.reason = storable(its.reach.verdict)
-    step.state, step.text = (FLAGGED, "") if step.reason else (OK, text_of(answer))
+    step.state, step.text = (FLAGGED, "") if step.reason else (OK, text_of(answer, step.source))
     findings.statuses.append(
         {
             "batch": job.id,
