@@ -4,12 +4,13 @@ import json
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from jsonschema.exceptions import best_match
+from jsonschema import ValidationError
 from referencing.exceptions import Unresolvable
 
 from corral.broker.tools import Arguments, ToolError
 from corral.common.jsontext import to_json
-from corral.common.schemas import flaw_in, referred_to, validator_of
+from corral.common.schemas import flaw_in, referred_to
+from corral.common.validation import TooCostlyError, error_in
 
 Schema = dict[str, Any]
 
@@ -52,14 +53,20 @@ def _schemas_of(text: str) -> Schemas:
 
 
 def check_arguments(schema: Schema, arguments: Arguments) -> None:
-    shown, checked = schemas_of(schema)
     try:
-        problem = best_match(validator_of(checked).iter_errors(arguments))
-    except (Unresolvable, RecursionError):
-        problem = best_match(validator_of(shown).iter_errors(arguments))
+        problem = _error_in(arguments, schemas_of(schema))
+    except TooCostlyError as error:
+        raise ToolError(f"Invalid arguments: {error}.") from error
     if problem:
         where = ".".join(map(str, problem.absolute_path))
         raise ToolError(f"Invalid arguments: {f'{where}: ' if where else ''}{problem.message[:300]}.")
+
+
+def _error_in(arguments: Arguments, schemas: Schemas) -> ValidationError | None:
+    try:
+        return error_in(arguments, schemas.checked)
+    except (Unresolvable, RecursionError):
+        return error_in(arguments, schemas.shown)
 
 
 class _Fitter:

@@ -9,7 +9,12 @@ from scripts.fuzz_salvage import check_mutant, check_round_trip, mutate
 from tests.agent.salvage.renderers import RENDERERS, SCHEMAS, load_cases, random_call
 
 CASES = [pytest.param(case, id=case["id"]) for case in load_cases("cases", "more_cases")]
-PROBLEMS = {"neg-truncated": "truncated", "neg-unknown-tool": "unknown_tool", "neg-unusable": "bad_arguments"}
+PROBLEMS = {
+    "neg-truncated": "truncated",
+    "neg-unknown-tool": "unknown_tool",
+    "neg-unusable": "bad_arguments",
+    "neg-unclear": "unclear",
+}
 
 
 def calls_of(found):

@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
 from typing import Any
 
-from corral.agent import metrics
+from corral.agent import metrics, salvage
+from corral.agent.guard.limits import check_limits
 from corral.agent.guard.strategy import GuardStrategy
 from corral.agent.guard.transcript import turn_of
 from corral.agent.preparing import traits_of
@@ -37,6 +38,8 @@ async def guarded_replies(
     body = parse_object(request.call.body_json, "The body")
     model = traits_of(resolved, runtime.config)
     turn = turn_of(chat := read_request(body), model, runtime.config.agent, must_call=request.require_call)
+    await asyncio.to_thread(check_limits, chat)
+    await asyncio.to_thread(salvage.compile_patterns, turn.schemas, streaming=request.call.stream)
     is_in_order = chat.messages == tuple(map(read_message, body.get("messages") or ()))
     as_sent = to_json(body) if is_in_order else request_json(chat)
     conversation = _Conversation(request, turn, GuardStrategy(chat, turn), as_sent, runtime.peers)
@@ -159,6 +162,8 @@ class _Conversation:
         else:
             text = said.text
         message = message_body(calling(_not_yet_shown(text, self._shown), calls))
+        for call, written in zip(calls, message.get("tool_calls", ()), strict=True):
+            written.update({"id": call.id} if call.id else {})
         message["thinking"] = "" if self._thought else last.message.thinking
         ending = {key: value for key, value in self._answers[-1].items() if key not in ("message", "model")}
         ending |= {key: sum(answer.get(key, 0) for answer in self._answers) for key in _SUMMED}

@@ -2,13 +2,9 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from itertools import islice
 from typing import Any
 
-from jsonschema import ValidationError
-from jsonschema.exceptions import best_match
-
-from corral.common.schemas import validator_of
+from corral.common.validation import TooCostlyError, error_in
 
 from .coerce import TooDeep, coerce
 from .envelopes import ARGUMENT_KEYS, NAME_KEYS
@@ -96,7 +92,12 @@ def _wrong_keys(arguments: dict[str, Any], shape: Shape) -> str | None:
 
 
 def _wrong_value(arguments: dict[str, Any], shape: Shape, schema: Mapping[str, Any]) -> str | None:
-    error = _first_error(arguments, schema)
+    try:
+        error = error_in(arguments, schema, among_first=1)
+    except TooCostlyError as cause:
+        return f"a value is refused, since {cause}"
+    except Exception:  # a broken schema fails in any way; its server is then left to judge
+        return None
     if error is None:
         return None
     path = ""
@@ -109,18 +110,6 @@ def _wrong_value(arguments: dict[str, Any], shape: Shape, schema: Mapping[str, A
     if error.validator == "required" and isinstance(error.validator_value, list):
         return f"{subject} must include {_listing(error.validator_value)}"
     return f"{subject} must satisfy {error.validator}: {_quoted(error.validator_value)}"
-
-
-def _first_error(arguments: dict[str, Any], schema: Mapping[str, Any]) -> ValidationError | None:
-    errors: list[ValidationError] = []
-    try:
-        validator = validator_of(schema)
-        for error in islice(validator.iter_errors(arguments), 1):
-            errors.append(error)
-        best: ValidationError | None = best_match(errors)
-    except Exception:  # a broken schema fails in any way; its server is then left to judge
-        return None
-    return best
 
 
 def _expected(shape: Shape) -> str:

@@ -98,8 +98,11 @@ def _members(value: dict[Any, Any], shape: Shape, depth: int) -> dict[str, Any]:
             key = key if declared in value or declared in members else declared
         member_shape = shape.member(key)
         optional = key not in shape.required and (key in shape.properties or not shape.takes_other_keys())
-        if not (optional and _is_nothing(_without_echo(member, member_shape), member_shape)):
+        given = _without_echo(member, member_shape)
+        if not (optional and _is_nothing(given, member_shape)):
             members[key] = coerce(member, member_shape, depth + 1)
+        elif key in shape.properties and member_shape.allows_null() and str(given).strip():
+            members[key] = None  # it may mean "clear this", which leaving it out does not
     return members
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from .markup import CALL_START, FENCE, GAP, LEAD_IN
 from .results import Schemas
-from .scan import end_of_data, openings
+from .scan import end_of_data, openings, scan
 
 # What may stand before a call's opening and still belongs to the call.
 _LEAD_IN = rf"(?:(?:{LEAD_IN}|{FENCE}|<\|start\|>assistant){GAP}){{0,3}}"
@@ -53,6 +53,13 @@ class Holdback:
     def _next_doubt(self, text: str, start: int) -> int:
         match = self._unfinished_opening.search(text, start)
         return match.start() if match else len(text)
+
+
+def compile_patterns(schemas: Schemas, *, streaming: bool) -> None:
+    """Fills the caches ahead of their use. For many tools it takes long enough to be worth a thread."""
+    list(scan("", schemas))
+    if streaming:
+        _patterns(tuple(schemas))
 
 
 @lru_cache(maxsize=64)

@@ -6,9 +6,10 @@ says that the model is acting.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import cues
+from .language import is_english
 from .layout import Block
 
 _NEAR = 600  # characters of prose that bear on a block
@@ -48,7 +49,7 @@ def meant_blocks(blocks: list[Block]) -> list[Block]:
         result = cues.INVENTED_RESULT.search(after)
         setting = _setting(series[0], after[: result.start()] if result else after)
         if all(_is_meant(block, setting, follows_shown) for block in series):
-            meant += series
+            meant += [replace(block, unclear=_is_unclear(block, setting)) for block in series]
             if result:
                 break
         elif not series[0].thought:
@@ -103,6 +104,16 @@ def _is_meant(block: Block, setting: _Setting, follows_shown: bool) -> bool:
     if follows_shown:
         return False
     return _speaks_for_itself(block, setting, line)
+
+
+def _is_unclear(block: Block, setting: _Setting) -> bool:
+    """Prose in another language may say that the call is an example, and no cue would notice."""
+    if block.thought:
+        return False
+    sequel = _SENTENCE_BREAK.split(setting.after)
+    if not (is_english(setting.lead) and (is_english(setting.before) or _is_acting(setting))):
+        return True
+    return not (is_english(sequel[0]) and is_english(setting.after))
 
 
 def _continues_sentence(after: str) -> bool:

@@ -35,6 +35,8 @@ class Block:
     """The text up to the next block or thought."""
     last: bool = False
     """Nothing but markup follows it."""
+    unclear: bool = False
+    """It stands as a real call does, but amid prose that cannot be read."""
 
     @property
     def label(self) -> str:

@@ -10,6 +10,9 @@ _WRAPPER = (
 )
 _SECTION = r"tool[_▁]calls?(?:[_▁]section)?[_▁]"
 
+UNCLOSED_CALL_START = rf"<(?:{_WRAPPER}|function|invoke)[=:]?{GAP}"
+"""A tag that holds its call before its `>`."""
+
 CALL_START = (
     rf"(?:<{_WRAPPER}>|<\|(?:tool_calls?|python_tag|python_start|START_ACTION|action_start|plugin|tools_prefix)\|?>"
     rf"|<[｜|]{_SECTION}(?:begin|start)[｜|]>|<start_function_call>|\[TOOL_(?:CALLS?|REQUEST)\]"

@@ -6,7 +6,8 @@ from dataclasses import replace
 from .check import check_call, unknown_tool
 from .intent import meant_blocks
 from .layout import Block, find_blocks
-from .markup import CALL_END, CALL_START
+from .lone_call import tool_of_lone_call
+from .markup import CALL_END, CALL_START, UNCLOSED_CALL_START
 from .names import resolve_tool
 from .results import Call, Problem, Salvaged, Schemas
 from .scan import Kind, scan
@@ -14,8 +15,9 @@ from .syntaxes.base import Draft, State
 
 MAX_CALLS = 128
 
+_JSON_CALL = '{"name": ..., "arguments": {...}}'
 _BARE_START = re.compile(rf"(?:[^\n]*+\n)?{CALL_START}\s*+[^\s}}]*+(?: [^\s}}]*+)?")
-_WRAPPED = re.compile(r"\s*+(?:<tool_call>|\[TOOL_CALLS\])\s*+[\[{]")
+_WRAPPED = re.compile(rf"\s*+(?:<tool_call>|<functioncall>|\[TOOL_CALLS\]|{UNCLOSED_CALL_START})\s*+[\[{{]")
 _PLACEHOLDER = re.compile(r"\.\.\.|…|<(?:string|value|your[ _-][\w -]+|[\w -]+[ _-]here)>")
 _ORPHAN_CLOSERS = re.compile(rf"</(?:parameter|arg_value)>(?:\s*{CALL_END})+\Z")
 
@@ -42,7 +44,13 @@ def salvage(text: str, schemas: Schemas, *, cut_off: bool = False) -> Salvaged:
             block.end = len(text)  # nobody knows where a broken call ends, so what follows may be its value
             break
     if not used:
+        if tool := tool_of_lone_call(text, schemas):
+            advice = f"The call to {tool} could not be read; send it as {_JSON_CALL}."
+            return Salvaged(problems=(Problem("bad_arguments", tool, advice),), syntax="pythonic", prose=text)
         return Salvaged(prose=text) if written else _without_calls(text, cut_off)
+    if any(block.unclear for block in used):
+        advice = "If you meant that call, send it alone; if it was an example, give your answer."
+        return Salvaged(problems=(Problem("unclear", "", advice),), syntax=used[0].label, prose=text)
     if written > MAX_CALLS:
         outcomes = [
             Problem("bad_arguments", "", f"The reply has over {MAX_CALLS} calls; send a few at a time.")
@@ -63,8 +71,7 @@ def _without_calls(text: str, cut_off: bool) -> Salvaged:
     ):
         problem = Problem("truncated", "", "The tool call was cut off; send it again, complete.")
     elif _WRAPPED.match(text) or (_ORPHAN_CLOSERS.search(ending) and "<parameter" not in text):
-        shape = '{"name": ..., "arguments": {...}}'
-        problem = Problem("bad_arguments", "", f"The tool call could not be read; send it as {shape}.")
+        problem = Problem("bad_arguments", "", f"The tool call could not be read; send it as {_JSON_CALL}.")
     else:
         return Salvaged(prose=text)
     return Salvaged(problems=(problem,), syntax="markup", prose=text)

@@ -18,9 +18,9 @@ class Call:
 
 @dataclass(frozen=True)
 class Problem:
-    """A call that was meant but cannot run. The message is written for the model."""
+    """A call that cannot run, or may not be meant. The message is written for the model."""
 
-    kind: Literal["unknown_tool", "bad_arguments", "truncated"]
+    kind: Literal["unknown_tool", "bad_arguments", "truncated", "unclear"]
     tool: str
     message: str
 

@@ -48,6 +48,11 @@ class Shape:
     def allows(self, kind: str) -> bool:
         return not self.types or kind in self.types or (kind == "integer" and "number" in self.types)
 
+    def allows_null(self) -> bool:
+        """A list of choices that lacks null forbids it, whatever the type beside it says."""
+        null_typed = [p for p in self.parts if "null" in (p.get("type"), *_listed([p.get("type")]))]
+        return not self.types or None in self.choices or any("enum" not in part for part in null_typed)
+
     def takes_other_keys(self) -> bool:
         stated = self._all("additionalProperties") + self._all("patternProperties")
         return any(rule is not False for rule in stated) or not (self.properties or stated)

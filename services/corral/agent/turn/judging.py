@@ -9,6 +9,7 @@ from corral.agent.turn.output import check_output
 from corral.agent.turn.repeats import objection_to_repeat
 from corral.agent.turn.state import Ask, Turn
 from corral.api.chat import ModelResponse, ToolCall
+from corral.common.validation import one_budget
 
 _CUT_OFF = "The answer was cut off at the model's length limit; raise `num_predict` in its profile."
 _LEAST = 1e-6  # a confidence of 0 says that the host gave none
@@ -21,7 +22,8 @@ def judge(turn: Turn, ask: Ask, reply: ModelResponse) -> Said:
         return Said(
             purpose=ask.purpose, raw=content, confidence=0 if confidence is None else max(confidence, _LEAST)
         )
-    said = _read(turn, ask, reply)
+    with one_budget():
+        said = _read(turn, ask, reply)
     if not said.correction and said.calls and "correction" not in turn.config.without:
         objections = [objection_to_repeat(call, turn) for call in said.calls]
         if all(objections):
@@ -57,9 +59,12 @@ def _structured_calls(turn: Turn, reply: ModelResponse) -> Said:
             Call(name=c.name, arguments=c.arguments if isinstance(c.arguments, dict) else {}) for c in made
         )
         return _objecting(Said(text=reply.message.text, calls=tuple(tried)), problems)
-    return Said(
-        text=reply.message.text, calls=_calls([each for each in checked if isinstance(each, salvage.Call)])
+    calls = (
+        Call(id=given.id, name=call.name, arguments=call.arguments)
+        for given, call in zip(made, checked, strict=True)
+        if isinstance(call, salvage.Call)
     )
+    return Said(text=reply.message.text, calls=tuple(calls))
 
 
 def _written_calls(turn: Turn, ask: Ask, reply: ModelResponse) -> Said | None:
@@ -88,6 +93,8 @@ def _answer(turn: Turn, text: str) -> Said:
     if not text.strip():
         return Said(fault="empty", correction="Your reply was empty. Reply again.")
     if turn.output_schema is None:
+        if turn.uses("salvage") and (tool := salvage.tool_of_lone_call(text, turn.schemas)):
+            return _rejecting(Said(text=text), "unclear", f"That is a call of {tool}, and not an answer.")
         return Said(text=text)
     output, problem = check_output(text, turn.output_schema)
     return _rejecting(Said(text=text), "not_json", problem) if problem else Said(text=output)

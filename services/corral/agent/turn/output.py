@@ -4,18 +4,19 @@ import json
 import re
 from typing import Any
 
-from jsonschema.exceptions import best_match
 from referencing.exceptions import Unresolvable
 
 from corral.common.errors import invalid
-from corral.common.schemas import flaw_in, validator_of
+from corral.common.patterns import PatternError
+from corral.common.schemas import flaw_in
+from corral.common.validation import TooCostlyError, error_in
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 
 def check_schema(schema: dict[str, Any]) -> None:
     if flaw := flaw_in(schema):
-        raise invalid(f"output_schema is not a JSON Schema: {flaw}.")
+        raise invalid(f"output_schema is not a JSON Schema that corral can use: {flaw}.")
 
 
 def check_output(text: str, schema: dict[str, Any]) -> tuple[str, str]:
@@ -26,9 +27,10 @@ def check_output(text: str, schema: dict[str, Any]) -> tuple[str, str]:
         value = json.loads(output)
     except (ValueError, RecursionError):
         return "", "Now give that answer as JSON."
-    validator = validator_of(schema)
     try:
-        error = best_match(validator.iter_errors(value))
+        error = error_in(value, schema)
+    except (TooCostlyError, PatternError) as cause:
+        raise invalid(f"The answer cannot be checked: {cause}; simplify the schema.") from cause
     except (Unresolvable, RecursionError) as cause:
         raise invalid("output_schema has a $ref that leads nowhere; keep all of it in one schema.") from cause
     return ("", f"That JSON is wrong at {error.json_path}: {error.message[:200]}") if error else (output, "")

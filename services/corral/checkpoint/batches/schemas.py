@@ -13,31 +13,31 @@ _MAX_CHARS = 200
 
 class Schema:
     def __init__(self, schema: dict[str, Any], stage: str) -> None:
-        import jsonschema  # slow to import
-        from referencing import Registry
+        from referencing import Registry  # these are slow to import
         from referencing.exceptions import Unresolvable
         from referencing.jsonschema import DRAFT202012
 
-        from corral.common.schemas import dialect_of, validator_of
+        from corral.common.schemas import flaw_in
 
+        if flaw := flaw_in(schema):
+            raise invalid(f"The schema of stage '{stage}' is not valid: {flaw}.")
         try:
-            dialect_of(schema).check_schema(schema)
             resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(schema))
             for reference in _references(schema):
                 resolver.lookup(reference)
-        except jsonschema.SchemaError as error:
-            raise invalid(
-                f"The schema of stage '{stage}' is not valid: {error.message[:_MAX_CHARS]}."
-            ) from error
         except Unresolvable as error:
             raise invalid(
                 f"The schema of stage '{stage}' lacks {error.ref}; put it under `$defs`."
             ) from error
-        self._validator = validator_of(schema)
+        self._schema = schema
 
     def problem(self, text: str) -> str | None:
+        from corral.common.validation import TooCostlyError, error_in
+
         try:
-            error = next(self._validator.iter_errors(orjson.loads(text)), None)
+            error = error_in(orjson.loads(text), self._schema, among_first=1)
+        except TooCostlyError as cause:
+            return str(cause)
         except json.JSONDecodeError as broken:
             return f"the text is not JSON: {broken.msg}"
         except RecursionError:

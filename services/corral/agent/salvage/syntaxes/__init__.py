@@ -1,6 +1,6 @@
 """The table of syntaxes. Where two openings match at one place, the earlier row wins."""
 
-from ..markup import CALL_END, CALL_START, GAP, TAG_PREFIX
+from ..markup import CALL_END, CALL_START, GAP, TAG_PREFIX, UNCLOSED_CALL_START
 from . import json_calls, named
 from .base import NAME, TOOL, Syntax
 
@@ -37,6 +37,8 @@ SYNTAXES = (
     Syntax("function-tag", rf"<(?:function|invoke) ?[=:>] ?{_QUOTE}{NAME}{_QUOTE} ?>?", named.parse),
     Syntax("function-tag", rf"{_WORD_START}function={TOOL}>", named.parse),
     Syntax("function-tag", rf"<(?:parameter=)?{TOOL}>(?={GAP}[<{{])", named.parse),
+    Syntax("json", rf"{UNCLOSED_CALL_START}(?=[\[{{])", json_calls.parse_in_tag),
+    Syntax("name-json", rf"{UNCLOSED_CALL_START}{TOOL}(?={GAP}[{{(])", named.parse_in_tag),
     Syntax("mistral", rf"\[TOOL_CALLS\]{GAP}{NAME}(?:\[CALL_ID\]\w{{1,40}})?{GAP}\[ARGS\]", named.parse),
     Syntax("mistral", rf"{_WORD_START}{TOOL}\[ARGS\]", named.parse),
     Syntax("deepseek", rf"(?:{_CALL_BEGIN})?function{_SEPARATOR}{NAME}", named.parse),

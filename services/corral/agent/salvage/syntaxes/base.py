@@ -13,6 +13,7 @@ NAME = r"(?P<name>[^\W\d][\w.:/-]{0,127}+)"
 TOOL = "(?P<name>@TOOL@)"
 """Like NAME, but for the declared tools only."""
 
+_TAG_END = re.compile(r"\s*+/?>")
 _ONLY_SPACE = re.compile(r"\s*+\Z")
 
 
@@ -59,6 +60,11 @@ class Syntax:
     parse: Callable[[Opening], Parsed]
     marked: bool = True
     """Whether the opening is call markup, which prose and data have no other use for."""
+
+
+def past_tag_end(text: str, position: int) -> int:
+    end = _TAG_END.match(text, position)
+    return end.end() if end else position
 
 
 def at_end(text: str, position: int) -> bool:

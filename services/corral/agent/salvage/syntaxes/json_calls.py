@@ -12,7 +12,7 @@ from ..literals import Reading, read_literal
 from ..names import match_name, resolve_tool
 from ..results import Schemas
 from ..shapes import Shape
-from .base import Draft, Opening, Parsed, State, state_of
+from .base import Draft, Opening, Parsed, State, past_tag_end, state_of
 
 _BOOKKEEPING = {"id", "type", "index", "call_id", "tool_call_id", "jsonrpc", "server", "server_name"}
 _REMARKS = {"thought", "thoughts", "reasoning", "reason", "rationale", "explanation", "confidence"}
@@ -28,6 +28,11 @@ def parse(opening: Opening) -> Parsed:
     if drafts and state is not State.COMPLETE and not _lacks_only_closers(drafts[-1], reading, opening.text):
         drafts[-1] = replace(drafts[-1], state=state)
     return Parsed(max(reading.end, opening.start + 1), tuple(drafts))
+
+
+def parse_in_tag(opening: Opening) -> Parsed:
+    parsed = parse(replace(opening, start=opening.end))
+    return replace(parsed, end=past_tag_end(opening.text, parsed.end))
 
 
 def _lacks_only_closers(draft: Draft, reading: Reading, text: str) -> bool:

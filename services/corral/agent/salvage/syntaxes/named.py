@@ -7,7 +7,7 @@ from ..markup import CALL_END
 from ..names import resolve_tool
 from ..shapes import Shape
 from . import pythonic, tagged
-from .base import Draft, Opening, Parsed, State, at_end, state_of, unfinished
+from .base import Draft, Opening, Parsed, State, at_end, past_tag_end, state_of, unfinished
 
 _BEFORE_ARGUMENTS = re.compile(
     r":?\s*+(?:<(?:parameters|arguments|args|params)>\s*+)?(?P<fence>`+(?:json)?\s*+)?"
@@ -42,6 +42,11 @@ def parse(opening: Opening) -> Parsed:
     if at_end(text, start):
         return Parsed(len(text), (Draft(opening.name, None, State.CUT),))
     return Parsed(opening.end, (Draft(opening.name, None, State.GARBLED, doubtful=True),))
+
+
+def parse_in_tag(opening: Opening) -> Parsed:
+    parsed = parse(opening)
+    return Parsed(past_tag_end(opening.text, parsed.end), parsed.drafts)
 
 
 def parse_glued(opening: Opening) -> Parsed:
