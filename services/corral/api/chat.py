@@ -1,8 +1,9 @@
 """A chat with a model, as every service holds it. A wire format is known only where it is read or written."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, Literal, Self, TypeVar
 
 JsonSchema = dict[str, Any]
@@ -40,6 +41,7 @@ class ToolResult:
 
 Part = Text | Thinking | Image | ToolCall | ToolResult
 PartT = TypeVar("PartT", bound=Part)
+MessageT = TypeVar("MessageT")
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,17 +140,31 @@ class ModelResponse:
 
 
 def in_call_order(messages: list[Message]) -> list[Message]:
-    """Puts each round's results in the order of their calls: most templates pair them by position."""
-    ordered: list[Message] = []
-    results: list[Message] = []
-    places: dict[str, int] = {}
-    for message in [*messages, Message("")]:
-        if message.role == "tool":
-            results.append(message)
-            continue
-        ids = [part.call_id for each in results for part in each.all(ToolResult)]
-        if len(ids) == len(results) and all(each in places for each in ids):
-            results = [each for _, each in sorted(zip(ids, results, strict=True), key=lambda p: places[p[0]])]
-        ordered += [*results, message]
-        results, places = [], {call.id: n for n, call in enumerate(message.all(ToolCall)) if call.id}
-    return ordered[:-1]
+    return ordered_by_calls(
+        messages,
+        lambda message: [call.id for call in message.all(ToolCall)],
+        lambda message: (
+            "".join(r.call_id for r in message.all(ToolResult)) if message.role == "tool" else None
+        ),
+    )
+
+
+def ordered_by_calls(
+    messages: list[MessageT],
+    call_ids: Callable[[MessageT], list[str]],
+    answered_id: Callable[[MessageT], str | None],
+) -> list[MessageT]:
+    """Puts each round's results in the order of their calls: most templates pair them by position.
+
+    `answered_id` is None for a message that is no result. A round with a result of unknown id stays as it is.
+    """
+    ordered: list[MessageT] = []
+    places: dict[str | None, int] = {}
+    for are_results, group in groupby(messages, lambda message: answered_id(message) is not None):
+        neighbours = list(group)
+        if not are_results:
+            places = {call_id: n for n, call_id in enumerate(call_ids(neighbours[-1])) if call_id}
+        elif all(answered_id(each) in places for each in neighbours):
+            neighbours = sorted(neighbours, key=lambda each: places[answered_id(each)])
+        ordered += neighbours
+    return ordered

@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from corral.api.chat import ordered_by_calls
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import Profile
 from corral.common.errors import invalid, too_large
@@ -120,7 +121,18 @@ def _sorted_messages(messages: object) -> list[Body]:
         raise invalid("`messages` must be a list of objects, each with a `role` and its `content`.")
     if len(messages) > _MOST_MESSAGES:
         raise too_large(f"There are over {_MOST_MESSAGES:,} messages; send fewer.")
+    if any("tool_call_id" in message for message in messages):
+        messages = ordered_by_calls(messages, _call_ids, _answered_id)
     return [{key: m[key] for key in sorted(m) if m[key] is not None} for m in messages]
+
+
+def _call_ids(message: Body) -> list[str]:
+    calls = given if isinstance(given := message.get("tool_calls"), list) else []
+    return [str(call.get("id") or "") if isinstance(call, dict) else "" for call in calls]
+
+
+def _answered_id(message: Body) -> str | None:
+    return str(message.get("tool_call_id") or "") if message.get("role") == "tool" else None
 
 
 def envelope_for(path: str, body: Body, model: str, keep_alive: object) -> Body:

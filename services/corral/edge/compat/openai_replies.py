@@ -76,17 +76,18 @@ class ChatCompletion(Completion):
         if thinking := given.get("thinking"):
             message["reasoning"] = thinking
         if calls := given.get("tool_calls"):
-            message["tool_calls"] = [self._call(call["function"]) for call in calls]
+            message["tool_calls"] = [self._call(call) for call in calls]
         choice = {"index": 0, key: message}
         if logprobs := reply.get("logprobs"):
             choice["logprobs"] = {"content": [{"top_logprobs": []} | each for each in logprobs]}
         return choice
 
-    def _call(self, function: Body) -> Body:
+    def _call(self, call: Body) -> Body:
+        function = call["function"]
         self._calls += 1
         return {
             "index": self._calls - 1,
-            "id": f"call_{secrets.token_hex(8)}",
+            "id": str(call.get("id") or "") or f"call_{secrets.token_hex(8)}",
             "type": "function",
             "function": {"name": function["name"], "arguments": to_json(function.get("arguments") or {})},
         }
