@@ -3,6 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from corral.common import durable
 from corral.common.config import Config
 from corral.common.database import Database
 from corral.common.durable import open_queues
@@ -13,13 +14,13 @@ from tests.fixtures.stack import until
 @pytest.fixture
 def process(tmp_path):
     @asynccontextmanager
-    async def running(handler, own_work_only=False):
+    async def running(handler, own_work_only=False, give_up=None):
         config = Config(state_dir=tmp_path)
         database = Database(config)
         await database.write(upgrade, "common")
         async with (
             open_queues(config, database, ["agent"], own_work_only=own_work_only) as queues,
-            queues["agent"].handled_by(handler),
+            queues["agent"].handled_by(handler, give_up),
         ):
             yield queues["agent"]
         await database.aclose()
@@ -62,3 +63,22 @@ async def test_a_restart_takes_up_unfinished_work_but_a_command_does_not(process
     async with process(second):
         await until(lambda: "unfinished" in second.begun)
     assert command.begun == []
+
+
+@pytest.mark.parametrize("dies", [True, False])
+async def test_work_is_given_up_if_its_processes_keep_dying_but_not_for_clean_stops(
+    process, monkeypatch, dies
+):
+    monkeypatch.setattr(durable, "_MOST_CRASHES", 2)
+    if dies:  # a process that is killed tidies nothing
+        monkeypatch.setattr(durable, "_delete_crash_count", lambda session, key: None)
+    worker, give_up = Worker(), Worker()
+    async with process(worker) as queue:
+        await queue.start("poison")
+        await until(lambda: worker.begun)
+
+    for starts in (2, 3):
+        async with process(worker, give_up=give_up):
+            await until(lambda starts=starts: len(worker.begun + give_up.begun) == starts)
+
+    assert give_up.begun == (["poison"] if dies else [])

@@ -14,11 +14,11 @@ from corral.agent.records import Decision, Ended, failure
 from corral.agent.run import Run
 from corral.agent.tool_calls import show_progress
 from corral.api.errors import Code, CorralError
-from corral.common.config.server import DEFAULT_TEAM
+from corral.common.durable import kept_crashing
 from corral.common.errors import conflict, internal
 from corral.common.runtime import Runtime
 from corral.common.tasks import keep_repeating
-from corral.common.trust import Caller, set_caller, unknown_team
+from corral.common.trust import Caller, set_caller
 
 _STAND_BY_SECONDS = 1
 _EXPIRY_SECONDS = 2
@@ -73,6 +73,12 @@ class Driver:
                     work = self._fail if work == self._drive_if_ours else self._fail_unread
             await asyncio.sleep(_STAND_BY_SECONDS)
 
+    async def give_up(self, run_id: str) -> None:
+        """Reading its steps may be what ends the process."""
+        error = kept_crashing()
+        log.error("run given up", run_id=run_id)
+        await self._database.write(journal.end_unread, run_id, failure(error.code, error.message))
+
     async def _drive_if_ours(self, run_id: str) -> bool:
         """False while another process owns the run."""
         run, is_ours = await self._claim(run_id)
@@ -110,9 +116,7 @@ class Driver:
         self._leaving = True
 
     async def _before_move(self, run: Run) -> None:
-        is_owners = self._runtime.embedded and run.team == DEFAULT_TEAM  # a command's own run needs no key
-        if not (is_owners or self._runtime.config.has_team(run.team)):
-            raise unknown_team(run.team)
+        self._runtime.check_team(run.team)
         await self._hold_for_handover(run)
 
     async def _hold_for_handover(self, run: Run) -> None:

@@ -22,7 +22,7 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
     if not runtime.embedded:
         chores += [driver.wake_those_not_approved_in_time(), keep_erasing_old(runtime)]
         chores += [ticker.keep_ticking(), keep_delivering(runtime)]
-    async with runtime.queues["agent"].handled_by(driver.work_on), in_background(*chores):
+    async with runtime.queues["agent"].handled_by(driver.work_on, driver.give_up), in_background(*chores):
         try:
             yield Service(servicer, step_aside=driver.step_aside, drain=driver.drain)
         finally:

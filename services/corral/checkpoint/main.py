@@ -17,6 +17,6 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
     driver = Driver(runtime, store)
     async with (
         in_background(keep_flushing(store.savings.flush)),
-        runtime.queues["checkpoint"].handled_by(driver.work_on),
+        runtime.queues["checkpoint"].handled_by(driver.work_on, driver.give_up),
     ):
         yield Service(CheckpointServicer(runtime.database, runtime.peers, driver, store))

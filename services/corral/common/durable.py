@@ -21,11 +21,12 @@ from dbos import error as dbos_errors
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, col, delete, update
 
-from corral.api.errors import CorralError
+from corral.api.errors import Code, CorralError
 from corral.common.config import Config
 from corral.common.database import Database, open_engine
 from corral.common.errors import unavailable
-from corral.common.tables import ExecutorRow
+from corral.common.sql import insert
+from corral.common.tables import CrashCountRow, ExecutorRow
 from corral.common.tasks import cancel_all, in_background
 
 Handler = Callable[[str], Coroutine[Any, Any, None]]
@@ -33,6 +34,9 @@ Handler = Callable[[str], Coroutine[Any, Any, None]]
 _HEARTBEAT_SECONDS = 3.0
 _LEASE = timedelta(seconds=15)
 _RECORD_SECONDS = 10
+# Work is taken for the cause when this many processes in a row die soon after they have begun on it.
+_MOST_CRASHES = 8
+_SURVIVED_SECONDS = 30
 # DBOS leaves work of another version alone, and its default version changes with the source.
 _APPLICATION_VERSION = "1"
 
@@ -42,25 +46,28 @@ log = structlog.get_logger()
 class Queue:
     """One service's durable work."""
 
-    def __init__(self, name: str, executor: str) -> None:
-        self.name = name
+    def __init__(self, name: str, executor: str, database: Database) -> None:
+        self.name, self._database = name, database
         self.executor = executor
         """This process, as `is_alive` knows it."""
-        self._handler: asyncio.Future[Handler] = asyncio.get_running_loop().create_future()
+        self._handler: asyncio.Future[tuple[Handler, Handler]] = asyncio.get_running_loop().create_future()
         self._starting: dict[asyncio.Event, str] = {}
         self._tasks: dict[asyncio.Task[None], str] = {}
         self._stopping = False
 
         @DBOS.workflow(name=name, max_recovery_attempts=None)
         async def workflow(key: str) -> None:
-            await self._work(key)
+            await self._work(key, is_taken_over=executor not in (DBOS.workflow_id or ""))
 
         self._workflow = workflow
 
     @asynccontextmanager
-    async def handled_by(self, handler: Handler) -> AsyncIterator[None]:
-        """Work that is under way when the block ends stays pending, for a restart or another replica."""
-        self._handler.set_result(handler)
+    async def handled_by(self, handler: Handler, give_up: Handler) -> AsyncIterator[None]:
+        """Work that is under way when the block ends stays pending, for a restart or another replica.
+
+        `give_up` gets the work that keeps ending its process, and must mark it as failed.
+        """
+        self._handler.set_result((handler, give_up))
         try:
             yield
         finally:
@@ -86,7 +93,7 @@ class Queue:
     async def start(self, key: str) -> None:
         """For work whose rows are stored already."""
         try:
-            with SetWorkflowID(f"{key}:{uuid.uuid4().hex}"):
+            with SetWorkflowID(f"{key}:{self.executor}:{uuid.uuid4().hex}"):
                 async with asyncio.timeout(_RECORD_SECONDS):  # DBOS would wait for the database for ever
                     await DBOS.start_workflow_async(self._workflow, key)
         except (TimeoutError, DBAPIError) as error:
@@ -99,8 +106,8 @@ class Queue:
             if its_key == key:
                 task.cancel()
 
-    async def _work(self, key: str) -> None:
-        handler = await asyncio.shield(self._handler)
+    async def _work(self, key: str, *, is_taken_over: bool) -> None:
+        handler, give_up = await asyncio.shield(self._handler)
         for stored in [event for event, its_key in self._starting.items() if its_key == key]:
             await stored.wait()
         while earlier := [
@@ -109,7 +116,8 @@ class Queue:
             await asyncio.wait(earlier)  # a process works on a key once at a time
         if not self._stopping:
             # An empty context, so that it inherits neither the starting RPC's deadline nor DBOS's state.
-            task = asyncio.create_task(handler(key), context=contextvars.Context())
+            work = self._resume(key, handler, give_up) if is_taken_over else handler(key)
+            task = asyncio.create_task(work, context=contextvars.Context())
             self._tasks[task] = key
             await asyncio.wait([task])
             del self._tasks[task]
@@ -118,6 +126,37 @@ class Queue:
         if self._stopping:
             raise asyncio.CancelledError  # DBOS records no outcome for it
         return None
+
+    async def _resume(self, key: str, handler: Handler, give_up: Handler) -> None:
+        """The count stays only if this process dies too: a clean stop takes it back."""
+        crashes = 0
+        with suppress(CorralError):  # the handler waits for the database
+            crashes = await self._database.write(_count_crash, key)
+        try:
+            async with in_background(self._forget_crashes(key, after=_SURVIVED_SECONDS)):
+                await (give_up if crashes >= _MOST_CRASHES else handler)(key)
+        finally:
+            await self._forget_crashes(key)
+
+    async def _forget_crashes(self, key: str, after: float = 0) -> None:
+        await asyncio.sleep(after)
+        with suppress(CorralError):
+            await self._database.write(_delete_crash_count, key)
+
+
+def _count_crash(session: Session, key: str) -> int:
+    first = insert(session, CrashCountRow).values(key=key, crashes=1)
+    counted = first.on_conflict_do_update(index_elements=["key"], set_={"crashes": CrashCountRow.crashes + 1})
+    return int(session.exec(counted.returning(col(CrashCountRow.crashes))).scalar_one())
+
+
+def _delete_crash_count(session: Session, key: str) -> None:
+    session.exec(delete(CrashCountRow).where(col(CrashCountRow.key) == key))
+
+
+def kept_crashing() -> CorralError:
+    cause = f"corral went down {_MOST_CRASHES} times in a row while it worked on this, so it was given up"
+    return CorralError(Code.ABORTED, f"{cause}; see the server's log and its memory limit.")
 
 
 def _renew_lease(session: Session, executor: str, until: datetime) -> None:
@@ -214,7 +253,7 @@ async def open_queues(
         }
     )
     try:
-        queues = {name: Queue(name, executor) for name in names}
+        queues = {name: Queue(name, executor, database) for name in names}
         DBOS.listen_queues(listened_to)
         DBOS.launch()
         for name in names:

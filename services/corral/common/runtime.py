@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
+from corral.common.config.server import DEFAULT_TEAM
 from corral.common.database import Database
 from corral.common.peers import Peers
+from corral.common.trust import unknown_team
 
 if TYPE_CHECKING:  # importing DBOS is slow, and most services do without
     from corral.common.durable import Queue
@@ -33,6 +35,11 @@ class Runtime:
     @property
     def config(self) -> Config:
         return self.live_config.current
+
+    def check_team(self, team: str) -> None:
+        """Work that is under way stops when its team is removed. A command's own work needs no key."""
+        if not ((self.embedded and team == DEFAULT_TEAM) or self.config.has_team(team)):
+            raise unknown_team(team)
 
 
 @dataclass(frozen=True)

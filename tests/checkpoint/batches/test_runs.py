@@ -7,10 +7,12 @@ import pytest
 
 from corral.api.rest.batches import Definition
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.checkpoint.batches import buyer
+from corral.checkpoint.batches import buyer, runs
+from corral.cli.batches.following import run_to_its_end
 from corral.client import Client, CorralError
+from corral.common.tasks import cancel_all
 from corral.common.trust import hash_key
-from tests.fakes.ollama import fails, stops_after
+from tests.fakes.ollama import fails, hangs_after, stops_after, streams
 from tests.fixtures.book import EDIT, TRANSLATE, faithful, paragraph, text_in
 from tests.fixtures.fleet import Gate, ask, waiting
 from tests.fixtures.stack import until
@@ -268,3 +270,31 @@ async def test_pruning_keeps_what_a_batch_uses_and_an_export_brings_all_back(dat
     await book.costs(0, {})
     await client.delete_batch("book")
     assert (await client.prune_store()).deleted == 14
+
+
+async def test_thinking_in_an_answer_reaches_no_output_file(book):
+    book.ollama.reply = lambda body: streams("<think>Hm.</think>\n") + faithful(body)
+
+    assert (await book.run()).ok == 6
+    assert "think>" not in "".join(book.written.values())
+
+
+async def test_a_running_batch_fails_when_its_team_is_removed(book):
+    book.ollama.reply = lambda body: hangs_after()
+    running = asyncio.create_task(book.run())
+    await until(lambda: book.ollama.in_flight)
+
+    book.stack.reconfigure(teams={"red": {"key_sha256": [hash_key("red")]}})
+
+    await until(lambda: not book.ollama.in_flight)
+    (ended,) = await book.stack.runtime.database.read(runs.last_runs, "default")
+    assert (ended.state, "'default' is not in the config" in ended.error) == (pb.BATCH_STATE_FAILED, True)
+    await cancel_all([running])
+
+
+async def test_a_bug_outside_the_run_fails_the_batch_and_does_not_strand_it(book, monkeypatch):
+    monkeypatch.setattr(runs, "claim", lambda *_: 1 / 0)
+
+    ended = await run_to_its_end(book.stack.client, await book.load())
+
+    assert ended.state == "failed"

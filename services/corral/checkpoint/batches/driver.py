@@ -4,6 +4,7 @@ import asyncio
 import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import structlog
 from sqlmodel import Session
@@ -16,9 +17,10 @@ from corral.checkpoint.batches.jobs import Prepared, as_it_last_ran, keep_batch
 from corral.checkpoint.batches.running import Run
 from corral.checkpoint.store import Store
 from corral.checkpoint.tables import RunRow
+from corral.common.durable import kept_crashing
 from corral.common.errors import internal
 from corral.common.runtime import Runtime
-from corral.common.tasks import in_background
+from corral.common.tasks import in_background, keep_repeating
 from corral.common.trust import Caller, set_caller
 
 _REPORT_SECONDS = 0.5
@@ -86,35 +88,51 @@ class Driver:
     async def work_on(self, run_id: str) -> None:
         """The queue's handler. Every answer is stored as it comes, so starting again costs no call twice."""
         while True:
-            with suppress(CorralError):  # the database is away
+            try:
                 row = await self._database.write(runs.claim, run_id, self._queue.executor)
                 if row and (job := await self.job_of(row.batch, run_id)):
                     await self._drive(row, job)
                 return
+            except Exception as error:
+                if not (isinstance(error, CorralError) and error.code is Code.UNAVAILABLE):  # the database
+                    with suppress(CorralError):
+                        await self._database.write(runs.fail, run_id, _cause_of(error))
+                        return
             await asyncio.sleep(_RETRY_SECONDS)
+
+    async def give_up(self, run_id: str) -> None:
+        log.error("batch given up", run_id=run_id)
+        await self._database.write(runs.fail, run_id, kept_crashing().message)
 
     async def _drive(self, row: RunRow, job: Job) -> None:
         set_caller(Caller(job.team))
         report, request = pb.Batch.FromString(row.report), pb.RunBatchRequest.FromString(row.request)
         try:
-            async with in_background(self._keep_reporting(report)):
+            self._runtime.check_team(job.team)
+            reporting = keep_repeating(partial(self._report_progress, report, job.team), _REPORT_SECONDS)
+            async with in_background(reporting):
                 await Run(self._runtime, self._store, job, request, report).carry_out()
-        except CorralError as error:
-            if error.code is Code.UNAVAILABLE:
+        except Exception as error:
+            if isinstance(error, CorralError) and error.code is Code.UNAVAILABLE:
                 raise
-            report.state, report.error = pb.BATCH_STATE_FAILED, error.message
-        except Exception:
-            log.exception("batch crashed", batch=job.name)
-            report.state, report.error = pb.BATCH_STATE_FAILED, internal().message
+            report.state, report.error = pb.BATCH_STATE_FAILED, _cause_of(error)
         await self._report(report)
 
     async def _report(self, report: pb.Batch) -> bool:
         copy = pb.Batch.FromString(report.SerializeToString())  # the run goes on changing it
         return await self._database.write(runs.report, copy, self._queue.executor)
 
-    async def _keep_reporting(self, report: pb.Batch) -> None:
-        while True:
-            await asyncio.sleep(_REPORT_SECONDS)
-            with suppress(CorralError):
-                if not await self._report(report):  # another process has ended it
-                    self._queue.interrupt(report.run_id)
+    async def _report_progress(self, report: pb.Batch, team: str) -> None:
+        try:
+            self._runtime.check_team(team)
+        except CorralError as error:
+            await self._database.write(runs.fail, report.run_id, error.message)
+        if not await self._report(report):  # it has been ended, here or by another process
+            self._queue.interrupt(report.run_id)
+
+
+def _cause_of(error: Exception) -> str:
+    if isinstance(error, CorralError):
+        return error.message
+    log.error("batch crashed", exc_info=error)
+    return internal().message

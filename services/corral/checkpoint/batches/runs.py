@@ -44,6 +44,15 @@ def cancel(session: Session, batch: str, run_id: str) -> pb.Batch | None:
     return _described(session, row)
 
 
+def fail(session: Session, run_id: str, cause: str) -> None:
+    if row := session.exec(
+        select(RunRow).where(RunRow.id == run_id, col(RunRow.running)).with_for_update()
+    ).first():
+        failed = pb.Batch.FromString(row.report)
+        failed.state, failed.error = pb.BATCH_STATE_FAILED, cause
+        row.running, row.report, row.updated_at = False, failed.SerializeToString(), datetime.now(UTC)
+
+
 def last_run(session: Session, batch: str) -> pb.Batch | None:
     row = session.get(RunRow, batch)
     return _described(session, row) if row else None
