@@ -13,6 +13,7 @@ from corral.agent.recorder import POLL_SECONDS, Recorder
 from corral.agent.records import Decision, Ended, failure
 from corral.agent.run import Run
 from corral.agent.tool_calls import show_progress
+from corral.agent.unfinished import UnderWay
 from corral.api.errors import Code, CorralError
 from corral.common.durable import kept_crashing
 from corral.common.errors import conflict, internal
@@ -103,14 +104,17 @@ class Driver:
     async def _drive(self, run: Run) -> None:
         set_caller(Caller(run.team, run_id=run.id))
         show_progress.set(partial(self._recorder.watchers.notify, run.id))
-        self._recorder.driven_here.add(run.id)
+        self._recorder.driven_here[run.id] = UnderWay()
         try:
             with spans.working_on(run) as span:
                 run = await Loop(self._runtime, self._recorder, run, self._before_move).drive()
                 spans.describe_outcome(span, run)
                 log.info("run ended" if run.ended else "run needs approval", status=run.tally().status)
+        except journal.OvertakenError:
+            await self._recorder.keep_unfinished(run.id)
+            raise
         finally:
-            self._recorder.driven_here.discard(run.id)
+            self._recorder.driven_here.pop(run.id, None)
 
     def step_aside(self) -> None:
         self._leaving = True
@@ -123,7 +127,7 @@ class Driver:
         """Between two steps, a run can move to another process and lose nothing."""
         awaited_here = not run.background or run.session or run.id in self._recorder.watchers
         if self._leaving and not awaited_here:
-            self._recorder.driven_here.discard(run.id)
+            self._recorder.driven_here.pop(run.id, None)
             await asyncio.Future()
 
     async def drain(self) -> None:
@@ -137,6 +141,7 @@ class Driver:
     async def _stop_ended(self) -> None:
         if driven := list(self._recorder.driven_here):
             for run_id in await self._database.read(journal.ended_among, driven):
+                await self._recorder.keep_unfinished(run_id)
                 self._queue.interrupt(run_id)
 
     async def wake_those_not_approved_in_time(self) -> None:

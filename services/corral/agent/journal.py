@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session, col, select, update
 
-from corral.agent.records import STEP, ApprovalRequest, Compacted, Decision, Ended, Routed, Step, Task
+from corral.agent.records import STEP, ApprovalRequest, Compacted, Decision, Ended, Routed, Said, Step, Task
 from corral.agent.run import Run, Tally
 from corral.agent.tables import RunRow, SessionRow, StepRow
 from corral.api.errors import Code, CorralError
@@ -138,6 +138,19 @@ def end_unread(db: Session, run_id: str, ending: Ended) -> None:
     row.status, row.ended_at, row.wake_at = ending.status, ending.at, None
     row.tally_json = tally.model_dump_json(exclude_defaults=True)
     row.step_count += 1
+
+
+def insert_before_end(db: Session, run_id: str, index: int, said: Said) -> None:
+    """Only if the run was cancelled at this very step. Its end moves up by one."""
+    row = db.get(RunRow, run_id, with_for_update=True)
+    if row is None or row.status != "cancelled" or row.step_count != index + 1:
+        return
+    *steps, ending = steps_from(db, run_id, 0)
+    db.connection().execute(_STEPS.delete().where(_STEPS.c.run_id == run_id, _STEPS.c.position == index))
+    db.connection().execute(_ADVANCE, {"run_id": run_id, "known_steps": index + 1, "step_count": index})
+    append(
+        db, run_of(row).after(steps), [said, ending.model_copy(update={"output": said.text.strip()})], None
+    )
 
 
 def _columns_after(run: Run) -> dict[str, Any]:

@@ -14,18 +14,20 @@ from corral.agent.moves import CallTools, Move, Prepare, Store, next_move
 from corral.agent.preparing import escalated, prepare
 from corral.agent.prompting import AskModel, Compact, Escalate
 from corral.agent.recorder import Recorder
-from corral.agent.records import Ended, Intent, Said, Step, failure
+from corral.agent.records import Ended, Intent, Said, Step, attempts_in, failure
 from corral.agent.run import Run
 from corral.agent.sessions import wait_for_turn
 from corral.agent.tool_calls import call_tools
 from corral.agent.turn.loop import take_turn
 from corral.api.errors import Code, CorralError
 from corral.common import errors
+from corral.common.attempts import placement_of
 from corral.common.runtime import Runtime
 
 _OUTAGES = (Code.UNAVAILABLE, Code.RESOURCE_EXHAUSTED)
 _FOREGROUND_RETRIES = 1
 _LONGEST_PAUSE_SECONDS = 5
+_MOST_ATTEMPTS = 20  # a run may wait out an outage for hours
 
 log = structlog.get_logger()
 
@@ -42,6 +44,7 @@ class Loop:
         self._earlier: Sequence[Run] = ()
         self._overflowed = False
         self._display = Display(run.id, recorder.watchers.tell)
+        self._under_way = recorder.driven_here[run.id]
 
     async def drive(self) -> Run:
         """Raises OvertakenError when the run is no longer this process's."""
@@ -50,7 +53,7 @@ class Loop:
             async with time_limit:
                 return await self._loop()
         except CorralError as error:
-            ending = failure(error.code, error.message)
+            ending = failure(error.code, error.message, self._under_way.failed_attempts)
         except journal.OvertakenError:
             raise
         except Exception:
@@ -66,6 +69,8 @@ class Loop:
             try:
                 await self._make(await self._next_move())
             except CorralError as error:
+                self._under_way.failed_attempts += attempts_in(placement_of(error))
+                del self._under_way.failed_attempts[:-_MOST_ATTEMPTS]
                 if error.reason == "context_overflow" and not self._overflowed:
                     self._overflowed = True
                 else:
@@ -85,7 +90,9 @@ class Loop:
                 await self._store([await prepare(run.task, peers, self._runtime.config)])
             case AskModel():
                 await take_turn(
-                    RunConversation(run, move, self._next_move, self._store, peers, self._display)
+                    RunConversation(
+                        run, move, self._next_move, self._store, peers, self._display, self._under_way
+                    )
                 )
             case Escalate():
                 await self._store([await self._handed_over(move.ending)])

@@ -4,17 +4,19 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from corral.agent.history.sizes import size_of_prompt
 from corral.agent.prompting import AskModel, Compact
-from corral.agent.records import Said, Step
+from corral.agent.records import Said, Step, attempts_in, origin_of
 from corral.agent.run import Run
 from corral.agent.turn.loop import paid_for
 from corral.agent.turn.showing import visible_text
 from corral.agent.turn.state import Ask, Turn
+from corral.agent.unfinished import UnderWay, UnfinishedReply
 from corral.api.chat import ModelResponse
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import checkpoint_pb2, common_pb2
 from corral.common.completions import complete_request, response_in
 from corral.common.peers import Peers, streaming
+from corral.common.thinking import ThinkingStream
 
 
 class Display:
@@ -25,15 +27,20 @@ class Display:
         self._tell = tell
         self._pieces: list[str] = []
         self._thought = False
+        self._stream = ThinkingStream()
 
-    def pass_on(self, event: checkpoint_pb2.CompleteResponse, visible: Callable[[str], str] | None) -> None:
+    def pass_on(self, event: checkpoint_pb2.CompleteResponse, visible: Callable[[str], str] | None) -> str:
+        """Returns the text that it has shown."""
         if event.HasField("placement"):
             self._tell(pb.RunEvent(run_id=self._run_id, placement=event.placement))
-        if visible and event.delta.thinking:
+        if not (visible and event.HasField("delta")):
+            return ""
+        thinking, text = self._stream.feed(event.delta.content)
+        if thinking := event.delta.thinking + thinking:
             self._thought = True
-            self._tell(pb.RunEvent(run_id=self._run_id, thinking=event.delta.thinking))
-        if visible and event.delta.content:
-            self._show(visible(event.delta.content))
+            self._tell(pb.RunEvent(run_id=self._run_id, thinking=thinking))
+        self._show(shown := visible(text) if text else "")
+        return shown
 
     def settle_on(self, text: str) -> None:
         """Shows what was held back; or, if what was shown is not how `text` begins, starts again."""
@@ -46,6 +53,7 @@ class Display:
         self._pieces, self._thought = [], False
 
     def reset(self) -> None:
+        self._stream = ThinkingStream()
         if self._pieces or self._thought:
             self._pieces, self._thought = [], False
             self._tell(pb.RunEvent(run_id=self._run_id, reset=True))
@@ -67,14 +75,16 @@ class RunConversation:
         store: Callable[[Sequence[Step]], Awaitable[Run]],
         peers: Peers,
         display: Display,
+        under_way: UnderWay,
     ) -> None:
         self._run, self._next_move, self._store = run, next_move, store
-        self._peers, self._display = peers, display
+        self._peers, self._display, self._under_way = peers, display, under_way
         self._first: AskModel | None = first
         self._origin: dict[str, object] = {}
 
     async def next_step(self) -> tuple[Turn, Ask | Said] | None:
         move, self._first, self._origin = self._first or await self._next_move(), None, {}
+        self._under_way.reply = UnfinishedReply(len(self._run.steps))
         return (move.turn, move.step) if isinstance(move, AskModel) else None
 
     async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:
@@ -88,14 +98,18 @@ class RunConversation:
         request.stream = True
         if visible := visible_text(turn, ask):
             self._display.reset()
+        reply, size = self._under_way.reply, size_of_prompt(ask.chat)
         try:
             async with streaming(self._peers.checkpoint.Complete(request)) as events:
                 async for event in events:
-                    self._display.pass_on(event, visible)
+                    reply.take_in(event, size)
+                    reply.shown.append(self._display.pass_on(event, visible))
         except CorralError:
             self._display.reset()
+            self._under_way.reply = UnfinishedReply(reply.index)
             raise
         self._origin = self._origin or _origin_of(event.answer)
+        self._under_way.failed_attempts += attempts_in(event.answer.placement)
         return response_in(event.answer)
 
     async def record(self, said: Said) -> None:
@@ -103,7 +117,9 @@ class RunConversation:
             self._display.settle_on("" if said.correction else said.text)
         index = len(self._run.steps)
         calls = [call.model_copy(update={"id": f"call_{index}_{n}"}) for n, call in enumerate(said.calls)]
-        self._run = await self._store([said.model_copy(update=self._origin | {"calls": tuple(calls)})])
+        made = {"calls": tuple(calls), "failed_attempts": tuple(self._under_way.failed_attempts)}
+        self._run = await self._store([said.model_copy(update=self._origin | made)])
+        self._under_way.failed_attempts.clear()
 
 
 async def summarise(move: Compact, peers: Peers) -> list[Step]:
@@ -120,4 +136,4 @@ async def summarise(move: Compact, peers: Peers) -> list[Step]:
 
 
 def _origin_of(answer: checkpoint_pb2.Answer) -> dict[str, object]:
-    return {"host": answer.placement.host, "host_reason": answer.placement.reason, "reused": answer.reused}
+    return origin_of(answer.placement) | {"reused": answer.reused}

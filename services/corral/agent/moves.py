@@ -8,7 +8,7 @@ from itertools import takewhile
 from corral.agent.approvals import Approval, approval_for, decision_on
 from corral.agent.limits import over_limit
 from corral.agent.prompting import AskModel, Compact, Escalate, next_prompt
-from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Tool
+from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Said, Step, Tool
 from corral.agent.run import Run
 from corral.common.config.agent import AgentConfig
 
@@ -114,6 +114,14 @@ def _interrupted(call: Call) -> Result:
     return _not_run(call, text, outcome_unknown=True, warnings=(text,))
 
 
-def cut_short(run: Run, ending: Ended) -> list[Result | Ended]:
-    """The ending, after a result for each call that may have changed something. Later runs read those."""
-    return [*(_interrupted(call) for call in _sent(run) if not run.tools[call.name].read_only), ending]
+def _abandoned(call: Call) -> Result:
+    return _not_run(call, f"The run was stopped before {call.name} gave its result.")
+
+
+def cut_short(run: Run, ending: Ended, unfinished: Said | None = None) -> list[Step]:
+    """The ending, after what was under way: a reply, or a result for each call. Later runs read those."""
+    if unfinished:
+        output = unfinished.text.strip() if ending.status == "cancelled" else ""
+        return [unfinished, ending.model_copy(update={"output": output})]
+    results = [(_abandoned if run.tools[call.name].read_only else _interrupted)(call) for call in _sent(run)]
+    return [*results, ending]

@@ -8,8 +8,9 @@ import structlog
 
 from corral.agent import journal, metrics
 from corral.agent.moves import cut_short
-from corral.agent.records import Ended, Step
+from corral.agent.records import Ended, Said, Step
 from corral.agent.run import Run
+from corral.agent.unfinished import UnderWay
 from corral.agent.views import step_view
 from corral.agent.watchers import Watchers
 from corral.api.errors import Code, CorralError
@@ -27,7 +28,7 @@ class Recorder:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.watchers = Watchers()
-        self.driven_here: set[str] = set()
+        self.driven_here: dict[str, UnderWay] = {}
         """The runs whose every event reaches `watchers`. For others, only the database knows."""
         self._stalled: dict[str, CorralError] = {}
 
@@ -68,11 +69,20 @@ class Recorder:
         """Takes the run's next index, so whoever works on it loses their next insert."""
         while not (run := await self.load(run_id, team)).ended:
             try:
-                return await self.append(run, cut_short(run, ending), owner)
+                return await self.append(run, cut_short(run, ending, self._unfinished(run)), owner)
             except journal.OvertakenError:
                 if owner:
                     raise
         return run
+
+    def _unfinished(self, run: Run) -> Said | None:
+        under_way = self.driven_here.get(run.id)
+        return under_way.reply.as_step() if under_way and under_way.reply.index == len(run.steps) else None
+
+    async def keep_unfinished(self, run_id: str) -> None:
+        """For a run that another process has ended, which could not know of the reply."""
+        if (under_way := self.driven_here.get(run_id)) and (said := under_way.reply.as_step()):
+            await self._database.write(journal.insert_before_end, run_id, under_way.reply.index, said)
 
     async def follow(
         self, run: Run, first: int, live: asyncio.Queue[pb.RunEvent]

@@ -3,10 +3,13 @@
 This is a stored format: add fields with defaults, and rename none.
 """
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from corral.api.v1.common_pb2 import Placement
 
 Position = tuple[int, int]
 """Where something stands in a session: its run's turn, then its step's index."""
@@ -78,9 +81,16 @@ class Usage(Value):
     host_seconds: float = 0
 
 
+class FailedAttempt(Value):
+    host: str
+    kind: str
+    error: str
+
+
 class Failure(Value):
     code: str
     message: str
+    failed_attempts: tuple[FailedAttempt, ...] = ()
 
 
 class Record(Value):
@@ -117,6 +127,7 @@ class Said(Record):
     """The kind of correction, as one word."""
     host: str = ""
     host_reason: str = ""
+    failed_attempts: tuple[FailedAttempt, ...] = ()
     usage: Usage = Usage()
     reused: bool = False
     confidence: float = 0
@@ -197,8 +208,21 @@ class Ended(Record):
     error: Failure | None = None
 
 
-def failure(code: str, message: str) -> Ended:
-    return Ended(status="failed", error=Failure(code=code, message=message))
+def failure(code: str, message: str, attempts: Sequence[FailedAttempt] = ()) -> Ended:
+    return Ended(status="failed", error=Failure(code=code, message=message, failed_attempts=tuple(attempts)))
+
+
+def attempts_in(placement: Placement) -> tuple[FailedAttempt, ...]:
+    return tuple(FailedAttempt.model_validate(a, from_attributes=True) for a in placement.failed_attempts)
+
+
+def origin_of(placement: Placement) -> dict[str, Any]:
+    """The fields of a `Said` that say where it came from."""
+    return {
+        "host": placement.host,
+        "host_reason": placement.reason,
+        "failed_attempts": attempts_in(placement),
+    }
 
 
 Step = Routed | Said | ApprovalRequest | Decision | Intent | Result | Compacted | Ended

@@ -10,6 +10,7 @@ from corral.agent.records import (
     Compacted,
     Decision,
     Ended,
+    FailedAttempt,
     Failure,
     Intent,
     Result,
@@ -93,7 +94,9 @@ def _body(step: Step) -> object:
                     include={"purpose", "text", "raw", "thinking", "salvaged", "correction", "reused"}
                 ),
                 calls=map(_call, step.calls),
-                placement=common_pb2.Placement(host=step.host, reason=step.host_reason)
+                placement=common_pb2.Placement(
+                    host=step.host, reason=step.host_reason, failed_attempts=_attempts(step.failed_attempts)
+                )
                 if step.host
                 else None,
                 usage=_usage(step.usage),
@@ -134,7 +137,15 @@ def _usage(usage: Usage) -> common_pb2.Usage:
 
 
 def _failure(failure: Failure | None) -> pb.Failure | None:
-    return pb.Failure(code=failure.code, message=failure.message) if failure else None
+    if failure is None:
+        return None
+    return pb.Failure(
+        code=failure.code, message=failure.message, failed_attempts=_attempts(failure.failed_attempts)
+    )
+
+
+def _attempts(attempts: Sequence[FailedAttempt]) -> list[common_pb2.FailedAttempt]:
+    return [common_pb2.FailedAttempt(**each.model_dump()) for each in attempts]
 
 
 def status_view(status: str) -> pb.RunStatus.ValueType:

@@ -24,6 +24,9 @@ def describe(step: Step, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
         route = step.route.route
         category = f", category {route.category}" if route.category else ""
         yield "route", f"{route.model}{category} ({route.reason})"
+    tried = step.model.placement if step.model else step.end.error if step.end else None
+    for attempt in tried.failed_attempts if tried else ():
+        yield "tried", brief(f"{attempt.host} ({attempt.kind.replace('_', ' ')}): {attempt.error}")
     if step.model:
         yield from _about_reply(step.model, verbose)
     if step.tool_call:

@@ -18,6 +18,7 @@ class AnswerReader:
         self.last: Reply = {}
         """The last good line."""
         self.is_done = False
+        self.line_count = 0
 
     def read(self, lines: bytes) -> tuple[bytes, Fault | None]:
         """The lines to pass on, and the host's error that ended them. It raises for a malformed line."""
@@ -37,6 +38,7 @@ class AnswerReader:
         if self.is_done:
             raise Fault(Kind.MALFORMED, "its answer goes on after its end")
         self.last, self.is_done = reply, reply.get("done", self._path.startswith("/api/embed"))
+        self.line_count += 1
         if self._merging:
             self._replies.append(reply)
             if len(self._replies) >= _MERGE_AT:  # a parsed line is many times the size of its token

@@ -139,7 +139,8 @@ class Relay:
             raise
         finally:
             self._slots.release(grant, outcome)
-            self._ledger.note(call.ticket.want.team, call.pin.name, reader.last, time.monotonic() - began)
+            seconds = time.monotonic() - began
+            self._ledger.note(call.ticket.want.team, call.pin.name, reader.last, seconds, reader.line_count)
             spans.end(span, reader.last, error_type)
         if grant.cold:
             self._fleet.poll(host)

@@ -34,10 +34,10 @@ class Ledger:
         self._unwritten: defaultdict[_Key, list[float]] = defaultdict(lambda: [0] * len(_COUNTS))
         self._flushing = asyncio.Lock()
 
-    def note(self, team: str, model: str, last: Reply, seconds: float) -> None:
-        """`last` is the last good line that the host sent."""
+    def note(self, team: str, model: str, last: Reply, seconds: float, lines: int = 0) -> None:
+        """`last` is the last good line that the host sent. A stopped answer counts a token for each line."""
         finished = bool(last and last.get("done", True))
-        read, written = last.get("prompt_eval_count", 0), last.get("eval_count", 0)
+        read, written = last.get("prompt_eval_count", 0), last.get("eval_count", 0 if finished else lines)
         self._add((team, datetime.now(UTC).date(), model), [int(finished), read, written, seconds])
         HOST_SECONDS.labels(team, model).inc(seconds)
         if finished:

@@ -21,7 +21,9 @@ def fit(
     `overflowed` says that a host has just refused the last view as too long.
     """
     run = session[-1]
-    rounds = [each for other in session if other is run or _was_answered(other) for each in rounds_of(other)]
+    rounds = [
+        each for other in session if other is run or _stays_in_session(other) for each in rounds_of(other)
+    ]
     memories = [step.memory for other in session for step in other.all(Compacted)]
     memory = memories[-1] if memories else Memory()
     view = view_of(rounds, memory)
@@ -45,9 +47,10 @@ def fit(
     return None if overflowed else bare
 
 
-def _was_answered(run: Run) -> bool:
-    """An input that came to nothing, such as one too long for the window, would only be in the way."""
-    return any(not said.correction for said in run.turns)
+def _stays_in_session(run: Run) -> bool:
+    """An input that failed, such as one too long for the window, would only be in the way."""
+    was_stopped = run.ended is not None and run.ended.status == "cancelled"
+    return was_stopped or any(not said.correction for said in run.turns)
 
 
 def _replies_of(model: ModelTraits, session: Sequence[Run]) -> list[Said]:

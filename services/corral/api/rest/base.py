@@ -46,11 +46,22 @@ class Request(BaseModel):
         return schema
 
 
+class FailedAttempt(Reply):
+    """One try of a host that gave no answer."""
+
+    host: str
+    kind: str
+    """One word, such as `unreachable`, `busy` or `request`."""
+    error: str
+
+
 class Placement(Reply):
     """Which host served a call, and why that one."""
 
     host: str
     reason: str
+    failed_attempts: list[FailedAttempt] = []
+    """The tries of this call that failed, in order."""
 
 
 class Usage(Reply):

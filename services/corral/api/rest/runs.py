@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from corral.api.rest.base import Placement, Reply, Request, Usage, examples
+from corral.api.rest.base import FailedAttempt, Placement, Reply, Request, Usage, examples
 
 
 class RunRequest(Request):
@@ -77,6 +77,8 @@ class Failure(Reply):
     code: str
     """A gRPC status code in lower case, such as `not_found`."""
     message: str
+    failed_attempts: list[FailedAttempt] = []
+    """The hosts that were tried in vain since the run's last reply."""
 
 
 class ToolCall(Reply):
