@@ -1,8 +1,8 @@
 """The fake Ollama's HTTP endpoints."""
 
 import asyncio
-import json
 import inspect
+import json
 import time
 
 from aiohttp import web

@@ -17,14 +17,14 @@ from corral.agent.turn.stated import (
     may_be_stated,
     without_made_up_folders,
 )
-from corral.agent.turn.values import mentions
+from corral.agent.turn.values import mentions, names_in
 
 Choices = dict[str, list[Any]]
 
 
 def fill(job: Job, tool: Tool, *, writes: bool, chained: bool = False, note: str = "") -> Call | str:
     """The call, or what is missing for one. `chained` binds its first text to what results have named."""
-    choices = _choices(job, tool, chained)
+    choices = _choices(job, tool, chained, writes)
     required = tool.parameters.get("required", ())
     properties = {
         name: each
@@ -52,10 +52,14 @@ def fill(job: Job, tool: Tool, *, writes: bool, chained: bool = False, note: str
     return f"its arguments were wrong: {note}"
 
 
-def _choices(job: Job, tool: Tool, chained: bool) -> Choices:
+def _choices(job: Job, tool: Tool, chained: bool, writes: bool) -> Choices:
     if not job.turn.uses("grounding"):
         return {}
     choices = {name: candidates(job, tool, name) for name in identifiers_of(tool)}
+    if not writes:  # with no code at hand, a look-up may try a name: its error often lists the codes
+        choices = {
+            name: each or untried(job, tool, name, names_in(job.request)) for name, each in choices.items()
+        }
     name = first_text(tool)
     takes_a_query = any(is_composition(call.arguments.get(name)) for call, _ in job.calls_of(tool))
     if chained and name and not (choices or takes_a_query):

@@ -22,7 +22,7 @@ from corral.agent.turn.guided.job import Job
 from corral.agent.turn.result_text import best_match, fields_in, is_json
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import leaves
-from corral.agent.turn.values import codes_in, mentions, names_in
+from corral.agent.turn.values import codes_in, mentions, names_in, numbers_in
 from corral.common.ranking import terms
 
 _MOST_TOOLS = 4
@@ -42,6 +42,7 @@ def look_up(job: Job, goal: Tool | None) -> Said:
         if (tool := goal if goal and not tried else next_reader(job, tried)) is None:
             break
         tried.append(tool)
+        goal = tried[0]
         if not (read(job, tool) or probe(job)):
             continue
         _follow_leads(job, goal)
@@ -72,9 +73,16 @@ def next_reader(job: Job, tried: list[Tool]) -> Tool | None:
         tool
         for tool in possible_readers(job)
         if is_callable(job, tool)
+        and _has_its_amounts(job, tool)
         and (tool not in tried or (tried.count(tool) == 1 and _is_outdated(job, tool)))
     ]
     return choose_reader(job, options, _SURVEY if _has_guessed(job) else "")
+
+
+def _has_its_amounts(job: Job, tool: Tool) -> bool:
+    properties = tool.parameters.get("properties", {})
+    kinds = [properties.get(name, {}).get("type") for name in tool.parameters.get("required", ())]
+    return not ("number" in kinds or "integer" in kinds) or bool(numbers_in(job.sources))
 
 
 def _has_guessed(job: Job) -> bool:

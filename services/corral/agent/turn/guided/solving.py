@@ -22,6 +22,7 @@ from corral.agent.turn.values import codes_in
 _SURE_OF_INTENT = 0.8
 _SURE_OF_PLAN = 0.6
 _SURE_OF_WRITER = 0.33
+_SURE_OF_SECOND_OPINION = 0.7
 _A_GUESS = 0.25
 _SURE_OF_SCOPE = 0.7
 _SURE_OF_OWN_ANSWER = 0.4
@@ -51,12 +52,12 @@ def _plan_change(job: Job) -> list[Tool]:
     """A guess, or a plan with no tool that writes, gets a second opinion among the tools that may."""
     steps, confidence = plan(job, job.tools)
     writers = [tool for tool in steps if not only_reads(job, tool)]
-    if not steps or (writers and confidence >= _SURE_OF_WRITER ** len(steps)):
+    if writers and confidence >= _SURE_OF_WRITER ** len(steps):
         return steps
     second, confidence = choose_among(job, shortlisted(job, possible_writers(job))[::-1])
     if writers:
         return steps if second in writers else []
-    return [second] if second and confidence >= _SURE_OF_PLAN else steps
+    return [second] if second and confidence >= _SURE_OF_SECOND_OPINION else steps
 
 
 def _needs_no_tool(job: Job, steps: list[Tool], confidence: float) -> bool:
