@@ -42,7 +42,9 @@ ORDERS = (
 RESULTS = {
     "find_order": '{"order_id": "A-1042"}',
     "get_order": '{"state": "shipped", "driver_id": "D-38"}',
-    "get_driver": '{"phone": "555-0143"}',
+    "get_driver": lambda driver_id: (
+        '{"phone": "555-0143"}' if driver_id == "D-38" else f"Error: no {driver_id}"
+    ),
     "cancel_order": '{"ok": true}',
     "transfer": '{"ok": true}',
 }
@@ -64,7 +66,13 @@ def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
     fields = {"config": AgentConfig(), "rounds": (), "tools": tools, "offered": tools} | dict(turn)
     fields["rounds"] += (Asked((9, 0), request),)
     turn, asks = Turn(model=model, system="", **fields), []
-    replies = {"scope": "app", "tool_kind": "POST", "outcome": "success", "answer": "Done."} | replies
+    replies = {
+        "scope": "app",
+        "choice": "none",
+        "tool_kind": "POST",
+        "outcome": "success",
+        "answer": "Done.",
+    } | replies
     for _ in range(120):
         step = Guidance().next_step(turn)
         if not isinstance(step, Said):
@@ -194,11 +202,12 @@ def test_a_chain_is_followed_with_no_invented_identifier():
         "What is the phone of the driver of Nadia Ferrow's order?",
         intent="information",
         plan="get_driver",
-        arguments=[{"driver_id": "D-1"}, {"customer": "Nadia Ferrow"}],
+        arguments={"customer": "Nadia Ferrow"},
         answer="It is 555-0143.",
     )
 
     assert played.calls == [
+        ("get_driver", {"driver_id": "Nadia Ferrow"}),
         ("find_order", {"customer": "Nadia Ferrow"}),
         ("get_order", {"order_id": "A-1042"}),
         ("get_driver", {"driver_id": "D-38"}),
@@ -207,13 +216,8 @@ def test_a_chain_is_followed_with_no_invented_identifier():
 
 
 def test_a_failed_look_up_leaves_the_prompt():
-    results = RESULTS | {
-        "get_driver": lambda driver_id: RESULTS["get_driver"] if driver_id == "D-38" else "Error: no A-1042"
-    }
-
     played = play(
         "Phone of the driver of A-1042?",
-        results=results,
         intent="information",
         plan="get_driver",
         look_up="get_order",
@@ -265,6 +269,35 @@ def test_a_failed_change_says_so_and_is_followed_by_no_other_or_by_its_errors_co
     assert played.calls == [("cancel_order", {"order_id": "A-1042"})]
     assert played.ending.warnings == (played.ending.text,)
     assert played.ending.text.startswith(f"I could not do that. cancel_order said: {error}")
+
+
+def test_a_failed_change_is_not_tried_on_another_record():
+    played = play(
+        "Send 20 to B-7, not to B-8.",
+        results=RESULTS | {"transfer": "Error: frozen"},
+        intent="action",
+        plan="transfer",
+        arguments=[{"amount": 20, "account_id": "B-7"}, {"amount": 20, "account_id": "B-8"}],
+    )
+
+    assert [each["account_id"] for name, each in played.calls if name == "transfer"] == ["B-7"]
+
+
+@pytest.mark.parametrize(("about", "cancelled"), [("ferns", ["7"]), ("yachts", [])])
+def test_a_listed_record_is_changed_only_if_it_has_to_do_with_the_request(about, cancelled):
+    tools = (tool("list_orders", "List the orders."), ORDERS[3])
+    results = RESULTS | {"list_orders": '[{"id": "7", "item": "ferns"}, {"id": "8", "item": "soil"}]'}
+
+    played = play(f"Cancel the order of {about}.", tools, results, intent="action", plan="cancel_order")
+
+    assert [each["order_id"] for name, each in played.calls if name == "cancel_order"] == cancelled
+    assert bool(played.ending.warnings) is not bool(cancelled)
+
+
+def test_a_bare_number_is_not_taken_for_an_identifier_without_the_model():
+    played = play("Cancel my order, I have waited 3 days.", ORDERS[3:4], intent="action", plan="cancel_order")
+
+    assert (played.calls, len(played.asked("arguments"))) == ([], 1)
 
 
 @pytest.mark.parametrize("named", ["none", "print_order"])

@@ -14,6 +14,7 @@ from scripts.bench.agent.public.running import by_corral, by_peer, evaluate_publ
 from scripts.bench.agent.settings import GRANITE, WITH_TOOLS, config_for
 from scripts.bench.agent.suites import DOMAINS, HELD_OUT
 
+TECHNIQUES = ["gate", "grounding", "take_back", "chaining"]
 ROUTER = "router"
 PUBLIC = (*public.DEVELOPMENT, *public.HELD_OUT)
 SUITES = (*PUBLIC, *DOMAINS, *bfcl.SAMPLES, ROUTER)
@@ -64,8 +65,8 @@ CONTENDERS = {
     "pydantic-ai": Contender(WITH_TOOLS, (*public.HELD_OUT, HELD_OUT), pydantic_ai),
     "bare": Contender(WITH_TOOLS, ("bfcl",), bare_loop),
     "corral-100-tools": Contender(WITH_TOOLS, (HELD_OUT,), crowded=True),
+    **{f"without-{name}": Contender(WITH_TOOLS, (HELD_OUT,), without=[name]) for name in TECHNIQUES},
     "granite-corral": Contender(GRANITE, (*public.HELD_OUT, "bfcl")),
-    "granite-unguided": Contender(GRANITE, tuple(public.HELD_OUT), guidance="none"),
     "granite-guided": Contender(GRANITE, tuple(public.HELD_OUT), guidance="full"),
     "granite-pydantic-ai": Contender(GRANITE, tuple(public.HELD_OUT), pydantic_ai),
     "granite-bare": Contender(GRANITE, ("bfcl",), bare_loop),

@@ -2,7 +2,7 @@
 
 from corral.common.config import Config
 
-PLAIN, WITH_TOOLS, GRANITE = "smollm2:1.7b", "smollm2-tools:1.7b", "granite3.3:2b"
+WITH_TOOLS, GRANITE = "smollm2-tools:1.7b", "granite3.3:2b"
 NUM_CTX = 4096
 LONGEST_REPLY = 256
 OPTIONS = {"temperature": 0, "num_predict": LONGEST_REPLY}

@@ -92,7 +92,7 @@ class _Conversation:
             return
         metrics.count_reply(said)
         if said.correction:
-            self._turn = replace(self._turn, rejected=(*self._turn.rejected, said))
+            self._turn = replace(self._turn, rejected=(*self._turn.rejected, said), asides=())
         self._said = said
 
     async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:

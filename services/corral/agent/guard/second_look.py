@@ -17,32 +17,38 @@ from corral.agent.turn.stated import is_composition, is_stated, leaves
 from corral.agent.turn.values import mentions, numbers_in
 from corral.common.ranking import terms
 
-_SURE = 0.9
+# A value may be derived, as a city's latitude is, so a call stays unless the model itself draws back.
+_STANDS_BY_THE_TOOL, _SURE_OF_NONE = 0.55, 0.7
 _MOST_COMPLETED = 8
 _SIMPLE_KEYWORDS = ("type", "enum")
 
 
-def made_up_argument(job: Job, calls: tuple[Call, ...]) -> str:
-    """One that is required and that no message gives, unless the model stands by the tool when asked."""
-    sources = "\n".join([job.sources, *(result.text for _, result in job.turn.shown)])
-    unstated = [_unstated(call, _tool_of(job, call), sources) for call in calls]
-    if not all(unstated):
-        return ""
+def does_not_fit(job: Job, calls: tuple[Call, ...]) -> bool:
+    """Asked if no message gives a required argument, or if the calls came only after an unusable reply."""
+    if job.turn.shown:  # a later call follows from results, which the question does not show
+        return False
+    was_pressed = any(said.fault in ("empty", "unknown_tool") for said in job.turn.rejected)
+    if not (was_pressed or all(_has_unstated(call, _tool_of(job, call), job.sources) for call in calls)):
+        return False
     tools, confidence = plan(job, job.tools)
-    return "" if confidence >= _SURE and _tool_of(job, calls[0]) in tools else unstated[0]
+    if not tools:
+        return was_pressed or confidence >= _SURE_OF_NONE
+    return confidence < _STANDS_BY_THE_TOOL / len(job.tools)
 
 
 def _tool_of(job: Job, call: Call) -> Tool:
     return next(tool for tool in job.turn.tools if tool.name == call.name)
 
 
-def _unstated(call: Call, tool: Tool, sources: str) -> str:
+def _has_unstated(call: Call, tool: Tool, sources: str) -> bool:
     for name in tool.parameters.get("required", ()):
         value, schema = call.arguments.get(name), _properties(tool).get(name, {})
-        is_free = "enum" in schema or is_composition(value) or not list(leaves(value))
-        if not (is_free or is_stated(value, sources)):
-            return str(name)
-    return ""
+        is_listed = "enum" in schema or (
+            isinstance(value, int) and mentions(str(schema.get("description")), value)
+        )
+        if list(leaves(value)) and not (is_listed or is_composition(value) or is_stated(value, sources)):
+            return True
+    return False
 
 
 def _properties(tool: Tool) -> dict[str, dict[str, Any]]:

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from corral.agent.guard.second_look import completed, made_up_argument
+from corral.agent.guard.second_look import completed, does_not_fit
 from corral.agent.records import Said
 from corral.agent.turn.guided.job import Job, NextStep
 from corral.agent.turn.loop import unguided_strategy_for
 from corral.agent.turn.state import Ask, Turn
-from corral.api.chat import Chat, Message
+from corral.api.chat import Chat
 
 DRAFT = "draft"
 
@@ -19,15 +19,15 @@ class GuardStrategy:
         self._otherwise = unguided_strategy_for(turn.model)
 
     def next_step(self, turn: Turn) -> Ask | Said:
-        if turn.rejected or turn.must_call or not turn.model.guided:
+        if turn.must_call or not turn.model.guided:
             return self._ask(turn)
         job = Job(turn)
         try:
             draft = job.ask(replace(self._ask(turn), purpose=DRAFT)).model_copy(update={"purpose": "turn"})
             if draft.correction or not draft.calls:
                 return draft
-            if name := made_up_argument(job, draft.calls):
-                return self._ask_without_tools(turn, name)
+            if does_not_fit(job, draft.calls):
+                return self._ask_without_tools(turn)
             return draft.model_copy(update={"calls": completed(job, draft.calls)})
         except NextStep as unasked:
             return unasked.step
@@ -37,10 +37,8 @@ class GuardStrategy:
             return Ask(self.chat, "anything")
         return self._with_their_settings(self._otherwise.next_step(turn))
 
-    def _ask_without_tools(self, turn: Turn, missing: str) -> Ask:
-        ask = self._with_their_settings(self._otherwise.next_step(replace(turn, offered=())))
-        note = f"No tool was called, since `{missing}` is not known. Answer briefly, or ask for it."
-        return replace(ask, chat=replace(ask.chat, messages=(*ask.chat.messages, Message.of("user", note))))
+    def _ask_without_tools(self, turn: Turn) -> Ask:
+        return self._with_their_settings(self._otherwise.next_step(replace(turn, offered=(), rejected=())))
 
     def _with_their_settings(self, ask: Ask) -> Ask:
         ours, theirs = ask.chat, self.chat

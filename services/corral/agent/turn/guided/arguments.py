@@ -56,10 +56,13 @@ def _choices(job: Job, tool: Tool, chained: bool, writes: bool) -> Choices:
     if not job.turn.uses("grounding"):
         return {}
     choices = {name: candidates(job, tool, name) for name in identifiers_of(tool)}
-    if not writes:  # with no code at hand, a look-up may try a name: its error often lists the codes
-        choices = {
-            name: each or untried(job, tool, name, names_in(job.request)) for name, each in choices.items()
-        }
+    for name, values in choices.items():
+        if not writes:  # with no code at hand, a look-up may try a name: its error often lists the codes
+            choices[name] = values or untried(job, tool, name, names_in(job.request))
+        elif job.calls_of(tool):
+            choices[name] = [job.calls_of(tool)[0][0].arguments[name]]
+        elif not job.found and all(str(value).isdigit() for value in values):
+            choices[name] = []  # a bare number of the request may as well be an amount
     name = first_text(tool)
     takes_a_query = any(is_composition(call.arguments.get(name)) for call, _ in job.calls_of(tool))
     if chained and name and not (choices or takes_a_query):

@@ -6,9 +6,10 @@ from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.arguments import fill
 from corral.agent.turn.guided.choosing import choose_among, only_reads, possible_writers, shortlisted
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
-from corral.agent.turn.guided.identifiers import is_callable
+from corral.agent.turn.guided.identifiers import identifiers_of, is_callable
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.looking_up import next_reader, read
+from corral.agent.turn.guided.targets import is_off_target
 from corral.agent.turn.result_text import is_json
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import is_stated
@@ -63,7 +64,10 @@ def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | s
     while not is_callable(job, tool) and look_around(_MOST_READS):
         pass
     cause, failures = f"{tool.name} was not called: there were too many rounds.", 0
-    while failures < 2 and not job.must_stop:
+    tries = (
+        1 if tool.parameters.get("required", []) == identifiers_of(tool) else 2
+    )  # else nothing can be mended
+    while failures < tries and not job.must_stop:
         call = fill(job, tool, writes=True, note=note)
         if isinstance(call, Call) and must_use and not is_stated(must_use, str(call.arguments)):
             return cause
@@ -72,6 +76,8 @@ def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | s
             if look_around(2):
                 continue
             break
+        if is_off_target(job, tool, call):
+            return cause if failures else f"{tool.name} was not called: nothing that I found matches."
         job.rounds += 1
         if not _has_failed(job, pair := job.call(call)):
             return pair

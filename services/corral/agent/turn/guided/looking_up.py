@@ -46,6 +46,8 @@ def look_up(job: Job, goal: Tool | None) -> Said:
         if not (read(job, tool) or probe(job)):
             continue
         _follow_leads(job, goal)
+        if job.made[-1][0].id in job.dead_ends and len(tried) < 3 and _takes_the_requests_code(job):
+            continue
         answer = _draft(job, goal)
         if not (doubt := _doubt(job.evidence, answer.text)):
             return answered(job, answer)
@@ -85,9 +87,20 @@ def _has_its_amounts(job: Job, tool: Tool) -> bool:
     return not ("number" in kinds or "integer" in kinds) or bool(numbers_in(job.sources))
 
 
+def _takes_the_requests_code(job: Job) -> bool:
+    """Whether a tool that has not been tried takes an identifier which the request gives."""
+    return any(
+        mentions(job.request, value)
+        for tool in possible_readers(job)
+        if not job.calls_of(tool)
+        for name in identifiers_of(tool)
+        for value in candidates(job, tool, name)
+    )
+
+
 def _has_guessed(job: Job) -> bool:
     """A model that had to make a name up needs to see what there is."""
-    if job.found or not job.made:
+    if job.found or not job.made or _takes_the_requests_code(job):
         return False
     texts = [value for value in leaves(job.made[-1][0].arguments) if isinstance(value, str)]
     return not all(mentions(job.request, text.rpartition("/")[2]) for text in texts)
@@ -218,7 +231,7 @@ def _without_a_finding(job: Job, doubt: str) -> Said:
         is_invented = evidence.unknown_numbers(answer.text) or evidence.unknown_names(answer.text)
         if not is_invented and known & set(terms(" ".join(codes_in(answer.text) + names_in(answer.text)))):
             return answered(job, answer)
-    if doubt or not job.made:
+    if doubt or job.found or not job.made:
         return falls_short(job, f"I could not find that out: {doubt or 'no tool gives it'}.")
     failed = [pair for pair in job.made if job.turn.has_failed(pair)]
     call, result = next((pair for pair in job.made if pair not in failed), job.made[0])
