@@ -66,11 +66,10 @@ def as_lines(text: str) -> str:
     return "\n".join(map(_spelt_out, _documents(text))) if is_json(text) else text.strip()
 
 
-def best_match(request: str, pairs: Sequence[Pair]) -> str:
+def best_match(request: str, pairs: Sequence[Pair], *, any_line: bool = False) -> str:
     """The one record of a listing that has the most in common with the request."""
-    lines = [
-        line for _, result in pairs for line in as_lines(result.text).splitlines() if line.startswith("- ")
-    ]
+    lines = [line for _, result in pairs for line in as_lines(result.text).splitlines()]
+    lines = [line for line in lines if line.startswith("- ")] or (lines if any_line else [])
     scores = rank(request, lines)
     if len(lines) < 2 or scores.count(best := max(scores)) > 1:
         return ""

@@ -1,12 +1,18 @@
 """One tool's arguments: identifiers are bound, and the rest is written freely and checked afterwards."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from corral.agent import salvage
 from corral.agent.records import Call, Tool
 from corral.agent.turn.answering import as_json
 from corral.agent.turn.guided import prompts
-from corral.agent.turn.guided.identifiers import candidates, identifiers_of, new_values, untried
+from corral.agent.turn.guided.identifiers import (
+    candidates,
+    first_text,
+    identifiers_of,
+    untried,
+)
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.result_text import best_match
 from corral.agent.turn.state import Pair
@@ -22,9 +28,9 @@ from corral.agent.turn.values import mentions, names_in
 Choices = dict[str, list[Any]]
 
 
-def fill(job: Job, tool: Tool, *, writes: bool, chained: bool = False, note: str = "") -> Call | str:
-    """The call, or what is missing for one. `chained` binds its first text to what results have named."""
-    choices = _choices(job, tool, chained, writes)
+def fill(job: Job, tool: Tool, *, writes: bool, among: Sequence[Any] = (), note: str = "") -> Call | str:
+    """The call, or what is missing for one. Its first text is bound to those of `among` that are new."""
+    choices = _choices(job, tool, among, writes)
     required = tool.parameters.get("required", ())
     properties = {
         name: each
@@ -36,7 +42,7 @@ def fill(job: Job, tool: Tool, *, writes: bool, chained: bool = False, note: str
     schema = {"type": "object", **tool.parameters}
     schema["properties"] = properties | {name: {"enum": values} for name, values in choices.items()}
     if any(len(values) > 1 for values in choices.values()):
-        record = best_match(job.request, job.found[-1:])
+        record = best_match(job.request, job.found[-1:], any_line=True)
         note = f"Best match: {record}" if record else note
     for _ in range(2):
         written = job.ask(prompts.arguments(job.turn, tool, schema, _facts(job, tool), note))
@@ -52,7 +58,7 @@ def fill(job: Job, tool: Tool, *, writes: bool, chained: bool = False, note: str
     return f"its arguments were wrong: {note}"
 
 
-def _choices(job: Job, tool: Tool, chained: bool, writes: bool) -> Choices:
+def _choices(job: Job, tool: Tool, among: Sequence[Any], writes: bool) -> Choices:
     if not job.turn.uses("grounding"):
         return {}
     choices = {name: candidates(job, tool, name) for name in identifiers_of(tool)}
@@ -65,15 +71,9 @@ def _choices(job: Job, tool: Tool, chained: bool, writes: bool) -> Choices:
             choices[name] = []  # a bare number of the request may as well be an amount
     name = first_text(tool)
     takes_a_query = any(is_composition(call.arguments.get(name)) for call, _ in job.calls_of(tool))
-    if chained and name and not (choices or takes_a_query):
-        choices[name] = untried(job, tool, name, new_values(job))
+    if name and not (choices or takes_a_query):
+        choices[name] = untried(job, tool, name, among)
     return {name: values for name, values in choices.items() if values}
-
-
-def first_text(tool: Tool) -> str:
-    properties = tool.parameters.get("properties", {})
-    texts = (name for name, each in properties.items() if each.get("type") == "string" and "enum" not in each)
-    return next((name for name in texts if name in tool.parameters.get("required", ())), "")
 
 
 def _facts(job: Job, tool: Tool) -> list[Pair]:

@@ -6,7 +6,7 @@ from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.arguments import fill
 from corral.agent.turn.guided.choosing import choose_among, only_reads, possible_writers, shortlisted
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
-from corral.agent.turn.guided.identifiers import identifiers_of, is_callable
+from corral.agent.turn.guided.identifiers import identifiers_of, is_callable, only_value_found
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.looking_up import next_reader, read
 from corral.agent.turn.guided.targets import is_off_target
@@ -68,7 +68,7 @@ def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | s
         1 if tool.parameters.get("required", []) == identifiers_of(tool) else 2
     )  # else nothing can be mended
     while failures < tries and not job.must_stop:
-        call = fill(job, tool, writes=True, note=note)
+        call = fill(job, tool, writes=True, among=only_value_found(job, tool) if failures else (), note=note)
         if isinstance(call, Call) and must_use and not is_stated(must_use, str(call.arguments)):
             return cause
         if isinstance(call, str) or any(made.arguments == call.arguments for made, _ in job.calls_of(tool)):

@@ -57,13 +57,31 @@ def _remembered(job: Job) -> list[Any]:
 
 def values_under(job: Job, name: str) -> list[Any]:
     """What the results have under a key like this name, the newest first."""
-    wanted = set(terms(name))
+    if not (wanted := set(terms(name))):
+        return []
     fields = [(set(terms(key)), v) for _, r in reversed(job.found) for key, v in fields_in(r.text)]
     fields = [(key, value) for key, value in fields if not isinstance(value, bool)]
     same = [value for key, value in fields if key == wanted]
-    akin = [v for key, v in fields if (key & wanted) - _SUFFIXES and " " not in str(v)]
-    bare = [value for key, value in fields if key and (key <= wanted or wanted <= key) and key & _SUFFIXES]
+    bare = [v for key, v in fields if (key <= wanted or wanted <= key) and (key or wanted) & _SUFFIXES]
+    stems = wanted - _SUFFIXES - {"name"}
+    akin = [
+        v for key, v in fields if any(_begins_alike(a, b) for a in key for b in stems) and len(str(v)) <= 60
+    ]
     return same or bare or akin
+
+
+def _begins_alike(one: str, other: str) -> bool:
+    """As `host` and `hostname` do."""
+    return one == other or (
+        min(len(one), len(other)) >= 4 and (one.startswith(other) or other.startswith(one))
+    )
+
+
+def first_text(tool: Tool) -> str:
+    """Its first required parameter that takes any text."""
+    properties = tool.parameters.get("properties", {})
+    texts = (name for name, each in properties.items() if each.get("type") == "string" and "enum" not in each)
+    return next((name for name in texts if name in tool.parameters.get("required", ())), "")
 
 
 def new_values(job: Job) -> list[str]:
@@ -81,6 +99,12 @@ def untried(job: Job, tool: Tool, name: str, values: Sequence[Any]) -> list[Any]
     """As the parameter's type."""
     tried = {str(call.arguments.get(name)).casefold() for call, _ in job.calls_of(tool)}
     texts = [text for text in dict.fromkeys(map(str, values)) if text.casefold() not in tried]
-    if tool.parameters["properties"][name].get("type") == "integer":
+    if tool.parameters.get("properties", {}).get(name, {}).get("type") == "integer":
         return [int(text) for text in texts if text.isdecimal() and len(text) < 20][:_MOST_CHOICES]
     return texts[:_MOST_CHOICES]
+
+
+def only_value_found(job: Job, tool: Tool) -> list[Any]:
+    """The value for its first text, if the results have just one under such a key."""
+    values = list(dict.fromkeys(values_under(job, first_text(tool))))
+    return values if len(values) == 1 else []

@@ -1,33 +1,27 @@
 """Reads until the results bear an answer out."""
 
-from dataclasses import replace
+import re
 
 from corral.agent.records import Call, Said, Tool
-from corral.agent.shortlist import searchable
 from corral.agent.turn.endings import quoted
 from corral.agent.turn.evidence import Evidence
-from corral.agent.turn.guided.arguments import fill, first_text
-from corral.agent.turn.guided.choosing import choose_reader, only_reads, possible_readers, ranked
+from corral.agent.turn.guided.arguments import fill
+from corral.agent.turn.guided.choosing import choose_reader, only_reads, possible_readers
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
-from corral.agent.turn.guided.identifiers import (
-    candidates,
-    codes_advised,
-    identifiers_of,
-    is_callable,
-    new_values,
-    untried,
-    values_under,
-)
+from corral.agent.turn.guided.identifiers import codes_advised, first_text, new_values, values_under
 from corral.agent.turn.guided.job import Job
+from corral.agent.turn.guided.leads import asked_about, can_be_filled, next_leads, probes
 from corral.agent.turn.result_text import best_match, fields_in, is_json
 from corral.agent.turn.state import Pair
-from corral.agent.turn.stated import leaves
-from corral.agent.turn.values import codes_in, mentions, names_in, numbers_in
+from corral.agent.turn.stated import is_composition, leaves
+from corral.agent.turn.values import codes_in, mentions, names_in
 from corral.common.ranking import terms
 
 _MOST_TOOLS = 4
 _MOST_DRAFTS = 3
-_MOST_PROBES = 16
+_MOST_PROBES = 24
+_MOST_LEADS = 3
+_WORDS_OF_ADVICE = 3
 _LONGEST_DEAD_END = 200
 _SURVEY = "List what there is."
 _CLOSING = "Answer briefly, with the exact values from the facts."
@@ -43,12 +37,10 @@ def look_up(job: Job, goal: Tool | None) -> Said:
             break
         tried.append(tool)
         goal = tried[0]
-        if not (read(job, tool) or probe(job)):
+        if not (read(job, tool) or _probe(job)):
             continue
         _follow_leads(job, goal)
-        if job.made[-1][0].id in job.dead_ends and len(tried) < 3 and _takes_the_requests_code(job):
-            continue
-        answer = _draft(job, goal)
+        answer = _draft(job)
         if not (doubt := _doubt(job.evidence, answer.text)):
             return answered(job, answer)
         if answer.text in drafts:
@@ -57,15 +49,13 @@ def look_up(job: Job, goal: Tool | None) -> Said:
     return _without_a_finding(job, doubt)
 
 
-def _draft(job: Job, goal: Tool | None) -> Said:
-    latest = replace(job.evidence, found=job.found[-1:])
-    heading = f"{best_match(job.request, latest.found)}\n\nQuestion".strip()  # it reads the nearest line best
+def _draft(job: Job) -> Said:
+    latest = job.found[-1:]
+    heading = f"{best_match(job.request, latest)}\n\nQuestion".strip()  # it reads the nearest line best
     answer = write_answer(job, job.found, _CLOSING, heading)
-    ended_at_goal = goal is not None and job.calls_of(goal)[-1:] == latest.found
-    if len(job.found) > 1 and ended_at_goal and not latest.is_used_by(answer.text):
-        return write_answer(
-            job, latest.found, _CLOSING, heading
-        )  # with less before it, the model reads better
+    leads = set(terms(" ".join(str(leaf) for call, _ in job.found for leaf in leaves(call.arguments))))
+    if len(job.found) > 1 and job.evidence.new_terms & set(terms(answer.text)) <= leads:
+        return write_answer(job, latest, _CLOSING, heading)  # with less before it, the model reads better
     return answer
 
 
@@ -74,33 +64,17 @@ def next_reader(job: Job, tried: list[Tool]) -> Tool | None:
     options = [
         tool
         for tool in possible_readers(job)
-        if is_callable(job, tool)
-        and _has_its_amounts(job, tool)
+        if can_be_filled(job, tool)
         and (tool not in tried or (tried.count(tool) == 1 and _is_outdated(job, tool)))
     ]
+    if pointed_to := [tool for tool in asked_about(job) if tool in options]:
+        return choose_reader(job, pointed_to)
     return choose_reader(job, options, _SURVEY if _has_guessed(job) else "")
-
-
-def _has_its_amounts(job: Job, tool: Tool) -> bool:
-    properties = tool.parameters.get("properties", {})
-    kinds = [properties.get(name, {}).get("type") for name in tool.parameters.get("required", ())]
-    return not ("number" in kinds or "integer" in kinds) or bool(numbers_in(job.sources))
-
-
-def _takes_the_requests_code(job: Job) -> bool:
-    """Whether a tool that has not been tried takes an identifier which the request gives."""
-    return any(
-        mentions(job.request, value)
-        for tool in possible_readers(job)
-        if not job.calls_of(tool)
-        for name in identifiers_of(tool)
-        for value in candidates(job, tool, name)
-    )
 
 
 def _has_guessed(job: Job) -> bool:
     """A model that had to make a name up needs to see what there is."""
-    if job.found or not job.made or _takes_the_requests_code(job):
+    if job.found or not job.made:
         return False
     texts = [value for value in leaves(job.made[-1][0].arguments) if isinstance(value, str)]
     return not all(mentions(job.request, text.rpartition("/")[2]) for text in texts)
@@ -112,19 +86,25 @@ def _is_outdated(job: Job, tool: Tool) -> bool:
 
 def read(job: Job, tool: Tool, *, chained: bool = False) -> bool:
     """Calls a tool that reads, and once more if its error says how. True if that gave something."""
+    found = values_under(job, first_text(tool)) or new_values(job)
+    advice: list[str] = []
     for _ in range(2):
-        call = fill(job, tool, writes=False, chained=chained)
-        if isinstance(call, Call) and _was_made(job, call) and not chained and new_values(job):
-            call = fill(job, tool, writes=False, chained=True)
+        call = fill(job, tool, writes=False, among=found if chained else ())
+        if isinstance(call, Call) and _was_made(job, call) and (among := advice or found):
+            call = fill(job, tool, writes=False, among=among)
         if isinstance(call, str) or _was_made(job, call) or job.must_stop:
             return False
         job.rounds += 1
         if _gives_something(job, pair := job.call(call)):
             return True
-        if not job.turn.has_failed(pair) or (_repeats_an_argument(pair) and not _new_values_in(job, pair)):
+        if not job.turn.has_failed(pair):
             return False
-        if tool.read_only and identifiers_of(tool) and not _new_values_in(job, pair):
-            return _gives_something(job, job.call(call))  # the error is not about the call, so it may pass
+        advice = _new_values_in(job, pair) or _words_advised(job, pair)
+        if not (advice or any(map(is_composition, call.arguments.values()))):
+            # An error that is not about the call may pass.
+            is_passing = tool.read_only and not _repeats_an_argument(pair) and not is_json(pair[1].text)
+            job.rounds += is_passing
+            return is_passing and _gives_something(job, job.call(call))
     return False
 
 
@@ -159,57 +139,35 @@ def _new_values_in(job: Job, pair: Pair) -> list[str]:
     return [each for each in (*codes, *names_in(result.text)) if not mentions(known, each)]
 
 
-def probe(job: Job) -> bool:
-    """Among many tools, tries the request's code on each that is known to be read-only. No model is asked."""
-    codes = [code for code in codes_in(job.request) if not code.isdigit()]
-    if job.found or not codes or len(job.tools) <= job.turn.config.max_tools:
-        return False
-    for tool in ranked(job, [tool for tool in job.tools if tool.read_only and not job.calls_of(tool)]):
-        names = tool.parameters.get("required", ())
-        if len(job.made) - job.rounds >= _MOST_PROBES or job.must_stop:
+def _words_advised(job: Job, pair: Pair) -> list[str]:
+    """Of an error that says more of an argument than that it is unknown, such as what has replaced it."""
+    call, result = pair
+    known = set(terms(f"{job.request} {call.name} {call.arguments} error executing tool"))
+    words = [
+        word for word in re.findall(r"[\w-]{4,}", result.text[:_LONGEST_DEAD_END]) if set(terms(word)) - known
+    ]
+    return words if _repeats_an_argument(pair) and len(words) >= _WORDS_OF_ADVICE else []
+
+
+def _probe(job: Job) -> bool:
+    """No model is asked, so these calls do not count as rounds."""
+    for call in probes(job)[:_MOST_PROBES] if len(job.made) == job.rounds else ():
+        if job.must_stop:
             break
-        if len(names) == 1 and first_text(tool):
-            call = Call(name=tool.name, arguments={names[0]: codes[0]})
-            if _gives_something(job, job.call(call)):
-                return True
+        if _gives_something(job, job.call(call)):
+            return True
     return False
 
 
 def _follow_leads(job: Job, goal: Tool | None) -> None:
-    """Takes a result's new values on to the goal, or to a tool that speaks of what is still open."""
-    for _ in range(2 if job.turn.uses("chaining") else 0):
-        used = {call.name for call, _ in job.found}
-        options = [t for t in possible_readers(job) if t.name not in used and _takes_a_new_value(job, t)]
-        covered = [searchable(t) for t in job.tools if t.name in used] + [r.text for _, r in job.found]
-        still_open = set(terms(job.request)) - set(terms(" ".join(covered)))
-        wanted = [tool for tool in ranked(job, options) if _takes_a_keyed_value(job, tool)]
-        wanted = [tool for tool in wanted if still_open & set(terms(searchable(tool))) or _only_names(job)]
-        tool = goal if goal in options else choose_reader(job, wanted)
-        if not (tool and only_reads(job, tool) and read(job, tool, chained=True)):
+    for _ in range(_MOST_LEADS if job.turn.uses("chaining") else 0):
+        leads = next_leads(job, goal)
+        tool = leads[0] if leads and (leads[0] == goal or leads[0].read_only) else choose_reader(job, leads)
+        if not (tool and only_reads(job, tool) and not job.must_stop):
             return
-
-
-def _takes_a_new_value(job: Job, tool: Tool) -> bool:
-    if identifiers := identifiers_of(tool):
-        fresh = (
-            v for name in identifiers for v in candidates(job, tool, name) if not mentions(job.request, v)
-        )
-        return is_callable(job, tool) and any(fresh)
-    if name := first_text(tool):
-        return bool(untried(job, tool, name, new_values(job)))
-    return bool(tool.parameters.get("required")) and not job.calls_of(tool)
-
-
-def _takes_a_keyed_value(job: Job, tool: Tool) -> bool:
-    required = tool.parameters.get("required", ())
-    return any(not mentions(job.request, v) for name in required for v in values_under(job, name))
-
-
-def _only_names(job: Job) -> bool:
-    """Whether the latest result adds only one value, as a search does that finds an id."""
-    fields = fields_in(job.found[-1][1].text)
-    added = [key for key, value in fields if not mentions(job.request, value)]
-    return len(added) == 1 and not set(terms(added[0])) <= set(terms(job.request))
+        calls = len(job.made)
+        if not read(job, tool, chained=True) and len(job.made) == calls:
+            return
 
 
 def _doubt(evidence: Evidence, answer: str) -> str:

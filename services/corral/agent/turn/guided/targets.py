@@ -2,7 +2,7 @@
 
 from corral.agent.records import Call, Tool
 from corral.agent.shortlist import searchable
-from corral.agent.turn.guided.identifiers import identifiers_of
+from corral.agent.turn.guided.identifiers import identifiers_of, only_value_found
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.result_text import as_lines
 from corral.agent.turn.stated import is_composition, is_stated, leaves
@@ -35,7 +35,9 @@ def _is_another_target(job: Job, tool: Tool, call: Call, failed: Call) -> bool:
         return True
     given = list(leaves(failed.arguments))
     about_it = [r.text for made, r in job.found if any(value in given for value in leaves(made.arguments))]
-    known = "\n".join([job.request, job.background, *about_it, *map(str, given)])
+    known = "\n".join(
+        [job.request, job.background, *about_it, *map(str, given + only_value_found(job, tool))]
+    )
     texts = [
         value for value in leaves(call.arguments) if isinstance(value, str) and not is_composition(value)
     ]
