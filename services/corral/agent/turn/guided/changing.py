@@ -32,22 +32,18 @@ def change(job: Job, steps: list[Tool]) -> Said:
         else:
             written.append(outcome)
     if unused := _unused_quotation(job):
-        others = [
-            tool
-            for tool in possible_writers(job)
-            if not job.calls_of(tool) and tool.parameters.get("required")
-        ]
-        more, _ = choose_among(job, shortlisted(job, others))
-        if (
-            more
-            and not only_reads(job, more)
-            and not isinstance(outcome := _write(job, more, must_use=unused), str)
-        ):
-            written.append(outcome)
-        else:
+        if not (pair := _missing_step(job, unused)):
             return _not_done(job, written, f'No call used "{unused}".')
+        written.append(pair)
     answer = write_answer(job, written, "It has been done. Tell the user so in one sentence.", "Request")
     return answered(job, answer)
+
+
+def _missing_step(job: Job, words: str) -> Pair | None:
+    others = [t for t in possible_writers(job) if t.parameters.get("required") and not job.calls_of(t)]
+    tool, _ = choose_among(job, shortlisted(job, others))
+    outcome = _write(job, tool, must_use=words) if tool and not only_reads(job, tool) else ""
+    return None if isinstance(outcome, str) else outcome
 
 
 def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | str:
@@ -64,10 +60,8 @@ def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | s
     while not is_callable(job, tool) and look_around(_MOST_READS):
         pass
     cause, failures = f"{tool.name} was not called: there were too many rounds.", 0
-    tries = (
-        1 if tool.parameters.get("required", []) == identifiers_of(tool) else 2
-    )  # else nothing can be mended
-    while failures < tries and not job.must_stop:
+    can_be_mended = tool.parameters.get("required", []) != identifiers_of(tool)
+    while failures <= can_be_mended and not job.must_stop:
         call = fill(job, tool, writes=True, among=only_value_found(job, tool) if failures else (), note=note)
         if isinstance(call, Call) and must_use and not is_stated(must_use, str(call.arguments)):
             return cause

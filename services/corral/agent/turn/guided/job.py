@@ -48,6 +48,11 @@ class Job:
         said = self.ask(ask)
         return label_in(said.raw), said.confidence or 1
 
+    def choose_once(self, ask: Ask) -> tuple[str, float]:
+        """For a question whose answer holds for the whole task."""
+        self._asked[ask.purpose] = 0
+        return self.choose(ask)
+
     def call(self, call: Call) -> Pair:
         if len(self.made) == len(self.turn.done):
             raise NextStep(Said(calls=(call,)))

@@ -1,5 +1,6 @@
 """The look-ups that structure points to, where a request or a result holds what a tool's parameter takes."""
 
+import re
 from typing import Any
 
 from corral.agent.records import Call, Tool
@@ -15,10 +16,12 @@ from corral.agent.turn.guided.identifiers import (
     values_under,
 )
 from corral.agent.turn.guided.job import Job
-from corral.agent.turn.result_text import fields_in
+from corral.agent.turn.result_text import fields_in, is_json
 from corral.agent.turn.stated import is_composition, is_stated, leaves
 from corral.agent.turn.values import codes_in, mentions, numbers_in
 from corral.common.ranking import terms
+
+_LETTERED = re.compile(r"\b[A-Za-z]{1,20}-?\d[\w-]*")  # the digits of PX-4821 are no amount
 
 
 def _required(tool: Tool) -> dict[str, dict[str, Any]]:
@@ -31,7 +34,7 @@ def can_be_filled(job: Job, tool: Tool) -> bool:
     for schema in _required(tool).values():
         if "enum" in schema and not is_stated(schema["enum"], job.sources):
             return False
-        if schema.get("type") in ("integer", "number") and not numbers_in(job.sources):
+        if schema.get("type") in ("integer", "number") and not numbers_in(_LETTERED.sub(" ", job.sources)):
             return False
     return is_callable(job, tool)
 
@@ -74,15 +77,20 @@ def next_leads(job: Job, goal: Tool | None) -> list[Tool]:
     keyed = ranked(job, [tool for tool in unused if _takes_a_found_value(job, tool)])
     if goal in keyed:
         return [goal]
+    named = ranked(job, [t for t in unused if _may_take_a_name(job, t) and not _was_just_tried(job, t)])
     if goal is not None and goal.name not in used:
-        guess = (
-            [goal] if goal in unused and len(job.calls_of(goal)) < 2 and _may_take_a_name(job, goal) else []
-        )
-        return keyed or guess
+        return keyed or ([goal] if goal in named else [tool for tool in named if first_text(tool)])
     covered = [searchable(tool) for tool in job.tools if tool.name in used] + [r.text for _, r in job.found]
     still_open = set(terms(job.request)) - set(terms(" ".join(covered)))
     wanted = [tool for tool in keyed if still_open & set(terms(searchable(tool))) or _only_names(job)]
+    if not is_json(job.found[-1][1].text):  # prose has no keys to go by
+        wanted += [tool for tool in named if first_text(tool) and still_open & set(terms(searchable(tool)))]
     return wanted or [tool for tool in asked_about(job) if any("enum" in s for s in _required(tool).values())]
+
+
+def _was_just_tried(job: Job, tool: Tool) -> bool:
+    """Since the latest result that gave something."""
+    return any(call.name == tool.name for call, _ in job.made[job.made.index(job.found[-1]) + 1 :])
 
 
 def _takes_a_found_value(job: Job, tool: Tool) -> bool:

@@ -11,6 +11,7 @@ from corral.agent.turn.guided.concluding import answered, falls_short, write_ans
 from corral.agent.turn.guided.identifiers import codes_advised, first_text, new_values, values_under
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.leads import asked_about, can_be_filled, next_leads, probes
+from corral.agent.turn.guided.scope import knows_the_answer
 from corral.agent.turn.result_text import best_match, fields_in, is_json
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import is_composition, leaves
@@ -20,7 +21,7 @@ from corral.common.ranking import terms
 _MOST_TOOLS = 4
 _MOST_DRAFTS = 3
 _MOST_PROBES = 24
-_MOST_LEADS = 3
+_MOST_LEADS = 4
 _WORDS_OF_ADVICE = 3
 _LONGEST_DEAD_END = 200
 _SURVEY = "List what there is."
@@ -33,10 +34,11 @@ def look_up(job: Job, goal: Tool | None) -> Said:
     drafts: list[str] = []
     doubt = ""
     while len(tried) < _MOST_TOOLS and len(drafts) < _MOST_DRAFTS and not job.must_stop:
-        if (tool := goal if goal and not tried else next_reader(job, tried)) is None:
+        starts_at_goal = goal and not tried and (can_be_filled(job, goal) or not asked_about(job))
+        if (tool := goal if starts_at_goal else next_reader(job, tried)) is None:
             break
         tried.append(tool)
-        goal = tried[0]
+        goal = goal or tool
         if not (read(job, tool) or _probe(job)):
             continue
         _follow_leads(job, goal)
@@ -183,6 +185,8 @@ def _doubt(evidence: Evidence, answer: str) -> str:
 
 
 def _without_a_finding(job: Job, doubt: str) -> Said:
+    if job.made and knows_the_answer(job):
+        return answered(job, write_answer(job, [], ""))
     if job.turn.earlier:  # the session may hold what no tool does
         answer = write_answer(job, [], "")
         evidence, known = job.evidence, set(terms(job.background)) - set(terms(job.request))

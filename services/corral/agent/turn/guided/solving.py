@@ -15,8 +15,9 @@ from corral.agent.turn.guided.choosing import (
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.looking_up import look_up
+from corral.agent.turn.guided.scope import is_general, knows_the_answer
 from corral.agent.turn.state import Turn
-from corral.agent.turn.values import codes_in
+from corral.agent.turn.values import names_in
 
 # Probabilities of a whole reply, chosen on the benchmark's development tasks.
 _SURE_OF_INTENT = 0.8
@@ -24,8 +25,6 @@ _SURE_OF_PLAN = 0.6
 _SURE_OF_WRITER = 0.33
 _SURE_OF_SECOND_OPINION = 0.7
 _A_GUESS = 0.25
-_SURE_OF_SCOPE = 0.7
-_SURE_OF_OWN_ANSWER = 0.4
 
 
 def solve(job: Job) -> Said:
@@ -39,7 +38,7 @@ def solve(job: Job) -> Said:
             return change(job, steps)
         if steps and confidence < _SURE_OF_INTENT:
             return look_up(job, steps[0])
-        if has_skill or _is_general(job):
+        if has_skill or is_general(job):
             return _answer_alone(job)
         return falls_short(job, "I cannot do that with my tools, and nothing was changed.")
     steps, confidence = plan(job, possible_readers(job))
@@ -61,25 +60,12 @@ def _plan_change(job: Job) -> list[Tool]:
 
 
 def _needs_no_tool(job: Job, steps: list[Tool], confidence: float) -> bool:
-    if (steps and confidence >= _SURE_OF_PLAN) or not job.turn.uses("gate") or not _is_general(job):
+    """A name that the model does not know is one of the user's own, however general the question sounds."""
+    if steps and confidence >= _SURE_OF_PLAN:
         return False
-    if not steps or confidence < _A_GUESS:
-        return True
-    own_answer, confidence = job.choose(prompts.gate(job.turn))
-    return confidence >= _SURE_OF_OWN_ANSWER and own_answer.strip(".").lower() not in (
-        "unknown",
-        "yes",
-        "no",
-        "",
-    )
-
-
-def _is_general(job: Job) -> bool:
-    names_a_record = any(not (code.isalpha() or code[0].isdigit()) for code in codes_in(job.request[:200]))
-    if names_a_record or any(tool.called_for for tool in job.tools):
-        return False
-    label, confidence = job.choose(prompts.scope(job.turn))
-    return label == "general" and confidence >= _SURE_OF_SCOPE
+    if names_in(job.request) or (steps and confidence >= _A_GUESS):
+        return knows_the_answer(job)
+    return is_general(job)
 
 
 def _load_skill(job: Job) -> bool:
