@@ -24,7 +24,7 @@ async def test_a_run_is_one_trace_even_across_an_approval_and_a_restart(start, o
 
     ours = [span for span in spans if span.trace == TRACE == run["trace_id"]]
     operations = [each for span in ours if (each := span.attributes.get("gen_ai.operation.name"))]
-    assert sorted(operations) == ["chat", "chat", "execute_tool", "invoke_agent", "invoke_agent"]
+    assert sorted(operations) == [*["chat"] * 3, "execute_tool", "invoke_agent", "invoke_agent"]
     assert {span.name.partition("Service/")[0] for span in ours} >= {
         "POST /v1/runs", "Agent", "Router", "Broker", "Checkpoint", "Gateway",
     }  # fmt: skip

@@ -89,9 +89,7 @@ class RunConversation:
 
     async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:
         request = complete_request(ask.chat, turn.model.name, turn.model.digest)
-        if (
-            not ask.shared
-        ):  # salted, so that each run gets a fresh sample, and a resumed one pays nothing twice
+        if not ask.shared:  # with a salt, each run gets a fresh sample, and a resumed one pays nothing twice
             request.salt, request.attempt = self._run.id, len(turn.rejected)
         if self._run.task.schedule:
             request.priority = common_pb2.PRIORITY_SCHEDULED
@@ -103,7 +101,8 @@ class RunConversation:
             async with streaming(self._peers.checkpoint.Complete(request)) as events:
                 async for event in events:
                     reply.take_in(event, size)
-                    reply.shown.append(self._display.pass_on(event, visible))
+                    if ask.purpose != "check":  # to watchers, the reply is still the one that is checked
+                        reply.shown.append(self._display.pass_on(event, visible))
         except CorralError:
             self._display.reset()
             self._under_way.reply = UnfinishedReply(reply.index)

@@ -45,6 +45,7 @@ DECLARED = {
     "profile.think": (WIRE, True),
     "profile.keep_alive": (INERT, "1h"),
     "profile.guidance": (INERT, "full"),
+    "profile.escalate_to": (INERT, "large"),
 }
 
 

@@ -3,6 +3,7 @@
 import re
 
 from corral.agent.records import Call, Said, Tool
+from corral.agent.shortlist import searchable
 from corral.agent.turn.endings import quoted
 from corral.agent.turn.evidence import Evidence
 from corral.agent.turn.guided.arguments import fill
@@ -16,7 +17,7 @@ from corral.agent.turn.result_text import best_match, fields_in, is_json
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import is_composition, leaves
 from corral.agent.turn.values import codes_in, mentions, names_in
-from corral.common.ranking import terms
+from corral.common.ranking import rank, terms
 
 _MOST_TOOLS = 4
 _MOST_DRAFTS = 3
@@ -42,7 +43,7 @@ def look_up(job: Job, goal: Tool | None) -> Said:
         if not (read(job, tool) or _probe(job)):
             continue
         _follow_leads(job, goal)
-        answer = _draft(job)
+        answer = _draft(job, goal)
         if not (doubt := _doubt(job.evidence, answer.text)):
             return answered(job, answer)
         if answer.text in drafts:
@@ -51,13 +52,19 @@ def look_up(job: Job, goal: Tool | None) -> Said:
     return _without_a_finding(job, doubt)
 
 
-def _draft(job: Job) -> Said:
-    latest = job.found[-1:]
-    heading = f"{best_match(job.request, latest)}\n\nQuestion".strip()  # it reads the nearest line best
-    answer = write_answer(job, job.found, _CLOSING, heading)
-    leads = set(terms(" ".join(str(leaf) for call, _ in job.found for leaf in leaves(call.arguments))))
-    if len(job.found) > 1 and job.evidence.new_terms & set(terms(answer.text)) <= leads:
-        return write_answer(job, latest, _CLOSING, heading)  # with less before it, the model reads better
+def _draft(job: Job, goal: Tool) -> Said:
+    """The model reads best what is nearest to the question, so the likeliest result goes last."""
+    facts = job.found
+    if goal.name not in (facts[0][0].name, facts[-1][0].name):  # the model's guess says nothing of the order
+        about = {tool.name: searchable(tool) for tool in job.tools}
+        scores = rank(job.request, [f"{about.get(call.name)} {result.text}" for call, result in facts])
+        best = max(range(len(facts)), key=lambda index: (scores[index], index))
+        facts.append(facts.pop(best))
+    heading = f"{best_match(job.request, facts[-1:])}\n\nQuestion".strip()
+    answer = write_answer(job, facts, _CLOSING, heading)
+    leads = set(terms(" ".join(str(leaf) for call, _ in facts for leaf in leaves(call.arguments))))
+    if len(facts) > 1 and job.evidence.new_terms & set(terms(answer.text)) <= leads:
+        return write_answer(job, facts[-1:], _CLOSING, heading)
     return answer
 
 
@@ -118,13 +125,15 @@ def _gives_something(job: Job, pair: Pair) -> bool:
     """A short result that gives an argument back and adds no value is "no such thing", in any language."""
     call, result = pair
     if call.arguments and not result.images:
+        given = [str(value) for value in leaves(call.arguments)]
         if is_json(result.text):
-            given = [str(value) for value in leaves(call.arguments)]
             is_empty = all(str(v) in given for _, v in fields_in(result.text)) and "[]" in result.text
         else:
             is_short = len(result.text) <= _LONGEST_DEAD_END and "\n" not in result.text.strip()
             is_empty = is_short and _repeats_an_argument(pair) and not _new_values_in(job, pair)
-            is_empty = is_empty and not fields_in(result.text)
+            is_empty &= all(
+                any(mentions(value, each) for each in given) for _, value in fields_in(result.text)
+            )
         if is_empty:
             job.dead_ends.add(call.id)
     return call.id not in job.dead_ends

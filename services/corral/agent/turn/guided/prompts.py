@@ -168,8 +168,9 @@ def answer(turn: Turn, facts: Sequence[Pair], closing: str, heading: str = "Ques
 
 def _messages(turn: Turn, facts: Sequence[Pair], task: str, examples: Examples = ()) -> tuple[Message, ...]:
     """Results are shown as they fit the window, and a loaded skill is always among them."""
-    wanted = {call.id for call, _ in facts}
-    shown = [(call, result) for call, result in turn.shown if call.id in wanted or result.keep]
+    fitted = {call.id: (call, result) for call, result in turn.shown}
+    skills = [pair for pair in fitted.values() if pair[1].keep]
+    shown = skills + [fitted[call.id] for call, result in facts if call.id in fitted and not result.keep]
     session = [
         Message.of("user" if isinstance(each, Asked) else "assistant", each.text)
         for each in turn.earlier
