@@ -2,20 +2,18 @@
 
 from corral.agent.records import Call, Said, Tool
 from corral.agent.turn.endings import quoted
-from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.arguments import fill
 from corral.agent.turn.guided.choosing import choose_among, only_reads, possible_writers, shortlisted
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
 from corral.agent.turn.guided.identifiers import identifiers_of, is_callable, only_value_found
 from corral.agent.turn.guided.job import Job
-from corral.agent.turn.guided.looking_up import next_reader, read
+from corral.agent.turn.guided.looking_up import next_reader, read, reads_as_failure
 from corral.agent.turn.guided.targets import is_off_target
 from corral.agent.turn.result_text import is_json
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import is_stated
 from corral.agent.turn.values import quotations_in
 
-_SURE = 0.8
 _MOST_READS = 3
 _LONGEST_FAILURE = 300
 
@@ -80,12 +78,10 @@ def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | s
 
 
 def _has_failed(job: Job, pair: Pair) -> bool:
-    """Many servers report a failure as ordinary text, so the model reads that."""
     call, result = pair
-    if call.id not in job.dead_ends and 0 < len(result.text) <= _LONGEST_FAILURE and not is_json(result.text):
-        label, confidence = job.choose(prompts.outcome(result.text))
-        if label == "failure" and confidence >= _SURE:
-            job.dead_ends.add(call.id)
+    is_open = call.id not in job.dead_ends and 0 < len(result.text) <= _LONGEST_FAILURE
+    if is_open and not is_json(result.text) and reads_as_failure(job, result.text):
+        job.dead_ends.add(call.id)
     return call.id in job.dead_ends
 
 

@@ -79,7 +79,7 @@ def next_leads(job: Job, goal: Tool | None) -> list[Tool]:
         return [goal]
     named = ranked(job, [t for t in unused if _may_take_a_name(job, t) and not _was_just_tried(job, t)])
     if goal is not None and goal.name not in used:
-        return keyed or ([goal] if goal in named else [tool for tool in named if first_text(tool)])
+        return [goal] if goal in named else keyed or [tool for tool in named if first_text(tool)]
     covered = [searchable(tool) for tool in job.tools if tool.name in used] + [r.text for _, r in job.found]
     still_open = set(terms(job.request)) - set(terms(" ".join(covered)))
     wanted = [tool for tool in keyed if still_open & set(terms(searchable(tool))) or _only_names(job)]

@@ -6,6 +6,7 @@ from corral.agent.records import Call, Said, Tool
 from corral.agent.shortlist import searchable
 from corral.agent.turn.endings import quoted
 from corral.agent.turn.evidence import Evidence
+from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.arguments import fill
 from corral.agent.turn.guided.choosing import choose_reader, only_reads, possible_readers
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
@@ -22,6 +23,7 @@ from corral.common.ranking import rank, terms
 _MOST_TOOLS = 4
 _MOST_DRAFTS = 3
 _MOST_PROBES = 24
+_SURE_OF_FAILURE = 0.8
 _MOST_LEADS = 4
 _WORDS_OF_ADVICE = 3
 _LONGEST_DEAD_END = 200
@@ -106,7 +108,7 @@ def read(job: Job, tool: Tool, *, chained: bool = False) -> bool:
         job.rounds += 1
         if _gives_something(job, pair := job.call(call)):
             return True
-        if not job.turn.has_failed(pair):
+        if not (job.turn.has_failed(pair) or _new_values_in(job, pair)):
             return False
         advice = _new_values_in(job, pair) or _words_advised(job, pair)
         if not (advice or any(map(is_composition, call.arguments.values()))):
@@ -134,9 +136,17 @@ def _gives_something(job: Job, pair: Pair) -> bool:
             is_empty &= all(
                 any(mentions(value, each) for each in given) for _, value in fields_in(result.text)
             )
+            if not is_empty and len(result.text) <= _LONGEST_DEAD_END and _repeats_an_argument(pair):
+                is_empty = call.id in job.dead_ends or reads_as_failure(job, result.text)
         if is_empty:
             job.dead_ends.add(call.id)
     return call.id not in job.dead_ends
+
+
+def reads_as_failure(job: Job, text: str) -> bool:
+    """Many servers report a failure as ordinary text, so the model reads that."""
+    label, confidence = job.choose(prompts.outcome(text))
+    return label == "failure" and confidence >= _SURE_OF_FAILURE
 
 
 def _repeats_an_argument(pair: Pair) -> bool:
