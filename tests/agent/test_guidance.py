@@ -215,6 +215,24 @@ def test_a_chain_is_followed_with_no_invented_identifier():
     assert (played.ending.text, played.ending.warnings) == ("It is 555-0143.", ())
 
 
+@pytest.mark.parametrize(("text", "called"), [("Time in Tokyo?", "now"), ("Noon here, in Tokyo?", "convert")])
+def test_a_look_up_is_not_made_with_a_time_that_nobody_gave(text, called):
+    tools = (tool("now", "Get the time."), tool("convert", "Convert a time.", time="string"))
+    results = dict.fromkeys(("now", "convert"), "It is 20:00.")
+
+    played = play(
+        text,
+        tools,
+        results,
+        intent="information",
+        plan="convert",
+        arguments={"time": "12:00"},
+        answer="20:00",
+    )
+
+    assert [name for name, _ in played.calls] == [called]
+
+
 def test_a_failed_look_up_leaves_the_prompt():
     played = play(
         "Phone of the driver of A-1042?",

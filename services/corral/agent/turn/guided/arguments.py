@@ -1,5 +1,6 @@
 """One tool's arguments: identifiers are bound, and the rest is written freely and checked afterwards."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +24,7 @@ from corral.agent.turn.stated import (
     may_be_stated,
     without_made_up_folders,
 )
-from corral.agent.turn.values import mentions, names_in
+from corral.agent.turn.values import mentions, names_in, numbers_in
 
 Choices = dict[str, list[Any]]
 
@@ -96,12 +97,14 @@ def _without_unstated(job: Job, tool: Tool, arguments: dict[str, Any]) -> dict[s
 
 
 def _made_up(job: Job, tool: Tool, call: Call, *, writes: bool) -> str:
-    """A look-up may guess at a name, since a wrong guess does no harm."""
+    """A look-up may guess at a name, since a wrong guess only fails. A guessed time gives a wrong result."""
     if not job.turn.uses("grounding"):
         return ""
     for name, value in call.arguments.items():
         if name in identifiers_of(tool):
             is_made_up = not mentions(job.sources, value) and value not in candidates(job, tool, name)
+        elif isinstance(value, str) and re.fullmatch(r"\d[\d:./ TZ+-]*", value):
+            is_made_up = not numbers_in(job.sources.removesuffix(job.turn.system))
         else:
             about = tool.parameters.get("properties", {}).get(name, {})
             is_free = isinstance(value, str) and "enum" not in about and not any(map(str.isdigit, value))

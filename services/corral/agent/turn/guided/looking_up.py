@@ -10,7 +10,13 @@ from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.arguments import fill
 from corral.agent.turn.guided.choosing import choose_reader, only_reads, possible_readers
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
-from corral.agent.turn.guided.identifiers import codes_advised, first_text, new_values, values_under
+from corral.agent.turn.guided.identifiers import (
+    codes_advised,
+    first_text,
+    identifiers_of,
+    new_values,
+    values_under,
+)
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.leads import asked_about, can_be_filled, next_leads, probes
 from corral.agent.turn.guided.scope import knows_the_answer
@@ -43,6 +49,8 @@ def look_up(job: Job, goal: Tool | None) -> Said:
         tried.append(tool)
         goal = goal or tool
         if not (read(job, tool) or _probe(job)):
+            if not (job.calls_of(goal) or identifiers_of(goal)) and tool == goal:
+                goal = None  # it takes what the request does not have, so the model chose wrongly
             continue
         _follow_leads(job, goal)
         answer = _draft(job, goal)
