@@ -116,9 +116,10 @@ def read(job: Job, tool: Tool, *, chained: bool = False) -> bool:
         job.rounds += 1
         if _gives_something(job, pair := job.call(call)):
             return True
-        if not (job.turn.has_failed(pair) or _new_values_in(job, pair)):
+        named = _new_values_in(job, pair)
+        if not (named or job.turn.has_failed(pair)):
             return False
-        advice = _new_values_in(job, pair) or _words_advised(job, pair)
+        advice = named or _words_advised(job, pair)
         if not (advice or any(map(is_composition, call.arguments.values()))):
             # An error that is not about the call may pass.
             is_passing = tool.read_only and not _repeats_an_argument(pair) and not is_json(pair[1].text)
@@ -132,23 +133,23 @@ def _was_made(job: Job, call: Call) -> bool:
 
 
 def _gives_something(job: Job, pair: Pair) -> bool:
-    """A short result that gives an argument back and adds no value is "no such thing", in any language."""
     call, result = pair
-    if call.arguments and not result.images:
-        given = [str(value) for value in leaves(call.arguments)]
-        if is_json(result.text):
-            is_empty = all(str(v) in given for _, v in fields_in(result.text)) and "[]" in result.text
-        else:
-            is_short = len(result.text) <= _LONGEST_DEAD_END and "\n" not in result.text.strip()
-            is_empty = is_short and _repeats_an_argument(pair) and not _new_values_in(job, pair)
-            is_empty &= all(
-                any(mentions(value, each) for each in given) for _, value in fields_in(result.text)
-            )
-            if not is_empty and len(result.text) <= _LONGEST_DEAD_END and _repeats_an_argument(pair):
-                is_empty = call.id in job.dead_ends or reads_as_failure(job, result.text)
-        if is_empty:
-            job.dead_ends.add(call.id)
+    if call.id not in job.dead_ends and call.arguments and not result.images and _is_no_such_thing(job, pair):
+        job.dead_ends.add(call.id)
     return call.id not in job.dead_ends
+
+
+def _is_no_such_thing(job: Job, pair: Pair) -> bool:
+    """A short result that gives an argument back and adds no value says so, in any language."""
+    text, given = pair[1].text, [str(value) for value in leaves(pair[0].arguments)]
+    values = [value for _, value in fields_in(text)]
+    if is_json(text):
+        return "[]" in text and all(str(value) in given for value in values)
+    if len(text) > _LONGEST_DEAD_END or not _repeats_an_argument(pair):
+        return False
+    only_echoes = all(any(mentions(value, each) for each in given) for value in values)
+    adds_nothing = only_echoes and "\n" not in text.strip() and not _new_values_in(job, pair)
+    return adds_nothing or reads_as_failure(job, text)
 
 
 def reads_as_failure(job: Job, text: str) -> bool:
