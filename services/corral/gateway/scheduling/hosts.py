@@ -32,6 +32,12 @@ class Sighting:
     loaded: Mapping[str, Loaded] = field(default_factory=dict)
     asked_at: float = LONG_AGO
     """When it was asked what it has loaded."""
+    weights: Mapping[str, str] = field(default_factory=dict)
+    """By model: what identifies its weights, where the digest does not. Equal weights share one runner."""
+    model_slots: Mapping[str, int] = field(default_factory=dict)
+    """The models of which it runs fewer calls at once than `slots`."""
+    fixed_windows: Mapping[str, int] = field(default_factory=dict)
+    """The models whose window no request can change, each with that window, or 0 if it is unknown."""
 
 
 @dataclass(eq=False, slots=True)

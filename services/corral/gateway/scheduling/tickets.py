@@ -22,6 +22,10 @@ class Want(NamedTuple):
     failed_on: frozenset[str] = frozenset()
     patient: bool = False
     """It is part of a run or a batch, so at its team's rate limit it waits, and is not refused."""
+    exact_window: bool = False
+    """A model that is loaded with a larger window than `num_ctx` will not do."""
+    load_options: str = ""
+    """The options besides `num_ctx` whose change makes a host load the model again, as canonical text."""
 
 
 class Ticket(NamedTuple):
@@ -47,6 +51,8 @@ class Grant(NamedTuple):
     reason: Reason
     cold: bool
     """The host has to load the model."""
+    num_ctx: int = 0
+    """The larger window that the host has loaded, to send in place of the call's own. 0 keeps the call's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +61,19 @@ class Outcome:
 
     answered: bool = False
     load_seconds: float | None = None
+    """What the host spent on loading the model; None if it does not say."""
     read_seconds: float = 0
-    """What the host spent on the prompt."""
+    """What the host spent on the prompt; 0 if it does not say."""
     failure: str = ""
     """The host's words, if the failure may be its own."""
     blame: tuple[tuple[str, str], ...] = ()
     """The hosts whose failure of this call is now known to be their own, each with its words."""
+    write_seconds: float = 0
+    """What the host spent on the answer; 0 if it does not say."""
+    prompt_tokens: int = 0
+    """The cached ones included."""
+    cached_tokens: int | None = None
+    """None if the host does not say."""
+    output_tokens: int = 0
+    first_byte_seconds: float = 0
+    """From the grant to the host's first byte. `Slots` fills it in."""
