@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-real smoke chaos chaos-short lint format generate baselines lock bench \
-	dist image check-tag publish publish-image
+	dist image image-check check-tag publish publish-image
 
 install: $(INSTALLED)
 
@@ -89,6 +89,10 @@ dist: install
 
 image:
 	docker build --file deploy/Dockerfile --build-arg VERSION=$(VERSION) --tag $(IMAGE):$(VERSION) .
+
+# Builds the image with no Docker engine, on a base from debootstrap, and completes a run in it. Needs root.
+image-check: install
+	$(BIN)/python -m scripts.image $(ARGS)
 
 check-tag:
 	@test "$(TAG)" = "v$(VERSION)" || { echo "The tag '$(TAG)' is not v$(VERSION), the package's version."; exit 1; }

@@ -19,9 +19,12 @@ _TICKS_PER_SECOND = 10  # uvicorn's
 
 
 def bind(address: Address, key: str) -> socket.socket:
+    both_families = address.host == "::" and socket.has_dualstack_ipv6()
+    if address.host == "::" and not both_families:  # a machine without IPv6
+        address = address._replace(host="0.0.0.0")
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
-        listener = socket.create_server(address, family=family, backlog=2048)
+        listener = socket.create_server(address, family=family, backlog=2048, dualstack_ipv6=both_families)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         advice = f"stop what uses it, or set another `{key}` in the config"
