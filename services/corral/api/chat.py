@@ -1,12 +1,14 @@
 """A chat with a model, as every service holds it. A wire format is known only where it is read or written."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from itertools import groupby
 from typing import Any, Literal, Self, TypeVar
 
 JsonSchema = dict[str, Any]
+FinishReason = Literal["", "stop", "length", "load", "unload", "ignored"]
+"""The last three answer a request with no prompt, which only loads or unloads the model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +87,10 @@ class Sampling:
     seed: int | None = None
     stop: list[str] | None = None
     repeat_penalty: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
     other: Mapping[str, Any] = field(default_factory=dict)
     """Options that only an engine knows, by its names for them."""
 
@@ -97,9 +103,43 @@ class Chat:
     """What the reply is bound to."""
     sampling: Sampling = Sampling()
     think: bool | str | None = None
+    """Whether the model thinks, or how hard: `low`, `medium`, `high` or `max`."""
     logprobs: bool = False
+    top_logprobs: int | None = None
+    """How many likely alternatives to give for each token."""
+    template_arguments: Mapping[str, Any] = field(default_factory=dict)
+    """Variables for the model's chat template."""
+    tool_choice: Literal["auto", "required"] = "auto"
+    """corral enforces this itself, so no engine receives it. To choose a tool by name, offer it alone."""
+    parallel_tool_calls: bool = True
+    """Whether a reply may hold several calls. corral enforces this too."""
     other: Mapping[str, Any] = field(default_factory=dict)
     """Fields that only an engine knows, by its names for them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A request with one text in place of a conversation."""
+
+    text: str
+    settings: Chat = Chat(())
+    """All but the messages and the tools."""
+    system: str = ""
+    suffix: str = ""
+    """The text after the gap that the model is to fill."""
+    images: tuple[Image, ...] = ()
+    raw: bool = False
+    """The text is to be continued as it is, outside the chat template."""
+
+    def as_chat(self) -> Chat:
+        system = [Message.of("system", self.system)] if self.system else []
+        return replace(self.settings, messages=(*system, Message.of("user", self.text, *self.images)))
+
+
+@dataclass(frozen=True, slots=True)
+class EmbeddingRequest:
+    texts: tuple[str, ...]
+    dimensions: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,27 +147,44 @@ class TokenUsage:
     prompt_tokens: int = 0
     output_tokens: int = 0
     host_seconds: float = 0
+    cached_tokens: int = 0
+    """Those of `prompt_tokens` that the host had in its cache. 0 if it does not say."""
+    load_seconds: float = 0
+    prompt_seconds: float = 0
+    output_seconds: float = 0
 
     def __add__(self, other: "TokenUsage") -> "TokenUsage":
-        return TokenUsage(
-            self.prompt_tokens + other.prompt_tokens,
-            self.output_tokens + other.output_tokens,
-            self.host_seconds + other.host_seconds,
-        )
+        return TokenUsage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class Embeddings:
+    vectors: Sequence[Sequence[float]]
+    usage: TokenUsage = TokenUsage()
+
+
+@dataclass(frozen=True, slots=True)
+class Logprob:
+    token: str
+    logprob: float
+    bytes: Sequence[int] | None = None
+    alternatives: tuple["Logprob", ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class ModelResponse:
-    """A whole reply, or a piece of one that streams."""
+    """A whole reply, or a piece of a stream. A piece holds only what is new, and a call comes whole."""
 
     message: Message = Message("assistant")
-    finish_reason: str = ""
-    """`stop` or `length`. Empty in all pieces but the last."""
+    finish_reason: FinishReason = ""
+    """Empty in all pieces but the last. A reply with calls also ends as `stop`."""
     usage: TokenUsage = TokenUsage()
-    logprobs: tuple[Mapping[str, Any], ...] = ()
-    """Each token's `token` and `logprob`, where the host was asked for them."""
+    """In the last piece."""
+    logprobs: tuple[Logprob, ...] = ()
     failure: str = ""
     """The host's words, when it could not parse what the model wrote."""
+    model: str = ""
+    """The model that answered, which for an alias is not the name that was asked for."""
 
     @property
     def cut_off(self) -> bool:
@@ -136,7 +193,24 @@ class ModelResponse:
     @property
     def probability(self) -> float | None:
         """Of the whole reply. None if the host did not say."""
-        return math.exp(sum(each["logprob"] for each in self.logprobs)) if self.logprobs else None
+        return math.exp(sum(each.logprob for each in self.logprobs)) if self.logprobs else None
+
+
+def assistant(text: str = "", thinking: str = "", calls: Sequence[ToolCall] = ()) -> Message:
+    parts = (Text(text), Thinking(thinking), *calls) if thinking else (Text(text), *calls)
+    return Message("assistant", parts)
+
+
+def joined(pieces: Sequence[ModelResponse]) -> ModelResponse:
+    """A streamed reply as a whole."""
+    messages = [piece.message for piece in pieces]
+    message = assistant(
+        "".join(each.text for each in messages),
+        "".join(each.thinking for each in messages),
+        [call for each in messages for call in each.all(ToolCall)],
+    )
+    logprobs = tuple(each for piece in pieces for each in piece.logprobs)
+    return replace(pieces[-1] if pieces else ModelResponse(), message=message, logprobs=logprobs)
 
 
 def in_call_order(messages: list[Message]) -> list[Message]:

@@ -4,7 +4,7 @@ import orjson
 
 from corral.api.chat import Chat, ModelResponse, TokenUsage
 from corral.api.v1.checkpoint_pb2 import Answer, CompleteRequest
-from corral.common.ollama_chat import read_message, request_json
+from corral.common.ollama_chat import read_finish_reason, read_logprobs, read_message, request_json
 from corral.common.thinking import with_thinking_apart
 
 
@@ -16,8 +16,8 @@ def response_in(answer: Answer) -> ModelResponse:
     stored, usage = orjson.loads(answer.message_json or "{}"), answer.usage
     return ModelResponse(
         with_thinking_apart(read_message(stored)),
-        answer.done_reason,
+        read_finish_reason(answer.done_reason),
         TokenUsage(usage.prompt_tokens, usage.output_tokens, usage.host_seconds),
-        tuple(stored.get("logprobs") or ()),
+        read_logprobs(stored.get("logprobs")),
         answer.failure,
     )
