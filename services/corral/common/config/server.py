@@ -34,7 +34,7 @@ class Address(NamedTuple):
 
     def to_dial(self) -> Self:
         """Where this machine reaches a server that listens here."""
-        return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
+        return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}.get(self.host, self.host))
 
 
 def is_loopback(host: str) -> bool:
