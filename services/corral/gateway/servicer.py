@@ -10,7 +10,7 @@ from prometheus_client import generate_latest
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common import metrics
 from corral.common.config.loading import LiveConfig
-from corral.common.errors import conflict, unavailable
+from corral.common.errors import unavailable
 from corral.common.jsontext import parse_object, to_json
 from corral.common.request_memory import keeps_only
 from corral.common.trust import current_caller
@@ -19,7 +19,7 @@ from corral.gateway.catalog import Catalog
 from corral.gateway.fleet import Fleet
 from corral.gateway.management import Management, unload_ignored
 from corral.gateway.relay import Relay
-from corral.gateway.sharing.desk import Desk
+from corral.gateway.sharing.follower_connection import serve_follower
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.usage import Ledger
 from corral.gateway.views import host_view, model_view
@@ -133,9 +133,6 @@ class GatewayServicer:
     async def ShareScheduler(
         self, requests: AsyncIterable[pb.ShareSchedulerRequest]
     ) -> AsyncIterator[pb.ShareSchedulerResponse]:
-        first = await anext(later := aiter(requests), None)
-        if not (first and (term := self._slots.term)):
-            raise conflict("This gateway is not the elected one.")
-        async with aclosing(Desk(term, self._fleet, first).serve(later)) as responses:
+        async with aclosing(serve_follower(self._slots, self._fleet, requests)) as responses:
             async for response in responses:
                 yield response

@@ -73,12 +73,22 @@ class ResolveRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     BODY_JSON_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
+    CONVERSATION_FIELD_NUMBER: _builtins.int
+    FOR_CLIENT_FIELD_NUMBER: _builtins.int
     endpoint: Global___Endpoint.ValueType
     model: _builtins.str
     body_json: _builtins.str
     """Ollama's request body. Its `model`, `stream` and `keep_alive` are dropped."""
     digest: _builtins.str
     """An earlier pin. It is kept while any configured host, up or down, was last seen with it."""
+    conversation: _builtins.str
+    """For an alias with weights: equal texts get the same model. Empty is the body's first message that is no
+    system message, or else the caller's run.
+    """
+    for_client: _builtins.bool
+    """The body is a chat client's, so it gets the defaults of an Infer that is not `resolved`: a `num_predict` of
+    1,024 or more leaves thinking on.
+    """
     def __init__(
         self,
         *,
@@ -86,10 +96,12 @@ class ResolveRequest(_message.Message):
         model: _builtins.str = ...,
         body_json: _builtins.str = ...,
         digest: _builtins.str = ...,
+        conversation: _builtins.str = ...,
+        for_client: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_json", b"body_json", "digest", b"digest", "endpoint", b"endpoint", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_json", b"body_json", "conversation", b"conversation", "digest", b"digest", "endpoint", b"endpoint", "for_client", b"for_client", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -105,8 +117,10 @@ class ResolveResponse(_message.Message):
     NUM_CTX_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     PARAMETER_COUNT_FIELD_NUMBER: _builtins.int
+    WINDOWS_FIELD_NUMBER: _builtins.int
+    ALIAS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
-    """The model's name as hosts list it."""
+    """The model's name as hosts list it. For an alias, the model that was chosen."""
     digest: _builtins.str
     """The earlier pin if it holds, else the digest with the most slots."""
     body_json: _builtins.str
@@ -115,9 +129,15 @@ class ResolveResponse(_message.Message):
     """The window in tokens, as in the body."""
     parameter_count: _builtins.int
     """0 when the host does not say."""
+    alias: _builtins.str
+    """The alias that the request named, if it named one."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ollama's words: `completion`, `tools`, `thinking`, `vision`, `embedding`."""
+
+    @_builtins.property
+    def windows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The windows that Infer would try in turn for these messages, if the body were not `resolved`."""
 
     def __init__(
         self,
@@ -128,10 +148,12 @@ class ResolveResponse(_message.Message):
         num_ctx: _builtins.int = ...,
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
         parameter_count: _builtins.int = ...,
+        windows: _abc.Iterable[_builtins.int] | None = ...,
+        alias: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_json", b"body_json", "capabilities", b"capabilities", "digest", b"digest", "model", b"model", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "body_json", b"body_json", "capabilities", b"capabilities", "digest", b"digest", "model", b"model", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -149,6 +171,7 @@ class InferRequest(_message.Message):
     DIGEST_FIELD_NUMBER: _builtins.int
     PRIORITY_FIELD_NUMBER: _builtins.int
     CONFIRM_DIGEST_FIELD_NUMBER: _builtins.int
+    TOOL_CALL_IDS_JSON_FIELD_NUMBER: _builtins.int
     endpoint: Global___Endpoint.ValueType
     model: _builtins.str
     body_json: _builtins.str
@@ -161,6 +184,8 @@ class InferRequest(_message.Message):
     priority: _common_pb2.Priority.ValueType
     confirm_digest: _builtins.bool
     """After the answer, ask the host whether the model still has `digest`, and fail with UNAVAILABLE if not."""
+    tool_call_ids_json: _builtins.str
+    """For a `resolved` body: its `tool_call_ids`, which Resolve leaves out so that they are in no answer's key."""
     def __init__(
         self,
         *,
@@ -172,10 +197,11 @@ class InferRequest(_message.Message):
         digest: _builtins.str = ...,
         priority: _common_pb2.Priority.ValueType = ...,
         confirm_digest: _builtins.bool = ...,
+        tool_call_ids_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_json", b"body_json", "confirm_digest", b"confirm_digest", "digest", b"digest", "endpoint", b"endpoint", "model", b"model", "priority", b"priority", "resolved", b"resolved", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_json", b"body_json", "confirm_digest", b"confirm_digest", "digest", b"digest", "endpoint", b"endpoint", "model", b"model", "priority", b"priority", "resolved", b"resolved", "stream", b"stream", "tool_call_ids_json", b"tool_call_ids_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -268,6 +294,9 @@ class Host(_message.Message):
     INSTALLED_FIELD_NUMBER: _builtins.int
     LOADED_FIELD_NUMBER: _builtins.int
     BREAKERS_FIELD_NUMBER: _builtins.int
+    PERFORMANCE_FIELD_NUMBER: _builtins.int
+    ENGINE_FIELD_NUMBER: _builtins.int
+    DETECTED_ENGINE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     url: _builtins.str
     healthy: _builtins.bool
@@ -280,7 +309,11 @@ class Host(_message.Message):
     latency_seconds: _builtins.float
     """How long it takes to list its models."""
     version: _builtins.str
-    """Ollama's version; empty until it has answered."""
+    """Its engine's version; empty until it has told it."""
+    engine: _builtins.str
+    """As in the config: `ollama`, `llama.cpp` or `vllm`."""
+    detected_engine: _builtins.str
+    """The engine that it turned out to run, if the config should name that one instead."""
     @_builtins.property
     def installed(self) -> _containers.RepeatedCompositeFieldContainer[Global___InstalledModel]: ...
     @_builtins.property
@@ -289,6 +322,8 @@ class Host(_message.Message):
     def breakers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Breaker]:
         """Those that are not closed."""
 
+    @_builtins.property
+    def performance(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelPerformance]: ...
     def __init__(
         self,
         *,
@@ -305,14 +340,68 @@ class Host(_message.Message):
         installed: _abc.Iterable[Global___InstalledModel] | None = ...,
         loaded: _abc.Iterable[Global___LoadedModel] | None = ...,
         breakers: _abc.Iterable[Global___Breaker] | None = ...,
+        performance: _abc.Iterable[Global___ModelPerformance] | None = ...,
+        engine: _builtins.str = ...,
+        detected_engine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["breakers", b"breakers", "drained", b"drained", "error", b"error", "healthy", b"healthy", "in_flight", b"in_flight", "installed", b"installed", "latency_seconds", b"latency_seconds", "loaded", b"loaded", "name", b"name", "priority", b"priority", "slots", b"slots", "url", b"url", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["breakers", b"breakers", "detected_engine", b"detected_engine", "drained", b"drained", "engine", b"engine", "error", b"error", "healthy", b"healthy", "in_flight", b"in_flight", "installed", b"installed", "latency_seconds", b"latency_seconds", "loaded", b"loaded", "name", b"name", "performance", b"performance", "priority", b"priority", "slots", b"slots", "url", b"url", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Host: _TypeAlias = Host  # noqa: Y015
+
+@_typing.final
+class ModelPerformance(_message.Message):
+    """What the scheduler has learnt about one model on one host, since it was elected. A speed is 0 while unknown."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
+    READ_TOKENS_PER_SECOND_FIELD_NUMBER: _builtins.int
+    WRITE_TOKENS_PER_SECOND_FIELD_NUMBER: _builtins.int
+    FOLLOW_UPS_FIELD_NUMBER: _builtins.int
+    CACHE_HITS_FIELD_NUMBER: _builtins.int
+    LOADS_FIELD_NUMBER: _builtins.int
+    LOAD_SECONDS_FIELD_NUMBER: _builtins.int
+    BUSY_SECONDS_FIELD_NUMBER: _builtins.int
+    OBSERVED_SLOTS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    calls: _builtins.int
+    read_tokens_per_second: _builtins.float
+    write_tokens_per_second: _builtins.float
+    follow_ups: _builtins.int
+    """Calls that went on with a conversation, and those of them that found it in the host's cache."""
+    cache_hits: _builtins.int
+    loads: _builtins.int
+    load_seconds: _builtins.float
+    """The time that all its loads took, and that all its calls held a slot, loads included."""
+    busy_seconds: _builtins.float
+    observed_slots: _builtins.int
+    """Set when calls queue inside the host: the most that it was seen to answer at once, which is below its `slots`."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        calls: _builtins.int = ...,
+        read_tokens_per_second: _builtins.float = ...,
+        write_tokens_per_second: _builtins.float = ...,
+        follow_ups: _builtins.int = ...,
+        cache_hits: _builtins.int = ...,
+        loads: _builtins.int = ...,
+        load_seconds: _builtins.float = ...,
+        busy_seconds: _builtins.float = ...,
+        observed_slots: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy_seconds", b"busy_seconds", "cache_hits", b"cache_hits", "calls", b"calls", "follow_ups", b"follow_ups", "load_seconds", b"load_seconds", "loads", b"loads", "model", b"model", "observed_slots", b"observed_slots", "read_tokens_per_second", b"read_tokens_per_second", "write_tokens_per_second", b"write_tokens_per_second"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelPerformance: _TypeAlias = ModelPerformance  # noqa: Y015
 
 @_typing.final
 class InstalledModel(_message.Message):
@@ -451,8 +540,9 @@ class Model(_message.Message):
     LOADED_ON_FIELD_NUMBER: _builtins.int
     NUM_CTX_FIELD_NUMBER: _builtins.int
     ENTRY_JSON_FIELD_NUMBER: _builtins.int
+    ALIAS_OF_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """As hosts list it, always with a tag."""
+    """As hosts list it, which on Ollama is always with a tag. An alias is as the config writes it."""
     digest: _builtins.str
     """The digest with the most slots."""
     parameter_count: _builtins.int
@@ -471,6 +561,10 @@ class Model(_message.Message):
     def loaded_on(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The healthy hosts that have it loaded."""
 
+    @_builtins.property
+    def alias_of(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For an alias: the models that it stands for. The other fields describe the one that would answer now."""
+
     def __init__(
         self,
         *,
@@ -482,10 +576,11 @@ class Model(_message.Message):
         loaded_on: _abc.Iterable[_builtins.str] | None = ...,
         num_ctx: _builtins.int = ...,
         entry_json: _builtins.str = ...,
+        alias_of: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "digest", b"digest", "entry_json", b"entry_json", "hosts", b"hosts", "loaded_on", b"loaded_on", "name", b"name", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias_of", b"alias_of", "capabilities", b"capabilities", "digest", b"digest", "entry_json", b"entry_json", "hosts", b"hosts", "loaded_on", b"loaded_on", "name", b"name", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -975,6 +1070,8 @@ class SlotTicket(_message.Message):
     MARKS_FIELD_NUMBER: _builtins.int
     PROMPT_CHARS_FIELD_NUMBER: _builtins.int
     AGE_SECONDS_FIELD_NUMBER: _builtins.int
+    EXACT_WINDOW_FIELD_NUMBER: _builtins.int
+    LOAD_OPTIONS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     num_ctx: _builtins.int
     team: _builtins.str
@@ -985,6 +1082,10 @@ class SlotTicket(_message.Message):
     """At its team's rate limit it waits, and is not refused."""
     prompt_chars: _builtins.int
     age_seconds: _builtins.float
+    exact_window: _builtins.bool
+    """A model that is loaded with a larger window will not do."""
+    load_options: _builtins.str
+    """The options besides `num_ctx` whose change makes a host load the model again."""
     @_builtins.property
     def failed_on(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1005,10 +1106,12 @@ class SlotTicket(_message.Message):
         marks: _abc.Iterable[_builtins.int] | None = ...,
         prompt_chars: _builtins.int = ...,
         age_seconds: _builtins.float = ...,
+        exact_window: _builtins.bool = ...,
+        load_options: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_seconds", b"age_seconds", "digest", b"digest", "failed_on", b"failed_on", "marks", b"marks", "model", b"model", "num_ctx", b"num_ctx", "only_host", b"only_host", "patient", b"patient", "priority", b"priority", "prompt_chars", b"prompt_chars", "team", b"team"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_seconds", b"age_seconds", "digest", b"digest", "exact_window", b"exact_window", "failed_on", b"failed_on", "load_options", b"load_options", "marks", b"marks", "model", b"model", "num_ctx", b"num_ctx", "only_host", b"only_host", "patient", b"patient", "priority", b"priority", "prompt_chars", b"prompt_chars", "team", b"team"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1043,11 +1146,23 @@ class SlotOutcome(_message.Message):
     READ_SECONDS_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     BLAME_FIELD_NUMBER: _builtins.int
+    WRITE_SECONDS_FIELD_NUMBER: _builtins.int
+    PROMPT_TOKENS_FIELD_NUMBER: _builtins.int
+    CACHED_TOKENS_FIELD_NUMBER: _builtins.int
+    OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    FIRST_BYTE_SECONDS_FIELD_NUMBER: _builtins.int
     answered: _builtins.bool
     load_seconds: _builtins.float
     read_seconds: _builtins.float
     failure: _builtins.str
     """The host's words, if the failure may be its own."""
+    write_seconds: _builtins.float
+    """0 if the host does not say."""
+    prompt_tokens: _builtins.int
+    cached_tokens: _builtins.int
+    output_tokens: _builtins.int
+    first_byte_seconds: _builtins.float
+    """From the grant to the host's first byte."""
     @_builtins.property
     def blame(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The words of each host whose failure of this call is now known to be its own."""
@@ -1060,13 +1175,23 @@ class SlotOutcome(_message.Message):
         read_seconds: _builtins.float = ...,
         failure: _builtins.str = ...,
         blame: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        write_seconds: _builtins.float = ...,
+        prompt_tokens: _builtins.int = ...,
+        cached_tokens: _builtins.int | None = ...,
+        output_tokens: _builtins.int = ...,
+        first_byte_seconds: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_load_seconds", b"_load_seconds", "load_seconds", b"load_seconds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cached_tokens", b"_cached_tokens", "_load_seconds", b"_load_seconds", "cached_tokens", b"cached_tokens", "load_seconds", b"load_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_seconds", b"_load_seconds", "answered", b"answered", "blame", b"blame", "failure", b"failure", "load_seconds", b"load_seconds", "read_seconds", b"read_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cached_tokens", b"_cached_tokens", "_load_seconds", b"_load_seconds", "answered", b"answered", "blame", b"blame", "cached_tokens", b"cached_tokens", "failure", b"failure", "first_byte_seconds", b"first_byte_seconds", "load_seconds", b"load_seconds", "output_tokens", b"output_tokens", "prompt_tokens", b"prompt_tokens", "read_seconds", b"read_seconds", "write_seconds", b"write_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cached_tokens: _TypeAlias = _typing.Literal["cached_tokens"]  # noqa: Y015
+    _WhichOneofArgType__cached_tokens: _TypeAlias = _typing.Literal["_cached_tokens", b"_cached_tokens"]  # noqa: Y015
     _WhichOneofReturnType__load_seconds: _TypeAlias = _typing.Literal["load_seconds"]  # noqa: Y015
     _WhichOneofArgType__load_seconds: _TypeAlias = _typing.Literal["_load_seconds", b"_load_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cached_tokens) -> _WhichOneofReturnType__cached_tokens | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__load_seconds) -> _WhichOneofReturnType__load_seconds | None: ...
 
 Global___SlotOutcome: _TypeAlias = SlotOutcome  # noqa: Y015
@@ -1102,11 +1227,14 @@ class SlotReply(_message.Message):
     COLD_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
+    NUM_CTX_FIELD_NUMBER: _builtins.int
     key: _builtins.int
     cold: _builtins.bool
     """The host has to load the model."""
     refusal: _builtins.str
     """The message and the details of a RESOURCE_EXHAUSTED."""
+    num_ctx: _builtins.int
+    """The larger window that the host has loaded; 0 keeps the call's own."""
     @_builtins.property
     def placement(self) -> _common_pb2.Placement: ...
     @_builtins.property
@@ -1119,10 +1247,11 @@ class SlotReply(_message.Message):
         cold: _builtins.bool = ...,
         refusal: _builtins.str = ...,
         details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        num_ctx: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["placement", b"placement"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cold", b"cold", "details", b"details", "key", b"key", "placement", b"placement", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cold", b"cold", "details", b"details", "key", b"key", "num_ctx", b"num_ctx", "placement", b"placement", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
