@@ -1,12 +1,24 @@
 """No schema, and no value, can hold up the process."""
 
+import asyncio
+import json
+import os
+import signal
+
+import psutil
 import pytest
+from referencing.exceptions import Unresolvable
 
+from corral.common.schema_checks import run_checks
+from corral.common.schema_worker import give_way, in_worker_if_slow
 from corral.common.schemas import flaw_in
+from corral.common.trust import Caller, acting_as
 from corral.common.validation import TooCostlyError, error_in, one_budget
+from tests.fixtures.stack import until
 
-SLOW, NEAR_MISS = "^(a|aa)+$", "a" * 60 + "!"
+SLOW, NEAR_MISS = "^(?=a)(a|aa)+$", "a" * 60 + "!"  # the look-ahead is beyond RE2
 DOUBLING = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(16)}
+DOUBLES_AT_EACH_LEVEL, NESTED = {"allOf": [{"items": {"$ref": "#"}}] * 2}, json.loads("[" * 40 + "]" * 40)
 
 
 def passes(value, schema):
@@ -19,7 +31,6 @@ def passes(value, schema):
 @pytest.mark.parametrize(
     ("pattern", "good", "bad"),
     [
-        ("^([a-z]+ ?)*$", "a b", NEAR_MISS),
         (SLOW, "aaa", NEAR_MISS),
         (r"^\p{L}{1,255}$", "Ärger", "a1"),
         (r"^(?=.*\d)(?!.* ).{8,}$", "abcdefg1", "abcdefgh"),
@@ -46,12 +57,8 @@ def test_a_slow_pattern_is_stopped_wherever_it_stands(schema, value):
 
 
 def test_work_that_doubles_with_the_value_is_stopped_and_leaves_no_time_for_the_replys_other_calls():
-    value = []
-    for _ in range(40):
-        value = [value]
-
     with one_budget():
-        assert not passes(value, {"allOf": [{"items": {"$ref": "#"}}] * 2})
+        assert not passes(NESTED, DOUBLES_AT_EACH_LEVEL)
         assert not passes("a", {"pattern": "a"})
     assert passes("a", {"pattern": "a"})
 
@@ -78,3 +85,57 @@ def test_keys_by_pattern_and_unique_items_mean_what_they_should():
 )
 def test_a_schema_past_a_limit_is_refused(schema, words):
     assert words in flaw_in(schema)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        ("^([a-z]+ ?)*$", "a b", NEAR_MISS),
+        ("^(a|aa)+$|!!", NEAR_MISS + "!", NEAR_MISS),
+        (r"^(\w|\w\w)+$", "Ärger_٣", "ä" * 60 + "!"),
+        (r"^[\w-]\d\s\W$", "é٣\u00a0€", "é٣ é"),
+        (r"^[^\W\d]+$", "é", "é٣"),
+        (r"\bé", "a é", "aé"),
+        (r"^\u00e4{2}[\u00e0-\u00ff]\\w$", r"ääö\w", r"ääo\w"),
+        ("^a{,2}$", "aa", "aaa"),
+        (r"^(.)\1$", "aa", "ab"),
+    ],
+)
+def test_a_pattern_gives_a_verdict_in_any_script(pattern, good, bad):
+    assert [error_in(text, {"pattern": pattern}) is None for text in (good, bad)] == [True, False]
+
+
+async def test_a_worker_gives_what_a_check_in_place_gives():
+    schema = {"properties": {"to": {"items": {"anyOf": [{"pattern": "^(?=a)"}, {"type": "null"}]}}}}
+    errors = [error_in({"to": ["a", "b"]}, schema), await run_checks(error_in, {"to": ["a", "b"]}, schema)]
+
+    assert len({(e.json_path, e.message, e.validator, e.instance) for e in errors}) == 1
+    assert "not a regular expression" in await run_checks(flaw_in, {"pattern": "("})
+    with pytest.raises(Unresolvable):
+        await run_checks(error_in, "a", {"allOf": [{"pattern": "(?=a)"}, {"$ref": "#/nowhere"}]})
+
+
+async def test_a_teams_costly_checks_hold_up_no_other_team():
+    def start_as(team, value, schema):
+        with acting_as(Caller(team)):
+            return asyncio.create_task(run_checks(passes, value, schema))
+
+    noisy = [start_as("noisy", NESTED, DOUBLES_AT_EACH_LEVEL) for _ in range(8)]
+
+    assert await start_as("quiet", "a", {"pattern": "(?=a)"})
+    assert not noisy[-1].done()
+    for waiting in noisy[1:]:
+        waiting.cancel()
+    assert await noisy[0] is False
+
+
+async def test_a_costly_check_runs_in_another_process_which_is_replaced_when_it_dies():
+    def process_of_check():
+        give_way(next_is_slow=True)
+        return in_worker_if_slow(os.getpid)
+
+    worker = await run_checks(process_of_check)
+    os.kill(worker, signal.SIGKILL)
+    await until(lambda: psutil.Process(worker).status() == psutil.STATUS_ZOMBIE)
+
+    assert len({os.getpid(), worker, await run_checks(process_of_check)}) == 3

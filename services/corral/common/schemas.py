@@ -11,11 +11,13 @@ from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 
-from corral.common.patterns import MOST_PATTERN_SIZE, PatternError, compiled, pattern_size
+from corral.common.patterns import MOST_PATTERN_SIZE, PatternError, check_pattern, pattern_size
+from corral.common.schema_worker import TooCostlyError, give_way, in_worker_if_slow
 
 _MOST_VALUES = 20_000
 _MOST_OBJECTS = 1_000
 _MOST_EXPANDED = 10_000
+_QUICK_VALUES = 30  # the meta-schema takes 0.3 ms for each object
 
 
 def dialect_of(schema: Mapping[str, Any]) -> type[Validator]:
@@ -24,15 +26,23 @@ def dialect_of(schema: Mapping[str, Any]) -> type[Validator]:
 
 def flaw_in(schema: Mapping[str, Any]) -> str:
     """Why this is not a JSON Schema that corral can use; empty if it is one."""
+    give_way(next_is_slow=has_more_values(schema, _QUICK_VALUES))
+    try:
+        return in_worker_if_slow(_flaw_in, dict(schema))
+    except TooCostlyError as cause:
+        return str(cause)
+
+
+def _flaw_in(schema: dict[str, Any]) -> str:
     if excess := excess_in(schema):
         return excess
     if mixes_patterns_and_unevaluated(schema):
         return "`patternProperties` cannot be used with `unevaluatedProperties`; use `additionalProperties`"
     formats = FormatChecker(())
-    formats.checks("regex", PatternError)(lambda text: not isinstance(text, str) or bool(compiled(text)))
+    formats.checks("regex", PatternError)(_is_pattern)
     dialect: Any = dialect_of(schema)
     try:
-        dialect.check_schema(dict(schema), format_checker=formats)
+        dialect.check_schema(schema, format_checker=formats)
     except SchemaError as error:
         return str(error.cause or error.message)[:200]
     except RecursionError:
@@ -40,8 +50,15 @@ def flaw_in(schema: Mapping[str, Any]) -> str:
     return ""
 
 
+def _is_pattern(value: object) -> bool:
+    if isinstance(value, str):
+        check_pattern(value)
+    return True
+
+
 def excess_in(schema: Mapping[str, Any]) -> str:
     """Which limit on its size a schema is over; empty if none."""
+    give_way(next_is_slow=has_more_values(schema, 1_000))
     values = list(islice(_values_in(schema), _MOST_VALUES + 1))
     objects = [value for value in values if isinstance(value, dict)]
     if len(values) > _MOST_VALUES or len(objects) > _MOST_OBJECTS:
@@ -53,6 +70,7 @@ def excess_in(schema: Mapping[str, Any]) -> str:
         return "it is nested too deeply"
     size = 0
     for pattern in {pattern for each in objects for pattern in _patterns_of(each)}:
+        give_way(next_is_slow=len(pattern) > 1_000)
         with suppress(PatternError):  # such a pattern is never compiled
             size += pattern_size(pattern)
         if size > MOST_PATTERN_SIZE:
@@ -64,6 +82,10 @@ def mixes_patterns_and_unevaluated(schema: Mapping[str, Any]) -> bool:
     """For this pair the library matches patterns itself, with no limit on time."""
     keys = {key for value in _values_in(schema) if isinstance(value, dict) for key in value}
     return {"patternProperties", "unevaluatedProperties"} <= keys
+
+
+def has_more_values(root: object, most: int) -> bool:
+    return any(True for _ in islice(_values_in(root), most, None))
 
 
 def _values_in(root: object) -> Iterator[object]:

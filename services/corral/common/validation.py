@@ -1,7 +1,7 @@
 """Checks a value against a JSON Schema that a caller or a tool brought, in bounded time.
 
 No limit on a schema's size can bound it: a small one that refers to itself can double its work at each
-level of the value.
+level of the value. A service checks within `schema_checks.run_checks`, so that the time is not its loop's.
 """
 
 import time
@@ -17,28 +17,27 @@ from jsonschema import ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.validators import extend
 from referencing import Registry
+from referencing.exceptions import Unresolvable
 
-from corral.common.patterns import PatternError, compiled
-from corral.common.schemas import dialect_of, mixes_patterns_and_unevaluated
+from corral.common.patterns import PatternError, matches
+from corral.common.schema_worker import TooCostlyError as TooCostlyError
+from corral.common.schema_worker import give_way, in_worker_if_slow
+from corral.common.schemas import dialect_of, has_more_values, mixes_patterns_and_unevaluated
 
 _CPU_SECONDS = 0.5
-_MATCH_SECONDS = 0.05
+_QUICK_VALUES = 2_000
 
 Errors = Iterator[ValidationError]
-
-
-class TooCostlyError(Exception):
-    """The check was given up, so the value is not known to fit."""
 
 
 @dataclass
 class _Budget:
     seconds: float = _CPU_SECONDS
-    deadline: float = 0
-    """Of the check that is under way, on this thread's CPU clock."""
 
 
 _budget: ContextVar[_Budget] = ContextVar("validation_budget")
+_deadline: ContextVar[float] = ContextVar("validation_deadline")
+"""Of the check that is under way, on its thread's CPU clock."""
 
 
 @contextmanager
@@ -53,17 +52,46 @@ def one_budget() -> Iterator[_Budget]:
 
 def error_in(value: Any, schema: Mapping[str, Any], *, among_first: int = 20) -> ValidationError | None:
     """The most telling error. Raises TooCostlyError, and what a broken pattern or reference raises."""
+    give_way(next_is_slow=has_more_values([value, schema], _QUICK_VALUES))
+    with one_budget() as budget:
+        seconds, budget.seconds = budget.seconds, 0  # a check that is given up leaves none
+        outcome, budget.seconds = in_worker_if_slow(_check, value, dict(schema), among_first, seconds)
+    if isinstance(outcome, str):
+        raise Unresolvable(ref=outcome)
+    if outcome is None or isinstance(outcome, ValidationError):
+        return outcome
+    raise outcome
+
+
+def _check(
+    value: Any, schema: dict[str, Any], among_first: int, seconds: float
+) -> tuple[Exception | str | None, float]:
+    """In forms that pickle can carry: the error, or the reference that is broken; and the seconds left."""
+    token = _deadline.set(deadline := time.thread_time() + seconds)
+    outcome: Exception | str | None
+    try:
+        outcome = _best_error(value, schema, among_first)
+    except Unresolvable as error:
+        outcome = str(error.ref)
+    except (TooCostlyError, PatternError, RecursionError) as error:
+        outcome = error
+    except Exception as error:
+        outcome = ValueError(f"The schema is broken: {error!r:.200}")
+    finally:
+        _deadline.reset(token)
+    return outcome, deadline - time.thread_time()
+
+
+def _best_error(value: Any, schema: dict[str, Any], among_first: int) -> ValidationError | None:
     if mixes_patterns_and_unevaluated(schema):
         raise PatternError("`patternProperties` cannot be used with `unevaluatedProperties`")
     # An empty registry resolves local references only; the default one would fetch.
     validator = _bounded(dialect_of(schema))(schema, registry=Registry())
-    with one_budget() as budget:
-        budget.deadline = time.thread_time() + budget.seconds
-        try:
-            error: ValidationError | None = best_match(islice(validator.iter_errors(value), among_first))
-        finally:
-            budget.seconds = budget.deadline - time.thread_time()
-    return error
+    best = best_match(islice(validator.iter_errors(value), among_first))
+    if best is None:
+        return None
+    kept = {name: getattr(best, name) for name in ("validator", "validator_value", "instance", "schema")}
+    return ValidationError(best.message, path=best.absolute_path, **kept)
 
 
 @cache
@@ -90,16 +118,14 @@ def _bounded(dialect: Any) -> Any:
 
 
 def _check_time() -> None:
-    if time.thread_time() > _budget.get().deadline:
+    give_way()
+    if time.thread_time() > _deadline.get():
         raise TooCostlyError("checking it against the schema takes too long")
 
 
 def _matches(pattern: str, text: str) -> bool:
     _check_time()
-    try:
-        return compiled(pattern).search(text, timeout=_MATCH_SECONDS, concurrent=False) is not None
-    except TimeoutError:
-        raise TooCostlyError(f"matching it against the pattern {pattern[:80]!r} takes too long") from None
+    return matches(pattern, text)
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
