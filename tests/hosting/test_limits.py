@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from corral.api.rest.batches import Definition
 from corral.api.v1 import gateway_pb2, gateway_pb2_grpc
+from scripts.chaos.memory import peak_memory
 from tests.fixtures.fleet import Gate, ask
 from tests.fixtures.stack import until
 from tests.fixtures.teams import key_of, teams_of
@@ -85,6 +86,35 @@ async def test_a_waiting_body_is_held_once(corral, ollama):
             call.cancel()
 
     assert after - before < 1.9 * size * count
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells another process's peak memory")
+async def test_many_large_grpc_requests_are_not_all_read_before_they_are_refused(corral):
+    corral.configure(teams=teams_of(red={}), request_memory_bytes=16 * MIB)
+    child, ready = await corral.serve()
+    junk, count, resolve = b"\xff" * 8 * MIB, 40, "/corral.api.v1.GatewayService/Resolve"
+    before = peak_memory(child.pid)
+
+    async with grpc.aio.insecure_channel(ready["grpc"]) as channel:
+
+        async def codes_of(method, **key):
+            calls = [channel.unary_unary(method)(junk, metadata=(*key.items(),)) for _ in range(count)]
+            return {(await call.code()).name for call in calls}
+
+        assert await codes_of(resolve) == {"UNAUTHENTICATED"}
+        assert await codes_of(resolve, **key_of("red")) <= {"INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"}
+        assert "OK" not in await codes_of("/grpc.health.v1.Health/Check")
+
+    assert peak_memory(child.pid) - before < count * len(junk) / 2
+
+
+async def test_a_grpc_request_that_never_comes_is_given_up(start):
+    stack = await start("gateway", stall_seconds=0.1)
+
+    async with grpc.aio.insecure_channel(stack.grpc_target) as channel:
+        resolve = channel.stream_unary("/corral.api.v1.GatewayService/Resolve")
+        assert "did not arrive" in await resolve().details()
+        assert "has no request" in await resolve(iter(())).details()
 
 
 async def test_past_its_share_of_memory_a_team_is_refused_and_another_is_not(start, ollama):

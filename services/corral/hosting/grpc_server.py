@@ -19,6 +19,7 @@ from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper
 from corral.hosting.certificate import Certificate
 from corral.hosting.http_server import ANY_PORT, bind
+from corral.hosting.rpc_reading import KeylessCalls, RequestReader
 from corral.hosting.rpcs import Limits, handlers_for
 
 _SERVING, _NOT_SERVING = health_pb2.HealthCheckResponse.SERVING, health_pb2.HealthCheckResponse.NOT_SERVING
@@ -31,6 +32,8 @@ _OPTIONS = (
 )
 # A caller looks for new replicas only when it connects again. Calls that are under way go on.
 _RECONNECT_OFTEN = ("grpc.max_connection_age_ms", 30_000)
+# Probing widens each stream's window to megabytes, which gRPC then takes before a handler asks for them.
+_NARROW_WINDOWS = ("grpc.http2.bdp_probe", 0)
 _A_DAY = 86_400
 
 
@@ -48,7 +51,9 @@ class GrpcServer:
 
     def open_to_others(self, address: Address, certificate: Certificate | None) -> None:
         bind(address, "grpc_listen").close()  # gRPC would print lines of its own, and name no cause
-        self._public = grpc.aio.server(options=(*self._options, _RECONNECT_OFTEN))
+        self._public = grpc.aio.server(
+            options=(*self._options, _RECONNECT_OFTEN, _NARROW_WINDOWS), interceptors=[KeylessCalls()]
+        )
         if certificate:
             port = self._public.add_secure_port(str(address), certificate.grpc_credentials())
         else:
@@ -61,7 +66,9 @@ class GrpcServer:
             await self._health.set(name, _NOT_SERVING)
         await self._health.set(TAKES_CALLS, _SERVING)
         for server in filter(None, [self._private, self._public]):
-            limits = Limits(self._stall_seconds, self._memory if server is self._public else None)
+            limits = Limits(self._stall_seconds)
+            if server is self._public:
+                limits = limits._replace(memory=self._memory, reader=RequestReader())
             server.add_generic_rpc_handlers(
                 [
                     handlers_for(name, servicer, self._gatekeeper, limits)

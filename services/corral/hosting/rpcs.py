@@ -24,9 +24,8 @@ from corral.common.config.server import PeerName
 from corral.common.peers import DETAIL_PREFIX, deadline, grpc_service_name
 from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper, current_caller, set_caller
+from corral.hosting.rpc_reading import Context, RequestReader
 from corral.hosting.rpc_requests import memory_for, parse_request
-
-Context = grpc.aio.ServicerContext[Any, Any]
 
 _MAX_MESSAGE_CHARS = 600  # a longer status would break gRPC's limit on metadata, and be replaced
 _HANDLER_FACTORIES: dict[tuple[bool, bool], Callable[..., Any]] = {
@@ -44,8 +43,10 @@ log = structlog.get_logger()
 
 class Limits(NamedTuple):
     stall_seconds: float
-    memory: RequestMemory | None
+    memory: RequestMemory | None = None
     """None for calls within the process, whose requests were counted as they entered it."""
+    reader: RequestReader | None = None
+    """None leaves the reading to gRPC, which reads each request whole before anything is checked."""
 
 
 def describe_service(name: PeerName) -> ServiceDescriptor:
@@ -78,6 +79,9 @@ def _guarded(
         deadline.set(None if left is None else time.monotonic() + left)
         parent = metadata.get(tracing.HEADER, "")
         is_chore = caller.service and not parent
+        if limits.reader and not method.client_streaming:
+            sender = None if caller.service else caller.team
+            request = await limits.reader.read(context, sender, limits.stall_seconds)
         # A run has been accepted, and its calls are bounded by its model's window.
         memory = None if caller.run_id or method.client_streaming else limits.memory
         with (
@@ -150,7 +154,9 @@ def handlers_for(
 ) -> grpc.GenericRpcHandler:
     service = describe_service(name)
     handlers = {
-        method.name: _HANDLER_FACTORIES[method.client_streaming, method.server_streaming](
+        method.name: _HANDLER_FACTORIES[
+            method.client_streaming or bool(limits.reader), method.server_streaming
+        ](
             _guarded(method, getattr(servicer, method.name), gatekeeper, limits),
             request_deserializer=partial(parse_request, kind=method.input_type)
             if method.client_streaming
