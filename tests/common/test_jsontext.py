@@ -35,3 +35,17 @@ def test_values_are_counted_exactly_whatever_the_strings_hold_and_wherever_a_sli
         else:
             with pytest.raises(CorralError, match="over 11 values"):
                 parse_object(json.dumps({"top": texts}), "It")
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (r"a\ud83d", "a\ufffd"),
+        (r"\uDE42b", "\ufffdb"),
+        (r"\ud83d\u0041", "\ufffdA"),
+        (r"\ud83d\ud83d\ude42\ude42", "\ufffd🙂\ufffd"),
+        (r"\\ud83d\ude42", "\\ud83d\ufffd"),
+    ],
+)
+def test_half_of_a_surrogate_pair_is_a_replacement_character(written, read):
+    assert parse_object(f'{{"text": "{written}"}}', "It") == {"text": read}

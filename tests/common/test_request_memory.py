@@ -4,7 +4,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from corral.api.errors import CorralError
-from corral.common.request_memory import RequestMemory
+from corral.common.request_memory import RequestMemory, holds_answer
 
 MIB = 1 << 20
 
@@ -50,3 +50,15 @@ def test_what_ended_requests_left_in_cycles_is_freed_before_more_is_let_in():
     with memory.reserving("blue") as reservation:
         reservation.resize(MIB)
         assert left() is None
+
+
+def test_a_buffered_answer_counts_only_while_its_request_lasts():
+    memory = RequestMemory(1 << 20)
+    with memory.reserving("red") as reservation:
+        reservation.resize(10_000)
+        holds_answer(50_000)
+        holds_answer(20_000)
+        assert reservation.size == 30_000
+    holds_answer(50_000)
+
+    assert reservation.size == 0

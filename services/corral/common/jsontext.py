@@ -1,5 +1,6 @@
 """JSON that travels as text, in the `_json` fields of messages."""
 
+import re
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
@@ -16,6 +17,8 @@ MAX_VALUES = 1_000_000
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, 1 and -1
 _NOT_MARKS = bytes(set(range(256)) - set(b'[]{},"'))
 _SLICE_BYTES = 1 << 16
+_HIGH, _LOW = rb"\\ud[89ab][0-9a-f]{2}", rb"\\ud[c-f][0-9a-f]{2}"
+_LONE_SURROGATE = re.compile(rb"%b(?!%b)|%b(?<!%b%b)" % (_HIGH, _LOW, _LOW, _HIGH, _LOW), re.IGNORECASE)
 
 
 def to_json(value: Any) -> str:
@@ -31,12 +34,23 @@ def parse_object(text: str | bytes, what: str) -> dict[str, Any]:
     text = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
     check_structure(text, what)
     try:
-        value = orjson.loads(text)
+        value = _parsed(text)
     except orjson.JSONDecodeError as error:
         raise invalid(f"{what} is not valid JSON: {error}.") from error
     if not isinstance(value, dict):
         raise invalid(f"{what} must be a JSON object.")
     return value
+
+
+def _parsed(text: bytes) -> Any:
+    """Half of a surrogate pair, as JavaScript makes by slicing a string, is read as U+FFFD."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        if "surrogate" not in error.msg:
+            raise
+    unambiguous = text.replace(b"\\\\", b"\\u005c")  # now each backslash begins an escape
+    return orjson.loads(_LONE_SURROGATE.sub(rb"\\ufffd", unambiguous))
 
 
 def check_structure(text: bytes, what: str) -> int:

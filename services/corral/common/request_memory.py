@@ -41,6 +41,7 @@ class RequestMemory:
             if reservation.size >= _LARGE_BYTES:
                 self._uncollected += reservation.size
             reservation.resize(0)
+            reservation.has_ended = True
 
     def has_room(self, team: str, more: int) -> bool:
         return fits(self._by_team[team] + more, self._in_all + more, self._limit)
@@ -60,7 +61,10 @@ class Reservation:
     team: str
     transport_bytes: int
     body_bytes: int = 0
+    answer_bytes: int = 0
     size: int = 0
+    has_ended: bool = False
+    """A task may outlive its request, and nobody would give back what it then took."""
 
     def hold_body(self, body_bytes: int, values: int) -> None:
         """The estimate is a worst case, so any legal body is served when it is alone."""
@@ -69,6 +73,8 @@ class Reservation:
 
     def resize(self, size: int) -> None:
         """Raises if there is no room to grow."""
+        if self.has_ended:
+            return
         size = min(size, self.memory.largest_share)
         more = size - self.size
         if more > 0 and size > _NEVER_REFUSED_BYTES and not self.memory.has_room(self.team, more):
@@ -84,6 +90,14 @@ def keeps_only(size: int) -> None:
     """The request that this task serves has let go of all but so many bytes."""
     if reservation := _current.get():
         reservation.resize(min(reservation.size, reservation.transport_bytes + size))
+
+
+def holds_answer(size: int) -> None:
+    """The request that this task serves now buffers so many bytes of its answer. Raises without room."""
+    if reservation := _current.get():
+        without = max(reservation.size - reservation.answer_bytes, 0)
+        reservation.resize(without + size)
+        reservation.answer_bytes = reservation.size - without
 
 
 def waits_in(services: int) -> None:
