@@ -12,6 +12,7 @@ from corral.agent.loop import Loop
 from corral.agent.recorder import POLL_SECONDS, Recorder
 from corral.agent.records import Decision, Ended, failure
 from corral.agent.run import Run
+from corral.agent.sessions import SessionQueues
 from corral.agent.tool_calls import show_progress
 from corral.agent.unfinished import UnderWay
 from corral.api.errors import Code, CorralError
@@ -28,16 +29,17 @@ log = structlog.get_logger()
 
 
 class Driver:
-    def __init__(self, runtime: Runtime, recorder: Recorder) -> None:
-        self._runtime, self._recorder = runtime, recorder
+    def __init__(self, runtime: Runtime, recorder: Recorder, sessions: SessionQueues) -> None:
+        self._runtime, self._recorder, self._sessions = runtime, recorder, sessions
         self._database, self._queue = runtime.database, runtime.queues["agent"]
         self._just_created: dict[str, Run] = {}
         self._leaving = False
 
     async def start(self, run: Run) -> Run:
         """Returns the run as stored, which is an earlier one if that has its idempotency key."""
+        most_queued = self._runtime.config.agent.max_queued_runs
         async with self._queue.starting(run.id):
-            stored = await self._database.write(journal.create, run, self._queue.executor)
+            stored = await self._database.write(journal.create, run, self._queue.executor, most_queued)
             if stored.id == run.id:
                 self._just_created[run.id] = stored
         return stored
@@ -107,7 +109,8 @@ class Driver:
         self._recorder.driven_here[run.id] = UnderWay()
         try:
             with spans.working_on(run) as span:
-                run = await Loop(self._runtime, self._recorder, run, self._before_move).drive()
+                loop = Loop(self._runtime, self._recorder, run, self._before_move)
+                run = await loop.drive(self._sessions.wait_for_turn)
                 spans.describe_outcome(span, run)
                 log.info("run ended" if run.ended else "run needs approval", status=run.tally().status)
         except journal.OvertakenError:

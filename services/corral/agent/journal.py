@@ -9,13 +9,14 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session, col, select, update
 
+from corral.agent.approvals import binds_session
 from corral.agent.records import STEP, ApprovalRequest, Compacted, Decision, Ended, Routed, Said, Step, Task
 from corral.agent.run import Run, Tally
 from corral.agent.tables import RunRow, SessionRow, StepRow
 from corral.api.errors import Code, CorralError
 from corral.common.durable import is_alive
 from corral.common.jsontext import to_json
-from corral.common.sql import add_if_missing, insert, table_of
+from corral.common.sql import add_if_missing, insert, select_among, table_of
 
 _RUNS, _STEPS = table_of(RunRow), table_of(StepRow)
 _INSERT_STEP = _STEPS.insert()
@@ -29,13 +30,14 @@ class OvertakenError(Exception):
     """Another process has taken the run or stored this step, or the run was cancelled or deleted."""
 
 
-def create(db: Session, run: Run, owner: str | None) -> Run:
+def create(db: Session, run: Run, owner: str | None, most_queued: int) -> Run:
     """Returns the run with its turn in its session, or the earlier one that has its idempotency key."""
     row = {
         "id": run.id,
         "team": run.team,
         "session": run.session,
         "turn": 0,
+        "binds_session": False,
         "schedule": run.task.schedule,
         "idempotency_key": run.idempotency_key or None,
         "background": run.background,
@@ -50,6 +52,7 @@ def create(db: Session, run: Run, owner: str | None) -> Run:
         return _with_same_key(db, run)
     if run.session:
         run = replace(run, turn=_take_turn(db, run))
+        _check_queue(db, run, most_queued)
         db.connection().execute(_ADVANCE, {"run_id": run.id, "known_steps": 0, "turn": run.turn})
     return run
 
@@ -84,6 +87,19 @@ def _take_turn(db: Session, run: Run) -> int:
         )
     )
     return int(db.exec(statement.returning(col(SessionRow.turns))).scalar_one()) - 1
+
+
+def _check_queue(db: Session, run: Run, most_queued: int) -> None:
+    """Taking its turn has locked the session's row, so two replicas cannot both take the last place."""
+    unfinished = select(sa.func.count()).select_from(RunRow).where(*_unfinished_in_session(run))
+    if run.turn > most_queued and db.exec(unfinished).one() - 1 > most_queued:
+        advice = "let them end, cancel some, or raise `agent.max_queued_runs`"
+        message = f"{most_queued} runs already wait in the session '{run.session}'; {advice}."
+        raise CorralError(Code.RESOURCE_EXHAUSTED, message, {"reason": "session_full", "retry-after": "5"})
+
+
+def _unfinished_in_session(run: Run) -> list[sa.ColumnElement[bool]]:
+    return [col(RunRow.team) == run.team, col(RunRow.session) == run.session, col(RunRow.ended_at).is_(None)]
 
 
 def claim(db: Session, run_id: str, owner: str, now: datetime) -> tuple[Run | None, bool]:
@@ -138,6 +154,7 @@ def end_unread(db: Session, run_id: str, ending: Ended) -> None:
     row.status, row.ended_at, row.wake_at = ending.status, ending.at, None
     row.tally_json = tally.model_dump_json(exclude_defaults=True)
     row.step_count += 1
+    row.binds_session = False  # later runs must not read it either
 
 
 def insert_before_end(db: Session, run_id: str, index: int, said: Said) -> None:
@@ -159,6 +176,7 @@ def _columns_after(run: Run) -> dict[str, Any]:
         tally = run.tally()
         columns["tally_json"] = tally.model_dump_json(exclude_defaults=True)
         columns |= {"status": tally.status, "ended_at": tally.ended_at, "wake_at": None}
+        columns["binds_session"] = binds_session(run)
     if request := run.awaited:
         columns |= {"wake_at": request.expires_at, "background": True, "owner": None}
     return columns
@@ -197,18 +215,18 @@ def steps_by_run(db: Session, run_ids: Sequence[str]) -> dict[str, list[Step]]:
     return steps
 
 
-def earlier_runs(db: Session, run: Run) -> list[Run]:
-    """The runs of its session that are still in the prompt, or hold an approval for it, oldest first."""
+def earlier_runs(db: Session, run: Run) -> list[Run] | None:
+    """The runs of its session that are still in the prompt or bind it, oldest first. None until all ended."""
+    is_earlier = col(RunRow.turn) < run.turn
+    if db.exec(select(RunRow.id).where(*_unfinished_in_session(run), is_earlier).limit(1)).first():
+        return None
     session = db.get(SessionRow, (run.team, run.session))
-    in_prompt = col(RunRow.turn) >= (session.first_turn_in_prompt if session else 0)
-    approves = sa.exists().where(
-        col(StepRow.run_id) == RunRow.id,
-        col(StepRow.kind) == "decision",
-        col(StepRow.record_json).contains('"for_session":true'),
-    )
+    first = session.first_turn_in_prompt if session else 0
     query = select(RunRow).filter_by(team=run.team, session=run.session)
-    query = query.where(col(RunRow.turn) < run.turn, in_prompt | approves)
-    rows = list(db.exec(query.order_by(col(RunRow.turn))))
+    rows = list(db.exec(query.where(col(RunRow.turn) >= first, is_earlier)))
+    if first:
+        rows += [row for row in db.exec(query.filter_by(binds_session=True)) if row.turn < first]
+    rows.sort(key=lambda row: row.turn)
     steps = steps_by_run(db, [row.id for row in rows])
     return [run_of(row).after(steps[row.id]) for row in rows]
 
@@ -216,6 +234,10 @@ def earlier_runs(db: Session, run: Run) -> list[Run]:
 def ended_among(db: Session, run_ids: Sequence[str]) -> set[str]:
     going = select(RunRow.id).where(col(RunRow.id).in_(run_ids), col(RunRow.ended_at).is_(None))
     return set(run_ids) - set(db.exec(going))
+
+
+def step_counts(db: Session, run_ids: Sequence[str]) -> dict[str, int]:
+    return dict(select_among(db, sa.select(_RUNS.c.id, _RUNS.c.step_count), _RUNS.c.id, run_ids))
 
 
 def with_expired_request(db: Session, now: datetime) -> list[str]:

@@ -10,14 +10,13 @@ import structlog
 from corral.agent import journal
 from corral.agent.limits import out_of_time, seconds_left
 from corral.agent.model_calls import Display, RunConversation, summarise
-from corral.agent.moves import CallTools, Move, Prepare, Store, next_move
+from corral.agent.moves import CallTools, Move, Prepare, RequestApproval, Store, next_move
 from corral.agent.preparing import escalated, prepare
 from corral.agent.prompting import AskModel, Compact, Escalate
 from corral.agent.recorder import Recorder
 from corral.agent.records import Ended, Intent, Said, Step, attempts_in, failure
 from corral.agent.run import Run
-from corral.agent.sessions import wait_for_turn
-from corral.agent.tool_calls import call_tools
+from corral.agent.tool_calls import call_tools, needs_approval
 from corral.agent.turn.loop import take_turn
 from corral.api.errors import Code, CorralError
 from corral.common import errors
@@ -43,14 +42,16 @@ class Loop:
         self._failures, self._failing_since = 0, 0.0
         self._earlier: Sequence[Run] = ()
         self._overflowed = False
+        self._waived: set[str] = set()
         self._display = Display(run.id, recorder.watchers.tell)
         self._under_way = recorder.driven_here[run.id]
 
-    async def drive(self) -> Run:
+    async def drive(self, wait_for_turn: Callable[[Run], Awaitable[Sequence[Run]]]) -> Run:
         """Raises OvertakenError when the run is no longer this process's."""
         time_limit = asyncio.timeout(seconds_left(self._run, datetime.now(UTC)))
         try:
             async with time_limit:
+                self._earlier = await wait_for_turn(self._run)
                 return await self._loop()
         except CorralError as error:
             ending = failure(error.code, error.message, self._under_way.failed_attempts)
@@ -64,7 +65,6 @@ class Loop:
         return await self._recorder.end(self._run.id, self._run.team, ending, self._owner)
 
     async def _loop(self) -> Run:
-        self._earlier = await wait_for_turn(self._run, self._runtime, self._recorder)
         while True:
             try:
                 await self._make(await self._next_move())
@@ -81,7 +81,7 @@ class Loop:
 
     async def _next_move(self) -> Move:
         await self._before_move(self._run)
-        return next_move(self._run, self._earlier, self._runtime.config.agent, self._overflowed)
+        return next_move(self._run, self._earlier, self._runtime.config.agent, self._overflowed, self._waived)
 
     async def _make(self, move: Move) -> None:
         run, peers = self._run, self._runtime.peers
@@ -100,6 +100,11 @@ class Loop:
                 await peers.expect("broker")  # or its absence would leave the call's outcome in doubt
                 await self._store([Intent(call=call) for call in move.calls])
                 await self._store(await call_tools(move, peers))
+            case RequestApproval(request=request):
+                if await needs_approval(request.call, peers):
+                    await self._store([request])
+                else:
+                    self._waived.add(request.call.id)
             case Compact():
                 await self._store(await summarise(move, peers))
             case Store():

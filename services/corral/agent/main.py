@@ -9,6 +9,7 @@ from corral.agent.recorder import Recorder
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.schedules.webhooks import keep_delivering
 from corral.agent.servicer import AgentServicer
+from corral.agent.sessions import SessionQueues
 from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
 
@@ -16,9 +17,10 @@ from corral.common.tasks import in_background
 @asynccontextmanager
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
     recorder = Recorder(runtime.database)
-    driver, ticker = Driver(runtime, recorder), Ticker(runtime)
+    sessions = SessionQueues(runtime, recorder)
+    driver, ticker = Driver(runtime, recorder, sessions), Ticker(runtime)
     servicer = AgentServicer(runtime, recorder, driver, ticker)
-    chores = [driver.stop_those_ended_elsewhere()]
+    chores = [driver.stop_those_ended_elsewhere(), sessions.keep_waking(), recorder.keep_polling()]
     if not runtime.embedded:
         chores += [driver.wake_those_not_approved_in_time(), keep_erasing_old(runtime)]
         chores += [ticker.keep_ticking(), keep_delivering(runtime)]

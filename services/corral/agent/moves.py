@@ -1,11 +1,11 @@
 """What a run does next, decided from its stored steps and the time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
-from corral.agent.approvals import Approval, approval_for, decision_on
+from corral.agent.approvals import Approval, approval_for, decision_on, may_have_run
 from corral.agent.limits import over_limit
 from corral.agent.prompting import AskModel, Compact, Escalate, next_prompt
 from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Said, Step, Tool
@@ -30,11 +30,18 @@ class CallTools:
 
 
 @dataclass(frozen=True)
+class RequestApproval:
+    """Unless the config has stopped asking for it since the run was set up."""
+
+    request: ApprovalRequest
+
+
+@dataclass(frozen=True)
 class Store:
     step: Result | ApprovalRequest | Decision | Ended
 
 
-Move = Prepare | AskModel | Escalate | CallTools | Compact | Store
+Move = Prepare | AskModel | Escalate | CallTools | RequestApproval | Compact | Store
 
 
 def next_move(
@@ -42,21 +49,27 @@ def next_move(
     earlier: Sequence[Run],
     config: AgentConfig,
     overflowed: bool = False,
+    waived: Collection[str] = (),
     now: datetime | None = None,
 ) -> Move:
-    """For a run that has not ended, and whose request for approval, if it has one, has expired."""
+    """For a run that has not ended, and whose request for approval, if it has one, has expired.
+
+    `waived` has the ids of calls that the broker has said need no approval any more.
+    """
     now = now or datetime.now(UTC)
     if request := run.awaited:
         return Store(Decision(call_id=request.call.id, verdict="expired"))
     if run.routed is None:
         move: Move | Ended = Prepare()
     elif calls := run.unanswered_calls:
-        move = _for_calls(run, earlier, calls, now, timedelta(seconds=config.approval_seconds))
+        move = _for_calls(run, earlier, calls, waived, now, timedelta(seconds=config.approval_seconds))
     else:
         move = next_prompt(run, run.routed, earlier, config, overflowed)
     if isinstance(move, Ended):
         return Store(move)
-    if not isinstance(move, Store) and (ending := over_limit(run, _steps_in(move, run), now)):
+    if not isinstance(move, Store | RequestApproval) and (
+        ending := over_limit(run, _steps_in(move, run), now)
+    ):
         return Store(ending)
     return move
 
@@ -68,8 +81,13 @@ def _steps_in(move: Move, run: Run) -> int:
 
 
 def _for_calls(
-    run: Run, earlier: Sequence[Run], calls: list[Call], now: datetime, wait: timedelta
-) -> CallTools | Store:
+    run: Run,
+    earlier: Sequence[Run],
+    calls: list[Call],
+    waived: Collection[str],
+    now: datetime,
+    wait: timedelta,
+) -> CallTools | RequestApproval | Store:
     tools, first = run.tools, calls[0]
     if first in _sent(run) and not _may_repeat(tools[first.name]):
         return Store(_interrupted(first))
@@ -78,10 +96,14 @@ def _for_calls(
     approvals = {call.id: approval for call in calls if (approval := approval_for(call, run, earlier))}
 
     def may_go(call: Call) -> bool:
-        return call.id in approvals or not (tools[call.name].needs_approval or decision_on(call, run))
+        asks = tools[call.name].needs_approval and call.id not in waived
+        return call.id in approvals or not (asks or decision_on(call, run))
 
+    if first.id not in approvals and not _may_repeat(tools[first.name]) and may_have_run(first, earlier):
+        reason = "An earlier run made this very call, and it may have taken effect."
+        return Store(ApprovalRequest(call=first, expires_at=now + wait, reason=reason))
     if not may_go(first):
-        return Store(ApprovalRequest(call=first, expires_at=now + wait))
+        return RequestApproval(ApprovalRequest(call=first, expires_at=now + wait))
     together = takewhile(lambda call: tools[call.name].read_only and may_go(call), calls)
     return CallTools(tuple(together) or (first,), tuple(tools.values()), approvals, wait)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
 
 import structlog
 
@@ -17,6 +16,7 @@ from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.database import Database
 from corral.common.errors import not_found
+from corral.common.tasks import keep_repeating
 
 POLL_SECONDS = 0.5
 _TRIES_BEFORE_TELLING = 5
@@ -30,7 +30,10 @@ class Recorder:
         self.watchers = Watchers()
         self.driven_here: dict[str, UnderWay] = {}
         """The runs whose every event reaches `watchers`. For others, only the database knows."""
+        self.run_ended = asyncio.Event()
+        """Set when a run of a session ends in this process."""
         self._stalled: dict[str, CorralError] = {}
+        self._polled_counts: dict[str, int | None] = {}
 
     async def append(self, run: Run, steps: Sequence[Step], owner: str | None = None) -> Run:
         """Raises OvertakenError, and stores nothing, if the run has moved on since it was read."""
@@ -39,6 +42,8 @@ class Recorder:
             metrics.count(after, step)
             if run.id in self.watchers:
                 self.watchers.tell(pb.RunEvent(run_id=run.id, step=step_view(index, step)))
+        if after.ended and run.session:
+            self.run_ended.set()
         return after
 
     async def append_patiently(self, run: Run, steps: Sequence[Step], owner: str) -> Run:
@@ -53,7 +58,8 @@ class Recorder:
                         raise
                     if (tries := tries + 1) == _TRIES_BEFORE_TELLING:
                         log.warning("run paused", cause=error.message)
-                        self._stalled[run.id] = error
+                        if not run.background:  # its caller is told
+                            self._stalled[run.id] = error
                 await asyncio.sleep(POLL_SECONDS)
         finally:
             self._stalled.pop(run.id, None)
@@ -107,15 +113,26 @@ class Recorder:
             run = later
 
     async def _next(self, run: Run, live: asyncio.Queue[pb.RunEvent]) -> pb.RunEvent | None:
-        while live.empty():
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS):
-                    return await live.get()
-            if run.id in self._stalled and not run.background:
-                raise self._stalled[run.id]
-            if run.id not in self.driven_here:
-                return None
-        return live.get_nowait()
+        """None when the database has news of the run."""
+        event = await live.get()
+        if event.WhichOneof("kind"):
+            return event
+        if run.id in self._stalled:
+            raise self._stalled[run.id]
+        return None
+
+    async def keep_polling(self) -> None:
+        await keep_repeating(self._poll, POLL_SECONDS)
+
+    async def _poll(self) -> None:
+        """One query finds the news of all watched runs that are not driven here. An empty event says so."""
+        for run_id in self._stalled:
+            self.watchers.tell(pb.RunEvent(run_id=run_id))
+        watched = [run_id for run_id in self.watchers if run_id not in self.driven_here]
+        counts = await self._database.read(journal.step_counts, watched) if watched else {}
+        before, self._polled_counts = self._polled_counts, {each: counts.get(each) for each in watched}
+        for run_id, _ in self._polled_counts.items() - before.items():
+            self.watchers.tell(pb.RunEvent(run_id=run_id))
 
 
 def _no_run(run_id: str) -> CorralError:

@@ -74,6 +74,9 @@ class Call(Value):
     name: str
     arguments: dict[str, Any]
 
+    def is_same_as(self, other: "Call") -> bool:
+        return (self.name, self.arguments) == (other.name, other.arguments)
+
 
 class Usage(Value):
     prompt_tokens: int = 0
@@ -139,6 +142,8 @@ class ApprovalRequest(Record):
     kind: Literal["approval_request"] = "approval_request"
     call: Call
     expires_at: datetime
+    reason: str = ""
+    """Why a person is asked, where that is not the tool's policy."""
 
 
 class Decision(Record):

@@ -22,6 +22,8 @@ class RunRow(SQLModel, table=True):
     __table_args__ = (
         Index("agent_runs_by_team", "team", "id"),
         Index("agent_runs_by_session", "team", "session", "turn"),
+        Index("agent_runs_unfinished", "team", "session", "ended_at", "turn"),
+        Index("agent_runs_binding", "team", "session", "binds_session"),
         Index("agent_runs_by_schedule", "team", "schedule", "ended_at"),
         Index("agent_runs_by_key", "team", "idempotency_key", unique=True),
     )
@@ -32,6 +34,8 @@ class RunRow(SQLModel, table=True):
     session: str
     turn: int
     """Its place in its session."""
+    binds_session: bool = False
+    """It has an approval for its session, or a write of unknown outcome, which later runs must know of."""
     schedule: str
     idempotency_key: str | None
     background: bool

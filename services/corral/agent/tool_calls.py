@@ -33,6 +33,12 @@ async def call_tools(move: CallTools, peers: Peers) -> list[Result | ApprovalReq
     return [*(step for step in steps if isinstance(step, Result)), *requests[:1]]
 
 
+async def needs_approval(call: Call, peers: Peers) -> bool:
+    """By today's config. A tool whose server is away keeps its need."""
+    listing = await peers.broker.ListTools(broker_pb2.ListToolsRequest())
+    return all(tool.needs_approval for tool in listing.tools if tool.name == call.name)
+
+
 async def _call(call: Call, move: CallTools, peers: Peers) -> Result | ApprovalRequest:
     tool = next(tool for tool in move.tools if tool.name == call.name)
     if tool == FIND_TOOLS:

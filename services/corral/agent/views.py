@@ -123,7 +123,7 @@ def _body(step: Step) -> object:
 
 
 def _approval_request(request: ApprovalRequest) -> pb.ApprovalRequestStep:
-    view = pb.ApprovalRequestStep(call=_call(request.call))
+    view = pb.ApprovalRequestStep(call=_call(request.call), reason=request.reason)
     view.expires_at.FromDatetime(request.expires_at)
     return view
 

@@ -32,3 +32,6 @@ class Watchers:
 
     def __contains__(self, run_id: str) -> bool:
         return run_id in self._queues
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._queues)

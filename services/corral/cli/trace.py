@@ -35,6 +35,8 @@ def describe(step: Step, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
         yield "error" if result.is_error else "result", brief(result.text)
     if step.approval_request:
         yield "approval", written(step.approval_request.call)  # whole, since this is what is approved
+        if step.approval_request.reason:
+            yield "warning", step.approval_request.reason
     if decision := step.decision:
         who = f" by {decision.by or decision.team}" if decision.team else ""
         scope = ", for the session" if decision.for_session else ""

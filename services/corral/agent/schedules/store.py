@@ -84,7 +84,9 @@ def pause(db: Session, team: str, name: str, now: datetime, *, paused: bool) -> 
     return row
 
 
-def take_tick(db: Session, row: ScheduleRow, now: datetime, run: Run | str, owner: str) -> TickRow | None:
+def take_tick(
+    db: Session, row: ScheduleRow, now: datetime, run: Run | str, owner: str, most_queued: int
+) -> TickRow | None:
     """Stores the tick with its run, or with why there can be none. None if another replica had it."""
     settings, due_at = settings_of(row), row.next_at or now
     unchanged = update(ScheduleRow).filter_by(**row.model_dump())
@@ -96,7 +98,7 @@ def take_tick(db: Session, row: ScheduleRow, now: datetime, run: Run | str, owne
     if outcome == "started" and isinstance(run, str):
         tick.outcome, tick.detail = "failed", run
     elif outcome == "started" and isinstance(run, Run):
-        _start(db, tick, settings, run, owner)
+        _start(db, tick, settings, run, owner, most_queued)
     db.add(tick)
     return tick
 
@@ -110,14 +112,16 @@ def put_off(db: Session, row: ScheduleRow, until: datetime, cause: str) -> bool:
     return True
 
 
-def tick_by_hand(db: Session, row: ScheduleRow, run: Run, owner: str) -> None:
+def tick_by_hand(db: Session, row: ScheduleRow, run: Run, owner: str, most_queued: int) -> None:
     tick = TickRow(id=sortable_id(), team=row.team, schedule=row.name, at=run.created_at, outcome="manual")
-    _start(db, tick, settings_of(row), run, owner)
+    _start(db, tick, settings_of(row), run, owner, most_queued)
     db.add(tick)
 
 
-def _start(db: Session, tick: TickRow, settings: ScheduleSettings, run: Run, owner: str) -> None:
-    tick.run_id = journal.create(db, run, owner).id
+def _start(
+    db: Session, tick: TickRow, settings: ScheduleSettings, run: Run, owner: str, most_queued: int
+) -> None:
+    tick.run_id = journal.create(db, run, owner, most_queued).id
     if settings.webhook:
         tick.webhook, tick.delivery, tick.deliver_at = settings.webhook, "pending", run.created_at
 

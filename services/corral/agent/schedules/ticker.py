@@ -62,21 +62,27 @@ class Ticker:
     async def _tick(self, row: ScheduleRow) -> None:
         try:
             run = self._run_of(row)
-        except CorralError as error:
-            log.warning("schedule cannot run", schedule=row.name, cause=error.message)
-            tick = await self._database.write(store.take_tick, row, datetime.now(UTC), error.message, "")
-        else:
             async with self._queue.starting(run.id):
-                owner = self._queue.executor
-                tick = await self._database.write(store.take_tick, row, datetime.now(UTC), run, owner)
+                tick = await self._database.write(store.take_tick, row, datetime.now(UTC), run, *self._terms)
+        except CorralError as error:
+            if error.code is Code.UNAVAILABLE:  # the database
+                raise
+            cause = error.message
+            log.warning("schedule cannot run", schedule=row.name, cause=cause)
+            tick = await self._database.write(store.take_tick, row, datetime.now(UTC), cause, *self._terms)
         if tick:
             TICKS.labels(tick.outcome).inc()
 
     async def run_now(self, row: ScheduleRow) -> Run:
         run = self._run_of(row)
         async with self._queue.starting(run.id):
-            await self._database.write(store.tick_by_hand, row, run, self._queue.executor)
+            await self._database.write(store.tick_by_hand, row, run, *self._terms)
         return run
+
+    @property
+    def _terms(self) -> tuple[str, int]:
+        """A new run's owner, and how many runs may wait in its session."""
+        return self._queue.executor, self._runtime.config.agent.max_queued_runs
 
     def _run_of(self, row: ScheduleRow) -> Run:
         """Its model is not checked here: a run that fails is told to the webhook."""

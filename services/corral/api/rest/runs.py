@@ -123,6 +123,8 @@ class ApprovalRequestStep(Reply):
 
     call: ToolCall
     expires_at: datetime
+    reason: str = ""
+    """Why a person is asked, where that is not the tool's policy."""
 
 
 class DecisionStep(Reply):

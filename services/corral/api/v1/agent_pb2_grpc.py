@@ -146,7 +146,7 @@ class AgentServiceServicer:
         INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
         ALREADY_EXISTS    the idempotency key was used for another task.
         NOT_FOUND         no host has the model, or any chat model.
-        RESOURCE_EXHAUSTED  the team is at its rate limit; retry after `corral-retry-after`.
+        RESOURCE_EXHAUSTED  the team is at its rate limit, or the session's queue is full; retry after `corral-retry-after`.
         UNAVAILABLE       no host is reachable; retry later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

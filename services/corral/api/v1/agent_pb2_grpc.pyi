@@ -25,7 +25,7 @@ class AgentServiceStub:
       INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
       ALREADY_EXISTS    the idempotency key was used for another task.
       NOT_FOUND         no host has the model, or any chat model.
-      RESOURCE_EXHAUSTED  the team is at its rate limit; retry after `corral-retry-after`.
+      RESOURCE_EXHAUSTED  the team is at its rate limit, or the session's queue is full; retry after `corral-retry-after`.
       UNAVAILABLE       no host is reachable; retry later.
     """
     StreamRun: _aio.UnaryStreamMultiCallable[_agent_pb2.StreamRunRequest, _agent_pb2.StreamRunResponse]
@@ -120,7 +120,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
           INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
           ALREADY_EXISTS    the idempotency key was used for another task.
           NOT_FOUND         no host has the model, or any chat model.
-          RESOURCE_EXHAUSTED  the team is at its rate limit; retry after `corral-retry-after`.
+          RESOURCE_EXHAUSTED  the team is at its rate limit, or the session's queue is full; retry after `corral-retry-after`.
           UNAVAILABLE       no host is reachable; retry later.
         """
 

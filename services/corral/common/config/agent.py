@@ -66,6 +66,8 @@ class AgentConfig(Section):
     """A run that has read and written this many tokens makes no more calls. A request may set less."""
     approval_seconds: float = Field(86_400, gt=0, le=36_600 * 86_400)
     """How long a call waits for approval. After that the model is told that nobody gave it."""
+    max_queued_runs: int = Field(100, ge=0)
+    """How many runs may wait for their turn in one session. A further one gets 429."""
     keep_days: float | None = Field(None, gt=0, le=36_600)
     """Runs, sessions and schedule history older than this are deleted. Absent keeps everything."""
     without: list[Technique] = []
