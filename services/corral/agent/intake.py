@@ -17,6 +17,7 @@ from corral.common.errors import invalid, too_large
 from corral.common.jsontext import parse_object
 from corral.common.names import sortable_id
 from corral.common.runtime import Runtime
+from corral.common.schema_checks import run_checks
 from corral.common.trust import current_caller
 
 Limit = TypeVar("Limit", int, float)
@@ -32,7 +33,8 @@ def checked_name(name: str, what: str) -> str:
 
 async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool) -> Run:
     asked.input = await _input_of(asked, runtime)
-    run = run_for(asked, current_caller().team, runtime.config.agent, background=background)
+    team, limits = current_caller().team, runtime.config.agent
+    run = await run_checks(lambda: run_for(asked, team, limits, background=background))
     if runtime.config.team(run.team).calls_per_minute:  # once accepted, a run waits at the limit
         await runtime.peers.gateway.CheckRate(gateway_pb2.CheckRateRequest())
     await _expect_a_model(run.task.model, runtime, patient=background)

@@ -22,6 +22,7 @@ from corral.api.errors import Code, CorralError
 from corral.common import errors
 from corral.common.attempts import placement_of
 from corral.common.runtime import Runtime
+from corral.common.schema_checks import run_checks
 
 _OUTAGES = (Code.UNAVAILABLE, Code.RESOURCE_EXHAUSTED)
 _FOREGROUND_RETRIES = 1
@@ -81,7 +82,9 @@ class Loop:
 
     async def _next_move(self) -> Move:
         await self._before_move(self._run)
-        return next_move(self._run, self._earlier, self._runtime.config.agent, self._overflowed, self._waived)
+        return await run_checks(
+            next_move, self._run, self._earlier, self._runtime.config.agent, self._overflowed, self._waived
+        )
 
     async def _make(self, move: Move) -> None:
         run, peers = self._run, self._runtime.peers
