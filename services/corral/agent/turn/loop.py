@@ -12,6 +12,7 @@ from corral.agent.turn.native import NativeCalls
 from corral.agent.turn.questions import label_in
 from corral.agent.turn.state import Ask, Strategy, Turn
 from corral.api.chat import ModelResponse, TokenUsage
+from corral.common.schema_checks import run_checks
 
 
 def strategy_for(model: ModelTraits) -> Strategy:
@@ -44,7 +45,8 @@ async def take_turn(conversation: Conversation) -> None:
 
 async def _reply_to(ask: Ask, turn: Turn, conversation: Conversation) -> Said:
     response = await conversation.complete(turn, ask)
-    said, usage, size = judge(turn, ask, response), response.usage, size_of_prompt(ask.chat)
+    said = await run_checks(judge, turn, ask, response)
+    usage, size = response.usage, size_of_prompt(ask.chat)
     is_answer = said.purpose == "turn" and not (said.calls or said.correction)
     if is_answer and (check := check_question(turn, said)):
         verdict = await conversation.complete(turn, check)
