@@ -38,7 +38,7 @@ def test_each_format_gives_passages_with_their_place(name, content, place):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("a.docx", b"x", "convert it"),
+        ("a.odt", b"x", "convert it"),
         ("a.txt", b"caf\xe9", "save it as UTF-8"),
         ("a.md", b" \n", "has no text"),
         ("a.pdf", b"Not a PDF.", "cannot be read as a PDF"),

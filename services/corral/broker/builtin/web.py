@@ -7,10 +7,10 @@ from functools import partial
 
 import httpx
 
-from corral.broker.html import as_markdown
 from corral.broker.tools import Arguments, Result, Tool, ToolError, takes, text
 from corral.common.config.server import is_loopback
 from corral.common.config.tools import FetchConfig
+from corral.formats.html import as_markdown
 
 _MOST_BYTES = 2 << 20
 _MOST_REDIRECTS = 5

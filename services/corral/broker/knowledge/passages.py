@@ -4,11 +4,11 @@ import hashlib
 import unicodedata
 from dataclasses import asdict, dataclass
 
-from corral.broker.knowledge.formats import sections_of
 from corral.broker.knowledge.keywords import encode_terms
 from corral.common.chunking import chunk_spans
 from corral.common.database import storable
 from corral.common.errors import invalid
+from corral.formats.sections import sections_of
 
 _MOST_CHARS = 800  # about the 256 tokens that small embedding models were trained on
 

@@ -1,0 +1,98 @@
+"""An Excel workbook."""
+
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import datetime, time
+from itertools import chain, islice
+from typing import Any, BinaryIO
+
+import openpyxl
+
+from corral.common.errors import too_large
+from corral.formats.archives import NOT_IN_XML, opened
+from corral.formats.tables import MOST_TITLE_ROWS, Changes, Row, Table, fitness_as_header
+from corral.formats.text import InputFile, with_plain_line_ends
+
+_MOST_CELL_CHARS = 32_767  # Excel's own limit
+
+
+@contextmanager
+def _workbook(file: InputFile, *, to_change: bool = False) -> Iterator[Any]:
+    """To read, a formula gives its last value. To change, it stays a formula."""
+    with opened(file, "Excel workbook") as archive:
+        assert archive.fp
+        with warnings.catch_warnings(action="ignore"):  # about parts of the format that openpyxl skips
+            workbook = openpyxl.load_workbook(
+                archive.fp, read_only=not to_change, data_only=not to_change, rich_text=to_change
+            )
+        with closing(workbook):
+            yield workbook
+
+
+def _rows_in(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs declare a wrong size
+    rows = (Row(line, list(map(_as_text, cells))) for line, cells in enumerate(sheet.values, 1))
+    return (row for row in rows if not row.is_blank)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    elif isinstance(value, float):
+        value = f"{value:.15g}"  # the digits that Excel shows
+    return "" if value is None else with_plain_line_ends(str(value))
+
+
+def sheets_of(file: InputFile) -> Iterator[tuple[str, Iterator[Row]]]:
+    with _workbook(file) as workbook:
+        yield from (
+            (each.title, _rows_in(each)) for each in workbook.worksheets if each.sheet_state == "visible"
+        )
+
+
+class Sheet(Table):
+    """The first sheet that has most of the wanted columns."""
+
+    def __init__(self, file: InputFile, wanted: Collection[str]) -> None:
+        self.file = file
+        candidates = [(name, row) for name, rows in sheets_of(file) for row in islice(rows, MOST_TITLE_ROWS)]
+        self._name, header = max(
+            candidates, key=lambda each: fitness_as_header(each[1], wanted), default=("", Row(1, []))
+        )
+        # A note under an empty header is a column too, and new columns must not cover it.
+        width = max(_width(row) for row in chain([header], self._rows_below(header.line)))
+        self.header = _padded(header, width)
+
+    def _rows_below(self, line: int) -> Iterator[Row]:
+        for name, rows in sheets_of(self.file):
+            if name == self._name:
+                yield from (row for row in rows if row.line > line)
+
+    def rows(self) -> Iterator[Row]:
+        return (_padded(row, len(self.header.cells)) for row in self._rows_below(self.header.line))
+
+    def write(self, output: BinaryIO, changes: Changes, more: Iterable[Mapping[int, str]] = ()) -> None:
+        with _workbook(self.file, to_change=True) as workbook:
+            sheet, last = workbook[self._name], 0
+            for row in chain([self.header], self.rows()):
+                self._set(sheet, last := row.line, changes(row))
+            for line, cells in enumerate(more, last + 1):
+                self._set(sheet, line, cells)
+            workbook.save(output)
+
+    def _set(self, sheet: Any, line: int, cells: Mapping[int, str]) -> None:
+        for column, text in cells.items():
+            if len(text) > _MOST_CELL_CHARS:
+                cause = f"a cell holds at most {_MOST_CELL_CHARS:,} characters; save the source as .csv"
+                raise too_large(f"{self.file.name}, row {line}: {cause}.")
+            if cell := text and sheet.cell(line, column + 1, NOT_IN_XML.sub("", text)):
+                cell.data_type = "s"  # never a formula
+
+
+def _width(row: Row) -> int:
+    return max((column for column, cell in enumerate(row.cells, 1) if cell.strip()), default=0)
+
+
+def _padded(row: Row, width: int) -> Row:
+    return row._replace(cells=row.cells[:width] + [""] * (width - len(row.cells)))
