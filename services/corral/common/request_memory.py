@@ -100,6 +100,20 @@ def holds_answer(size: int) -> None:
         reservation.answer_bytes = reservation.size - without
 
 
+def also_holds(size: int) -> None:
+    """The request that this task serves holds so many more bytes until it ends. Raises without room."""
+    if reservation := _current.get():
+        reservation.resize(reservation.size + size)
+        reservation.transport_bytes += size
+
+
+def body_grows(size: int) -> None:
+    """The request that this task serves has fetched so many bytes that count as part of its body."""
+    if reservation := _current.get():
+        reservation.resize(reservation.size + _COPIES * size)
+        reservation.body_bytes += size
+
+
 def waits_in(services: int) -> None:
     """The request that this task serves will be held by so many services while it waits for the gateway."""
     if reservation := _current.get():
