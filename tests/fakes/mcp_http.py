@@ -60,11 +60,16 @@ async def mcp_over_http(transport, port=0):
     """Yields an entry of `mcpServers`. `transport` is `new`, `old` or `sse`."""
     with socket.create_server(("127.0.0.1", port)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/{'sse' if transport == 'sse' else 'mcp'}"
-        app = _guarded(_server(transport), transport)
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0.1))
-        serving = asyncio.create_task(server._serve([listener]))  # `serve` would take over the signals
-        try:
+        async with serving(_guarded(_server(transport), transport), listener):
             yield {"url": url, "headers": {"Authorization": f"Bearer {TOKEN}"}}
-        finally:
-            server.should_exit = True
-            await serving
+
+
+@asynccontextmanager
+async def serving(app, listener):
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0.1))
+    running = asyncio.create_task(server._serve([listener]))  # `serve` would take over the signals
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await running

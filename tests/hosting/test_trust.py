@@ -28,8 +28,9 @@ ROUTES = [(method, route) for router in routers() for route in router.routes for
 RPCS = [method for name in PEER_NAMES for method in describe_service(name).methods]
 OPEN = {"/", "/v1/health", "/ui", "/ui/{name:path}"}
 ADMIN = {"/v1/hosts/{name}/drain", "/v1/hosts/{name}/undrain", "/v1/hosts/pull", "/v1/hosts/warm", "/metrics"}
+LOGIN = "/v1/mcp-servers/{name:path}/login"
 NOT_FOR_TEAMS = {
-    common_pb2.ACCESS_ADMIN: {"DrainHost", "PullModel", "WarmModel"},
+    common_pb2.ACCESS_ADMIN: {"DrainHost", "PullModel", "WarmModel", "StartLogin", "FinishLogin", "Logout"},
     common_pb2.ACCESS_INTERNAL: {
         "CheckRate",
         "GetFleetMetrics",
@@ -150,7 +151,7 @@ async def test_a_team_can_neither_see_nor_change_what_is_anothers(start, ollama,
         async def try_route(method, route):
             reply = await over_http(stack, method, route, blue, run.id)
             assert SECRET not in reply.text, route.name
-            assert (reply.status_code == 403) == (route.path in ADMIN), route.name
+            assert (reply.status_code == 403) == (route.path in {*ADMIN, LOGIN}), route.name
             if "{" in route.path and route.name not in OWN_NAMESPACE:
                 assert reply.status_code in (403, 404), route.name
 

@@ -23,6 +23,7 @@ from corral.common import metrics, tracing
 from corral.common.database import Database, storable
 from corral.common.errors import not_found
 from corral.common.jsontext import parse_object
+from corral.common.schema_checks import run_checks
 from corral.common.trust import current_caller
 
 CALLS = metrics.counter("tool_calls_total", "Tool calls, by outcome.", "tool", "outcome")
@@ -87,7 +88,7 @@ class Calls:
         seconds = tool.timeout_seconds or _TIMEOUT_SECONDS
         with ExitStack() as held:
             try:
-                check_arguments(tool.schema, arguments)
+                await run_checks(check_arguments, tool.schema, arguments)
                 async with asyncio.timeout(seconds):
                     await turns.take(team)
                     held.callback(turns.give_back, team)

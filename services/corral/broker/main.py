@@ -22,7 +22,7 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
     database, embedder = runtime.database, Embedder(runtime.live_config, runtime.peers)
     search = Search(database, embedder)
     sweeping = keep_repeating(lambda: _sweep(runtime), _SWEEP_SECONDS, at_once=True)
-    async with aclosing(ServerPool()) as pool, in_background(sweeping):
+    async with aclosing(ServerPool(database)) as pool, in_background(sweeping):
         catalog = Catalog(
             runtime.live_config, pool, [search_tool(search), long_results.read_more_tool(database)]
         )

@@ -19,6 +19,7 @@ from corral.broker.knowledge.servicer import KnowledgeRpcs
 from corral.broker.likeness import Likeness
 from corral.broker.registry import has_tag
 from corral.broker.sentences import first_sentence
+from corral.broker.servers.logins import LoginRpcs
 from corral.broker.skills.library import bundled_files
 from corral.broker.tools import Result
 from corral.common.database import Database
@@ -30,7 +31,7 @@ from corral.common.trust import current_caller
 _PROGRESS_SECONDS = 0.25
 
 
-class BrokerServicer(KnowledgeRpcs):
+class BrokerServicer(KnowledgeRpcs, LoginRpcs):
     def __init__(self, catalog: Catalog, database: Database, embedder: Embedder, search: Search) -> None:
         super().__init__(database, embedder, search)
         self._catalog, self._likeness, self._calls = catalog, Likeness(embedder), Calls(catalog, database)

@@ -44,6 +44,16 @@ class ErasedRunRow(SQLModel, table=True):
     at: datetime = Field(index=True)
 
 
+class OAuthRow(SQLModel, table=True):
+    """What the MCP SDK keeps of a login: its tokens, its client, or a sign-in that is under way."""
+
+    __tablename__ = "broker_oauth"
+
+    key: str = Field(primary_key=True)
+    value: str
+    expires_at: datetime | None = None
+
+
 class CollectionRow(SQLModel, table=True):
     __tablename__ = "broker_collections"
     __table_args__ = (Index("broker_collections_by_name", "team", "name", unique=True),)

@@ -15,12 +15,21 @@ from corral.api.rest.tools import (
     CallPage,
     CallRequest,
     CallResult,
+    Login,
+    LoginCallback,
+    LoginRequest,
+    Logout,
     PromptList,
     SkillList,
     SkillText,
+    StartedLogin,
     ToolList,
 )
 from corral.client.transport import Transport, segment
+
+
+def _login_path(server: str) -> str:
+    return f"/v1/mcp-servers/{segment(server)}/login"
 
 
 class ToolCalls(Transport):
@@ -40,6 +49,16 @@ class ToolCalls(Transport):
         """A tool that fails is no exception: `is_error` says so."""
         body = CallRequest(arguments=arguments or {})
         return await self._call(CallResult, "POST", f"/v1/tools/{segment(name)}/call", body)
+
+    async def start_login(self, server: str, port: int) -> StartedLogin:
+        """The browser comes back to 127.0.0.1:`port`, unless the server's `oauth.redirect_uri` says."""
+        return await self._call(StartedLogin, "POST", _login_path(server), LoginRequest(port=port))
+
+    async def finish_login(self, server: str, callback_url: str) -> Login:
+        return await self._call(Login, "PUT", _login_path(server), LoginCallback(callback_url=callback_url))
+
+    async def logout(self, server: str) -> Logout:
+        return await self._call(Logout, "DELETE", _login_path(server))
 
     async def tool_calls(
         self,

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -12,6 +12,7 @@ from corral.common.config import Config
 HIDDEN = "[secret]"
 
 SHORTEST_GUESS = 6
+_OLD_KEPT = 4
 _SECRET_NAME = re.compile(
     r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie)$"
     r"|(?:^|[-_])(?:pass|pwd|pat|auth|dsn|secret|sig)(?:$|[-_](?!url|path|file|dir|type|mode|method))",
@@ -28,8 +29,13 @@ def is_secret_name(name: str) -> bool:
 
 def secrets_of(config: Config) -> set[str]:
     settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"secrets"})
-    found = {part for text in _found_in(settings) for part in (text, unquote(text), _without_scheme(text))}
-    return {text for text in found if len(text) >= SHORTEST_GUESS} | set(config.secrets)
+    return secrets_in(settings) | set(config.secrets)
+
+
+def secrets_in(value: Any) -> set[str]:
+    """The texts of a JSON value that are secrets by their name or their place."""
+    found = {part for text in _found_in(value) for part in (text, unquote(text), _without_scheme(text))}
+    return {text for text in found if len(text) >= SHORTEST_GUESS}
 
 
 def _without_scheme(credential: str) -> str:
@@ -53,14 +59,38 @@ def _found_in(value: Any, key: str = "") -> Iterator[str]:
         yield from (text for name, text in _ASSIGNMENT.findall(value) if is_secret_name(name))
 
 
+def _pattern_of(secrets: Iterable[str]) -> re.Pattern[str] | None:
+    forms = {form for text in secrets for form in (text, json.dumps(text)[1:-1], quote(text, safe=""))}
+    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True)))) if forms else None
+
+
+class _Issued:
+    """The tokens that this process has been given since it started."""
+
+    def __init__(self) -> None:
+        self.pattern: re.Pattern[str] | None = None
+        self._by_source: dict[str, list[str]] = {}
+
+    def hide(self, source: str, secrets: set[str]) -> None:
+        """From now on every Redactor hides these, and the last few that the same source had before."""
+        known = self._by_source.get(source, [])
+        if not secrets.issubset(known):
+            self._by_source[source] = [*secrets, *[text for text in known if text not in secrets][:_OLD_KEPT]]
+            self.pattern = _pattern_of(chain.from_iterable(self._by_source.values()))
+
+
+_issued = _Issued()
+hide_issued = _issued.hide
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for text in secrets for form in (text, json.dumps(text)[1:-1], quote(text, safe=""))}
-        longest_first = sorted(forms, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if forms else None
+        self._pattern = _pattern_of(secrets)
 
     def __call__(self, text: str) -> str:
-        return self._pattern.sub(HIDDEN, text) if self._pattern else text
+        for pattern in filter(None, (_issued.pattern, self._pattern)):
+            text = pattern.sub(HIDDEN, text)
+        return text
 
     def within(self, value: Any) -> Any:
         """In each text of a JSON value."""

@@ -56,6 +56,34 @@ class CallPage(Reply):
     next_page_token: str
 
 
+class LoginRequest(Request):
+    model_config = examples({"port": 7777})
+
+    port: int
+    """Where on 127.0.0.1 the browser comes back, unless the server's `oauth.redirect_uri` says."""
+
+
+class StartedLogin(Reply):
+    url: str
+    """For the person's browser."""
+
+
+class LoginCallback(Request):
+    model_config = examples({"callback_url": "http://127.0.0.1:7777/callback?code=abc&state=xyz"})
+
+    callback_url: str
+    """The address that the browser was sent back to, with its query."""
+
+
+class Login(Reply):
+    scopes: list[str]
+
+
+class Logout(Reply):
+    revoked: bool
+    """Whether the authorization server confirmed it. The tokens are deleted in any case."""
+
+
 class Skill(Reply):
     name: str
     description: str

@@ -65,6 +65,21 @@ class BrokerServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersResponse.FromString,
                 _registered_method=True)
+        self.StartLogin = channel.unary_unary(
+                '/corral.api.v1.BrokerService/StartLogin',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.StartLoginRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.StartLoginResponse.FromString,
+                _registered_method=True)
+        self.FinishLogin = channel.unary_unary(
+                '/corral.api.v1.BrokerService/FinishLogin',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.FinishLoginRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.FinishLoginResponse.FromString,
+                _registered_method=True)
+        self.Logout = channel.unary_unary(
+                '/corral.api.v1.BrokerService/Logout',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.LogoutRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.LogoutResponse.FromString,
+                _registered_method=True)
         self.ListToolCalls = channel.unary_unary(
                 '/corral.api.v1.BrokerService/ListToolCalls',
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListToolCallsRequest.SerializeToString,
@@ -171,6 +186,31 @@ class BrokerServiceServicer:
 
     def ListServers(self, request, context):
         """Lists the MCP servers, and why any is down.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StartLogin(self, request, context):
+        """Begins a person's sign-in to an MCP server, for all teams that may use its tools.
+        NOT_FOUND            no such server; do not retry.
+        FAILED_PRECONDITION  the server takes no login, or refuses corral as a client.
+        UNAVAILABLE          it or its authorization server gave no answer; retry.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FinishLogin(self, request, context):
+        """Gets and stores the tokens of a sign-in that the same team began, on any replica. It is safe to repeat.
+        FAILED_PRECONDITION  the person declined, or the sign-in is unknown or has expired; start again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Logout(self, request, context):
+        """Deletes the tokens of a sign-in, and asks for them to be revoked. It is safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -299,6 +339,21 @@ def add_BrokerServiceServicer_to_server(servicer, server):
                     servicer.ListServers,
                     request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.ListServersResponse.SerializeToString,
+            ),
+            'StartLogin': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartLogin,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.StartLoginRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.StartLoginResponse.SerializeToString,
+            ),
+            'FinishLogin': grpc.unary_unary_rpc_method_handler(
+                    servicer.FinishLogin,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.FinishLoginRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.FinishLoginResponse.SerializeToString,
+            ),
+            'Logout': grpc.unary_unary_rpc_method_handler(
+                    servicer.Logout,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.LogoutRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.LogoutResponse.SerializeToString,
             ),
             'ListToolCalls': grpc.unary_unary_rpc_method_handler(
                     servicer.ListToolCalls,
@@ -519,6 +574,87 @@ class BrokerService:
             '/corral.api.v1.BrokerService/ListServers',
             corral_dot_api_dot_v1_dot_broker__pb2.ListServersRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_broker__pb2.ListServersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartLogin(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/StartLogin',
+            corral_dot_api_dot_v1_dot_broker__pb2.StartLoginRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.StartLoginResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FinishLogin(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/FinishLogin',
+            corral_dot_api_dot_v1_dot_broker__pb2.FinishLoginRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.FinishLoginResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Logout(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/Logout',
+            corral_dot_api_dot_v1_dot_broker__pb2.LogoutRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.LogoutResponse.FromString,
             options,
             channel_credentials,
             insecure,

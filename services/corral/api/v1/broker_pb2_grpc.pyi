@@ -39,6 +39,18 @@ class BrokerServiceStub:
     """Lists the tools that the caller's team may use."""
     ListServers: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListServersRequest, _broker_pb2.ListServersResponse]
     """Lists the MCP servers, and why any is down."""
+    StartLogin: _aio.UnaryUnaryMultiCallable[_broker_pb2.StartLoginRequest, _broker_pb2.StartLoginResponse]
+    """Begins a person's sign-in to an MCP server, for all teams that may use its tools.
+      NOT_FOUND            no such server; do not retry.
+      FAILED_PRECONDITION  the server takes no login, or refuses corral as a client.
+      UNAVAILABLE          it or its authorization server gave no answer; retry.
+    """
+    FinishLogin: _aio.UnaryUnaryMultiCallable[_broker_pb2.FinishLoginRequest, _broker_pb2.FinishLoginResponse]
+    """Gets and stores the tokens of a sign-in that the same team began, on any replica. It is safe to repeat.
+      FAILED_PRECONDITION  the person declined, or the sign-in is unknown or has expired; start again.
+    """
+    Logout: _aio.UnaryUnaryMultiCallable[_broker_pb2.LogoutRequest, _broker_pb2.LogoutResponse]
+    """Deletes the tokens of a sign-in, and asks for them to be revoked. It is safe to repeat."""
     ListToolCalls: _aio.UnaryUnaryMultiCallable[_broker_pb2.ListToolCallsRequest, _broker_pb2.ListToolCallsResponse]
     """Lists the audit records of the caller's team, newest first.
       PERMISSION_DENIED  `all_teams` needs an admin.
@@ -145,6 +157,36 @@ class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_broker_pb2.ListServersRequest, _abc.Awaitable[_broker_pb2.ListServersResponse]],
     ) -> _abc.Awaitable[_broker_pb2.ListServersResponse]:
         """Lists the MCP servers, and why any is down."""
+
+    @_abc_1.abstractmethod
+    def StartLogin(
+        self,
+        request: _broker_pb2.StartLoginRequest,
+        context: _aio.ServicerContext[_broker_pb2.StartLoginRequest, _abc.Awaitable[_broker_pb2.StartLoginResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.StartLoginResponse]:
+        """Begins a person's sign-in to an MCP server, for all teams that may use its tools.
+          NOT_FOUND            no such server; do not retry.
+          FAILED_PRECONDITION  the server takes no login, or refuses corral as a client.
+          UNAVAILABLE          it or its authorization server gave no answer; retry.
+        """
+
+    @_abc_1.abstractmethod
+    def FinishLogin(
+        self,
+        request: _broker_pb2.FinishLoginRequest,
+        context: _aio.ServicerContext[_broker_pb2.FinishLoginRequest, _abc.Awaitable[_broker_pb2.FinishLoginResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.FinishLoginResponse]:
+        """Gets and stores the tokens of a sign-in that the same team began, on any replica. It is safe to repeat.
+          FAILED_PRECONDITION  the person declined, or the sign-in is unknown or has expired; start again.
+        """
+
+    @_abc_1.abstractmethod
+    def Logout(
+        self,
+        request: _broker_pb2.LogoutRequest,
+        context: _aio.ServicerContext[_broker_pb2.LogoutRequest, _abc.Awaitable[_broker_pb2.LogoutResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.LogoutResponse]:
+        """Deletes the tokens of a sign-in, and asks for them to be revoked. It is safe to repeat."""
 
     @_abc_1.abstractmethod
     def ListToolCalls(

@@ -6,6 +6,7 @@ from typing import Any
 
 import structlog
 from mcp import Client, MCPError, types
+from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
@@ -40,7 +41,7 @@ async def _or_none(listing: Awaitable[list[Any]], what: str) -> list[Any]:
         return await listing
     except (ConnectionClosedError, SessionNotFoundError):
         raise
-    except (MCPError, ValidationError) as error:
+    except (MCPError, OAuthError, ValidationError) as error:
         log.warning("mcp listing failed", listing=what, cause=str(error)[:200])
         return []
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from corral.broker.tools import Tool
 from corral.common.config.mcp import McpServerConfig
+from corral.common.database import Database
 from corral.common.runtime import WARM_UP_SECONDS
 
 if TYPE_CHECKING:
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 
 
 class ServerPool:
-    def __init__(self) -> None:
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self.servers: dict[str, Supervisor] = {}
         self._ready_by = time.monotonic() + WARM_UP_SECONDS
         self._tasks: set[asyncio.Task[None]] = set()
@@ -32,9 +34,10 @@ class ServerPool:
             server.stop()
 
     def _start(self, name: str, config: McpServerConfig) -> "Supervisor":
+        from corral.broker.servers.oauth import auth_for
         from corral.broker.servers.supervisor import Supervisor
 
-        server = Supervisor(name, config)
+        server = Supervisor(name, config, auth_for(name, config, self._database))
         task = asyncio.create_task(server.run())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

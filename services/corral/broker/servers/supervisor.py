@@ -10,12 +10,14 @@ import anyio
 import httpx2
 import structlog
 from mcp import Client, MCPError, types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError, UserAuth
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
+from corral.broker.servers import oauth
 from corral.broker.servers.listings import repair_tool_lists
 from corral.broker.servers.offers import Offers, read_offers
-from corral.broker.servers.transport import Line
+from corral.broker.servers.transport import Connection
 from corral.broker.tools import NoResultError, ToolError
 from corral.common.config.mcp import McpServerConfig
 from corral.common.tasks import cancel_all, in_background
@@ -42,8 +44,8 @@ class ServerLostError(NoResultError):
 
 
 class Supervisor:
-    def __init__(self, name: str, config: McpServerConfig) -> None:
-        self.name, self.config = name, config
+    def __init__(self, name: str, config: McpServerConfig, auth: UserAuth | None) -> None:
+        self.name, self.config, self.auth = name, config, auth
         self.error = "It is still starting."
         self.settled = asyncio.Event()
         """Set while the server is known to be up, or known to be down. Calls wait for that."""
@@ -62,25 +64,38 @@ class Supervisor:
     async def run(self) -> None:
         with self._lifetime:
             while True:
-                line, started = Line(self.config, self._suspect), time.monotonic()
+                connection, started = Connection(self.config, self.auth, self._suspect), time.monotonic()
                 try:
-                    await self._serve(line)
+                    await self._serve(connection)
                 except Exception as error:
-                    self.error = line.explain(error)
+                    cause = _first_in(error)
+                self.error = (
+                    oauth.explain(cause, self.name)
+                    if isinstance(cause, OAuthError)
+                    else connection.explain(cause)
+                )
                 log.warning("mcp server down", server=self.name, cause=self.error)
                 was_up, self._client = self._client is not None, None
                 if was_up and time.monotonic() - started > _LONGEST_PAUSE:
                     self._pause = _FIRST_PAUSE
                 if not was_up or self._pause > _LONGEST_PAUSE_WAITED_OUT:
                     self.settled.set()
-                await asyncio.sleep(self._pause)
+                await self._wait_to_retry(cause)
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         self._client, self.error = None, "It was taken out of the config."
         self.settled.set()
 
-    async def _serve(self, line: Line) -> None:
+    async def _wait_to_retry(self, cause: BaseException) -> None:
+        with anyio.move_on_after(self._pause):
+            if self.auth and isinstance(cause, AuthorizationRequiredError):
+                with suppress(OAuthError):
+                    await oauth.until_login_changes(self.auth)
+                    return
+            await anyio.sleep_forever()
+
+    async def _serve(self, connection: Connection) -> None:
         client = Client(
-            line.open(),
+            connection.open(),
             cache=None,
             validate_tool_results=False,
             message_handler=self._on_message,
@@ -169,6 +184,10 @@ class Supervisor:
             if _never_arrived(error):
                 raise ServerAwayError(f"The server '{self.name}' could not be reached.") from error
             raise ServerLostError(f"The server '{self.name}' went away during the call.") from error
+        except OAuthError as error:  # the server refused the token, or none was to be had
+            if client is self._client:
+                self._suspect()
+            raise ServerAwayError(f"The server '{self.name}': {oauth.explain(error, self.name)}") from error
         except MCPError as error:
             timed_out = error.code == types.REQUEST_TIMEOUT  # as a proxy says of the server behind it
             raise (NoResultError if timed_out else ToolError)(error.message) from error
@@ -178,6 +197,10 @@ class Supervisor:
             self._calls_under_way -= 1
         self._pause = _FIRST_PAUSE
         return answer
+
+
+def _first_in(error: BaseException) -> BaseException:
+    return _first_in(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _never_arrived(error: MCPError) -> bool:

@@ -1,4 +1,4 @@
-"""Opens the line to one MCP server, and knows why it broke."""
+"""Opens the connection to one MCP server, and knows why it broke."""
 
 import asyncio
 import os
@@ -26,11 +26,13 @@ _CONNECT_SECONDS = 10
 _SECONDS_TO_EXIT = 2  # for a server whose input has closed
 
 
-class Line(asyncio.Protocol):
+class Connection(asyncio.Protocol):
     """As a protocol it keeps the end of a child's stderr, which is where that says why it died."""
 
-    def __init__(self, config: McpServerConfig, on_exit: Callable[[], None]) -> None:
-        self._config, self._on_exit = config, on_exit
+    def __init__(
+        self, config: McpServerConfig, auth: httpx2.Auth | None, on_exit: Callable[[], None]
+    ) -> None:
+        self._config, self._auth, self._on_exit = config, auth, on_exit
         self._last_words = b""
         self._on_pid: Callable[[int], None] | None = None
 
@@ -45,8 +47,6 @@ class Line(asyncio.Protocol):
         self._on_exit()  # the SDK tells nobody when a child dies
 
     def explain(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
         cause = "It gave no answer in time." if isinstance(error, TimeoutError) else str(error)
         last_line = self._last_words.decode(errors="replace").strip().rpartition("\n")[2].strip()
         return f"{(cause or type(error).__name__).rstrip('.')}. {last_line}".strip()
@@ -98,6 +98,7 @@ class Line(asyncio.Protocol):
     def _http_client(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             headers=self._config.headers,
+            auth=self._auth,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             trust_env=not is_loopback(urlsplit(self._config.url or "").hostname or ""),
             event_hooks={"response": [self._note_refusal, _fail_if_lost_by_proxy]},
@@ -107,6 +108,8 @@ class Line(asyncio.Protocol):
         if response.status_code in (401, 403, 404):
             advice = "`url`" if response.status_code == 404 else "`headers`"
             self._last_words = f"It answered {response.status_code}; check its {advice}.".encode()
+        elif response.is_success and self._auth:  # a 401 also comes before each new token
+            self._last_words = b""
 
 
 async def _fail_if_lost_by_proxy(response: httpx2.Response) -> None:

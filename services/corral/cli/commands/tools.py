@@ -110,6 +110,27 @@ def audit(
 
 
 @app.command()
+def login(
+    server: str,
+    browser: Annotated[bool, typer.Option(help="Open the address, as well as print it.")] = True,
+) -> None:
+    """Sign in to an MCP server that wants OAuth. It needs an admin's key, where there are teams."""
+    from corral.cli.login import log_in  # its HTTP server is slow to import
+
+    scopes = with_client("broker", lambda client: log_in(client, server, browser=browser)).scopes
+    print(harmless(f"Signed in to '{server}'{', with the scopes: ' * bool(scopes)}{', '.join(scopes)}."))
+
+
+@app.command()
+def logout(server: str) -> None:
+    """Delete the tokens of an MCP server's login, and have them revoked."""
+    revoked = with_client("broker", lambda client: client.logout(server)).revoked
+    print(f"Signed out of '{server}'.")
+    if not revoked:
+        note("No token was revoked: there was none, or the authorization server did not confirm it.")
+
+
+@app.command()
 def prompts(as_json: AsJson = False) -> None:
     """List the MCP servers' prompts, for `corral run --prompt`."""
     listing = with_client("broker", lambda client: client.prompts())

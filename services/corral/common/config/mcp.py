@@ -2,10 +2,14 @@
 
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
+from pydantic.alias_generators import to_snake
 
+from corral.api.sections import Section
 from corral.common.config.policy import HttpUrl, ToolPolicy, Variables
+from corral.common.config.server import is_loopback
 from corral.common.documents import DocumentPath
 
 _SYNONYMS = {
@@ -32,6 +36,51 @@ def _approved(key: str, value: Any) -> list[Any]:
     return value
 
 
+class OAuthConfig(Section):
+    grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
+    """The first is a person's `corral tools login`. With the second, corral signs in by itself."""
+    issuer: HttpUrl | None = None
+    """The authorization server, which alone gets the client's secret. Absent is the one that `url` names."""
+    client_id: str | None = None
+    """Of a client that you registered with `issuer`. Absent, corral registers itself."""
+    client_secret: str | None = None
+    """That client's secret."""
+    scopes: list[str] = []
+    """Absent asks for what the server suggests."""
+    redirect_uri: HttpUrl | None = None
+    """That client's, such as `http://127.0.0.1:7777/callback`. Absent is a free port."""
+    allow_http: bool = False
+    """Lets tokens and the secret cross the network without TLS."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _translate(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        ours = {to_snake(str(key)): value for key, value in data.items() if (key, value) != ("enabled", True)}
+        if port := ours.pop("callback_port", None):
+            ours["redirect_uri"] = f"http://localhost:{port}/callback"
+        scopes = ours.pop("scopes", None) or ours.pop("scope", None) or []
+        return ours | {"scopes": " ".join(map(str, scopes if isinstance(scopes, list) else [scopes])).split()}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.grant == "client_credentials" and not self.client_secret:
+            raise ValueError("client_credentials needs an `issuer`, a `client_id` and a `client_secret`")
+        if self.client_secret and not self.client_id:
+            raise ValueError("a `client_secret` needs its `client_id`")
+        if self.client_id and not self.issuer:
+            raise ValueError("a `client_id` needs the `issuer` with which it is registered")
+        if self.redirect_uri:
+            parts = urlsplit(self.redirect_uri)
+            is_local = parts.scheme == "http" and is_loopback(parts.hostname or "") and parts.port != 0
+            if not is_local or "{" in self.redirect_uri:
+                raise ValueError(
+                    "redirect_uri: expected http:// on this machine, such as http://127.0.0.1:7777/"
+                )
+        return self
+
+
 class McpServerConfig(ToolPolicy):
     """Has either `command` or `url`."""
 
@@ -47,6 +96,8 @@ class McpServerConfig(ToolPolicy):
     """Of a server that is reached over HTTP, in place of `command`."""
     headers: Variables = {}
     """Sent with every request to `url`."""
+    oauth: OAuthConfig | None = None
+    """Needed only for client credentials, or for a client that you registered."""
     type: Literal["stdio", "http", "sse"] | None = None
     """Needed only for `sse`, the transport that streamable HTTP replaced."""
     disabled: bool = False
@@ -79,4 +130,11 @@ class McpServerConfig(ToolPolicy):
             raise ValueError("give it either a `command` or a `url`")
         if self.type and (self.type == "stdio") != bool(self.command):
             raise ValueError(f"type '{self.type}' needs a `{'url' if self.command else 'command'}`")
+        if self.oauth and not self.may_use_oauth:
+            raise ValueError("`oauth` needs a `url`, and no other credentials in it or in `headers`")
         return self
+
+    @property
+    def may_use_oauth(self) -> bool:
+        has_own = "authorization" in map(str.lower, self.headers) or "@" in urlsplit(self.url or "").netloc
+        return bool(self.url) and not has_own

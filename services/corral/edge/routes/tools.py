@@ -4,9 +4,14 @@ from corral.api.rest.tools import (
     CallPage,
     CallRequest,
     CallResult,
+    Login,
+    LoginCallback,
+    LoginRequest,
+    Logout,
     PromptList,
     SkillList,
     SkillText,
+    StartedLogin,
     ToolList,
 )
 from corral.api.v1 import broker_pb2 as pb
@@ -56,3 +61,24 @@ async def list_tool_calls(
 async def list_prompts(peers: Services) -> PromptList:
     """The MCP servers' prompts, which a run can start from."""
     return to_body(PromptList, await peers.broker.ListPrompts(pb.ListPromptsRequest()))
+
+
+@router.post("/v1/mcp-servers/{name:path}/login")
+async def start_login(name: str, body: LoginRequest, peers: Services) -> StartedLogin:
+    """Begins a person's OAuth sign-in to an MCP server. It needs an admin."""
+    request = to_message(pb.StartLoginRequest, body, server=name)
+    return to_body(StartedLogin, await peers.broker.StartLogin(request))
+
+
+@router.put("/v1/mcp-servers/{name:path}/login")
+async def finish_login(name: str, body: LoginCallback, peers: Services) -> Login:
+    """Finishes the sign-in that the same team began."""
+    return to_body(
+        Login, await peers.broker.FinishLogin(to_message(pb.FinishLoginRequest, body, server=name))
+    )
+
+
+@router.delete("/v1/mcp-servers/{name:path}/login")
+async def logout(name: str, peers: Services) -> Logout:
+    """Deletes the tokens of the sign-in, and asks for them to be revoked. It needs an admin."""
+    return to_body(Logout, await peers.broker.Logout(pb.LogoutRequest(server=name)))
