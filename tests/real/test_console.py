@@ -12,7 +12,7 @@ from playwright.async_api import async_playwright, expect
 from corral.api.rest.batches import Definition
 from corral.client import Client
 from tests.fakes.mcp_server import calls_in, mcp_server
-from tests.fakes.ollama import calls, hangs_after, says
+from tests.fakes.ollama import calls, fails, hangs_after, says
 from tests.fixtures.fleet import Gate, ask, hosts_config
 from tests.fixtures.teams import teams_of
 
@@ -146,6 +146,49 @@ async def test_a_chat_streams_and_waits_for_approvals(console, start, ollama, tm
     await console.say("Keep this text.")
     await console.shows("start Ollama")
     await expect(console.page.get_by_label("Message")).to_have_value("Keep this text.")
+
+
+async def test_an_approval_is_for_what_is_shown_and_may_last_for_the_session(
+    console, start, ollama, tmp_path
+):
+    log, number = tmp_path / "calls", 1234567890123456789
+    stack = await start(mcpServers={"kit": mcp_server("add", "erase", log=log, needs_approval=True)})
+    ollama.will_say(calls("add", a=number, b=1), calls("erase"), "I left them.")
+    await console.open(stack, "chat")
+    await console.say("Add them, and erase the notes.")
+    await console.shows(f'add({{"a":{number},"b":1}})', "waits for your approval")
+
+    await console.press("Approve for this session")
+    await console.shows("for the rest of the session", "erase({})", "waits for your approval")
+    await console.page.get_by_role("button", name="Approve", exact=True).dispatch_event(
+        "click", {"detail": 2}
+    )
+    await console.press("Deny")
+    await console.shows("I left them.")
+    ollama.will_say(calls("add", a=2, b=3), "It is 5.", calls("add", a=4, b=5))
+    await console.say("Add 2 and 3.")
+    await console.shows("It is 5.")
+    await console.press("New chat", "link")
+    await console.shows("Ask something")
+    await console.say("Add 4 and 5.")
+    await console.shows("waits for your approval")
+
+    assert calls_in(log) == [("add", {"a": number, "b": 1}), ("add", {"a": 2, "b": 3})]
+
+
+async def test_a_timeline_names_every_host_that_failed(console, start, ollama, new_host):
+    ollama.reply = lambda body: fails(500, f"it crashed {MARKUP}")
+    first, second = hosts_config([ollama, other := await new_host()])
+    stack = await start(hosts=[first | {"priority": 1}, second], gateway={"policy": "least_inflight"})
+    other.will_say("Hello.", fails(400, "it is no chat"))
+    moved = await stack.client.run("Hi.")
+    failed = await stack.client.run("Hi again.", background=True)
+
+    await console.open(stack, f"runs/{moved.id}")
+    await console.shows(f"gpu-1: it crashed {MARKUP}", "gpu-2 because", "Hello.")
+    await console.looks_right("attempts")
+    await console.open(stack, f"runs/{failed.id}")
+    await console.shows("gpu-2: it is no chat")
 
 
 async def test_runs_are_filtered_and_a_timeline_explains_one(console, start, ollama):

@@ -16,6 +16,12 @@ export class Refusal extends Error {
 // As a template's tag, it makes each value one segment.
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
+// A whole number beyond 2^53 keeps its digits, or an approval would show another id than the one that runs.
+const parse = (text) =>
+  JSON.parse(text, (_, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value,
+  );
+
 async function send(method, route, { body, query = {}, headers = {}, signal }) {
   const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   const authorization = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
@@ -31,7 +37,7 @@ async function send(method, route, { body, query = {}, headers = {}, signal }) {
 }
 
 export async function call(method, route, options) {
-  return (await send(method, route, options)).json();
+  return parse(await (await send(method, route, options)).text());
 }
 
 // Wraps a read whose calls may overlap. Each gives the last call's answer, so a slow one draws nothing stale.
@@ -56,7 +62,7 @@ export async function* events(method, route, options) {
       const lines = (pending + part.value).split("\n");
       pending = lines.pop();
       for (const line of lines.filter((each) => each.startsWith("data: "))) {
-        const data = JSON.parse(line.slice("data: ".length));
+        const data = parse(line.slice("data: ".length));
         if (data.error) throw new Refusal(data.error.message, 503);
         yield data;
       }

@@ -60,11 +60,12 @@ export class Page {
     }
   }
 
-  // A button that ignores clicks while its work is under way, but keeps the focus.
+  // A button that ignores clicks while its work is under way, but keeps the focus. It also ignores the second
+  // half of a double click, which would undo the first, or approve the next call unseen.
   button(label, work, attributes = {}) {
     let busy = false;
-    const onclick = async () => {
-      if (busy) return;
+    const onclick = async (event) => {
+      if (busy || event.detail > 1) return;
       busy = true;
       await this.attempt(work);
       busy = false;

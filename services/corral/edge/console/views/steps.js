@@ -15,6 +15,10 @@ const WHY_THIS_HOST = {
 const text = (content) => content && h("p.text", null, content);
 const longText = (content) => (content.length > 300 ? fold(brief(content), content) : text(content));
 const aside = (...parts) => h("p.muted", null, parts.filter(Boolean).join(" · "));
+const failedAttempts = (holder) =>
+  holder?.failed_attempts.map(({ host, error }) =>
+    h("p", null, badge("failed"), " ", h("strong", null, host), `: ${error}`),
+  );
 
 // By a step's kind: its label, then what to show of it.
 const DESCRIBERS = {
@@ -25,6 +29,7 @@ const DESCRIBERS = {
   ],
   model: (reply, seconds) => [
     reply.purpose === "turn" ? "Model" : `Model: ${reply.purpose}`,
+    failedAttempts(reply.placement),
     reply.placement &&
       h(
         "p",
@@ -69,6 +74,7 @@ const DESCRIBERS = {
     status === "succeeded" ? "Answer" : "End",
     status !== "succeeded" && h("p", null, badge(status)),
     text(output),
+    failedAttempts(error),
     error && h("p.bad", null, error.message),
   ],
 };
