@@ -3,7 +3,12 @@
 import json
 
 import pytest
+from jsonschema import Draft202012Validator
 
+from corral.agent.records import ModelTraits, Tool
+from corral.agent.turn.grammar import ask_for_action
+from corral.agent.turn.state import Turn
+from corral.common.config.agent import AgentConfig
 from tests.edge.test_openai import ADD
 from tests.fakes.ollama import Model, calls, fails, says
 
@@ -96,7 +101,7 @@ async def test_results_are_paired_with_their_calls_by_id(chat, ollama, model):
 
     await chat(model, [{"role": "assistant", "tool_calls": made}, *results])
 
-    texts = [message["content"] for message in ollama.requests[0].body["messages"]]
+    texts = [message.get("content", "") for message in ollama.requests[0].body["messages"]]
     assert [text[-5:] for text in texts if "sum " in text] == ["sum 2", "sum 8"]
 
 
@@ -123,3 +128,21 @@ async def test_it_gives_tools_to_a_model_whose_template_has_none(chat, ollama, m
     assert await chat(model) == ("", CALL)
     assert await chat(model, [asked, {"role": "tool", "content": "5"}]) == ("It is 5.", [])
     assert "5" in ollama.requests[-1].body["messages"][-1]["content"]
+
+
+def test_a_grammar_lets_a_model_write_each_null_that_the_schema_allows():
+    text, nullable = {"type": "string"}, {"type": ["string", "null"]}
+    shown = {"properties": {"title": text, "due": text, "tags": {"type": "array", "items": text}}}
+    checked = {"properties": {"title": text, "due": nullable, "tags": {"type": "array", "items": nullable}}}
+    tool = Tool(name="update", parameters=shown, input_schema=checked)
+    turn = Turn(ModelTraits(name="m", num_ctx=512), AgentConfig(), "", (), (tool,), (tool,))
+
+    grammar = Draft202012Validator(ask_for_action(turn).chat.output)
+
+    written = [{"due": None}, {"tags": [None]}, {"title": None}, {"tags": None}]
+    assert [grammar.is_valid({"tool": "update", "arguments": each}) for each in written] == [
+        True,
+        True,
+        False,
+        False,
+    ]

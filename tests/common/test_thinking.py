@@ -38,11 +38,17 @@ def test_a_tag_of_the_source_stays():
 @pytest.mark.parametrize("size", [1, 3, 100])
 @pytest.mark.parametrize(
     ("content", "parts"),
-    [("<think>1 < 2</think>\n\nYes, so.", ("1 < 2", "Yes, so.")), ("<b>Hi", ("", "<b>Hi"))],
+    [
+        ("<think>1 < 2</think>\n\nYes, so.", ("1 < 2", "Yes, so.")),
+        ("<b>Hi", ("", "<b>Hi")),
+        ("<", ("", "<")),
+        ("<think>a </", ("a </", "")),
+        ("<think>a</think>", ("a", "")),
+    ],
 )
 def test_a_stream_is_split_in_the_same_way(content, parts, size):
     stream = ThinkingStream()
 
-    pieces = [stream.feed(content[at : at + size]) for at in range(0, len(content), size)]
+    pieces = [stream.feed(content[at : at + size]) for at in range(0, len(content), size)] + [stream.flush()]
 
     assert tuple(map("".join, zip(*pieces, strict=True))) == parts

@@ -61,7 +61,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        return "\n".join(part.text for part in self.parts if isinstance(part, Text | ToolResult))
+        return "\n".join([part.text for part in self.parts if isinstance(part, (Text, ToolResult))])
 
     @property
     def thinking(self) -> str:
@@ -161,6 +161,7 @@ class TokenUsage:
 class Embeddings:
     vectors: Sequence[Sequence[float]]
     usage: TokenUsage = TokenUsage()
+    model: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,7 +198,7 @@ class ModelResponse:
 
 
 def assistant(text: str = "", thinking: str = "", calls: Sequence[ToolCall] = ()) -> Message:
-    parts = (Text(text), Thinking(thinking), *calls) if thinking else (Text(text), *calls)
+    parts = (Thinking(thinking), Text(text), *calls) if thinking else (Text(text), *calls)
     return Message("assistant", parts)
 
 

@@ -70,6 +70,12 @@ def request_json(chat: Chat) -> str:
     return to_json(request_body(chat))
 
 
+def client_json(chat: Chat) -> str:
+    """A client's chat, whose calls' ids go on to the host."""
+    body = request_body(chat)
+    return to_json(body)
+
+
 def request_body(chat: Chat) -> Body:
     typed = {
         "messages": [message_body(message) for message in chat.messages],
@@ -275,7 +281,7 @@ def read_logprobs(given: Iterable[Body] | None) -> tuple[Logprob, ...]:
 
 def read_embeddings(line: str | bytes) -> Embeddings:
     reply = orjson.loads(line)
-    return Embeddings(reply["embeddings"], _read_usage(reply))
+    return Embeddings(reply["embeddings"], _read_usage(reply), reply.get("model", ""))
 
 
 def response_line(response: ModelResponse, *, to_prompt: bool = False) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from corral.api.chat import Message, Text, Thinking
+from corral.api.chat import Chat, Message, Text, Thinking
 
 _TAGS = {"<think>": "</think>", "<seed:think>": "</seed:think>", "[THINK]": "[/THINK]", "◁think▷": "◁/think▷"}
 _OPENER = re.compile("|".join(map(re.escape, _TAGS)))
@@ -39,8 +39,15 @@ def _is_mentioned(before: str, after: str) -> bool:
     )
 
 
-def with_thinking_apart(message: Message) -> Message:
-    thinking, answer = split_thinking(message.text)
+def tags_in_question(chat: Chat) -> str:
+    """What `split_thinking` needs of a chat as its `source`: the tags of the user's last message."""
+    text = next((message.text for message in reversed(chat.messages) if message.role == "user"), "")
+    opener = _OPENER.match(text.lstrip())
+    return (opener[0] if opener else "") + "".join(tag for tag in _TAGS.values() if tag in text)
+
+
+def with_thinking_apart(message: Message, source: str = "") -> Message:
+    thinking, answer = split_thinking(message.text, source)
     if answer == message.text:
         return message
     others = [part for part in message.parts if not isinstance(part, Text)]
@@ -50,9 +57,9 @@ def with_thinking_apart(message: Message) -> Message:
 class ThinkingStream:
     """`split_thinking` for a reply that streams. Without its opening tag, thinking shows only at its end."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: str = "") -> None:
         self._held = ""
-        self._closer: str | None = None
+        self._closer: str | None = "" if _OPENER.match(source.lstrip()) else None
         """None until the reply's start is known, and empty once the answer has begun."""
 
     def feed(self, delta: str) -> tuple[str, str]:
@@ -74,3 +81,10 @@ class ThinkingStream:
         partial = (self._closer[:n] for n in range(1, len(self._closer)))
         self._held = closer or next((part for part in partial if text.endswith(part)), "")
         return thinking if closer else text.removesuffix(self._held), ""
+
+    def flush(self) -> tuple[str, str]:
+        """What was held back because it could have begun a tag."""
+        held, self._held = self._held, ""
+        if self._closer is None:
+            return "", held
+        return "" if held == self._closer else held, ""

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from corral.agent.records import Call, ModelTraits, Result, Tool
+from corral.agent.records import Call, ModelTraits, Result
 from corral.agent.rounds import Answered, Asked, Exchange, Round
+from corral.agent.turn.client_tools import client_tool
 from corral.agent.turn.state import Pair, Turn
 from corral.api.chat import Chat, Image, Message, ToolCall, ToolResult
 from corral.common.config.agent import AgentConfig
@@ -13,7 +14,7 @@ from corral.common.errors import invalid
 
 def turn_of(chat: Chat, model: ModelTraits, config: AgentConfig, *, must_call: bool) -> Turn:
     """What was done, and whether the answer is good, is for the client's own loop to judge."""
-    tools = tuple(Tool(name=t.name, description=t.description, parameters=t.parameters) for t in chat.tools)
+    tools = tuple(client_tool(tool.name, tool.description, tool.parameters) for tool in chat.tools)
     rounds = _rounds(chat.messages)
     if not any(isinstance(each, Asked) for each in rounds):
         rounds.insert(0, Asked((0, -1), ""))

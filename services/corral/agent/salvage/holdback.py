@@ -3,11 +3,14 @@
 import re
 from functools import lru_cache
 
+from corral.common.schema_worker import give_way
+
 from .markup import CALL_START, FENCE, GAP, LEAD_IN
 from .results import Schemas
 from .scan import end_of_data, openings, scan
 
 # What may stand before a call's opening and still belongs to the call.
+_QUICK_NAME_CHARS = 300
 _LEAD_IN = rf"(?:(?:{LEAD_IN}|{FENCE}|<\|start\|>assistant){GAP}){{0,3}}"
 _CHARACTER = r"\[(?:\\.|[^\]])*\]|\\.|."
 _REGEX_PART = re.compile(
@@ -57,6 +60,7 @@ class Holdback:
 
 def compile_patterns(schemas: Schemas, *, streaming: bool) -> None:
     """Fills the caches ahead of their use. For many tools it takes long enough to be worth a thread."""
+    give_way(next_is_slow=sum(map(len, schemas)) > _QUICK_NAME_CHARS)
     list(scan("", schemas))
     if streaming:
         _patterns(tuple(schemas))

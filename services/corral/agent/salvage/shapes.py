@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from corral.common.schema_worker import give_way
 from corral.common.schemas import referred_to
 
 _TYPE_NAMES = {
@@ -62,6 +63,7 @@ class Shape:
 
 
 def _shape(schemas: list[object], root: object) -> Shape:
+    give_way()
     parts = tuple(_unfold(schemas, root, ("allOf", "anyOf", "oneOf")))
     choices = _listed([part.get("enum") for part in parts]) + [p["const"] for p in parts if "const" in p]
     properties: dict[str, list[object]] = {}

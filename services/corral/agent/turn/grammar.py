@@ -5,6 +5,7 @@ from typing import Any
 
 from corral.agent.records import Call, Result, Said, Tool
 from corral.agent.rounds import Answered, Asked, Exchange, Round
+from corral.agent.salvage.shapes import Shape
 from corral.agent.turn.answering import as_json, ask_for_answer, must_answer
 from corral.agent.turn.state import ECHOED_CHARS, Ask, Turn
 from corral.api.chat import Chat, Image, Message
@@ -38,7 +39,26 @@ def _object(**properties: Any) -> dict[str, Any]:
 
 
 def _arguments_schema(tool: Tool) -> dict[str, Any]:
-    return {"type": "object", "properties": {}, **tool.parameters}
+    schema = {"type": "object", "properties": {}, **tool.parameters}
+    return _with_nulls(schema, Shape.of(tool.input_schema)) if tool.input_schema else schema
+
+
+def _with_nulls(shown: dict[str, Any], checked: Shape) -> dict[str, Any]:
+    """The schema that a model is shown leaves null out, but a grammar must let it clear a value."""
+    inner = {}
+    if isinstance(members := shown.get("properties"), dict):
+        inner["properties"] = {name: _or_null(each, checked.member(name)) for name, each in members.items()}
+    if "items" in shown:
+        inner["items"] = _or_null(shown["items"], checked.item())
+    return shown | inner
+
+
+def _or_null(shown: Any, checked: Shape) -> Any:
+    if not isinstance(shown, dict):
+        return shown
+    shown = _with_nulls(shown, checked)
+    is_missing = checked.types and checked.allows_null() and not Shape.of(shown).allows_null()
+    return {"anyOf": [shown, {"type": "null"}]} if is_missing else shown
 
 
 def describe_tools(tools: Sequence[Tool]) -> str:
