@@ -8,7 +8,7 @@ from corral.client import Client, CorralError
 from corral.edge.main import routers
 
 ARGUMENTS = {"port": 7777, "chunk": ChunkAddress(number=1), "answers": [], "input": "Hi."}
-HAVE_THEIR_OWN_CLIENTS = {"openai", "ollama"}
+HAVE_THEIR_OWN_CLIENTS = {"openai", "ollama", "anthropic", "mcp"}
 
 
 async def test_the_typed_client_has_a_method_for_every_route():

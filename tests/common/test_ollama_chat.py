@@ -1,5 +1,6 @@
 """The typed chat gives a host the bytes that stored answers are keyed by."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -15,9 +16,13 @@ from corral.common.ollama_chat import (
     request_body,
     response_line,
 )
-from corral.edge.compat.openai_requests import chat_request
+from corral.edge.dialects import openai_chat
 
 TOOL = {"function": {"parameters": {"type": "object"}, "name": "weather", "strict": True}, "type": "function"}
+
+
+def body_of(openai_request):
+    return request_body(openai_chat.read(json.dumps(openai_request).encode()).content)
 
 
 def weather(call_id, arguments):
@@ -84,12 +89,12 @@ def test_openai_results_reach_the_model_in_the_order_of_their_calls():
         {"role": "tool", "tool_call_id": id_, "content": text} for id_, text in (("b", "35"), ("a", "2"))
     ]
 
-    asked = chat_request({"messages": [{"role": "assistant", "tool_calls": made}, *results]})
+    body = body_of({"messages": [{"role": "assistant", "tool_calls": made}, *results]})
 
-    assert [message["content"] for message in asked.body["messages"]] == ["", "2", "35"]
+    assert [message["content"] for message in body["messages"]] == ["", "2", "35"]
 
 
 def test_an_old_call_that_was_cut_off_is_carried_along():
-    asked = chat_request({"messages": [{"role": "assistant", "tool_calls": [weather("a", '{"city": "Os')]}]})
+    body = body_of({"messages": [{"role": "assistant", "tool_calls": [weather("a", '{"city": "Os')]}]})
 
-    assert asked.body["messages"][0]["tool_calls"][0]["function"]["arguments"] == {"unparsed": '{"city": "Os'}
+    assert body["messages"][0]["tool_calls"][0]["function"]["arguments"] == {"unparsed": '{"city": "Os'}

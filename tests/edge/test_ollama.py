@@ -1,10 +1,13 @@
 """The Ollama-compatible API, through the official client."""
 
+from contextlib import suppress
+
 import ollama as official
 import pytest
 
 from tests.fakes.ollama import Model, embedding_model, says
 from tests.fixtures.fleet import ask, hosts_config
+from tests.fixtures.teams import key_of, teams_of
 
 HI = [{"role": "user", "content": "Hi."}]
 
@@ -17,7 +20,7 @@ async def test_the_fleet_looks_like_one_host(start, ollama, new_host):
     assert [model.model for model in (await client.list()).models] == ["all-minilm:latest", "small:latest"]
     assert (await client.show("auto")).capabilities == ["completion", "tools"]
     assert (await stack.http.get("/api/version")).json() == {"version": "0.9.6"}
-    assert (await stack.http.head("/")).status_code == 200
+    assert {(await stack.http.head(path)).status_code for path in ("/", "/api/tags", "/api/version")} == {200}
     assert len((await client.embed("all-minilm", ["a", "b"])).embeddings) == 2
     assert len((await client.embeddings("all-minilm", "a")).embedding) == 384
     assert (
@@ -82,3 +85,18 @@ async def test_answers_are_reused_only_when_asked(start, ollama, stream):
         "Second try.",
         "First try.",
     ]
+
+
+@pytest.mark.parametrize("team", ["red", "ops"])
+async def test_pulling_an_installed_model_succeeds_and_only_an_admin_downloads(start, ollama, team):
+    ollama.registry["new:latest"] = Model("new")
+    stack = await start("gateway", teams=teams_of(red={}, ops={"admin": True}))
+    client = official.AsyncClient(stack.url, headers=key_of(team))
+
+    assert (await client.pull("small")).status == "success"
+    assert [each.status async for each in await client.pull("small", stream=True)][-1] == "success"
+    with pytest.raises(official.ResponseError, match="absent"):
+        await client.pull("absent")
+    with suppress(official.ResponseError):
+        await client.pull("new")
+    assert ("new:latest" in [each.model for each in (await client.list()).models]) == (team == "ops")

@@ -3,10 +3,13 @@
 import json
 
 import openai
+import pydantic
 import pytest
+from openai.lib.streaming.chat import ChatCompletionStreamState
 
+from corral.api.v1.gateway_pb2 import GetUsageRequest
 from tests.fakes.mcp_server import PIXEL
-from tests.fakes.ollama import Model, breaks_after, calls, embedding_model, says
+from tests.fakes.ollama import Model, breaks_after, calls, embedding_model, says, streams
 
 HI = [{"role": "user", "content": "Hi."}]
 
@@ -20,6 +23,11 @@ def tool(name, **types):
     return {"type": "function", "function": {"name": name, "description": "A tool.", "parameters": schema}}
 
 
+CODES = {
+    "not found": "model_not_found",
+    "exceeds the context length": "context_length_exceeded",
+    "allow_cloud": "permission_denied",
+}
 ADD, NOTE = tool("add", a="integer", b="integer"), tool("note", text="string")
 
 
@@ -138,6 +146,8 @@ async def test_completions_embeddings_models_and_auto(client):
         ({"temperature": "hot"}, 400, "must be a number"),
         ({"tool_choice": "required"}, 400, "not among"),
         ({"response_format": {"type": "yaml"}}, 400, "response_format"),
+        ({"logit_bias": {"5": 1}}, 400, "`logit_bias`"),
+        ({"modalities": ["audio"]}, 400, "modalities"),
     ],
 )
 @pytest.mark.parametrize("stream", [False, True])
@@ -147,6 +157,7 @@ async def test_refusals_have_openais_shape(client, fields, status, words, stream
 
     assert (refusal.value.status_code, refusal.value.type) == (status, "invalid_request_error")
     assert words in refusal.value.body["message"]
+    assert refusal.value.code == CODES.get(words, "invalid_argument")
 
 
 async def test_a_stream_that_breaks_raises(client, ollama):
@@ -156,3 +167,117 @@ async def test_a_stream_that_breaks_raises(client, ollama):
     with pytest.raises(openai.APIError, match="broke off"):
         async for _ in await client.chat.completions.create(model="small", messages=HI, stream=True):
             pass
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def complete(client, request):
+    async def send(**fields):
+        fields = {"model": "small", "messages": HI} | fields
+        if not request.param:
+            return await client.chat.completions.create(**fields)
+        state = ChatCompletionStreamState()
+        usage = {"include_usage": True}
+        async for chunk in await client.chat.completions.create(**fields, stream=True, stream_options=usage):
+            state.handle_chunk(chunk)
+        return state.current_completion_snapshot
+
+    return send
+
+
+async def test_the_fields_that_shape_calls_are_honoured(complete, ollama):
+    ollama.reply = lambda body: calls("note", text="x") + calls("note", text="y")
+    allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [NOTE]}}
+
+    one = await complete(tools=[ADD, NOTE], tool_choice=allowed, parallel_tool_calls=False)
+    old = await complete(functions=[NOTE["function"]])
+    history = [*HI, {"role": "assistant", "function_call": old.choices[0].message.function_call.to_dict()}]
+    await complete(messages=[*history, {"role": "function", "name": "note", "content": "ok"}])
+
+    assert [call.function.arguments for call in one.choices[0].message.tool_calls] == ['{"text":"x"}']
+    assert [request.body.get("tools") for request in ollama.requests] == [[NOTE], [NOTE], None]
+    assert (old.choices[0].finish_reason, old.choices[0].message.tool_calls) == ("function_call", None)
+    assert ollama.requests[2].body["messages"][1:] == [
+        {
+            "role": "assistant",
+            "content": "",
+            "tool_calls": [{"function": {"name": "note", "arguments": {"text": "x"}}}],
+        },
+        {"role": "tool", "content": "ok", "tool_name": "note"},
+    ]
+
+
+@pytest.mark.parametrize("guard", ["on", "off"])
+async def test_a_reply_that_is_cut_off_after_a_call_says_so(complete, ollama, guard):
+    ollama.will_say(calls("note", text="x") + says("And", done_reason="length"))
+
+    reply = await complete(tools=[NOTE], extra_headers={"Corral-Guard": guard})
+
+    assert (reply.choices[0].finish_reason, len(reply.choices[0].message.tool_calls)) == ("length", 1)
+
+
+@pytest.mark.parametrize("tools", [[], [NOTE]])
+async def test_thinking_in_the_text_becomes_reasoning(complete, ollama, tools):
+    ollama.will_say(
+        streams("<th", 'ink>{"name": "note", "arguments": {"text": "x"}}</', "think>\n\n", "No", " <")
+    )
+
+    message = (await complete(tools=tools)).choices[0].message
+
+    assert (message.content, message.reasoning[:7], message.tool_calls) == ("No <", '{"name"', None)
+
+
+async def test_usage_tells_of_one_prompt_and_the_team_pays_for_each(start, ollama):
+    stack = await start()
+    ollama.will_say(calls("add", a=2), calls("add", a=2, b=3), calls("add", a=2, b=3))
+    body = {"model": "small", "messages": HI, "tools": [ADD]}
+
+    retried, direct = [(await stack.http.post("/v1/chat/completions", json=body)).json() for _ in range(2)]
+
+    [charged] = (await stack.peers.gateway.GetUsage(GetUsageRequest())).rows
+    assert retried["usage"] == direct["usage"]
+    assert (charged.calls, charged.prompt_tokens > 3 * direct["usage"]["prompt_tokens"]) == (3, True)
+
+
+async def test_enable_thinking_works_on_ollama_and_an_unknown_field_is_named(client, ollama):
+    extra = {"chat_template_kwargs": {"enable_thinking": False}, "flavour\n": "mild"}
+
+    reply = await client.chat.completions.with_raw_response.create(
+        model="thinker", messages=HI, extra_body=extra
+    )
+
+    assert (ollama.requests[0].body["think"], reply.headers["corral-ignored"]) == (False, "flavour?")
+    assert "chat_template_kwargs" not in ollama.requests[0].body
+
+
+async def test_a_guided_model_keeps_the_clients_settings(client, ollama):
+    ollama.add_model(Model("tiny", ("completion",), parameter_size="1.7B"))
+    ollama.will_say(says({"answer": "Hello."}))
+
+    await client.chat.completions.create(
+        model="tiny", messages=HI, tools=[ADD], temperature=0.9, max_tokens=77
+    )
+
+    assert ollama.requests[0].options.items() >= {"temperature": 0.9, "num_predict": 77}.items()
+
+
+class Place(pydantic.BaseModel):
+    city: str
+    within: "Place | None" = None
+
+
+class Trip(pydantic.BaseModel):
+    to: Place
+
+
+async def test_a_nested_models_references_are_written_out_in_the_grammar(client, ollama):
+    wrong, right = ({"to": {"city": "Oslo", "within": {"city": city}}} for city in ([], "Norway"))
+    ollama.will_say(*(says({"tool": "Trip", "arguments": each}) for each in (wrong, right)))
+    trip = {"type": "function", "function": {"name": "Trip", "parameters": Trip.model_json_schema()}}
+
+    reply = await client.chat.completions.create(
+        model="small", messages=HI, tools=[trip], tool_choice="required"
+    )
+
+    grammar = json.dumps(ollama.requests[0].body["format"])
+    assert ("$ref" in grammar, '"city"' in grammar) == (False, True)
+    assert json.loads(reply.choices[0].message.tool_calls[0].function.arguments) == right

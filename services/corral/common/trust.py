@@ -1,10 +1,11 @@
 """Who is calling, and what they may call."""
 
+import base64
 import hashlib
 import hmac
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -51,6 +52,16 @@ def hash_key(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
+def _key_in(authorization: str) -> str:
+    """A bearer token, or the password of Basic auth, as in `http://anyone:KEY@host`."""
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = base64.b64decode(credentials).decode().partition(":")
+            return password or user
+    return credentials.strip() if scheme.lower() == "bearer" else ""
+
+
 def unknown_team(name: str) -> CorralError:
     return denied(f"The team '{name}' is not in the config, so it may do nothing; add it under `teams`.")
 
@@ -75,13 +86,14 @@ class Gatekeeper:
             for digest in team.key_sha256
         }
 
-    def identify(self, authorization: str) -> Caller:
+    def identify(self, authorization: str, api_key: str = "") -> Caller:
+        """A client may send both, with a placeholder in one."""
         if not self.asks_for_keys:
             return Caller(admin=True)
-        scheme, _, key = authorization.partition(" ")
-        if scheme.lower() == "bearer" and (caller := self._callers.get(hash_key(key.strip()))):
-            return caller
-        cause = "This key is not known" if authorization else "A key is needed"
+        for key in (_key_in(authorization), api_key.strip()):
+            if key and (caller := self._callers.get(hash_key(key))):
+                return caller
+        cause = "This key is not known" if authorization or api_key else "A key is needed"
         advice = "send your team's as `Authorization: Bearer <key>` (for the CLI, set CORRAL_API_KEY)"
         raise CorralError(Code.UNAUTHENTICATED, f"{cause}; {advice}.")
 

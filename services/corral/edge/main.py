@@ -20,8 +20,9 @@ from corral.common.peers import Peers
 from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper
 from corral.edge import routes
-from corral.edge.door import Door
+from corral.edge.cors import Cors
 from corral.edge.failures import error_response
+from corral.edge.middleware import Middleware
 
 
 def build_app(
@@ -36,7 +37,7 @@ def build_app(
     app.state.live_config = live_config
     app.state.started = time.monotonic()
     app.state.stopping = stopping
-    return Door(app, live_config, gatekeeper, stopping, memory)
+    return Cors(Middleware(app, live_config, gatekeeper, stopping, memory), live_config)
 
 
 def build_routes() -> FastAPI:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from corral.api.sections import Section
+from corral.common.config.origins import DESKTOP_APPS, Origin, admits_strangers
 from corral.common.config.policy import HttpUrl
 from corral.common.documents import DocumentPath
 
@@ -123,6 +124,10 @@ class ServerSettings(Section):
     """An OTLP/HTTP collector for traces. Absent is OTEL_EXPORTER_OTLP_ENDPOINT, if that is set."""
     teams: dict[TeamName, Team] = {}
     """With none, corral asks for no key and listens on loopback only."""
+    cors_origins: list[Origin] = DESKTOP_APPS
+    """The web pages and apps that may call corral. `*` stands for a host, its subdomains or a port."""
+    response_days: float = Field(30, gt=0, le=36_600)
+    """How long an answer of /v1/responses is kept for `previous_response_id`."""
     service_secret: Annotated[str, StringConstraints(pattern=r"^[!-~]+$")] | None = None
     """What services that run apart know each other by."""
     peers: dict[PeerName, str] = {}
@@ -139,6 +144,8 @@ class ServerSettings(Section):
         for key, address in (("listen", self.listen), ("grpc_listen", self.grpc_listen)):
             if not self.teams and not is_loopback(Address.parse(address).host):
                 raise ValueError(f"{key}: {address} is open to the network; add `teams`, or use 127.0.0.1")
+        if not self.teams and (wide := next(filter(admits_strangers, self.cors_origins), None)):
+            raise ValueError(f"cors_origins: {wide} lets any web page in; add `teams`, or name the site")
         hashes = [digest for team in self.teams.values() for digest in set(team.key_sha256)]
         if len(hashes) != len(set(hashes)):
             raise ValueError("teams: two teams have the same key; give each its own")

@@ -7,41 +7,26 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
-from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
-from corral.common.errors import not_found
-from corral.common.jsontext import parse_object, to_json
-from corral.edge.compat.calls import Asked, answer, example, field, is_auto, read_body, routed_model
+from corral.common.jsontext import parse_object
+from corral.edge.answering import answer, body_of, example, is_auto, route_for
 from corral.edge.context import Services, new_router
+from corral.edge.dialects import ollama
+from corral.edge.dialects.fields import Body, field
+from corral.edge.pulling import pull
 
 router = new_router("ollama")
 
 _HELLO = [{"role": "user", "content": "Hi."}]
 
 
-class _Native:
-    stream_type = "application/x-ndjson"
-
-    def __init__(self, model: str) -> None:
-        pass
-
-    def whole(self, line: str) -> bytes:
-        return line.encode()
-
-    def pieces(self, lines: str) -> bytes:
-        return lines.encode()
-
-    def failure(self, error: CorralError) -> bytes:
-        return f"{to_json({'error': error.message})}\n".encode()
-
-
 async def _infer(request: Request, endpoint: pb.Endpoint.ValueType) -> Response:
-    def read(text: bytes) -> tuple[Asked, type[_Native]]:
-        body = parse_object(text, "The body")
-        stream = endpoint in (pb.ENDPOINT_CHAT, pb.ENDPOINT_GENERATE) and field(body, "stream", bool, True)
-        return Asked(endpoint, field(body, "model", str, ""), body, text.decode(), stream), _Native
+    return await answer(request, ollama.read(endpoint, await body_of(request)))
 
-    return await answer(request, read)
+
+async def _about_a_model(request: Request) -> tuple[str, Body]:
+    body = parse_object(await request.body(), "The body")
+    return field(body, "model", str) or field(body, "name", str, ""), body
 
 
 @router.post("/api/chat", openapi_extra=example(model="auto", messages=_HELLO, stream=False))
@@ -82,19 +67,19 @@ async def ollama_ps(peers: Services) -> dict[str, Any]:
 
 @router.post("/api/show", openapi_extra=example(model="qwen3.5:9b"))
 async def ollama_show(request: Request, peers: Services) -> Response:
-    body = await read_body(request)
-    model = field(body, "model", str) or field(body, "name", str, "")
-    model = await routed_model(peers) if is_auto(model) else model
+    model, body = await _about_a_model(request)
+    model = (await route_for(peers)).model if is_auto(model) else model
     shown = await peers.gateway.ShowModel(
         pb.ShowModelRequest(model=model, verbose=field(body, "verbose", bool))
     )
     return Response(shown.body_json, media_type="application/json")
 
 
-@router.post("/api/pull", include_in_schema=False)
-async def ollama_pull() -> None:
-    """`ollama run` comes here after it has found a model missing."""
-    raise not_found("No host has this model; an admin can install it with `corral hosts pull`.")
+@router.post("/api/pull", openapi_extra=example(model="all-minilm", stream=False))
+async def ollama_pull(request: Request, peers: Services) -> Response:
+    """Succeeds for a model that is installed. For an admin, the hosts download it."""
+    model, body = await _about_a_model(request)
+    return await pull(peers, model, stream=field(body, "stream", bool, True))
 
 
 @router.get("/api/version")
@@ -104,6 +89,8 @@ async def ollama_version(peers: Services) -> dict[str, str]:
     return {"version": min(versions, key=lambda v: [*map(int, re.findall(r"\d+", v))], default="0.0.0")}
 
 
+@router.head("/api/tags", include_in_schema=False)
+@router.head("/api/version", include_in_schema=False)
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
 async def ollama_root() -> Response:
     return PlainTextResponse("Ollama is running")  # clients look for these words

@@ -20,7 +20,7 @@ from corral.common.peers import Peers
 from corral.common.runtime import WARM_UP_SECONDS
 from corral.common.trust import current_caller
 from corral.edge.context import Services, new_router
-from corral.edge.door import STRANGER
+from corral.edge.middleware import STRANGER
 
 router = new_router("status")
 

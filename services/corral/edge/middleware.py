@@ -1,6 +1,7 @@
 """What every HTTP request passes through: trust, the limits on size, cancellation, metrics and its span."""
 
 import asyncio
+import re
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from corral.api.errors import Code, CorralError
 from corral.common import errors, metrics, tracing
 from corral.common.config.loading import LiveConfig
+from corral.common.config.origins import origins_pattern
 from corral.common.config.server import is_loopback
 from corral.common.jsontext import check_structure
 from corral.common.request_memory import RequestMemory, Reservation
@@ -33,7 +35,7 @@ def is_open(path: str) -> bool:
 
 
 @dataclass
-class Door:
+class Middleware:
     _app: ASGIApp
     _live_config: LiveConfig
     _gatekeeper: Gatekeeper
@@ -75,20 +77,22 @@ class Door:
 
     def _admit(self, path: str, headers: dict[bytes, str]) -> Caller:
         if not self._gatekeeper.asks_for_keys:
-            _check_local(headers.get(b"host", "localhost"), headers.get(b"origin"))
+            origins = self._live_config.current.cors_origins
+            _check_local(headers.get(b"host", "localhost"), headers.get(b"origin"), origins)
         try:
-            return self._gatekeeper.identify(headers.get(b"authorization", ""))
+            return self._gatekeeper.identify(headers.get(b"authorization", ""), headers.get(b"x-api-key", ""))
         except CorralError:
             if is_open(path):
                 return STRANGER
             raise
 
 
-def _check_local(host: str, origin: str | None) -> None:
+def _check_local(host: str, origin: str | None, admitted: list[str]) -> None:
     """With no keys, any web page could else reach this machine's corral through its visitor's browser."""
-    for header, url in (("Host", f"//{host}"), ("Origin", origin)):
-        if url is not None and not _names_loopback(url):
-            raise errors.denied(f"The {header} header is not this machine; use 127.0.0.1, or add `teams`.")
+    if not _names_loopback(f"//{host}"):
+        raise errors.denied("The Host header is not this machine; use 127.0.0.1, or add `teams`.")
+    if not (origin is None or _names_loopback(origin) or re.fullmatch(origins_pattern(admitted), origin)):
+        raise errors.denied("The Origin header is not this machine; add the page's origin to `cors_origins`.")
 
 
 def _names_loopback(url: str) -> bool:

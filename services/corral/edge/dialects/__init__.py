@@ -1,0 +1,1 @@
+"""The APIs that clients speak. Each has a `read`, which makes a `ClientRequest` of a body."""

@@ -1,0 +1,28 @@
+"""Ollama's API. Services pass each other its JSON, so bytes are relayed as they are."""
+
+from corral.api.errors import CorralError
+from corral.api.v1 import gateway_pb2 as pb
+from corral.common.jsontext import parse_object, to_json
+from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
+from corral.edge.dialects.fields import field
+from corral.edge.failures import ollama_error
+
+
+class Relay(Writer):
+    stream_type = "application/x-ndjson"
+
+    def whole(self, lines: str) -> bytes:
+        return lines.encode()
+
+    pieces = whole
+
+    def failure(self, error: CorralError) -> bytes:
+        return f"{to_json(ollama_error(error))}\n".encode()
+
+
+def read(endpoint: pb.Endpoint.ValueType, text: bytes) -> ClientRequest:
+    body = parse_object(text, "The body")
+    stream = endpoint in (pb.ENDPOINT_CHAT, pb.ENDPOINT_GENERATE) and field(body, "stream", bool, True)
+    has_messages = endpoint == pb.ENDPOINT_CHAT and bool(body.get("messages"))
+    content = RawRequest(endpoint, text.decode(), has_messages, has_tools=bool(body.get("tools")))
+    return ClientRequest(field(body, "model", str, ""), content, Relay(), stream)
