@@ -19,6 +19,7 @@ from corral.gateway.scheduling.tickets import INTERACTIVE, Outcome, Ticket, Want
 NUM_CTX = 4096
 TICK = 0.02
 ROUND_TRIP = 0.005
+TOKENS_PER_SECOND = 100
 
 
 @dataclass
@@ -28,12 +29,16 @@ class Job:
     team: str = "default"
     priority: int = INTERACTIVE
     messages: tuple = ()
+    num_ctx: int = NUM_CTX
+    exact_window: bool = False
+    load_options: str = ""
     asked: float = 0
     started: float = 0
     first_token: float = 0
     ended: float = 0
     host: str = ""
     reason: str = ""
+    cold: bool = False
 
     @property
     def waited(self):
@@ -45,6 +50,8 @@ class Machine:
     name: str
     slots: int
     loaded: deque
+    """Each as its weights, its window and its load options."""
+    slowness: float = 1
     caches: list = field(default_factory=list)
     in_flight: int = 0
     ready_at: float = 0
@@ -62,16 +69,29 @@ class Simulation:
         loaded="",
         models="abc",
         weights=None,
+        slowness=(),
+        same_weights=None,
+        tells_times=True,
         **config,
     ):
-        """`loaded` has a letter for each of the first hosts: the model that it starts with."""
+        """`loaded` has a letter for each of the first hosts: the model that it starts with.
+
+        `slowness` has a factor on the time of a call for each of the first hosts.
+        """
         team_named = cache(lambda name: Team(weight=(weights or {}).get(name, 1)))
         self.dispatcher = Dispatcher(GatewayConfig(**config), team_named)
         self.load, self.read_per_char, self.models = load, read_per_char, models
+        self.tells_times, self.same_weights = tells_times, same_weights or {}
         self.now, self.loads, self.done = 0.0, 0, []
         self._events, self._order, self._waiting, self._ticking = [], count(), {}, False
         self.machines = {
-            f"h{n}": Machine(f"h{n}", slots, deque(loaded[n : n + 1], maxlen=fits)) for n in range(hosts)
+            f"h{n}": Machine(
+                f"h{n}",
+                slots,
+                deque([(model, NUM_CTX, "") for model in loaded[n : n + 1]], maxlen=fits),
+                *slowness[n : n + 1],
+            )
+            for n in range(hosts)
         }
         for machine in self.machines.values():
             self._poll(machine)
@@ -96,9 +116,10 @@ class Simulation:
         seen = Sighting(
             machine.name,
             machine.slots,
-            digests=dict.fromkeys(self.models, "digest"),
+            digests={model: f"digest of {model}" for model in self.models},
             sizes=dict.fromkeys(self.models, 2_000_000_000),
-            loaded=dict.fromkeys(machine.loaded, Loaded(NUM_CTX)),
+            loaded={model: Loaded(num_ctx) for model, num_ctx, _ in machine.loaded},
+            weights={model: self.same_weights.get(model, model) for model in self.models},
             asked_at=self.now,
         )
         self.dispatcher.observe(seen, self.now)
@@ -109,9 +130,9 @@ class Simulation:
             return job is not None and self._after(job, self._resume, client)
         job.asked = self.now
         marks = mark_messages(job.model, [{"role": role, "content": text} for role, text in job.messages])
-        call = self.dispatcher.submit(
-            Ticket(Want(job.model, NUM_CTX, job.team, job.priority), *marks), self.now
-        )
+        want = Want(job.model, job.num_ctx, job.team, job.priority)
+        want = want._replace(exact_window=job.exact_window, load_options=job.load_options)
+        call = self.dispatcher.submit(Ticket(want, *marks), self.now)
         self._waiting[call.id] = job, client
         if grant := self.dispatcher.take_held_slot(call, self.now):
             self._begin(grant)
@@ -122,19 +143,30 @@ class Simulation:
         machine = self.machines[grant.host]
         machine.in_flight += 1
         assert machine.in_flight <= machine.slots
-        if job.model in machine.loaded:
-            machine.loaded.remove(job.model)
-        else:
+        runner = self.same_weights.get(job.model, job.model), grant.num_ctx or job.num_ctx, job.load_options
+        if runner not in machine.loaded:
             self.loads += 1
             machine.ready_at, machine.caches = self.now + self.load, []
-        machine.loaded.append(job.model)
+        for other in [each for each in machine.loaded if each[0] == runner[0]]:
+            machine.loaded.remove(other)
+        machine.loaded.append(runner)
         loading = max(machine.ready_at - self.now, 0)
-        reading = self._read(machine, job.messages)
-        job.started, job.host, job.reason = self.now, grant.host, grant.reason
+        reading, writing = (
+            machine.slowness * self._read(machine, job.messages),
+            machine.slowness * job.seconds,
+        )
+        job.started, job.host, job.reason, job.cold = self.now, grant.host, grant.reason, grant.cold
         job.first_token = self.now + loading + reading
         self._after(loading + reading, self._answer, grant, machine)
-        outcome = Outcome(answered=True, load_seconds=loading, read_seconds=reading)
-        self._after(loading + reading + job.seconds, self._end, grant, job, client, outcome)
+        told = {"load_seconds": loading, "read_seconds": reading, "write_seconds": writing}
+        outcome = Outcome(
+            answered=True,
+            prompt_tokens=sum(len(text) for _, text in job.messages) // 4,
+            output_tokens=round(TOKENS_PER_SECOND * job.seconds),
+            first_byte_seconds=loading + reading,
+            **told if self.tells_times else {},
+        )
+        self._after(loading + reading + writing, self._end, grant, job, client, outcome)
 
     def _read(self, machine, messages):
         cached = next((cache for cache in machine.caches if messages[: len(cache)] == cache), None)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corral.gateway.scheduling import rules
+from corral.gateway.scheduling import load_rules, rules
 from corral.gateway.scheduling.hosts import Host, Sighting
 from corral.gateway.scheduling.tickets import Want
 from corral.gateway.scheduling.waiting import place_in_queue
@@ -47,14 +47,14 @@ def test_the_plain_rule_is_fewest_calls_then_priority_then_latency():
 @pytest.mark.parametrize(
     ("need", "worth_it"),
     [
-        (rules.Need(load=30, warm_slots=0, backlog=0), True),
-        (rules.Need(load=30, warm_slots=1, backlog=2), False),
-        (rules.Need(load=30, warm_slots=1, backlog=40), True),
-        (rules.Need(load=30, warm_slots=1, backlog=2, regret=25, waited=6), True),
+        (load_rules.Need(load=30, warm_slots=0, backlog=0), True),
+        (load_rules.Need(load=30, warm_slots=1, backlog=2), False),
+        (load_rules.Need(load=30, warm_slots=1, backlog=40), True),
+        (load_rules.Need(load=30, warm_slots=1, backlog=2, regret=25, waited=6), True),
     ],
 )
 def test_a_load_must_cost_less_than_the_waiting(need, worth_it):
-    assert rules.worth_loading(need) is worth_it
+    assert load_rules.worth_loading(need) is worth_it
 
 
 places = st.tuples(st.floats(0, 1e6), st.floats(0, 1e6), st.none() | st.floats(0, 1e6))

@@ -82,10 +82,9 @@ async def test_no_token_is_held_back(start, ollama):
     body = {"model": "small", "messages": [{"role": "user", "content": "Count."}], "stream": True}
 
     async with stack.http.stream("POST", "/v1/chat/completions", json=body) as response:
-        async for line in response.aiter_lines():
-            if "three" in line:
-                break
+        last = await anext((line async for line in response.aiter_lines() if "three" in line), None)
 
+    assert json.loads(last.removeprefix("data: "))["choices"][0]["delta"]["content"] == " three"
     await until(lambda: ollama.disconnects == 1)
 
 

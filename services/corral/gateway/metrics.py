@@ -4,21 +4,33 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from corral.api.v1.common_pb2 import Priority
 from corral.common import metrics
 from corral.gateway.fleet import Fleet
+from corral.gateway.scheduling.scheduler import COLD_LOADS
 from corral.gateway.scheduling.tickets import Grant, Want
 from corral.gateway.sharing.slots import Slots
 
 PLACEMENTS = metrics.counter("placements_total", "Slots granted, by the reason for the host.", "reason")
-COLD_LOADS = metrics.counter("cold_loads_total", "Calls sent to a host that had to load the model.", "model")
 FAILOVERS = metrics.counter("failovers_total", "Calls that a host failed and gave up.", "host", "kind")
 QUEUE_WAIT = metrics.histogram("queue_wait_seconds", "Time until a call got its slot.", "priority")
 FIRST_TOKEN = metrics.histogram("first_token_seconds", "Time until a host began to answer.", "model")
 
+_PERFORMANCE_GAUGES = {
+    "read_tokens_per_second": "How fast one call's uncached prompt is read, as learnt.",
+    "write_tokens_per_second": "How fast one call's answer is written, as learnt.",
+    "observed_slots": "The most calls that it answers at once, where that is below its `slots`.",
+}
+_PERFORMANCE_COUNTERS = {
+    "follow_ups": "Calls that went on with a conversation.",
+    "cache_hits": "Follow-ups that found their conversation in the host's cache.",
+    "loads": "Loads of the model.",
+    "load_seconds": "Time lost to loads.",
+    "busy_seconds": "Time for which answered calls held a slot, loads included.",
+}
 _PRIORITIES = {
     int(value): name.removeprefix("PRIORITY_").lower() for name, value in Priority.items() if value
 }
@@ -37,11 +49,14 @@ class FleetGauges(Collector):
     def __init__(self, fleet: Fleet, slots: Slots) -> None:
         self._fleet, self._slots, self._state = fleet, slots, slots.scheduler.state
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        if not self._slots.term:  # only the elected replica knows, and a sum must count each slot once
+    def collect(self) -> Iterator[Metric]:
+        if not self._slots.leadership:  # only the elected replica knows, and a sum must count each slot once
             return
         yield _gauge(
-            "gateway_replicas", "Replicas that share the scheduler.", [], {(): len(self._slots.term.accounts)}
+            "gateway_replicas",
+            "Replicas that share the scheduler.",
+            [],
+            {(): len(self._slots.leadership.replicas)},
         )
         hosts, scheduled = self._fleet.hosts.values(), self._state.hosts.values()
         waiting: Counter[int] = Counter()
@@ -57,6 +72,20 @@ class FleetGauges(Collector):
         )
         breakers = {(h.name, model): b.tripped for h in scheduled for model, b in h.breakers.items()}
         yield _gauge("breaker_open", "1 while a model's calls avoid the host.", ["host", "model"], breakers)
+        yield from self._performance()
+
+    def _performance(self) -> Iterator[Metric]:
+        reports = {
+            (host, each.model): each for host in self._state.hosts for each in self._state.performance(host)
+        }
+        for field, meaning in _PERFORMANCE_GAUGES.items():
+            known = {key: value for key, each in reports.items() if (value := getattr(each, field))}
+            yield _gauge(f"host_{field}", meaning, ["host", "model"], known)
+        for field, meaning in _PERFORMANCE_COUNTERS.items():
+            family = CounterMetricFamily(f"corral_host_{field}", meaning, labels=["host", "model"])
+            for key, each in reports.items():
+                family.add_metric(key, getattr(each, field))
+            yield family
 
 
 def _gauge(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> GaugeMetricFamily:

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from corral.gateway.scheduling.hosts import Turn
+from corral.gateway.scheduling.hosts import CachedPrompt
 
 _MARKS = 16
 _REMEMBERED_MARKS = 50_000
@@ -27,15 +27,15 @@ class Conversations:
     """The last turn of each recent conversation. A team finds only its own, or it could test for a prompt."""
 
     def __init__(self) -> None:
-        self._turns: OrderedDict[tuple[str, int], Turn] = OrderedDict()
+        self._turns: OrderedDict[tuple[str, int], CachedPrompt] = OrderedDict()
 
-    def remember(self, team: str, turn: Turn) -> None:
+    def remember(self, team: str, turn: CachedPrompt) -> None:
         for mark in turn.marks[:2]:  # the second finds it when its last message is replaced
             self._turns[team, mark] = turn
         while len(self._turns) > _REMEMBERED_MARKS:
             self._turns.popitem(last=False)
 
-    def claim(self, team: str, marks: tuple[int, ...]) -> Turn | None:
+    def claim(self, team: str, marks: tuple[int, ...]) -> CachedPrompt | None:
         """The turn that these messages go on from. Only one call gets it, as only one slot has it."""
         turn = next((self._turns[team, mark] for mark in marks if (team, mark) in self._turns), None)
         if turn:

@@ -7,27 +7,31 @@ from itertools import count
 
 from corral.common.config.fleet import GatewayConfig
 from corral.common.config.server import Team
-from corral.gateway.scheduling import rules
+from corral.gateway.scheduling import holds, rules
 from corral.gateway.scheduling.allowances import Allowances
 from corral.gateway.scheduling.breaker import Breaker
 from corral.gateway.scheduling.conversations import Conversations
-from corral.gateway.scheduling.estimates import Estimates, blend
-from corral.gateway.scheduling.hosts import Host, Runner, Sighting, Turn
-from corral.gateway.scheduling.placement import Choice, Moment
+from corral.gateway.scheduling.estimates import Estimates
+from corral.gateway.scheduling.hosts import LONG_AGO, CachedPrompt, Host, Runner, Sighting
+from corral.gateway.scheduling.learning import Started, learn
+from corral.gateway.scheduling.performance import PerformanceReport
+from corral.gateway.scheduling.placement import choose
+from corral.gateway.scheduling.snapshot import Choice, Snapshot
 from corral.gateway.scheduling.tickets import Grant, Outcome, Reason, Ticket, Want
-from corral.gateway.scheduling.waiting import Call, Queue
+from corral.gateway.scheduling.waiting import Queue, QueuedCall
 
 
 @dataclass(slots=True)
 class _Running:
-    call: Call
+    call: QueuedCall
     host: Host
     runner: Runner
-    grant: Grant
     began: float
-    stint_began: float
+    started: Started | None
+    """None for a call that an earlier scheduler started, of which too little is known to learn from."""
+    held_since: float | None
+    """Since when its conversation has had the slot without queueing, if the slot was held for this call."""
     charged: float
-    cached: bool
     probe: Breaker | None
 
 
@@ -44,6 +48,7 @@ class Dispatcher:
         self._ids = count()
         self._slots = 0
         self._arrival_clock = 0.0
+        self._last_cold_load = LONG_AGO
 
     @property
     def has_free_slots(self) -> bool:
@@ -69,68 +74,88 @@ class Dispatcher:
         ahead = sum(length for priority, length in self.queue.lengths() if priority <= want.priority)
         return (ahead + 1) * self.estimates[want.model].call_seconds / max(slots, 1)
 
-    def submit(self, ticket: Ticket, now: float) -> Call:
+    def performance(self, name: str) -> list[PerformanceReport]:
+        """Of each model that the host has served."""
+        if (host := self.hosts.get(name)) is None:
+            return []
+        return [
+            each.report(model, host.seen.slots_for(model)) for model, each in sorted(host.performance.items())
+        ]
+
+    def submit(self, ticket: Ticket, now: float) -> QueuedCall:
         want, estimates = ticket.want, self.estimates[ticket.want.model]
         previous = self._conversations.claim(want.team, ticket.marks)
-        call = Call(next(self._ids), ticket, now - ticket.age, previous)
+        call = QueuedCall(next(self._ids), ticket, now - ticket.age, previous)
         self._arrival_clock += 1 / max(self._slots, 1)
         estimates.arrivals.add(1, self._arrival_clock)
         estimates.asked_at[want.priority] = now
         self.queue.add(call, now)
-        if call.previous and _goes_on(call):
-            estimates.turn_gap = blend(estimates.turn_gap, now - call.previous.ended_at)
+        estimates.learn_arrival(_gap(call))
         return call
 
-    def take_held_slot(self, call: Call, now: float) -> Grant | None:
+    def take_held_slot(self, call: QueuedCall, now: float) -> Grant | None:
         """Starts a call out of turn, if a slot was kept for it."""
         turn, want = call.previous, call.ticket.want
         host = self.hosts.get(turn.host) if turn else None
         if turn is None or host is None or turn not in host.holds:
             return None
         host.holds.remove(turn)
-        runner = host.runner_for(want.model, want.num_ctx)
+        runner = host.runner_for(want)
         if not (runner and turn in runner.cached and turn.held_until > now and host in self._free):
             return None
         outranked = any(other.priority < want.priority for other in self.queue.lanes)
         if outranked or want.model in host.breakers or not rules.can_serve(host.seen, want):
             return None
-        if not self.allowances.may_start(want, now):
+        if len(runner.running) >= host.seen.slots_for(want.model) or not self.allowances.may_start(want, now):
             return None
-        return self._start(Choice(call, host, Reason.CONVERSATION), now, turn.stint_began)
+        return self._start(Choice(call, host, Reason.CONVERSATION), now, turn.held_since)
 
     def adopt(self, ticket: Ticket, host_name: str, now: float) -> Grant:
         """Counts a call that an earlier scheduler started."""
         host = self.hosts.setdefault(host_name, Host(Sighting(host_name, 0, takes_calls=False)))
-        grant = self._start(Choice(self.submit(ticket, now), host, Reason.MODEL_LOADED), now, now)
+        grant = self._start(Choice(self.submit(ticket, now), host, Reason.MODEL_LOADED), now)
+        self._running[grant.id].started = None
         self.answering(grant, now)
         return grant
 
     def dispatch(self, now: float) -> Iterator[Grant]:
         """Starts every call that should start now."""
         while self._free and self.queue.lanes:
-            hosts = self.hosts.values()
-            moment = Moment(
-                now, self.config, hosts, self._free, self.queue, self.estimates, self._arrival_clock
+            fleet = Snapshot(
+                now,
+                self.config,
+                self.hosts.values(),
+                self.queue,
+                lambda want: self.allowances.may_start(want, now),
+                self.estimates,
+                self._arrival_clock,
+                self._last_cold_load,
             )
-            if (choice := moment.choose(lambda want: self.allowances.may_start(want, now))) is None:
+            if (choice := choose(fleet, self._free)) is None:
                 return
-            yield self._start(choice, now, now)
+            yield self._start(choice, now)
 
-    def _start(self, choice: Choice, now: float, stint_began: float) -> Grant:
-        call, host, reason = choice
+    def _start(self, choice: Choice, now: float, held_since: float | None = None) -> Grant:
+        call, host, reason, lost_seconds = choice
         want, estimates = call.ticket.want, self.estimates[call.ticket.want.model]
         self.queue.serve(call, estimates.call_seconds, now)
-        warm = host.runner_for(want.model, want.num_ctx)
+        warm = host.runner_for(want)
         runner = warm or host.begin_load(want, now)
+        if want.model not in host.seen.fixed_windows:
+            runner.load_options = want.load_options
         runner.running.append(want.priority)
-        cached = _take_cache(runner, call.previous, host.seen.slots)
+        runner.kept += held_since is not None
+        cached = _take_cache(runner, call.previous, host.seen.slots_for(want.model))
+        previous_chars = call.previous.prompt_chars if call.previous else 0
         if warm is None:
             estimates.last_load = now
             estimates.regret.clear()
+            if reason is Reason.COLD_LOAD:
+                self._last_cold_load = now
         else:
-            reread = call.previous.prompt_chars if call.previous and not cached else 0
             waited = now - max(call.arrived, estimates.last_load + estimates.load_seconds)
-            estimates.regret.add(max(waited, 0) + estimates.read_seconds(reread), now)
+            reread = 0 if cached else estimates.read_seconds(previous_chars)
+            estimates.regret.add(max(waited, 0) + reread + lost_seconds, now)
         breaker = host.breakers.get(want.model)
         probe = breaker if breaker and breaker.tripped and breaker.admits(now) else None
         if probe:
@@ -138,9 +163,19 @@ class Dispatcher:
         host.in_flight += 1
         self.allowances.start(want, now)
         self._note_room(host)
-        grant = Grant(call.id, host.name, reason, cold=warm is None)
+        larger = runner.num_ctx if runner.num_ctx > want.num_ctx else 0
+        grant = Grant(call.id, host.name, reason, cold=warm is None, num_ctx=larger)
+        started = Started(
+            now,
+            grant.cold,
+            not runner.ready,
+            call.ticket.prompt_chars,
+            previous_chars,
+            cached,
+            _gap(call) is not None,
+        )
         self._running[call.id] = _Running(
-            call, host, runner, grant, now, stint_began, estimates.call_seconds, cached, probe
+            call, host, runner, now, started, held_since, estimates.call_seconds, probe
         )
         return grant
 
@@ -150,7 +185,8 @@ class Dispatcher:
         if not runner.ready:
             runner.ready, runner.since = True, now
 
-    def release(self, grant: Grant, outcome: Outcome, now: float) -> None:
+    def release(self, grant: Grant, outcome: Outcome, now: float) -> str | None:
+        """Returns the model, if the host loaded it although the grant was not cold."""
         if outcome.answered:
             self.answering(grant, now)
         running = self._running.pop(grant.id)
@@ -158,21 +194,23 @@ class Dispatcher:
         host.in_flight -= 1
         self.allowances.finish(want)
         runner.running.remove(want.priority)
+        runner.kept -= running.held_since is not None
         runner.used_at[want.priority] = now
-        if not (runner.ready or runner.running) and host.runners.get(want.model) is runner:
-            del host.runners[want.model]  # the load failed, or stopped when its caller left
+        if not (runner.ready or runner.running):
+            host.drop(runner)  # the load failed, or stopped when its caller left
         self.queue.charge(want, now - running.began - running.charged)
         self._judge(running, outcome, now)
+        reloaded = False
         if outcome.answered:
-            uncached = 0 if running.cached else running.call.ticket.prompt_chars
-            self.estimates[want.model].learn(
-                outcome, now - running.began, cold=grant.cold, uncached_chars=uncached
-            )
-            self._keep_turn(running, now)
+            if running.started:
+                learners = self.estimates[want.model], host.performance[want.model]
+                reloaded = learn(*learners, running.started, outcome, now, len(self.hosts))
+            self._keep_prompt(running, now)
         self._note_room(host)
+        return want.model if reloaded else None
 
     def _judge(self, running: _Running, outcome: Outcome, now: float) -> None:
-        model, config = running.runner.model, self.config
+        model, config = running.call.ticket.want.model, self.config
         if running.probe:
             running.probe.probing = False
             if outcome.failure:
@@ -184,21 +222,32 @@ class Dispatcher:
                 breaker = host.breakers.setdefault(model, Breaker())
                 breaker.count(error, now, config.breaker_failures, config.breaker_seconds)
 
-    def _keep_turn(self, running: _Running, now: float) -> None:
-        call, host, ticket = running.call, running.host, running.call.ticket
+    def _keep_prompt(self, running: _Running, now: float) -> None:
+        host, ticket = running.host, running.call.ticket
         if not ticket.marks or self.config.policy != "affinity":
             return
-        turn = Turn(
-            host.name, ticket.marks[:2], ticket.prompt_chars, ticket.want.priority, now, running.stint_began
+        since = running.began if running.held_since is None else running.held_since
+        prompt = CachedPrompt(
+            host.name, ticket.marks[:2], ticket.prompt_chars, ticket.want.priority, now, since
         )
-        self._conversations.remember(ticket.want.team, turn)
-        running.runner.cached.append(turn)
-        if call.previous and _goes_on(call):
-            gap = call.arrived - call.previous.ended_at
-            read = self.estimates[ticket.want.model].read_seconds(ticket.prompt_chars)
-            if hold := rules.hold_seconds(gap, read, now - running.stint_began, self.config.patience_seconds):
-                turn.held_until = now + hold
-                host.holds.append(turn)
+        self._conversations.remember(ticket.want.team, prompt)
+        running.runner.cached.append(prompt)
+        if now - since < self.config.patience_seconds and (seconds := self._hold_seconds(running, now)):
+            prompt.held_until = now + seconds
+            host.holds.append(prompt)
+
+    def _hold_seconds(self, running: _Running, now: float) -> float:
+        call, want = running.call, running.call.ticket.want
+        estimates = self.estimates[want.model]
+        gap = _gap(call) if call.previous else estimates.first_gap
+        read = estimates.read_seconds(call.ticket.prompt_chars)
+        seconds = 0 if gap is None else holds.hold_seconds(gap, estimates.turn_gap or 0, read)
+        if not (seconds and (queued := holds.queued_seconds(self.queue, want.model, estimates))):
+            return seconds
+        slots, held = holds.count_slots(self.hosts.values(), want, now)
+        worst_wait = estimates.worst_wait.raise_to(queued / max(slots, 1), now)
+        held_in_reads = None if running.held_since is None else (now - running.held_since) / read
+        return seconds if holds.may_hold(queued, slots, held, worst_wait, held_in_reads) else 0
 
     def _note_room(self, host: Host) -> None:
         if host.seen.takes_calls and host.in_flight < host.seen.slots:
@@ -209,12 +258,14 @@ class Dispatcher:
             del self.hosts[host.name]
 
 
-def _goes_on(call: Call) -> bool:
-    """It adds to the whole of its previous turn, where another might repeat it or share its examples."""
-    return call.previous is not None and call.previous.marks[0] in call.ticket.marks[1:]
+def _gap(call: QueuedCall) -> float | None:
+    """Since its previous turn, if it adds to the whole of one. Others repeat one, or share its examples."""
+    if call.previous is None or call.previous.marks[0] not in call.ticket.marks[1:]:
+        return None
+    return call.arrived - call.previous.ended_at
 
 
-def _take_cache(runner: Runner, previous: Turn | None, slots: int) -> bool:
+def _take_cache(runner: Runner, previous: CachedPrompt | None, slots: int) -> bool:
     """As Ollama gives out slots: the one that has the conversation, else the one used longest ago."""
     cached = previous is not None and previous in runner.cached
     if previous and cached:

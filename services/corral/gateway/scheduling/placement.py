@@ -1,182 +1,117 @@
-"""Chooses the next call to start, and its host, from the state of the fleet at one moment."""
+"""Chooses the next call to start, and the host on which it should end soonest."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Collection
 
-from corral.common.config.fleet import GatewayConfig
 from corral.gateway.scheduling import rules
-from corral.gateway.scheduling.estimates import Estimates
-from corral.gateway.scheduling.hosts import LONG_AGO, Host, Runner
-from corral.gateway.scheduling.tickets import Reason, Want
-from corral.gateway.scheduling.waiting import Call, Lane, Queue
-
-_STUCK_IN_CALLS = 10
-
-
-class Choice(NamedTuple):
-    call: Call
-    host: Host
-    reason: Reason
+from corral.gateway.scheduling.hosts import Host, Runner
+from corral.gateway.scheduling.loading import LoadPlanner
+from corral.gateway.scheduling.snapshot import Choice, Forecast, Snapshot
+from corral.gateway.scheduling.tickets import BATCH, Reason
+from corral.gateway.scheduling.waiting import Lane, QueuedCall
 
 
-@dataclass
-class Moment:
-    """Good for one choice. Whatever needs a pass over all hosts is worked out only when asked for."""
+def choose(fleet: Snapshot, free: Collection[Host]) -> Choice | None:
+    """`free` has the hosts with a slot that runs no call."""
+    loads = LoadPlanner(fleet)
+    choices = filter(None, (_place(fleet, loads, lane, free) for lane in fleet.lanes))
+    first = next(choices, None)
+    if first is None or first.reason is not Reason.SPREAD:
+        return first
+    # A spare host goes to the model that needs it most, and not to the one that asked first.
+    priority = first.call.ticket.want.priority
+    rivals = [
+        other
+        for other in choices
+        if other.reason in (Reason.SPREAD, Reason.COLD_LOAD) and other.call.ticket.want.priority == priority
+    ]
+    return max([first, *rivals], key=lambda choice: loads.demand_per_slot(choice.call.ticket.want))
 
-    now: float
-    config: GatewayConfig
-    hosts: Collection[Host]
-    free: Collection[Host]
-    queue: Queue
-    estimates: Mapping[str, Estimates]
-    arrival_clock: float
-    _lanes: list[Lane] = field(default_factory=list)
-    _holders: dict[str, list[Host]] | None = None
-    _tenants: dict[tuple[int, Runner], tuple[rules.Tenant, Lane | None]] = field(default_factory=dict)
 
-    def choose(self, may_start: Callable[[Want], bool]) -> Choice | None:
-        self._lanes = [lane for lane in self.queue.in_order(self._is_stuck) if may_start(lane.want)]
-        return next(filter(None, map(self._place, self._lanes)), None)
+def _place(fleet: Snapshot, loads: LoadPlanner, lane: Lane, free: Collection[Host]) -> Choice | None:
+    if not (able := _able_hosts(fleet, lane.first, free)):
+        return None
+    if fleet.config.policy == "least_inflight":
+        return Choice(lane.first, min(able, key=rules.plain_rank), Reason.LEAST_INFLIGHT)
+    warm = {host: runner for host in able if (runner := host.runner_for(lane.want))}
+    cold = [host for host in able if host not in warm and not host.is_loading]
+    return (_place_warm(fleet, lane.first, warm, cold) if warm else None) or loads.place(lane, cold)
 
-    def _is_stuck(self, lane: Lane) -> bool:
-        several_calls = _STUCK_IN_CALLS * self.estimates[lane.want.model].call_seconds
-        return self.now - lane.moved_at > max(self.config.patience_seconds, several_calls)
 
-    def _place(self, lane: Lane) -> Choice | None:
-        call, want = lane.first, lane.want
-        able = self._able_hosts(want)
-        if not able:
-            return None
-        if self.config.policy == "least_inflight":
-            return Choice(call, min(able, key=rules.plain_rank), Reason.LEAST_INFLIGHT)
-        warm = {host: runner for host in able if (runner := host.runner_for(want.model, want.num_ctx))}
-        cold = [host for host in able if host not in warm and not host.is_loading]
-        if warm:
-            return self._place_warm(call, warm, cold)
-        return self._place_cold(lane, cold) if cold else None
+def _able_hosts(fleet: Snapshot, call: QueuedCall, free: Collection[Host]) -> list[Host]:
+    """It passes over a host whose breaker is open or whose window may be too small, unless all are so.
 
-    def _able_hosts(self, want: Want) -> list[Host]:
-        able = [
-            host
-            for host in self.free
-            if rules.can_serve(host.seen, want) and host.open_slots(want.priority, self.now) > 0
-        ]
-        admitted = [host for host in able if self._admits(host, want)]
-        if admitted or not able:
-            return admitted
-        # With every breaker open there is nobody to spare the call for, and the host's error says the most.
-        others = any(rules.can_serve(host.seen, want) and self._admits(host, want) for host in self.hosts)
-        return [] if others else able
+    Then one is tried anyway: its own error tells the caller more than "no host".
+    """
+    want, chars = call.ticket.want, call.ticket.prompt_chars
 
-    def _admits(self, host: Host, want: Want) -> bool:
-        breaker = host.breakers.get(want.model)
-        return breaker is None or breaker.admits(self.now)
+    def doubts(host: Host) -> tuple[bool, bool]:
+        return not fleet.admits(host, want), rules.may_overflow(host.seen, want, chars)
 
-    def _place_warm(self, call: Call, warm: dict[Host, Runner], cold: list[Host]) -> Choice:
-        model = call.ticket.want.model
-        estimates = self.estimates[model]
-        at_risk = {
-            host: rules.cache_at_risk(host, runner, estimates.turn_gap, self.now)
-            for host, runner in warm.items()
-        }
-        best = min(warm, key=lambda host: rules.warm_rank(host, warm[host], call.previous, at_risk[host]))
-        if call.previous and call.previous in warm[best].cached:
-            return Choice(call, best, Reason.CONVERSATION)
-        short_of_caches = call.previous and at_risk[best]
-        if short_of_caches and estimates.regret.read(self.now) > estimates.load_seconds:
-            vacant = [host for host in cold if not host.displaced_by(model)]
-            if vacant:
-                return Choice(call, min(vacant, key=rules.plain_rank), Reason.SPREAD)
-        return Choice(call, best, Reason.MODEL_LOADED)
+    able = {
+        host: doubts(host)
+        for host in free
+        if rules.can_serve(host.seen, want) and host.open_slots(want, fleet.now) > 0
+    }
+    fewest = min(able.values(), default=(False, False))
+    if any(fewest):
+        fewest = min(doubts(host) for host in fleet.hosts if rules.can_serve(host.seen, want))
+    return [host for host, its in able.items() if its == fewest]
 
-    def _place_cold(self, lane: Lane, cold: list[Host]) -> Choice | None:
-        need = self._need(lane)
-        if not rules.worth_loading(need):
-            return None
-        ranks = {}
-        for host in cold:
-            tenants = [self._tenant(lane, host, runner) for runner in host.displaced_by(lane.want.model)]
-            if all(rules.may_displace(need, tenant, self.config.patience_seconds) for tenant in tenants):
-                ranks[host] = rules.cold_rank(host, tenants)
-        if not ranks:
-            return None
-        reason = Reason.SPREAD if need.warm_slots else Reason.COLD_LOAD
-        return Choice(lane.first, min(ranks, key=ranks.__getitem__), reason)
 
-    def _need(self, lane: Lane) -> rules.Need:
-        want, estimates = lane.want, self.estimates[lane.want.model]
-        warm = [
-            host
-            for host in self._warm_hosts(want.model, want.num_ctx)
-            if rules.can_serve(host.seen, want) and self._admits(host, want)
-        ]
-        slots = sum(host.seen.slots for host in warm)
-        waiting = sum(
-            len(other.calls)
-            for other in self._lanes
-            if other.want.model == want.model and other.want.priority <= want.priority
-        )
-        runners = (host.runners[want.model] for host in warm)
-        first_ready = min(
-            (0 if r.ready else r.since + estimates.load_seconds - self.now for r in runners), default=0
-        )
-        return rules.Need(
-            load=estimates.load_seconds,
-            warm_slots=slots,
-            backlog=max(first_ready, 0) + waiting * estimates.call_seconds / max(slots, 1),
-            waited=self.now - lane.first.arrived,
-            regret=estimates.regret.read(self.now),
-            demand=self._demand(want.model),
-            since_load=self.now - estimates.last_load,
+def _place_warm(
+    fleet: Snapshot, call: QueuedCall, warm: dict[Host, Runner], cold: list[Host]
+) -> Choice | None:
+    """None if the call had better wait for a busy host."""
+    previous, turn_gap = call.previous, fleet.estimates[call.ticket.want.model].turn_gap
+    forecasts = {host: fleet.forecast(call, host, runner) for host, runner in warm.items()}
+    soonest = min(forecasts.values()).seconds
+    at_risk = {
+        host: rules.cache_at_risk(host, runner, turn_gap, fleet.now)
+        for host, runner in warm.items()
+        if not forecasts[host].is_slower_than(soonest)
+    }
+
+    def rank(host: Host) -> tuple[float, ...]:
+        return rules.warm_rank(
+            host, warm[host], previous, at_risk[host], measured=forecasts[host].samples > 0
         )
 
-    def _tenant(self, lane: Lane, host: Host, runner: Runner) -> rules.Tenant:
-        key = lane.want.priority, runner
-        if key not in self._tenants:  # every lane of a priority asks about the same few runners
-            self._tenants[key] = self._describe(host, runner, key[0]), self._rival(host, runner, key[0])
-        tenant, rival = self._tenants[key]
-        return replace(tenant, lead=self._lead(lane, rival)) if rival else tenant
+    best = min(at_risk, key=rank)
+    forecast, cached = forecasts[best], previous in warm[best].cached
+    if forecast.is_slower_than(fleet.fastest_seconds(call, cached=True)) and _should_wait(
+        fleet, call, forecast
+    ):
+        return None
+    fastest = fleet.fastest_seconds(call)
+    slow = warm[best].ready and forecast.is_slower_than(fastest)
+    if slow:
+        cold = [host for host in cold if forecast.is_slower_than(fleet.forecast(call, host).seconds)]
+    short_of_caches = previous and not cached and at_risk[best]
+    if (slow or short_of_caches) and (vacant := _vacant_host(fleet, call.ticket.want.model, cold)):
+        return Choice(call, vacant, Reason.SPREAD)
+    reason = Reason.CONVERSATION if cached else Reason.MODEL_LOADED
+    return Choice(call, best, reason, forecast.seconds - fastest if slow else 0)
 
-    def _rival(self, host: Host, runner: Runner, priority: int) -> Lane | None:
-        """The first lane that waits for this runner."""
-        rivals = (
-            other
-            for other in self._lanes
-            if other.want.priority <= priority
-            and host.runner_for(other.want.model, other.want.num_ctx) is runner
-            and rules.can_serve(host.seen, other.want)
-            and self._admits(host, other.want)
-        )
-        return next(rivals, None)
 
-    def _describe(self, host: Host, runner: Runner, priority: int) -> rules.Tenant:
-        others = self._warm_hosts(runner.model, runner.num_ctx)
-        estimates = self.estimates[runner.model]
-        above = (at for other, at in estimates.asked_at.items() if other < priority)
-        return rules.Tenant(
-            load=estimates.load_seconds,
-            other_slots=sum(other.seen.slots for other in others if other is not host),
-            idle=runner.idle_seconds(priority, self.now),
-            demand=self._demand(runner.model),
-            resident=self.now - runner.since,
-            idle_above=self.now - max(above, default=LONG_AGO),
-            may_fit=not host.has_swapped,
-        )
+def _should_wait(fleet: Snapshot, call: QueuedCall, here: Forecast) -> bool:
+    """A batch never waits: it is done soonest when every host works."""
+    want, waited = call.ticket.want, fleet.now - call.arrived
+    if want.priority == BATCH or waited >= min(
+        fleet.config.patience_seconds, fleet.config.max_wait_seconds / 2
+    ):
+        return False
+    others = (
+        (host.seen.slots_for(want.model), fleet.forecast(call, host, runner).seconds)
+        for host, runner in fleet.warm_hosts(want).items()
+    )
+    faster = [(slots, seconds) for slots, seconds in others if here.is_slower_than(seconds)]
+    return rules.worth_waiting(here.seconds, faster, fleet.waiting(want.model, want.priority), waited)
 
-    def _lead(self, lane: Lane, rival: Lane) -> float:
-        return float("inf") if self._is_stuck(lane) else self.queue.lead(lane, rival)
 
-    def _demand(self, model: str) -> float:
-        estimates = self.estimates[model]
-        return estimates.arrivals.read(self.arrival_clock) * estimates.call_seconds
-
-    def _warm_hosts(self, model: str, num_ctx: int) -> list[Host]:
-        if self._holders is None:
-            self._holders = defaultdict(list)
-            for host in self.hosts:
-                if host.seen.takes_calls:
-                    for name in host.runners:
-                        self._holders[name].append(host)
-        return [host for host in self._holders[model] if host.runner_for(model, num_ctx)]
+def _vacant_host(fleet: Snapshot, model: str, cold: list[Host]) -> Host | None:
+    """A host with room for the model, once the model's calls have lost as much time as its load takes."""
+    regret = fleet.estimates[model].regret.read(fleet.now)
+    vacant = (
+        host for host in cold if regret > fleet.load_seconds(host, model) and not host.displaced_by(model)
+    )
+    return min(vacant, key=rules.plain_rank, default=None)

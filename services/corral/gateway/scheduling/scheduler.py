@@ -12,14 +12,16 @@ from corral.common.config.loading import LiveConfig
 from corral.gateway.scheduling.dispatcher import Dispatcher
 from corral.gateway.scheduling.hosts import Sighting
 from corral.gateway.scheduling.tickets import INTERACTIVE, Grant, Outcome, Ticket
-from corral.gateway.scheduling.waiting import Call
+from corral.gateway.scheduling.waiting import QueuedCall
 
 _TICK_SECONDS = 0.02
 _LONGEST_RETRY_AFTER = 60
 
+COLD_LOADS = metrics.counter("cold_loads_total", "Calls for which a host had to load the model.", "model")
+
 
 class _Waiter(NamedTuple):
-    call: Call
+    call: QueuedCall
     answer: asyncio.Future[Grant | CorralError | None]
 
 
@@ -64,7 +66,8 @@ class Scheduler:
         self.state.answering(grant, time.monotonic())
 
     def release(self, grant: Grant, outcome: Outcome) -> None:
-        self.state.release(grant, outcome, time.monotonic())
+        if reloaded := self.state.release(grant, outcome, time.monotonic()):
+            COLD_LOADS.labels(reloaded).inc()
         self._dispatch()
 
     def observe(self, seen: Sighting) -> None:
@@ -83,7 +86,7 @@ class Scheduler:
         for waiter in list(self._waiters.values()):
             self._turn_away(waiter.call, None)
 
-    async def _wait(self, call: Call, answer: asyncio.Future[Grant | CorralError | None]) -> None:
+    async def _wait(self, call: QueuedCall, answer: asyncio.Future[Grant | CorralError | None]) -> None:
         config = self.state.config
         interactive = call.ticket.want.priority == INTERACTIVE
         limit = config.max_wait_seconds if interactive else config.max_background_wait_seconds
@@ -116,7 +119,7 @@ class Scheduler:
                 for call in list(lane.calls.values()):
                     self._turn_away(call, None)
 
-    def _refuse(self, call: Call, reason: str, cause: str) -> None:
+    def _refuse(self, call: QueuedCall, reason: str, cause: str) -> None:
         want = call.ticket.want
         seconds = min(max(math.ceil(self.state.expected_wait(want)), 1), _LONGEST_RETRY_AFTER)
         if self.state.allowances.may_start(want, time.monotonic()):
@@ -125,7 +128,7 @@ class Scheduler:
             cause, remedy = f"Team '{want.team}' is at its limits: {cause}", "raise them"
         self._turn_away(call, _refusal(want.team, reason, seconds, cause, remedy))
 
-    def _turn_away(self, call: Call, error: CorralError | None) -> None:
+    def _turn_away(self, call: QueuedCall, error: CorralError | None) -> None:
         if waiter := self._waiters.pop(call.id, None):
             self.state.queue.remove(call)
             waiter.answer.set_result(error)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from corral.api.v1 import common_pb2
 
 INTERACTIVE: int = common_pb2.PRIORITY_INTERACTIVE
+BATCH: int = common_pb2.PRIORITY_BATCH
 
 
 class Want(NamedTuple):

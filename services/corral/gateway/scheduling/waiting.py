@@ -4,18 +4,18 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from corral.gateway.scheduling.hosts import Turn
+from corral.gateway.scheduling.hosts import CachedPrompt, Host
 from corral.gateway.scheduling.tickets import Ticket, Want
 
 _MOST_CREDIT_SECONDS = 300  # what a team may save up while the hosts that it can use are few
 
 
 @dataclass(eq=False, slots=True)
-class Call:
+class QueuedCall:
     id: int
     ticket: Ticket
     arrived: float
-    previous: Turn | None = None
+    previous: CachedPrompt | None = None
     """Its conversation's last turn."""
 
 
@@ -25,14 +25,18 @@ class Lane:
 
     want: Want
     moved_at: float
-    calls: OrderedDict[int, Call] = field(default_factory=OrderedDict)
+    calls: OrderedDict[int, QueuedCall] = field(default_factory=OrderedDict)
+    chars: int = 0
+    """Of all its calls' prompts."""
+    next_look: dict[Host, float] = field(default_factory=dict)
+    """For each host that was just judged not to load the model: when to weigh that again."""
 
     @property
-    def first(self) -> Call:
+    def first(self) -> QueuedCall:
         return next(iter(self.calls.values()))
 
     @property
-    def last(self) -> Call:
+    def last(self) -> QueuedCall:
         return next(reversed(self.calls.values()))
 
 
@@ -59,7 +63,7 @@ class Queue:
     def lengths(self) -> Iterator[tuple[int, int]]:
         return ((priority, length) for (priority, _), length in self._lengths.items())
 
-    def add(self, call: Call, now: float) -> None:
+    def add(self, call: QueuedCall, now: float) -> None:
         want = call.ticket.want
         share = want.priority, want.team
         if not self._lengths[share]:  # time away earns nothing
@@ -67,16 +71,18 @@ class Queue:
         self._lengths[share] += 1
         lane = self.lanes.get(want) or self.lanes.setdefault(want, Lane(want, now))
         lane.calls[call.id] = call
+        lane.chars += call.ticket.prompt_chars
 
-    def remove(self, call: Call) -> None:
+    def remove(self, call: QueuedCall) -> None:
         want = call.ticket.want
         lane = self.lanes[want]
         del lane.calls[call.id]
+        lane.chars -= call.ticket.prompt_chars
         self._lengths[want.priority, want.team] -= 1
         if not lane.calls:
             del self.lanes[want]
 
-    def serve(self, call: Call, expected_seconds: float, now: float) -> None:
+    def serve(self, call: QueuedCall, expected_seconds: float, now: float) -> None:
         """The team pays now, or it would win every slot that frees before this call ends."""
         want = call.ticket.want
         self.lanes[want].moved_at = now
@@ -111,7 +117,7 @@ class Queue:
             return rival.first.arrived - lane.first.arrived
         return (self.used(rival.want) - self.used(lane.want)) * self._weight_of(lane.want.team)
 
-    def least_deserving(self) -> Call:
+    def least_deserving(self) -> QueuedCall:
         """Whom a full queue turns away, so that neither a batch nor one team can shut the others out."""
         lane = max(
             self.lanes.values(),

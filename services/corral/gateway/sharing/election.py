@@ -25,7 +25,7 @@ _HOLDERS = f"""
 log = structlog.get_logger()
 
 
-class Standing(NamedTuple):
+class ElectionResult(NamedTuple):
     leader: str
     """Its address; empty while there is none."""
     is_ours: bool
@@ -33,22 +33,22 @@ class Standing(NamedTuple):
 
 
 class Election:
-    """Each method gives the standing after it, or None while the database is away."""
+    """Each method gives the result after it, or None while the database is away."""
 
     def __init__(self, database_url: str, own_address: str) -> None:
         self._database_url, self._own_address = database_url, own_address
         self._session: psycopg.AsyncConnection | None = None
 
-    async def look(self) -> Standing | None:
+    async def look(self) -> ElectionResult | None:
         return await self._after(None)
 
-    async def claim(self) -> Standing | None:
+    async def claim(self) -> ElectionResult | None:
         return await self._after(_CLAIM)
 
-    async def resign(self) -> Standing | None:
+    async def resign(self) -> ElectionResult | None:
         return await self._after(_RESIGN)
 
-    async def _after(self, statement: str | None) -> Standing | None:
+    async def _after(self, statement: str | None) -> ElectionResult | None:
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
                 session = self._session or await self._join()
@@ -61,7 +61,7 @@ class Election:
             await self.aclose()
             return None
         leader, is_ours = next(((name, ours) for leads, name, ours in holders if leads), ("", False))
-        return Standing(leader, is_ours, sum(not leads for leads, *_ in holders))
+        return ElectionResult(leader, is_ours, sum(not leads for leads, *_ in holders))
 
     async def _join(self) -> psycopg.AsyncConnection:
         self._session = await psycopg.AsyncConnection.connect(

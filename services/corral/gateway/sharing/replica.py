@@ -12,12 +12,12 @@ from corral.common.config.server import Address
 from corral.common.errors import invalid
 from corral.common.runtime import Runtime
 from corral.common.tasks import cancel_all
-from corral.gateway.sharing.election import Election, Standing
+from corral.gateway.sharing.election import Election, ElectionResult
 from corral.gateway.sharing.slots import Slots
 
 _LOOK_SECONDS = 0.5
 _RETRY_SECONDS = 0.1
-_COURTESY_SECONDS = 3
+_HEAD_START_SECONDS = 3
 _OURSELVES = "this replica"
 
 log = structlog.get_logger()
@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 def should_claim(vacant_for: float, *, leads: bool, follows: bool, leaving: bool) -> bool:
     """A restart of the database frees the lock, and the leader that still serves should get it back."""
-    return leads or vacant_for >= (_COURTESY_SECONDS if follows or leaving else 0)
+    return leads or vacant_for >= (_HEAD_START_SECONDS if follows or leaving else 0)
 
 
 def advertised_address(host: str | None, listening: Address) -> Address:
@@ -56,38 +56,38 @@ class Replica:
         async with aclosing(self._election):
             try:
                 while True:
-                    if standing := await self._vote():  # while the database is away, roles stay as they are
-                        await self._act_on(standing)
+                    if result := await self._vote():  # while the database is away, roles stay as they are
+                        await self._act_on(result)
                     await asyncio.sleep(_RETRY_SECONDS)
                     if self._role:
                         await asyncio.wait([self._role], timeout=_LOOK_SECONDS - _RETRY_SECONDS)
             finally:
                 await self._drop_role()
 
-    async def _vote(self) -> Standing | None:
-        standing = await self._election.look()
-        if standing is None or standing.leader:
+    async def _vote(self) -> ElectionResult | None:
+        result = await self._election.look()
+        if result is None or result.leader:
             self._vacant_since = None
-            if standing and standing.is_ours and self._owes_resignation and standing.replicas > 1:
+            if result and result.is_ours and self._owes_resignation and result.replicas > 1:
                 self._owes_resignation = False
-                standing = await self._election.resign()
+                result = await self._election.resign()
                 await self._drop_role()
-            return standing
+            return result
         self._vacant_since = self._vacant_since or time.monotonic()
-        leads, follows = self._slots.term is not None, self._slots.seated.is_set()
+        leads, follows = self._slots.leadership is not None, self._slots.seated.is_set()
         vacant_for = time.monotonic() - self._vacant_since
         if should_claim(vacant_for, leads=leads, follows=follows, leaving=self._leaving):
             return await self._election.claim()
-        return standing
+        return result
 
-    async def _act_on(self, standing: Standing) -> None:
-        leader = _OURSELVES if standing.is_ours else standing.leader
+    async def _act_on(self, result: ElectionResult) -> None:
+        leader = _OURSELVES if result.is_ours else result.leader
         if not leader or (leader == self._leader and self._role and not self._role.done()):
             return
         await self._drop_role()
         if leader != self._leader:
-            log.info("scheduler elected", leader=leader, replicas=standing.replicas)
-        role = self._lead(standing.replicas) if standing.is_ours else self._follow(leader)
+            log.info("scheduler elected", leader=leader, replicas=result.replicas)
+        role = self._lead(result.replicas) if result.is_ours else self._follow(leader)
         self._leader, self._role = leader, asyncio.create_task(role)
 
     async def _drop_role(self) -> None:
@@ -105,4 +105,4 @@ class Replica:
         except CorralError as error:
             if (complaint := f"{address}: {error.message}") != self._last_complaint:
                 self._last_complaint = complaint
-                log.warning("no line to the scheduler", cause=complaint)
+                log.warning("no connection to the scheduler", cause=complaint)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from typing import TypeVar
 
@@ -12,57 +13,62 @@ from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
 from corral.common.errors import unavailable
 from corral.gateway.scheduling.scheduler import Scheduler
 from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
-from corral.gateway.sharing.line import Line
-from corral.gateway.sharing.term import Account, Held, Term, UnseatedError
+from corral.gateway.sharing.leader_connection import LeaderConnection
+from corral.gateway.sharing.leadership import HeldSlot, LeaderChangedError, Leadership, ReplicaSlots
 
 T = TypeVar("T")
 
-_INTERREGNUM_SECONDS = 30
+_ELECTION_SECONDS = 30
 
 
 class Slots:
     def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler
         """It knows the hosts on every replica, and the calls only on the elected one."""
-        self.term: Term | None = None
+        self.leadership: Leadership | None = None
         self.seated = asyncio.Event()
         """Set while there is a scheduler to ask."""
-        self._seat: Account | Line | None = None
-        self._held: dict[int, Held] = {}
+        self._source: ReplicaSlots | LeaderConnection | None = None
+        self._held: dict[int, HeldSlot] = {}
+        self._granted_at: dict[int, float] = {}
+        self._first_byte_seconds: dict[int, float] = {}
         self._keys = count()
 
     async def acquire(self, ticket: Ticket) -> Grant | None:
         """None when no host can serve the call. Each grant must be released."""
         key, arrived = next(self._keys), time.monotonic() - ticket.age
         while True:
-            seat = await self._take_seat()
+            source = await self._wait_for_source()
             try:
-                grant = await seat.acquire(key, ticket)
-                if seat is self._seat:  # else the next scheduler has not been told of this grant
+                grant = await source.acquire(key, ticket)
+                if source is self._source:  # else the next scheduler has not been told of this grant
                     break
-            except UnseatedError:
+            except LeaderChangedError:
                 pass
             ticket = ticket._replace(age=time.monotonic() - arrived)
         if grant is None:
             return None
-        self._held[key] = Held(key, ticket, grant.host)
+        self._held[key] = HeldSlot(key, ticket, grant.host)
+        self._granted_at[key] = time.monotonic()
         return grant._replace(id=key)
 
     def answering(self, grant: Grant) -> None:
-        if self._seat:
-            self._seat.answering(grant.id)
+        self._first_byte_seconds[grant.id] = time.monotonic() - self._granted_at[grant.id]
+        if grant.cold and self._source:  # else the scheduler can wait for the outcome, which saves a message
+            self._source.answering(grant.id)
 
     def release(self, grant: Grant, outcome: Outcome) -> None:
-        del self._held[grant.id]
-        if self._seat:
-            self._seat.release(grant.id, outcome)
+        del self._held[grant.id], self._granted_at[grant.id]
+        outcome = replace(outcome, first_byte_seconds=self._first_byte_seconds.pop(grant.id, 0))
+        if self._source:
+            self._source.release(grant.id, outcome)
 
     async def ask_leader(self, ask: Callable[[GatewayServiceStub], Awaitable[T]]) -> T | None:
         """None if this replica is the leader, or has none that answers."""
-        if not (isinstance(self._seat, Line) and self.seated.is_set()):
+        if not (isinstance(self._source, LeaderConnection) and self.seated.is_set()):
             return None
         try:
-            return await ask(self._seat.leader)
+            return await ask(self._source.leader)
         except CorralError as error:
             if error.code in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED, Code.CANCELLED):
                 return None
@@ -70,32 +76,32 @@ class Slots:
 
     @contextmanager
     def leading(self, replicas: int) -> Iterator[None]:
-        self.term = term = Term(self.scheduler, replicas)
-        self._seat = term.open_account(self._held.values())
+        self.leadership = leadership = Leadership(self.scheduler, replicas)
+        self._source = leadership.add_replica(self._held.values())
         self.seated.set()
         try:
             yield
         finally:
-            self._leave_seat()
-            term.end()
+            self._lose_source()
+            leadership.end()
 
     async def follow(self, leader: GatewayServiceStub) -> None:
         """Returns, or raises, when that leader is gone."""
-        self._seat = line = Line(leader, self._held.values())
+        self._source = connection = LeaderConnection(leader, self._held.values())
         try:
-            await line.keep_open(self.seated.set)
+            await connection.keep_open(self.seated.set)
         finally:
-            self._leave_seat()
+            self._lose_source()
 
-    def _leave_seat(self) -> None:
-        self._seat = self.term = None
+    def _lose_source(self) -> None:
+        self._source = self.leadership = None
         self.seated.clear()
 
-    async def _take_seat(self) -> Account | Line:
-        while not (self._seat and self.seated.is_set()):
+    async def _wait_for_source(self) -> ReplicaSlots | LeaderConnection:
+        while not (self._source and self.seated.is_set()):
             try:
-                await asyncio.wait_for(self.seated.wait(), _INTERREGNUM_SECONDS)
+                await asyncio.wait_for(self.seated.wait(), _ELECTION_SECONDS)
             except TimeoutError:
                 advice = "check the database, and that the replicas reach each other at `advertise_host`"
                 raise unavailable(f"The gateway replicas have no scheduler; {advice}.") from None
-        return self._seat
+        return self._source

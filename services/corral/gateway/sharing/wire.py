@@ -12,27 +12,27 @@ T = TypeVar("T")
 
 
 class Outbox(Generic[T]):
-    """All that piles up while one message is sent goes into the next, so a busy line costs less per call."""
+    """All that piles up while one message is sent goes into the next, so each call costs less under load."""
 
     def __init__(self) -> None:
         self._items: list[T] = []
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
         self._closed = False
 
     def put(self, item: T) -> None:
         self._items.append(item)
-        self._stirred.set()
+        self._changed.set()
 
     def close(self) -> None:
         self._closed = True
-        self._stirred.set()
+        self._changed.set()
 
     async def take(self) -> list[T]:
         """Empty once it is closed."""
-        await self._stirred.wait()
+        await self._changed.wait()
         if self._closed:
             return []
-        self._stirred.clear()
+        self._changed.clear()
         items, self._items = self._items, []
         return items
 
@@ -53,6 +53,8 @@ def ticket_of(sent: pb.SlotTicket) -> Ticket:
         sent.only_host,
         failed_on,
         sent.patient,
+        sent.exact_window,
+        sent.load_options,
     )
     return Ticket(want, tuple(sent.marks), sent.prompt_chars, sent.age_seconds)
 
@@ -64,12 +66,27 @@ def outcome_message(outcome: Outcome) -> pb.SlotOutcome:
         read_seconds=outcome.read_seconds,
         failure=outcome.failure,
         blame=dict(outcome.blame),
+        write_seconds=outcome.write_seconds,
+        prompt_tokens=outcome.prompt_tokens,
+        cached_tokens=outcome.cached_tokens,
+        output_tokens=outcome.output_tokens,
+        first_byte_seconds=outcome.first_byte_seconds,
     )
 
 
 def outcome_of(sent: pb.SlotOutcome) -> Outcome:
-    load_seconds = sent.load_seconds if sent.HasField("load_seconds") else None
-    return Outcome(sent.answered, load_seconds, sent.read_seconds, sent.failure, tuple(sent.blame.items()))
+    return Outcome(
+        answered=sent.answered,
+        load_seconds=sent.load_seconds if sent.HasField("load_seconds") else None,
+        read_seconds=sent.read_seconds,
+        failure=sent.failure,
+        blame=tuple(sent.blame.items()),
+        write_seconds=sent.write_seconds,
+        prompt_tokens=sent.prompt_tokens,
+        cached_tokens=sent.cached_tokens if sent.HasField("cached_tokens") else None,
+        output_tokens=sent.output_tokens,
+        first_byte_seconds=sent.first_byte_seconds,
+    )
 
 
 def reply_message(key: int, result: Grant | CorralError | None) -> pb.SlotReply:
@@ -77,9 +94,8 @@ def reply_message(key: int, result: Grant | CorralError | None) -> pb.SlotReply:
         return pb.SlotReply(key=key, refusal=result.message, details=result.details)
     if result is None:
         return pb.SlotReply(key=key)
-    return pb.SlotReply(
-        key=key, placement=Placement(host=result.host, reason=result.reason), cold=result.cold
-    )
+    placement = Placement(host=result.host, reason=result.reason)
+    return pb.SlotReply(key=key, placement=placement, cold=result.cold, num_ctx=result.num_ctx)
 
 
 def grant_of(reply: pb.SlotReply) -> Grant | None:
@@ -87,4 +103,4 @@ def grant_of(reply: pb.SlotReply) -> Grant | None:
         raise CorralError(Code.RESOURCE_EXHAUSTED, reply.refusal, reply.details)
     if not reply.HasField("placement"):
         return None
-    return Grant(reply.key, reply.placement.host, Reason(reply.placement.reason), reply.cold)
+    return Grant(reply.key, reply.placement.host, Reason(reply.placement.reason), reply.cold, reply.num_ctx)

@@ -1,4 +1,4 @@
-"""The elected replica's side: an account of the slots that each replica holds, itself included."""
+"""The leader's record of the slots that each replica holds, itself included."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
 _SETTLE_SECONDS = 3
 
 
-class Held(NamedTuple):
+class HeldSlot(NamedTuple):
     """A slot that is in use. `key` is its replica's name for the call."""
 
     key: int
@@ -19,51 +19,51 @@ class Held(NamedTuple):
     host: str
 
 
-class UnseatedError(Exception):
+class LeaderChangedError(Exception):
     """The scheduler that was asked is no longer the fleet's; ask the next one."""
 
 
-class Term:
+class Leadership:
     """One replica's time as the scheduler."""
 
-    def __init__(self, scheduler: Scheduler, replicas: int) -> None:
+    def __init__(self, scheduler: Scheduler, replica_count: int) -> None:
         self.scheduler = scheduler
-        self.accounts: set[Account] = set()
+        self.replicas: set[ReplicaSlots] = set()
         self.ended = asyncio.Event()
         self.settled = asyncio.Event()
         """Until each replica has named the slots that it holds, a grant could be one too many."""
-        self._replicas = replicas
+        self._replica_count = replica_count
         self._patience = asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self.settled.set)
 
-    def open_account(self, held: Iterable[Held]) -> "Account":
-        self.accounts.add(account := Account(self, held))
-        if len(self.accounts) >= self._replicas:
+    def add_replica(self, held: Iterable[HeldSlot]) -> "ReplicaSlots":
+        self.replicas.add(replica := ReplicaSlots(self, held))
+        if len(self.replicas) >= self._replica_count:
             self.settled.set()
-        return account
+        return replica
 
     def end(self) -> None:
         self._patience.cancel()
         self.ended.set()
         self.settled.set()
         self.scheduler.dismiss_all()
-        for account in list(self.accounts):
-            account.close()
+        for replica in list(self.replicas):
+            replica.close()
 
 
-class Account:
-    def __init__(self, term: Term, held: Iterable[Held]) -> None:
-        self._term, self._scheduler = term, term.scheduler
-        adopt, now = term.scheduler.state.adopt, time.monotonic()
+class ReplicaSlots:
+    def __init__(self, leadership: Leadership, held: Iterable[HeldSlot]) -> None:
+        self._leadership, self._scheduler = leadership, leadership.scheduler
+        adopt, now = leadership.scheduler.state.adopt, time.monotonic()
         self._grants = {key: adopt(ticket, host, now) for key, ticket, host in held}
 
     async def acquire(self, key: int, ticket: Ticket) -> Grant | None:
-        await self._term.settled.wait()
-        grant = await self._scheduler.acquire(ticket) if self in self._term.accounts else None
+        await self._leadership.settled.wait()
+        grant = await self._scheduler.acquire(ticket) if self in self._leadership.replicas else None
         if grant:
             self._grants[key] = grant
-        if self not in self._term.accounts:
+        if self not in self._leadership.replicas:
             self.release(key, Outcome())
-            raise UnseatedError
+            raise LeaderChangedError
         return grant
 
     def answering(self, key: int) -> None:
@@ -76,6 +76,6 @@ class Account:
         return grant
 
     def close(self) -> None:
-        self._term.accounts.discard(self)
+        self._leadership.replicas.discard(self)
         for key in list(self._grants):
             self.release(key, Outcome())

@@ -1,4 +1,4 @@
-"""A replica's line to the elected one. It offers what an Account does."""
+"""A follower's end of its stream to the leader. It has the methods of ReplicaSlots."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -8,11 +8,11 @@ from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
 from corral.common.peers import streaming
 from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
 from corral.gateway.sharing import wire
-from corral.gateway.sharing.term import Held, UnseatedError
+from corral.gateway.sharing.leadership import HeldSlot, LeaderChangedError
 
 
-class Line:
-    def __init__(self, leader: GatewayServiceStub, held: Iterable[Held]) -> None:
+class LeaderConnection:
+    def __init__(self, leader: GatewayServiceStub, held: Iterable[HeldSlot]) -> None:
         self.leader = leader
         self._held = [pb.HeldSlot(key=h.key, ticket=wire.ticket_message(h.ticket), host=h.host) for h in held]
         self._events: wire.Outbox[pb.SlotEvent] = wire.Outbox()
@@ -31,7 +31,7 @@ class Line:
             self._events.close()
             for answer in self._waiting.values():
                 if not answer.done():
-                    answer.set_exception(UnseatedError())
+                    answer.set_exception(LeaderChangedError())
 
     async def _requests(self) -> AsyncIterator[pb.ShareSchedulerRequest]:
         yield pb.ShareSchedulerRequest(held=self._held)
