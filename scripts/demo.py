@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from corral.common.config.fleet import ollama_url
+from corral.common.config.fleet import host_url
 from scripts.parts.cache import PartError, cache_folder, say
 from scripts.parts.models import MODELS, ollama_with
 
@@ -37,7 +37,7 @@ def has_chat_model(url: str) -> bool:
 @contextmanager
 def some_ollama() -> Iterator[tuple[str, str | None]]:
     """Gives its URL, and the model to use if it is ours."""
-    if has_chat_model(url := ollama_url(os.environ.get("OLLAMA_HOST", ""))):
+    if has_chat_model(url := host_url(os.environ.get("OLLAMA_HOST", ""))):
         say(f"Using the Ollama at {url}.")
         yield url, None
         return

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from corral.client import CorralError
-from corral.common.config.fleet import ollama_url
+from corral.common.config.fleet import host_url
 from corral.common.config.loading import load_config
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -76,4 +76,4 @@ def test_variables_paths_and_line_ends(tmp_path, monkeypatch, encoding):
     ],
 )
 def test_addresses_are_read_as_ollama_reads_them(text, url):
-    assert ollama_url(text) == url
+    assert host_url(text) == url

@@ -2,6 +2,7 @@
 
 import json
 import ssl
+from unittest.mock import AsyncMock
 
 import pytest
 import trustme
@@ -45,6 +46,7 @@ async def test_each_address_of_a_dns_name_is_a_host(start, ollama, new_host, mon
         return list(addresses)
 
     monkeypatch.setattr(membership, "look_up", look_up)
+    monkeypatch.setattr(membership, "name_of", AsyncMock(return_value=""))
     pool = {"name": "pool", "url": f"http://localhost:{ollama.port}", "discover": True}
     stack = await start("gateway", hosts=[pool], gateway={"poll_seconds": 0.05})
     await healthy(stack, "pool-127.0.0.1")

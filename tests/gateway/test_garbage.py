@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack
 import pytest
 from aiohttp import web
 
-from corral.gateway import ollama as transport
+from corral.gateway import transport
 from corral.gateway.answers import AnswerReader
+from corral.gateway.engines.ollama import facts_in
 from corral.gateway.faults import Fault
-from corral.gateway.models import Facts
 from corral.gateway.shapes import check_reply, seconds_of
 from tests.fakes.ollama import embedding_model
 from tests.fakes.ollama_routes import Routes
@@ -88,7 +88,7 @@ def test_garbage_is_a_fault_that_another_host_may_not_have(name):
     ],
 )
 def test_every_endpoints_answer_is_checked(path, reply):
-    with pytest.raises(Fault, match="not Ollama's"):
+    with pytest.raises(Fault, match="missing or invalid"):
         check_reply(path, reply)
 
 
@@ -99,7 +99,7 @@ def test_what_a_real_host_may_send_passes():
     assert reader.read(line(False) * 2500 + b"\r\n" + overflowed) == (line(False) * 2500 + overflowed, None)
     assert json.loads(reader.merged_line())["message"]["content"] == "x" * 2501
     assert [seconds_of(reader.last, name, 2) for name in ("eval_duration", "prompt_eval_duration")] == [2, 0]
-    assert Facts.from_show({"model_info": {"general.parameter_count": "many"}}).parameter_count == 0
+    assert facts_in({"model_info": {"general.parameter_count": "many"}}).parameter_count == 0
 
 
 @pytest.mark.parametrize("stream", [False, True])

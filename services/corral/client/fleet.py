@@ -3,7 +3,16 @@
 from collections.abc import AsyncGenerator, Sequence
 from datetime import date
 
-from corral.api.rest.fleet import Host, HostList, Model, ModelList, ModelOnHosts, PullProgress, WarmedList
+from corral.api.rest.fleet import (
+    Host,
+    HostList,
+    Model,
+    ModelList,
+    ModelOnHosts,
+    PullProgress,
+    RemovedList,
+    WarmedList,
+)
 from corral.api.rest.usage import UsageReport
 from corral.client.transport import Transport, segment
 
@@ -27,6 +36,11 @@ class FleetCalls(Transport):
     def pull(self, model: str, *, hosts: Sequence[str] = ()) -> AsyncGenerator[PullProgress, None]:
         return self._events(
             PullProgress, "POST", "/v1/hosts/pull", ModelOnHosts(model=model, hosts=list(hosts))
+        )
+
+    async def remove_model(self, model: str, *, hosts: Sequence[str] = ()) -> RemovedList:
+        return await self._call(
+            RemovedList, "POST", "/v1/hosts/remove", ModelOnHosts(model=model, hosts=list(hosts))
         )
 
     async def warm(self, model: str, *, hosts: Sequence[str] = ()) -> WarmedList:

@@ -2,8 +2,10 @@
 
 import secrets
 import time
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
-_IMPLIED_PREFIXES = ("registry.ollama.ai/", "library/")
+_IMPLIED_PREFIXES = ("https://", "http://", "registry.ollama.ai/", "library/")
 
 
 def canonical_model(name: str) -> str:
@@ -12,6 +14,14 @@ def canonical_model(name: str) -> str:
     for prefix in _IMPLIED_PREFIXES:
         name = name.removeprefix(prefix)
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+
+
+def matches_model(canonical_name: str, patterns: Iterable[str] | None) -> bool:
+    """`patterns` are names, or such as `qwen3*`. None matches every model."""
+    return patterns is None or any(
+        fnmatchcase(canonical_name, each.lower()) or fnmatchcase(canonical_name, canonical_model(each))
+        for each in patterns
+    )
 
 
 def sortable_id() -> str:

@@ -1,8 +1,9 @@
 """Reads the lines of a host's answer."""
 
+from collections.abc import Sequence
+
 import orjson
 
-from corral.common.replies import merged
 from corral.gateway.faults import Fault, Kind, classify
 from corral.gateway.shapes import Reply, check_reply, parse_reply
 
@@ -10,7 +11,7 @@ _MERGE_AT = 1000
 
 
 class AnswerReader:
-    """Checks every line of one answer, so that no other code meets what is not Ollama's."""
+    """Checks every line of one answer, so that no other code meets a malformed one."""
 
     def __init__(self, path: str, *, merging: bool = False) -> None:
         self._path, self._merging = path, merging
@@ -19,6 +20,8 @@ class AnswerReader:
         """The last good line."""
         self.is_done = False
         self.line_count = 0
+        self.kept_bytes = 0
+        """With `merging`, about how much it holds."""
 
     def read(self, lines: bytes) -> tuple[bytes, Fault | None]:
         """The lines to pass on, and the host's error that ended them. It raises for a malformed line."""
@@ -30,20 +33,38 @@ class AnswerReader:
             if "error" in reply:
                 return b"\n".join([*good, b""]), classify(500, str(reply["error"]))
             check_reply(self._path, reply)
-            self._add(reply)
+            self._add(reply, len(line))
             good.append(line)
         return b"\n".join([*good, b""]), None
 
-    def _add(self, reply: Reply) -> None:
+    def _add(self, reply: Reply, size: int) -> None:
         if self.is_done:
             raise Fault(Kind.MALFORMED, "its answer goes on after its end")
         self.last, self.is_done = reply, reply.get("done", self._path.startswith("/api/embed"))
         self.line_count += 1
         if self._merging:
             self._replies.append(reply)
+            self.kept_bytes += size
             if len(self._replies) >= _MERGE_AT:  # a parsed line is many times the size of its token
-                self._replies = [merged(self._replies)]
+                self._replies = [_merged(self._replies)]
+                self.kept_bytes = len(orjson.dumps(self._replies))
 
     def merged_line(self) -> bytes:
         """With `merging`, the answer as the host would have sent it unstreamed."""
-        return orjson.dumps(merged(self._replies), option=orjson.OPT_APPEND_NEWLINE)
+        return orjson.dumps(_merged(self._replies), option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _merged(replies: Sequence[Reply]) -> Reply:
+    whole = _joined(replies, "response", "thinking", "logprobs")
+    if messages := [reply["message"] for reply in replies if reply.get("message")]:
+        whole["message"] = _joined(messages, "content", "thinking", "tool_calls")
+    return whole
+
+
+def _joined(parts: Sequence[Reply], *fields: str) -> Reply:
+    whole = dict(parts[-1]) if parts else {}
+    for field in fields:
+        if values := [part[field] for part in parts if part.get(field)]:
+            is_text = isinstance(values[0], str)
+            whole[field] = "".join(values) if is_text else [item for value in values for item in value]
+    return whole

@@ -9,6 +9,7 @@ from corral.api.chat import ordered_by_calls
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import Profile
 from corral.common.errors import invalid, too_large
+from corral.common.ollama_chat import CALL_IDS
 from corral.gateway.models import Facts
 
 Body = dict[str, Any]
@@ -22,7 +23,7 @@ PATHS = {
 }
 WRITING_PATHS = ("/api/chat", "/api/generate")
 
-_ENVELOPE = ("model", "stream", "keep_alive")
+_ENVELOPE = ("model", "stream", "keep_alive", CALL_IDS)
 _EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _THINK_LEVELS = ("low", "medium", "high", "max")
 _NUMBER_OPTIONS = frozenset({
@@ -31,6 +32,8 @@ _NUMBER_OPTIONS = frozenset({
     "top_p", "typical_p",
 })  # fmt: skip
 _MOST_MESSAGES = 20_000
+_ROOM_TO_THINK_TOKENS = 1024
+_DEFAULT_NUM_BATCH = 512
 _EXACT_INTEGERS = 2**53
 # Ollama loads a model again when one of these options changes.
 _LOAD_OPTIONS = frozenset({
@@ -48,7 +51,27 @@ def without_load_settings(request: Body) -> Body:
     return kept | {"options": options, "shift": False if request.get("shift") is False else None}
 
 
-def resolve_body(path: str, request: Body, facts: Facts, profile: Profile, default_num_ctx: int) -> Body:
+def load_options_of(body: Body) -> str:
+    """Those of a resolved body, less the window, as text that is equal when a loaded model will do."""
+    options = {
+        key: value
+        for key, value in body["options"].items()
+        if key in _LOAD_OPTIONS and key != "num_ctx" and (key, value) != ("num_batch", _DEFAULT_NUM_BATCH)
+    }
+    if body.get("shift"):  # from Ollama 0.30, this too is fixed by the load
+        options["shift"] = True
+    return orjson.dumps(options).decode() if options else ""
+
+
+def resolve_body(
+    path: str,
+    request: Body,
+    facts: Facts,
+    profile: Profile,
+    default_num_ctx: int,
+    *,
+    for_client: bool = False,
+) -> Body:
     """The request with every default spelt out, so that neither the host nor its version chooses one.
 
     Fields and options are sorted. Order inside `tools`, `format` and arguments reaches the model, and stays.
@@ -64,7 +87,7 @@ def resolve_body(path: str, request: Body, facts: Facts, profile: Profile, defau
     if not isinstance(body.setdefault("truncate", False), bool):
         raise invalid("`truncate` must be true or false.")
     if path in WRITING_PATHS:
-        body["think"] = _think(body, facts, profile)
+        body["think"] = _think(body, facts, profile, for_client)
         if not (isinstance(wanted := body.get("format", "json"), dict) or wanted == "json"):
             raise invalid('`format` must be "json" or a JSON Schema object.')
     if "messages" in body:
@@ -98,11 +121,13 @@ def _is_whole(value: object) -> bool:
 def _window(named: float | None, facts: Facts, default: int) -> int:
     if named is not None and not 1 <= named < 2**31:
         raise invalid("The option `num_ctx` must be a positive number of tokens.")
+    if facts.fixed_window:
+        return facts.fixed_window
     window = int(named or facts.num_ctx or default)
     return min(window, facts.context_length or window)  # as Ollama would, without a word
 
 
-def _think(body: Body, facts: Facts, profile: Profile) -> bool | str:
+def _think(body: Body, facts: Facts, profile: Profile, for_client: bool) -> bool | str:
     if "think" in body:
         if not (isinstance(body["think"], bool) or body["think"] in _THINK_LEVELS):
             raise invalid(f"`think` must be true, false or one of {', '.join(_THINK_LEVELS)}.")
@@ -112,8 +137,9 @@ def _think(body: Body, facts: Facts, profile: Profile) -> bool | str:
         return False
     if profile.think is not None:
         return profile.think
-    capped: bool = body["options"].get("num_predict", 0) > 0  # thinking could use all of it up
-    return not capped
+    # Thinking could use a limit up. corral sizes its own to the answer, but clients send large ones by habit.
+    limit: float = body["options"].get("num_predict", 0)
+    return limit <= 0 or (for_client and limit >= _ROOM_TO_THINK_TOKENS)
 
 
 def _sorted_messages(messages: object) -> list[Body]:
@@ -149,6 +175,8 @@ def envelope_for(path: str, body: Body, model: str, keep_alive: object) -> Body:
 
 def with_envelope(body_json: bytes, envelope: Body) -> bytes:
     """Its fields go last, where they win over any of the body's."""
+    if not envelope:
+        return body_json
     text = body_json.strip()
     comma = b"" if _EMPTY_OBJECT.fullmatch(text) else b","
     return b"".join([memoryview(text)[:-1], comma, orjson.dumps(envelope)[1:]])

@@ -1,28 +1,90 @@
-"""Makes a call for the relay out of a request."""
+"""A call as the relay takes it from host to host, and how a request becomes one."""
 
-from typing import Any
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
 import orjson
 
 from corral.api.v1 import common_pb2
 from corral.api.v1 import gateway_pb2 as pb
+from corral.api.v1.common_pb2 import FailedAttempt
+from corral.common.answer_memory import AnswerMemory
 from corral.common.config import Config
 from corral.common.config.fleet import ModelsConfig
 from corral.common.errors import invalid
+from corral.common.jsontext import parse_object
+from corral.common.ollama_chat import CALL_IDS, with_call_ids
 from corral.common.trust import Caller
 from corral.gateway.bodies import (
     PATHS,
     WRITING_PATHS,
     Body,
     envelope_for,
+    load_options_of,
     resolve_body,
     with_envelope,
     without_load_settings,
 )
 from corral.gateway.catalog import Pin
-from corral.gateway.relay import Call
+from corral.gateway.faults import Fault
 from corral.gateway.scheduling.conversations import mark_messages
 from corral.gateway.scheduling.tickets import INTERACTIVE, Ticket, Want
+from corral.gateway.windows import largest_window, windows_to_try
+
+
+@dataclass(slots=True)
+class Call:
+    pin: Pin
+    path: str
+    wire: bytes
+    options: Body
+    """Those in `wire`."""
+    ticket: Ticket
+    windows: tuple[int, ...] = ()
+    """Those that it may grow to, smallest first. With none, it must keep to the window that it names."""
+    may_truncate: bool = False
+    """Once no window is large enough."""
+    stream: bool = False
+    is_stored: bool = False
+    texts_to_embed: int = 0
+    by_alias: bool = False
+    fallback: Callable[[], Awaitable["Call"]] | None = None
+    """Makes the call for the alias's next model."""
+    arrived: float = field(default_factory=time.monotonic)
+    truncated: bool = False
+    was_granted: bool = False
+    failures: dict[str, Fault] = field(default_factory=dict)
+    """By host, in the order of the tries."""
+    too_small: frozenset[str] = frozenset()
+    """The hosts whose window cannot hold it."""
+    earlier_attempts: list[FailedAttempt] = field(default_factory=list)
+    """With the alias's other models."""
+    memory: AnswerMemory = field(default_factory=AnswerMemory)
+
+    @property
+    def failed_attempts(self) -> list[FailedAttempt]:
+        own = [FailedAttempt(host=host, kind=f.kind, error=f.text) for host, f in self.failures.items()]
+        return self.earlier_attempts + own
+
+    def ticket_without(self, *hosts: str) -> Ticket:
+        """A ticket with an age keeps its place in the queue, and is not counted against a rate again."""
+        want = self.ticket.want._replace(failed_on=self.too_small.union(self.failures, hosts))
+        return self.ticket._replace(want=want, age=time.monotonic() - self.arrived if self.was_granted else 0)
+
+    def wire_for(self, num_ctx: int) -> bytes:
+        changes: Body = {"truncate": True} if self.truncated else {}
+        if num_ctx != self.options["num_ctx"]:
+            changes["options"] = self.options | {"num_ctx": num_ctx}
+        return with_envelope(self.wire, changes)
+
+    async def next_model(self) -> "Call | None":
+        if not self.fallback:
+            return None
+        call = await self.fallback()
+        call.arrived, call.was_granted, call.memory = self.arrived, self.was_granted, self.memory
+        call.earlier_attempts = self.failed_attempts
+        return call
 
 
 def path_of(endpoint: pb.Endpoint.ValueType) -> str:
@@ -31,8 +93,10 @@ def path_of(endpoint: pb.Endpoint.ValueType) -> str:
     return PATHS[endpoint]
 
 
-def resolved(path: str, given: Body, pin: Pin, models: ModelsConfig) -> Body:
-    return resolve_body(path, given, pin.facts, models.profile(pin.key), models.num_ctx)
+def resolved(path: str, given: Body, pin: Pin, models: ModelsConfig, *, for_client: bool = False) -> Body:
+    return resolve_body(
+        path, given, pin.facts, models.profile(pin.key), models.num_ctx, for_client=for_client
+    )
 
 
 def is_operator(caller: Caller, config: Config) -> bool:
@@ -45,30 +109,74 @@ def permitted(given: Body, caller: Caller, config: Config) -> Body:
     return given if is_operator(caller, config) else without_load_settings(given)
 
 
+def windows_for(path: str, given: Body, body: Body, pin: Pin, models: ModelsConfig) -> tuple[int, ...]:
+    """`body` is `given`, resolved. A request that names its window, or is cut to it, gets no other."""
+    first = body["options"]["num_ctx"]
+    if path not in WRITING_PATHS or _depends_on_window(body) or (given.get("options") or {}).get("num_ctx"):
+        return (first,)
+    texts = [
+        body.get("prompt"),
+        body.get("system"),
+        *(each.get("content") for each in body.get("messages", ())),
+    ]
+    chars = sum(len(text) for text in texts if isinstance(text, str))
+    return windows_to_try(first, largest_window(pin.key, first, pin.facts, models), chars)
+
+
+def _depends_on_window(body: Body) -> bool:
+    return bool(body["truncate"] or body.get("shift"))
+
+
 def call_for(
     request: pb.InferRequest, given: Body, pin: Pin, config: Config, caller: Caller, only_host: str = ""
 ) -> Call:
-    path = path_of(request.endpoint)
+    path, profile = path_of(request.endpoint), config.models.profile(pin.key)
     # A service has its body from Resolve, which judged it. Anybody else could only claim so.
     verbatim = request.resolved and (caller.service or is_operator(caller, config))
     if not verbatim:
         given = permitted(given, caller, config)
-    body = resolved(path, given, pin, config.models)
-    keep_alive: Any = given.get("keep_alive")
-    if keep_alive is None:
-        keep_alive = config.models.profile(pin.key).keep_alive
-    text = request.body_json.encode() if verbatim else orjson.dumps(body)
-    wire = with_envelope(text, envelope_for(path, body, request.model, keep_alive))
+    body = resolved(path, given, pin, config.models, for_client=not request.resolved)
+    by_alias = config.models.alias_named(request.model) is not None
+    keep_alive = profile.keep_alive if given.get("keep_alive") is None else given["keep_alive"]
+    envelope = envelope_for(path, body, pin.name if by_alias else request.model, keep_alive)
+    windows = () if verbatim else windows_for(path, given, body, pin, config.models)
+    want = _want(request, body, pin, caller)._replace(
+        num_ctx=windows[0] if windows else body["options"]["num_ctx"],
+        only_host=only_host,
+        exact_window=bool(verbatim or only_host or _depends_on_window(body)),
+    )
+    cuts_by_default = path == "/api/embed" if profile.truncate is None else profile.truncate
+    return Call(
+        pin,
+        path,
+        with_envelope(_text(request, given, body, verbatim), envelope),
+        body["options"],
+        Ticket(want, *mark_messages(pin.key, body.get("messages", ()))),
+        windows,
+        may_truncate=cuts_by_default and not verbatim and given.get("truncate") is None,
+        stream=request.stream and path in WRITING_PATHS,
+        is_stored=request.confirm_digest and bool(request.digest),
+        texts_to_embed=len(body["input"])
+        if path == "/api/embed" and isinstance(body.get("input"), list)
+        else 0,
+        by_alias=by_alias,
+    )
+
+
+def _text(request: pb.InferRequest, given: Body, body: Body, verbatim: bool) -> bytes:
+    ids = given.get(CALL_IDS)
+    if request.tool_call_ids_json:
+        ids = parse_object(f'{{"ids":{request.tool_call_ids_json}}}', f"`{CALL_IDS}`")["ids"]
+    return request.body_json.encode() if verbatim and not ids else orjson.dumps(with_call_ids(body, ids))
+
+
+def _want(request: pb.InferRequest, body: Body, pin: Pin, caller: Caller) -> Want:
     if request.priority not in common_pb2.Priority.values():
         raise invalid("There is no such priority.")
     priority = request.priority or INTERACTIVE
     patient = caller.service and (bool(caller.run_id) or priority != INTERACTIVE)
-    num_ctx = body["options"]["num_ctx"]
-    want = Want(pin.key, num_ctx, caller.team, priority, request.digest, only_host, patient=patient)
-    ticket = Ticket(want, *mark_messages(pin.key, body.get("messages", ())))
-    stream = request.stream and path in WRITING_PATHS
-    texts = len(body["input"]) if path == "/api/embed" and isinstance(body.get("input"), list) else 0
-    return Call(pin, path, wire, ticket, stream, request.confirm_digest and bool(request.digest), texts)
+    options = load_options_of(body)
+    return Want(pin.key, 0, caller.team, priority, request.digest, patient=patient, load_options=options)
 
 
 def asks_to_unload(request: pb.InferRequest, given: Body) -> bool:

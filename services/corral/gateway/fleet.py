@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import orjson
@@ -11,16 +11,18 @@ import structlog
 from corral.api.errors import CorralError
 from corral.common.errors import not_found
 from corral.common.jsontext import to_json
+from corral.common.names import canonical_model
 from corral.common.runtime import Runtime
 from corral.common.tasks import cancel_all
 from corral.gateway import store
+from corral.gateway.engines import Engines, detect_engine
 from corral.gateway.faults import Fault, Kind
 from corral.gateway.hosts import Host
+from corral.gateway.known_facts import KnownFacts
 from corral.gateway.membership import Member, Membership
-from corral.gateway.models import Entry, Facts, by_name
-from corral.gateway.ollama import Ollama
-from corral.gateway.scheduling.estimates import blend
+from corral.gateway.models import Entry, by_name
 from corral.gateway.scheduling.scheduler import Scheduler
+from corral.gateway.scheduling.speeds import blend
 
 _SECONDS_BETWEEN_REFRESHES = 0.25
 _REFRESH_SECONDS = 2
@@ -29,13 +31,11 @@ log = structlog.get_logger()
 
 
 class Fleet:
-    def __init__(self, runtime: Runtime, ollama: Ollama, scheduler: Scheduler) -> None:
-        self._runtime, self._ollama, self._scheduler = runtime, ollama, scheduler
+    def __init__(self, runtime: Runtime, engines: Engines, scheduler: Scheduler) -> None:
+        self._runtime, self._engines, self._scheduler = runtime, engines, scheduler
         self.hosts: dict[str, Host] = {}
-        self.facts: dict[str, Facts] = {}
-        """By digest."""
         self.on_inventory_change: Callable[[], None] = lambda: None
-        self._membership = Membership()
+        self._membership, self._facts = Membership(), KnownFacts(runtime.database)
         self._polls: dict[Host, asyncio.Task[None]] = {}
         self._next_refresh: asyncio.Task[None] | None = None
         self._refreshed_at = 0.0
@@ -49,8 +49,8 @@ class Fleet:
         return self.hosts[name]
 
     async def recall(self) -> None:
-        self.facts = await self._runtime.database.read(store.read_facts)
-        await self._take_roll()
+        await self._facts.recall()
+        await self._update_members()
 
     async def watch(self) -> None:
         while True:
@@ -58,7 +58,7 @@ class Fleet:
                 await asyncio.wait_for(self._reconfigured.wait(), self._runtime.config.gateway.poll_seconds)
             self._reconfigured.clear()
             try:
-                await self._take_roll()
+                await self._update_members()
             except CorralError as error:
                 log.error("hosts not updated", cause=error.message)
             for host in self.hosts.values():
@@ -96,12 +96,24 @@ class Fleet:
             await asyncio.wait([self._polls[host]])
         await asyncio.wait([self.poll(host)])
 
+    async def examine(self, host: Host, model: str) -> None:
+        """Finds out the facts of a model that are still provisional."""
+        await self._facts.examine(host, host.installed[model], self._runtime.config.gateway.load_seconds)
+        await self.poll_afresh(host)
+
+    async def digest_now(self, host: Host, model: str) -> str | None:
+        installed = await host.engine.installed(host.member, self._entries_for(host))
+        return by_name(installed).get(model, {}).get("digest")
+
     async def drain(self, host: Host, drained: bool) -> None:
-        await self._runtime.database.write(store.write_host, host.name, drained=drained)
+        """Under its stable name, if it has one: its address may go to another host."""
+        lasting = host.member.stable_name or host.name
+        for name in {host.name, lasting}:
+            await self._runtime.database.write(store.write_host, name, drained=drained and name == lasting)
         host.drained = drained
         self._report(host)
 
-    async def _take_roll(self) -> None:
+    async def _update_members(self) -> None:
         members = await self._membership.members(self._runtime.config)
         joining = [member.name for member in members if not self._has(member)]
         try:
@@ -111,18 +123,22 @@ class Fleet:
         before = [host.member for host in self.hosts.values()]
         for name in self.hosts.keys() - {member.name for member in members}:
             self._scheduler.forget(name)
-        self.hosts = {m.name: self.hosts[m.name] if self._has(m) else Host(m) for m in members}
+        self.hosts = {
+            m.name: self.hosts[m.name] if self._has(m) else Host(m, self._engines[m.config.engine])
+            for m in members
+        }
         for member in members:
             host = self.hosts[member.name]
+            host.member, host.drained = member, bool(drained & {member.name, member.stable_name})
             if (row := rows.get(host.name)) and row.url == member.url:
-                host.installed = self._described(orjson.loads(row.models_json))
-            host.member, host.drained = member, host.name in drained
+                self._install(host, orjson.loads(row.models_json), row.version)
             self._report(host)
         if before != members:
             self.on_inventory_change()
 
     def _has(self, member: Member) -> bool:
-        return member.name in self.hosts and self.hosts[member.name].member.url == member.url
+        known = self.hosts[member.name].member if member.name in self.hosts else None
+        return bool(known and (known.url, known.config.engine) == (member.url, member.config.engine))
 
     async def _poll(self, host: Host) -> None:
         try:
@@ -133,41 +149,61 @@ class Fleet:
                     raise
                 await self._ask(host)  # one dropped connection is no outage
         except Fault as fault:
-            if host.healthy:
-                log.warning("host down", host=host.name, cause=fault.text)
-            host.healthy, host.error, host.loaded = False, fault.text, {}
+            await self._note_down(host, fault)
         finally:
             del self._polls[host]
         self._report(host)
 
     async def _ask(self, host: Host) -> None:
-        asked_at, ask = time.monotonic(), self._ollama
-        entries = await ask.models(host.member, "/api/tags")
+        asked_at = time.monotonic()
+        seen = await host.engine.survey(host.member, self._entries_for(host))
         host.latency = blend(host.latency, time.monotonic() - asked_at)
-        loaded = await ask.models(host.member, "/api/ps")
-        if not host.healthy:
-            with suppress(Fault):
-                host.version = str((await ask.ask(host.member, "/api/version")).get("version", ""))
-        for entry in entries:
-            if entry["digest"] not in self.facts:
-                await self._learn_about(host, entry)
-        before, host.installed = host.installed, self._described(entries)
-        host.healthy, host.error, host.loaded, host.asked_at = True, "", by_name(loaded), asked_at
-        if before != host.installed:
+        allowed = [entry for entry in seen.installed if host.may_serve(canonical_model(entry["name"]))]
+        seen = seen._replace(installed=allowed, version=seen.version or host.version)
+        await self._facts.learn(host, seen)
+        if not host.healthy:  # `vllm` also fits the other engines, but they serve better under their own name
+            host.detected_engine = (
+                await self._other_engine(host) if host.member.config.engine == "vllm" else ""
+            )
+        before = host.installed, host.facts, host.version
+        self._install(host, seen.installed, seen.version)
+        host.healthy, host.error, host.loaded, host.asked_at = True, "", by_name(seen.loaded), asked_at
+        if before != (host.installed, host.facts, host.version):
             self.on_inventory_change()
             self._report(host)
-            seen = {"url": host.member.url, "models_json": to_json(list(host.installed.values()))}
+            models_json = to_json(list(host.installed.values()))
+            row = {"url": host.member.url, "models_json": models_json, "version": host.version}
             with suppress(CorralError):
-                await self._runtime.database.write(store.write_host, host.name, **seen)
+                await self._runtime.database.write(store.write_host, host.name, **row)
 
-    async def _learn_about(self, host: Host, entry: Entry) -> None:
-        with suppress(Fault, CorralError):
-            shown = await self._ollama.ask(host.member, "/api/show", {"model": entry["name"]})
-            facts = self.facts[entry["digest"]] = Facts.from_show(shown)
-            await self._runtime.database.write(store.write_facts, entry["digest"], facts)
+    async def _note_down(self, host: Host, fault: Fault) -> None:
+        if host.healthy:
+            log.warning("host down", host=host.name, cause=fault.text)
+        is_news = fault.text != host.error
+        host.healthy, host.loaded = False, {}
+        if fault.kind not in (Kind.MISSING, Kind.MALFORMED):
+            host.detected_engine = ""
+        elif is_news:  # something answers there, but not as this engine does
+            host.detected_engine = await self._other_engine(host)
+        host.error = fault.text
 
-    def _described(self, entries: list[Entry]) -> dict[str, Entry]:
-        return by_name([entry for entry in entries if entry["digest"] in self.facts])
+    async def _other_engine(self, host: Host) -> str:
+        detected = await detect_engine(self._engines, host.member)
+        return detected if detected and detected != host.member.config.engine else ""
+
+    def _entries_for(self, host: Host) -> Iterator[Entry]:
+        for each in [host, *self.hosts.values()]:
+            yield from each.installed.values()
+
+    def _install(self, host: Host, entries: list[Entry], version: str) -> None:
+        """A model counts once the host has described it."""
+        offered = {model: entry for model, entry in by_name(entries).items() if host.may_serve(model)}
+        host.facts = {
+            model: facts
+            for model, entry in offered.items()
+            if (facts := self._facts.of(host, entry, version))
+        }
+        host.installed, host.version = {model: offered[model] for model in host.facts}, version
 
     def _report(self, host: Host) -> None:
         if self.hosts.get(host.name) is host:
@@ -175,3 +211,4 @@ class Fleet:
 
     async def aclose(self) -> None:
         await cancel_all(filter(None, [self._next_refresh, *self._polls.values()]))
+        await self._facts.aclose()

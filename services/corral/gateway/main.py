@@ -8,10 +8,10 @@ from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
 from corral.common.usage import keep_flushing
 from corral.gateway.catalog import Catalog
+from corral.gateway.engines import open_engines
 from corral.gateway.fleet import Fleet
 from corral.gateway.management import Management
 from corral.gateway.metrics import FleetGauges
-from corral.gateway.ollama import Ollama
 from corral.gateway.relay import Relay
 from corral.gateway.scheduling.scheduler import Scheduler
 from corral.gateway.servicer import GatewayServicer
@@ -23,10 +23,10 @@ from corral.gateway.usage import Ledger
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
     config, scheduler = runtime.live_config, Scheduler(runtime.live_config)
     slots, ledger = Slots(scheduler), Ledger(runtime.database)
-    async with aclosing(Ollama()) as ollama, aclosing(Fleet(runtime, ollama, scheduler)) as fleet:
+    async with open_engines() as engines, aclosing(Fleet(runtime, engines, scheduler)) as fleet:
         await fleet.recall()
-        relay = Relay(config, fleet, ollama, slots, ledger)
-        management = Management(fleet, ollama, relay)
+        relay = Relay(config, fleet, slots, ledger)
+        management = Management(fleet, relay)
         servicer = GatewayServicer(config, fleet, Catalog(config, fleet), slots, relay, management, ledger)
 
         async def warm_up() -> None:

@@ -1,73 +1,80 @@
-"""Has hosts describe, download, load or unload a model."""
+"""Has hosts describe, download, delete, load or unload a model."""
 
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from datetime import UTC, datetime
 
-import orjson
-
+from corral.api.chat import FinishReason, ModelResponse, assistant
 from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.api.v1.common_pb2 import Placement
 from corral.common.errors import unavailable
-from corral.common.jsontext import to_json
+from corral.common.names import canonical_model
+from corral.common.ollama_chat import response_line
 from corral.common.tasks import in_background
-from corral.gateway.answers import AnswerReader
+from corral.gateway.calls import Call
 from corral.gateway.catalog import Pin
+from corral.gateway.engines.base import ModelLibrary
 from corral.gateway.faults import Fault, Kind
 from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
-from corral.gateway.ollama import Ollama
-from corral.gateway.relay import Call, Relay
+from corral.gateway.models import description
+from corral.gateway.relay import Relay
 from corral.gateway.shapes import Reply
 
-_PULL_SILENCE_SECONDS = 1800  # a host says nothing while it checks a large layer
+Progress = asyncio.Queue[pb.PullModelResponse]
 
 
-def unload_ignored(path: str, model: str) -> pb.InferResponse:
-    """For a caller who may not unload. Clients ask as they tidy up, where an error would fail their work."""
-    said = {"message": {"role": "assistant", "content": ""}} if path == "/api/chat" else {"response": ""}
-    line = {"model": model, "created_at": datetime.now(UTC), **said, "done": True, "done_reason": "ignored"}
-    return pb.InferResponse(placement=Placement(reason="ignored"), lines=to_json(line) + "\n")
+def unload_reply(path: str, model: str, host: str = "") -> pb.InferResponse:
+    """With no host, nothing was unloaded. Clients ask as they tidy up, so an error would fail their work."""
+    reason: FinishReason = "unload" if host else "ignored"
+    line = response_line(ModelResponse(assistant(), reason, model=model), to_prompt=path == "/api/generate")
+    return pb.InferResponse(placement=Placement(host=host, reason=reason), lines=line)
+
+
+def can_get(host: Host, model: str) -> bool:
+    key = canonical_model(model)
+    return host.may_serve(key) and (isinstance(host.engine, ModelLibrary) or key in host.installed)
 
 
 class Management:
-    def __init__(self, fleet: Fleet, ollama: Ollama, relay: Relay) -> None:
-        self._fleet, self._ollama, self._relay = fleet, ollama, relay
+    def __init__(self, fleet: Fleet, relay: Relay) -> None:
+        self._fleet, self._relay = fleet, relay
 
-    def holders(self, pin: Pin) -> list[Host]:
-        return [host for host in self._fleet.hosts.values() if host.healthy and pin.key in host.installed]
+    def holders(self, model: str) -> list[Host]:
+        return [host for host in self._fleet.hosts.values() if host.healthy and model in host.installed]
 
     async def show(self, pin: Pin, verbose: bool) -> Reply:
+        if not isinstance(pin.hosts[0].engine, ModelLibrary):
+            return description(pin.entry, pin.facts, pin.hosts[0].member.config.engine)
         cause = "none is up"
-        for host in sorted(self.holders(pin), key=lambda host: host.digest_of(pin.key) != pin.digest)[:3]:
+        for host in sorted(self.holders(pin.key), key=lambda host: host not in pin.hosts)[:3]:
             try:
-                return await self._ollama.ask(
-                    host.member, "/api/show", {"model": pin.name, "verbose": verbose}
-                )
+                if isinstance(host.engine, ModelLibrary):
+                    shown = await host.engine.show(host.member, pin.name, verbose)
+                    return shown | {"capabilities": pin.facts.capabilities}
             except Fault as fault:
                 cause = f"{host.name}: {fault.text}"
         raise unavailable(f"No host could describe {pin.name} ({cause}); see `corral hosts`.")
 
-    async def unload(self, pin: Pin, path: str, model: str) -> pb.InferResponse:
-        """On every host, since the caller cannot know which of them have it loaded."""
+    async def unload(self, models: Sequence[str]) -> str:
+        """On every host, since the caller cannot know which have it loaded. Names one that did, if any."""
 
-        async def ask(host: Host) -> Reply | None:
+        async def ask(host: Host, model: str) -> str | None:
             try:
-                return await self._ollama.ask(host.member, path, {"model": model, "keep_alive": 0})
+                return host.name if await host.engine.unload(host.member, host.installed[model]) else ""
             except Fault:
                 return None
             finally:
                 await self._fleet.poll_afresh(host)
 
-        hosts = self.holders(pin)
-        for host, reply in zip(hosts, await asyncio.gather(*map(ask, hosts)), strict=True):
-            if reply:
-                lines = to_json(reply) + "\n"
-                return pb.InferResponse(placement=Placement(host=host.name, reason="unload"), lines=lines)
-        raise unavailable(f"No host that has {pin.name} answers; see `corral hosts`.")
+        replies = await asyncio.gather(
+            *(ask(host, model) for model in models for host in self.holders(model))
+        )
+        if all(reply is None for reply in replies):
+            raise unavailable(f"No host that has {models[0]} answers; see `corral hosts`.")
+        return next(filter(None, replies), "")
 
     async def warm(self, host: Host, call: Call) -> pb.Warmed:
         began, error = time.monotonic(), ""
@@ -79,39 +86,53 @@ class Management:
             error = failure.message
         return pb.Warmed(host=host.name, seconds=time.monotonic() - began, error=error)
 
-    async def pull(self, model: str, hosts: Sequence[Host]) -> AsyncGenerator[pb.PullModelResponse, None]:
-        progress: asyncio.Queue[pb.PullModelResponse] = asyncio.Queue(len(hosts))
-        async with in_background(*(self._pull(model, host, progress) for host in hosts)):
-            unfinished = len(hosts)
+    async def remove(self, host: Host, model: str) -> pb.Removed:
+        try:
+            await _library_of(host, "delete").remove(host.member, model)
+        except Fault as fault:
+            return pb.Removed(host=host.name, error=fault.text)
+        await self._fleet.poll_afresh(host)
+        return pb.Removed(host=host.name)
+
+    async def pull(self, wanted: dict[Host, list[str]]) -> AsyncGenerator[pb.PullModelResponse, None]:
+        progress: Progress = asyncio.Queue(len(wanted))
+        async with in_background(*(self._pull_all(*each, progress) for each in wanted.items())):
+            unfinished = len(wanted)
             while unfinished:
                 message = await progress.get()
                 unfinished -= message.done
                 yield message
 
-    async def _pull(self, model: str, host: Host, progress: asyncio.Queue[pb.PullModelResponse]) -> None:
-        body, status, error = orjson.dumps({"model": model}), "", ""
-        try:
-            reader = AnswerReader("/api/pull")
-            pulling = self._ollama.lines(host.member, "/api/pull", body, _PULL_SILENCE_SECONDS)
-            async with aclosing(pulling) as batches:
-                async for lines in batches:
-                    _, fault = reader.read(lines)
-                    if fault:
-                        raise fault
-                    last = reader.last
-                    status, total, completed = (
-                        last.get("status", ""),
-                        last.get("total", 0),
-                        last.get("completed", 0),
-                    )
-                    await progress.put(
-                        pb.PullModelResponse(
-                            host=host.name, status=status, total_bytes=total, completed_bytes=completed
-                        )
-                    )
-            if status != "success":
-                raise Fault(Kind.UNFINISHED, "it stopped before the download was done")
-            await self._fleet.poll_afresh(host)
-        except Fault as fault:
-            error = fault.text
-        await progress.put(pb.PullModelResponse(host=host.name, status=status, done=True, error=error))
+    async def _pull_all(self, host: Host, models: list[str], progress: Progress) -> None:
+        errors = []
+        for model in models:
+            try:
+                await self._pull(host, model, progress)
+            except Fault as fault:
+                errors.append(f"{model}: {fault.text}" if len(models) > 1 else fault.text)
+        status = "" if errors else "success"
+        await progress.put(
+            pb.PullModelResponse(host=host.name, status=status, done=True, error="; ".join(errors))
+        )
+
+    async def _pull(self, host: Host, model: str, progress: Progress) -> None:
+        if not host.may_serve(key := canonical_model(model)):
+            raise Fault(Kind.REQUEST, "its `models` in the config leave this model out")
+        if key in host.installed and not isinstance(host.engine, ModelLibrary):
+            return
+        async with aclosing(_library_of(host, "download").pull(host.member, model)) as steps:
+            async for step in steps:
+                sizes = {"total_bytes": step.get("total", 0), "completed_bytes": step.get("completed", 0)}
+                await progress.put(
+                    pb.PullModelResponse(host=host.name, status=step.get("status", ""), **sizes)
+                )
+        await self._fleet.poll_afresh(host)
+
+
+def _library_of(host: Host, action: str) -> ModelLibrary:
+    if not isinstance(host.engine, ModelLibrary):
+        raise Fault(
+            Kind.REQUEST,
+            f"corral cannot have {host.member.config.engine} {action} a model; do it on the host",
+        )
+    return host.engine

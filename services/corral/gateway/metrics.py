@@ -65,7 +65,7 @@ class FleetGauges(Collector):
         depths = {(name,): waiting[priority] for priority, name in _PRIORITIES.items()}
         yield _gauge("queue_depth", "Calls that wait for a slot.", ["priority"], depths)
         yield _gauge("host_up", "1 while the host answers.", ["host"], {(h.name,): h.healthy for h in hosts})
-        slots = {(host.name,): host.member.config.slots * host.takes_calls for host in hosts}
+        slots = {(host.name,): host.slots * host.takes_calls for host in hosts}
         yield _gauge("slots", "Slots that take calls.", ["host"], slots)
         yield _gauge(
             "slots_in_use", "Calls in flight.", ["host"], {(h.name,): h.in_flight for h in scheduled}

@@ -1,47 +1,65 @@
 """What the gateway knows about a model."""
 
-import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from corral.common.names import canonical_model
 
 Entry = dict[str, Any]
-"""One model, as /api/tags or /api/ps lists it."""
+"""One model, as /api/tags or /api/ps lists it. Clients get it in this form, whatever the host's engine."""
 
-_MODELFILE_NUM_CTX = re.compile(r"^num_ctx\s+(\d{1,9})\s*$", re.MULTILINE)
+ENGINE_NOTES = "corral"
+"""The key of an entry under which its engine keeps what it needs later. Clients do not get it."""
 
 
 @dataclass(frozen=True)
 class Facts:
-    """What /api/show says. It follows from the digest, so it is the same on every host."""
+    """What a host tells of one of its models. A number is 0 when unknown."""
 
     capabilities: tuple[str, ...]
     parameter_count: int = 0
     context_length: int = 0
-    """What it was trained for; 0 when unknown."""
+    """What it was trained for."""
     num_ctx: int = 0
-    """From its Modelfile; 0 when that names none."""
+    """From its Modelfile."""
+    fixed_window: int | None = None
+    """The window, on a host where no request can change it."""
+    slots: int = 0
+    """The most calls to it that the host runs at once."""
+    weights: str = ""
+    """Names its files. Models with equal weights share one place in the host's memory."""
+    names_repeat_penalty: bool = False
+    """Its Modelfile does."""
+    provisional: bool = False
+    """The rest is known only once the model has been loaded or called."""
 
-    @classmethod
-    def from_show(cls, shown: dict[str, Any]) -> Self:
-        info = shown.get("model_info") or {}
-        num_ctx = _MODELFILE_NUM_CTX.search(shown.get("parameters") or "")
-        return cls(
-            tuple(shown.get("capabilities") or ["completion"]),
-            _count(info.get("general.parameter_count"), 2**63),
-            _count(info.get(f"{info.get('general.architecture')}.context_length"), 2**31),
-            int(num_ctx[1]) if num_ctx else 0,
-        )
 
-
-def _count(value: object, limit: int) -> int:
-    """Whoever made the model's file wrote these, so one that is no count is taken as unknown."""
+def count_in(value: object, limit: int) -> int:
+    """Whoever made the model's file wrote such a value, so one that is no count is taken as unknown."""
     return int(value) if isinstance(value, int | float) and 0 < value < limit else 0
 
 
 def by_name(entries: list[Entry]) -> dict[str, Entry]:
     return {canonical_model(entry["name"]): entry for entry in entries}
+
+
+def for_clients(entry: Entry) -> Entry:
+    return {key: value for key, value in entry.items() if key != ENGINE_NOTES}
+
+
+def description(entry: Entry, facts: Facts, engine: str) -> dict[str, Any]:
+    """As /api/show would give it, for a host that has no such route."""
+    info = {
+        "general.architecture": engine,
+        "general.parameter_count": facts.parameter_count,
+        f"{engine}.context_length": facts.fixed_window or facts.context_length,
+    }
+    return {
+        "details": entry["details"],
+        "model_info": {key: value for key, value in info.items() if value},
+        "capabilities": facts.capabilities,
+        "modified_at": entry["modified_at"],
+    }
 
 
 def is_cloud(name: str, entry: Entry | None = None) -> bool:

@@ -1,7 +1,7 @@
 """Lets a host answer at its own pace, whatever its caller's."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import TypeVar
 
@@ -10,7 +10,9 @@ from corral.common.tasks import in_background
 T = TypeVar("T")
 
 
-async def read_ahead(source: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
+async def read_ahead(
+    source: AsyncGenerator[T, None], on_caught_up: Callable[[], None]
+) -> AsyncGenerator[T, None]:
     """The source runs to its end even while nobody reads, so it must be of bounded size."""
     unread: asyncio.Queue[T | Exception | None] = asyncio.Queue()
 
@@ -29,3 +31,5 @@ async def read_ahead(source: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]
             if isinstance(item, Exception):
                 raise item
             yield item
+            if unread.empty():
+                on_caught_up()

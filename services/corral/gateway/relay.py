@@ -4,31 +4,30 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import structlog
 
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import gateway_pb2 as pb
-from corral.api.v1.common_pb2 import FailedAttempt, Placement
+from corral.api.v1.common_pb2 import Placement
 from corral.common.attempts import with_attempts
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import too_large, unavailable
-from corral.gateway import metrics, spans
+from corral.gateway import metrics, overflow, spans
 from corral.gateway.answers import AnswerReader
 from corral.gateway.bodies import WRITING_PATHS
-from corral.gateway.catalog import Pin
-from corral.gateway.faults import Fault, Kind, final_error
+from corral.gateway.calls import Call
+from corral.gateway.engines.base import HostCall
+from corral.gateway.faults import Fault, Kind, final_error, overflow_error
 from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
-from corral.gateway.models import by_name
-from corral.gateway.ollama import Ollama
 from corral.gateway.read_ahead import read_ahead
-from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
+from corral.gateway.scheduling.tickets import Grant, Outcome
 from corral.gateway.shapes import Reply, check_vectors, seconds_of
 from corral.gateway.sharing.slots import Slots
-from corral.gateway.silence import Vigil
 from corral.gateway.usage import Ledger
+from corral.gateway.watchdog import FirstByteWatchdog
 
 _MOST_COSTLY_FAILURES = 5  # a request that crashes runners must not visit the whole fleet
 _MANY_TEXTS = 1000  # the vectors of so many can pass the limit on an answer
@@ -37,91 +36,70 @@ _CHEAP = (Kind.UNREACHABLE, Kind.MISSING, Kind.BUSY)
 log = structlog.get_logger()
 
 
-@dataclass(slots=True)
-class Call:
-    pin: Pin
-    path: str
-    wire: bytes
-    ticket: Ticket
-    stream: bool = False
-    confirm_digest: bool = False
-    texts_to_embed: int = 0
-    arrived: float = field(default_factory=time.monotonic)
-    failures: dict[str, Fault] = field(default_factory=dict)
-    """By host, in the order of the tries."""
-
-    @property
-    def failed_attempts(self) -> list[FailedAttempt]:
-        return [FailedAttempt(host=host, kind=f.kind, error=f.text) for host, f in self.failures.items()]
-
-    def ticket_without(self, *hosts: str) -> Ticket:
-        want = self.ticket.want._replace(failed_on=frozenset((*self.failures, *hosts)))
-        return self.ticket._replace(want=want, age=time.monotonic() - self.arrived)
-
-
 @dataclass
 class Relay:
     _live_config: LiveConfig
     _fleet: Fleet
-    _ollama: Ollama
     _slots: Slots
     _ledger: Ledger
 
     def answer(self, call: Call) -> AsyncGenerator[pb.InferResponse, None]:
         """The slot is free once the host has ended, however slowly the caller reads."""
-        return read_ahead(self._answer(call)) if call.stream else self._answer(call)
+        return read_ahead(self._answer(call), call.memory.release) if call.stream else self._answer(call)
 
     async def _answer(self, call: Call) -> AsyncGenerator[pb.InferResponse, None]:
         try:
-            while grant := await self._acquire(call):
-                placement: Placement | None = Placement(
-                    host=grant.host, reason=grant.reason, failed_attempts=call.failed_attempts
-                )
+            while True:
+                if not (grant := await self._acquire(call)):
+                    if not (following := await call.next_model()):
+                        raise self._nobody_served(call)
+                    call = following
+                    continue
+                placement: Placement | None = _placement(call, grant)
                 try:
                     async with aclosing(self._attempt(call, grant)) as batches:
                         async for lines in batches:
                             yield pb.InferResponse(placement=placement, lines=lines.decode())
                             placement = None
                 except Fault as fault:
-                    _record_failure(call, grant.host, fault)
-                    _raise_unless_it_can_move(call, grant, fault, begun=placement is None)
-                    metrics.FAILOVERS.labels(grant.host, fault.kind).inc()
+                    self._prepare_next_try(call, grant, fault, begun=placement is None)
                 else:
-                    if call.failures:
-                        log.info(
-                            "call moved", host=grant.host, model=call.pin.name, tried=list(call.failures)
-                        )
+                    if tried := [each.host for each in call.failed_attempts]:
+                        log.info("call moved", host=grant.host, model=call.pin.name, tried=tried)
                     return
-            raise self._nobody_served(call)
         except CorralError as error:
             raise with_attempts(error, call.failed_attempts) from None
 
     async def _acquire(self, call: Call) -> Grant | None:
         if sum(fault.kind not in _CHEAP for fault in call.failures.values()) >= _MOST_COSTLY_FAILURES:
             return None
-        grant = await self._slots.acquire(call.ticket_without() if call.failures else call.ticket)
-        if grant is None and not call.failures:  # a host may have come back since its last poll
-            await self._fleet.refresh()
+        grant = await self._slots.acquire(call.ticket_without() if call.was_granted else call.ticket)
+        if grant is None and not call.failures and not call.fallback:
+            await self._fleet.refresh()  # a host may have come back since its last poll
             grant = await self._slots.acquire(call.ticket_without())
+        call.was_granted |= grant is not None
         return grant
 
     async def _attempt(self, call: Call, grant: Grant) -> AsyncGenerator[bytes, None]:
         """Holds the slot until the host is done, and keeps back the last lines until they are confirmed."""
         began, outcome, held = time.monotonic(), Outcome(), b""
         merging = call.path in WRITING_PATHS and not call.stream
-        reader = AnswerReader(call.path, merging=merging)
-        host = self._fleet.hosts.get(grant.host)
-        span, error_type = spans.begin(call.path, call.pin.name, grant, began - call.arrived), "cancelled"
+        reader, memory = AnswerReader(call.path, merging=merging), call.memory
+        host, waited = self._fleet.hosts.get(grant.host), began - call.arrived
+        engine = host.member.config.engine if host else ""
+        span, error_type = spans.begin(call.path, call.pin.name, engine, grant, waited), "cancelled"
         try:
-            if host is None:
-                raise Fault(Kind.MISSING, "it has left the fleet")
-            metrics.count_grant(call.ticket.want, call.pin.name, grant, began - call.arrived)
-            async with aclosing(self._batches(call, host)) as batches:
+            if host is None or call.pin.key not in host.installed:
+                raise Fault(Kind.MISSING, "it no longer has the model" if host else "it has left the fleet")
+            metrics.count_grant(call.ticket.want, call.pin.name, grant, waited)
+            async with aclosing(host.engine.answer(host.member, self._on(host, call, grant))) as batches:
                 lines = await self._first(batches, call, host)
                 self._slots.answering(grant)
                 metrics.FIRST_TOKEN.labels(call.pin.name).observe(time.monotonic() - call.arrived)
                 while lines:
+                    kept = reader.kept_bytes
                     lines, fault = reader.read(lines)
+                    memory.keep(reader.kept_bytes - kept if merging else len(lines))
                     if reader.is_done:
                         held += lines
                     elif lines and call.stream:
@@ -144,25 +122,40 @@ class Relay:
             spans.end(span, reader.last, error_type)
         if grant.cold:
             self._fleet.poll(host)
-        if call.confirm_digest:
+        if call.is_stored:
             await self._confirm_digest(call, host)
         yield reader.merged_line() if merging else held
 
-    def _batches(self, call: Call, host: Host) -> AsyncGenerator[bytes, None]:
-        patience = self._live_config.current.gateway.timeout_seconds
-        return self._ollama.lines(host.member, call.path, call.wire, patience)
+    def _on(self, host: Host, call: Call, grant: Grant) -> HostCall:
+        config, model = self._live_config.current, call.pin.key
+        facts = call.pin.facts if host.facts[model].provisional else host.facts[model]
+        if named := config.models.profile(model).capabilities:
+            facts = replace(facts, capabilities=tuple(named))
+        return HostCall(
+            call.path,
+            call.wire_for(grant.num_ctx or call.ticket.want.num_ctx),
+            host.installed[model],
+            facts,
+            host.version,
+            call.ticket.want.team,
+            call.is_stored,
+            config.gateway.timeout_seconds,
+            call.memory,
+        )
 
     async def _first(self, batches: AsyncGenerator[bytes, None], call: Call, host: Host) -> bytes:
         def can_move() -> bool:
-            return self._slots.scheduler.state.is_servable(call.ticket_without(host.name).want)
+            others = call.ticket_without(host.name).want
+            return bool(call.fallback) or self._slots.scheduler.state.is_servable(others)
 
         try:
             async with asyncio.timeout(None) as limit:
-                vigil = Vigil(limit, host, call.pin.key, self._live_config.current.gateway, can_move)
+                config = self._live_config.current.gateway
+                watchdog = FirstByteWatchdog(limit, host, call.pin.key, config, can_move)
                 try:
                     lines = await anext(batches, b"")
                 finally:
-                    vigil.end()
+                    watchdog.end()
         except TimeoutError:
             raise Fault(Kind.SILENT, "it took the call, and then said nothing") from None
         if not lines:
@@ -178,10 +171,29 @@ class Relay:
         blame = ((host.name, fault.text),) if host and fault.kind is Kind.MALFORMED else ()
         return Outcome(failure=fault.text, blame=blame)
 
+    def _prepare_next_try(self, call: Call, grant: Grant, fault: Fault, *, begun: bool) -> None:
+        """It raises if there can be none."""
+        if fault.kind is Kind.CONTEXT_OVERFLOW:
+            self._meet_overflow(call, grant, fault, begun=begun)
+        else:
+            _record_failure(call, grant.host, fault)
+            _raise_unless_it_can_move(call, grant, fault, begun=begun)
+            metrics.FAILOVERS.labels(grant.host, fault.kind).inc()
+        call.memory.release()
+
+    def _meet_overflow(self, call: Call, grant: Grant, fault: Fault, *, begun: bool) -> None:
+        hosts, is_servable = self._fleet.hosts, self._slots.scheduler.state.is_servable
+        facts = (hosts[grant.host].facts if grant.host in hosts else {}).get(call.pin.key, call.pin.facts)
+        window = overflow.window_on(facts, grant.num_ctx or call.ticket.want.num_ctx)
+        if begun or not overflow.make_room(call, window, hosts.values(), is_servable):
+            _record_failure(call, grant.host, fault)
+            raise overflow_error(
+                grant.host, call.pin.name, window, overflow.remedy(call, facts, window)
+            ) from None
+
     async def _confirm_digest(self, call: Call, host: Host) -> None:
         """A reply does not say which weights wrote it."""
-        entry = by_name(await self._ollama.models(host.member, "/api/tags")).get(call.pin.key, {})
-        if entry.get("digest") != call.ticket.want.digest:
+        if await self._fleet.digest_now(host, call.pin.key) != call.ticket.want.digest:
             await self._fleet.poll_afresh(host)
             raise Fault(Kind.MISSING, "the model changed during the call")
 
@@ -194,6 +206,16 @@ class Relay:
         told = "; ".join(f"{name}: {text}" for name, text in list(causes.items())[:3]) or "none has it now"
         more = f"; and {len(causes) - 3} more" if len(causes) > 3 else ""
         return unavailable(f"No host could serve {call.pin.name} ({told}{more}); see `corral hosts`.")
+
+
+def _placement(call: Call, grant: Grant) -> Placement:
+    return Placement(
+        host=grant.host,
+        reason=grant.reason,
+        failed_attempts=call.failed_attempts,
+        model=call.pin.name if call.by_alias else "",
+        truncated=call.truncated,
+    )
 
 
 def _record_failure(call: Call, host: str, fault: Fault) -> None:
@@ -211,13 +233,17 @@ def _answered(call: Call, last: Reply, elapsed: float) -> Outcome:
         answered=True,
         load_seconds=seconds_of(last, "load_duration", elapsed) if "load_duration" in last else None,
         read_seconds=seconds_of(last, "prompt_eval_duration", elapsed),
+        write_seconds=seconds_of(last, "eval_duration", elapsed),
+        prompt_tokens=last.get("prompt_eval_count", 0),
+        cached_tokens=last.get("prompt_eval_cached_count"),
+        output_tokens=last.get("eval_count", 0),
         blame=tuple((host, f.text) for host, f in call.failures.items() if f.kind is not Kind.MALFORMED),
     )
 
 
 def _raise_unless_it_can_move(call: Call, grant: Grant, fault: Fault, *, begun: bool) -> None:
     if fault.is_final:
-        raise final_error(fault, grant.host, call.pin.name, call.ticket.want.num_ctx) from None
+        raise final_error(fault, grant.host, call.pin.name) from None
     if fault.kind is Kind.OVERSIZED and call.texts_to_embed > _MANY_TEXTS:
         raise too_large(
             f"{grant.host} embedded too much ({fault.text}); send fewer texts at a time."

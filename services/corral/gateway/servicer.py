@@ -1,28 +1,42 @@
 """The gateway's RPCs."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 
 from prometheus_client import generate_latest
 
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common import metrics
 from corral.common.config.loading import LiveConfig
-from corral.common.errors import unavailable
+from corral.common.errors import invalid, unavailable
 from corral.common.jsontext import parse_object, to_json
+from corral.common.names import canonical_model
 from corral.common.request_memory import keeps_only
 from corral.common.trust import current_caller
-from corral.gateway.calls import asks_to_unload, call_for, is_operator, path_of, permitted, resolved
+from corral.gateway.aliases import conversation_in
+from corral.gateway.bodies import Body
+from corral.gateway.calls import (
+    Call,
+    asks_to_unload,
+    call_for,
+    is_operator,
+    path_of,
+    permitted,
+    resolved,
+    windows_for,
+)
 from corral.gateway.catalog import Catalog
 from corral.gateway.fleet import Fleet
-from corral.gateway.management import Management, unload_ignored
+from corral.gateway.hosts import Host
+from corral.gateway.management import Management, can_get, unload_reply
 from corral.gateway.relay import Relay
 from corral.gateway.sharing.follower_connection import serve_follower
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.usage import Ledger
-from corral.gateway.views import host_view, model_view
+from corral.gateway.views import alias_view, host_view, model_view
 
 _ASK = 5  # seconds, for the elected replica
 
@@ -38,10 +52,15 @@ class GatewayServicer:
     _ledger: Ledger
 
     async def Resolve(self, request: pb.ResolveRequest) -> pb.ResolveResponse:
-        pin = await self._catalog.find(request.model, request.digest)
-        config = self._live_config.current
-        given = permitted(parse_object(request.body_json, "The body"), current_caller(), config)
-        body = resolved(path_of(request.endpoint), given, pin, config.models)
+        config, caller, path = self._live_config.current, current_caller(), path_of(request.endpoint)
+        given = permitted(parse_object(request.body_json, "The body"), caller, config)
+        conversation = request.conversation or conversation_in(given) or caller.run_id
+        model, *_ = await self._catalog.candidates(request.model, request.digest, conversation)
+        # A batch had better wait for the digest that its stored answers have. A person had better not.
+        pin = await self._catalog.pin(
+            model, request.digest, at_once=request.for_client or bool(caller.run_id)
+        )
+        body = resolved(path, given, pin, config.models, for_client=request.for_client)
         return pb.ResolveResponse(
             model=pin.name,
             digest=pin.digest,
@@ -49,23 +68,33 @@ class GatewayServicer:
             num_ctx=body["options"]["num_ctx"],
             capabilities=pin.facts.capabilities,
             parameter_count=pin.facts.parameter_count,
+            windows=windows_for(path, given, body, pin, config.models),
+            alias=config.models.alias_named(request.model),
         )
 
     async def Infer(self, request: pb.InferRequest) -> AsyncIterator[pb.InferResponse]:
-        pin = await self._catalog.find(request.model, request.digest)
         given = parse_object(request.body_json, "The body")
-        config, caller = self._live_config.current, current_caller()
+        models = await self._catalog.candidates(request.model, request.digest, conversation_in(given))
         if asks_to_unload(request, given):
-            path, model = path_of(request.endpoint), request.model
-            may = is_operator(caller, config)
-            yield await self._management.unload(pin, path, model) if may else unload_ignored(path, model)
+            may = is_operator(current_caller(), self._live_config.current)
+            host = await self._management.unload(models) if may else ""
+            yield unload_reply(path_of(request.endpoint), request.model, host)
             return
-        call = call_for(request, given, pin, config, caller)
+        call = await self._call(request, models, given)
         del request, given  # the call may wait for long, and needs only the bytes for its host
-        keeps_only(len(call.wire))
+        keeps_only(len(call.wire) * (2 if call.fallback else 1))
         async with aclosing(self._relay.answer(call)) as responses:
             async for response in responses:
                 yield response
+
+    async def _call(self, request: pb.InferRequest, models: list[str], given: Body | None = None) -> Call:
+        """For the first of the models, with the others to fall back on."""
+        pin = await self._catalog.pin(models[0], request.digest, at_once=True, any_digest=not request.digest)
+        given = parse_object(request.body_json, "The body") if given is None else given
+        call = call_for(request, given, pin, self._live_config.current, current_caller())
+        if others := models[1:]:
+            call.fallback = partial(self._call, request, others)
+        return call
 
     async def ListHosts(self, request: pb.ListHostsRequest) -> pb.ListHostsResponse:
         if listing := await self._slots.ask_leader(lambda leader: leader.ListHosts(request, timeout=_ASK)):
@@ -78,9 +107,13 @@ class GatewayServicer:
     async def ListModels(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
         await self._fleet.look(afresh=request.refresh)
         hosts, models = self._fleet.hosts.values(), self._live_config.current.models
-        return pb.ListModelsResponse(
-            models=[model_view(pin, hosts, models) for pin in self._catalog.visible()]
-        )
+        aliases = [alias_view(*each, hosts, models) for each in self._catalog.visible_aliases().items()]
+        real = [
+            model_view(pin, hosts, models)
+            for pin in self._catalog.visible()
+            if not models.alias_named(pin.key)
+        ]
+        return pb.ListModelsResponse(models=real + aliases)
 
     async def ShowModel(self, request: pb.ShowModelRequest) -> pb.ShowModelResponse:
         shown = await self._management.show(await self._catalog.find(request.model), request.verbose)
@@ -94,21 +127,40 @@ class GatewayServicer:
         return pb.DrainHostResponse(host=next(host for host in listing.hosts if host.name == request.host))
 
     async def PullModel(self, request: pb.PullModelRequest) -> AsyncIterator[pb.PullModelResponse]:
-        self._catalog.check(request.model)
-        hosts = [self._fleet.host(name) for name in dict.fromkeys(request.hosts)]
-        hosts = hosts or [host for host in self._fleet.hosts.values() if not host.drained]
-        if not hosts:
-            raise unavailable("Every host is drained; name one, or undrain it.")
-        async with aclosing(self._management.pull(request.model, hosts)) as progress:
+        await self._fleet.look()
+        models = self._catalog.allowed(request.model)
+        if not self._live_config.current.models.alias_named(request.model):
+            models = [request.model]  # a host lists a model as it was spelt when pulled
+        wanted = dict.fromkeys(self._hosts_named(request.hosts), models) or {
+            host: able
+            for host in self._fleet.hosts.values()
+            if not host.drained and (able := [model for model in models if can_get(host, model)])
+        }
+        if not wanted:
+            cause = "each is drained, runs no Ollama, or has `models` that leave it out"
+            raise unavailable(f"No host can download {request.model[:300]}: {cause}.")
+        async with aclosing(self._management.pull(wanted)) as progress:
             async for message in progress:
                 yield message
 
+    async def RemoveModel(self, request: pb.RemoveModelRequest) -> pb.RemoveModelResponse:
+        hosts, key = self._hosts_named(request.hosts), canonical_model(request.model)
+        await self._fleet.look(afresh=True)
+        if key not in self._catalog.pins and self._live_config.current.models.alias_named(request.model):
+            raise invalid(f"'{request.model}' is an alias; name one of its models.")
+        if not hosts:  # a host that is named may have a model that its `models` hide
+            await self._catalog.candidates(request.model)
+            hosts = [host for host in self._fleet.hosts.values() if key in host.installed]
+        removing = [self._management.remove(host, request.model) for host in hosts]
+        return pb.RemoveModelResponse(hosts=await asyncio.gather(*removing))
+
     async def WarmModel(self, request: pb.WarmModelRequest) -> pb.WarmModelResponse:
-        pin, config = await self._catalog.find(request.model), self._live_config.current
-        hosts = [self._fleet.host(name) for name in dict.fromkeys(request.hosts)]
-        hosts = hosts or [host for host in self._management.holders(pin) if host.takes_calls]
+        model, *_ = await self._catalog.candidates(request.model)
+        hosts = self._hosts_named(request.hosts)
+        hosts = hosts or [host for host in self._management.holders(model) if host.takes_calls]
         if not hosts:
-            raise unavailable(f"No host that has {pin.name} takes calls; see `corral hosts`.")
+            raise unavailable(f"No host that has {model} takes calls; see `corral hosts`.")
+        pin, config = await self._catalog.pin(model, any_digest=True), self._live_config.current
         writes = "completion" in pin.facts.capabilities
         load = pb.InferRequest(endpoint=pb.ENDPOINT_GENERATE if writes else pb.ENDPOINT_EMBED, model=pin.name)
         warming = [
@@ -116,6 +168,9 @@ class GatewayServicer:
             for host in hosts
         ]
         return pb.WarmModelResponse(hosts=await asyncio.gather(*warming))
+
+    def _hosts_named(self, names: Sequence[str]) -> list[Host]:
+        return [self._fleet.host(name) for name in dict.fromkeys(names)]
 
     async def GetUsage(self, request: pb.GetUsageRequest) -> pb.GetUsageResponse:
         rows = await self._ledger.totals(request.query)

@@ -1,6 +1,6 @@
 """What a host's JSON must look like, in the fields that corral reads. Any other field passes unseen."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -11,10 +11,10 @@ from corral.gateway.faults import Fault, Kind
 
 Reply = dict[str, Any]
 
-_Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=1000)]
-_Tokens = Annotated[int, Field(ge=0, le=10**8)]
-_Window = Annotated[int, Field(ge=0, lt=2**31)]
-_Size = Annotated[int, Field(ge=0, lt=2**63)]
+Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=1000)]
+Tokens = Annotated[int, Field(ge=0, le=10**8)]
+Window = Annotated[int, Field(ge=0, lt=2**31)]
+Size = Annotated[int, Field(ge=0, lt=2**63)]
 _Nanoseconds = Annotated[int, Field(ge=0, le=10**15)]
 # A time that is measured from a moment which never came overflows in Go. `seconds_of` bounds these.
 _PhaseNanoseconds = Annotated[int, Field(ge=-(2**63), lt=2**63)]
@@ -22,6 +22,9 @@ _PhaseNanoseconds = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 class Shape(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)  # frozen, or each default would be copied
+
+
+ShapeT = TypeVar("ShapeT", bound=Shape)
 
 
 class _Function(Shape):
@@ -41,9 +44,10 @@ class _Message(Shape):
 
 class _Counted(Shape):
     model: str = ""
-    done_reason: _Name = ""
-    prompt_eval_count: _Tokens = 0
-    eval_count: _Tokens = 0
+    done_reason: Name = ""
+    prompt_eval_count: Tokens = 0
+    prompt_eval_cached_count: Tokens = 0
+    eval_count: Tokens = 0
     total_duration: _Nanoseconds = 0
     load_duration: _PhaseNanoseconds = 0
     prompt_eval_duration: _PhaseNanoseconds = 0
@@ -58,26 +62,25 @@ class _Written(_Counted):
     logprobs: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | None = None
 
 
-_Vector = Annotated[
-    list[Annotated[float, Field(gt=-1e38, lt=1e38)]], Field(fail_fast=True)
-]  # they become 32-bit
+_Float32 = Annotated[float, Field(gt=-1e38, lt=1e38)]
+Vector = Annotated[list[_Float32], Field(fail_fast=True)]
 
 
 class _Embedded(_Counted):
-    embeddings: Annotated[list[_Vector], Field(fail_fast=True)]
+    embeddings: Annotated[list[Vector], Field(fail_fast=True)]
 
 
 class _EmbeddedOne(_Counted):
-    embedding: _Vector
+    embedding: Vector
 
 
 class _Entry(Shape):
-    name: _Name
-    digest: _Name
+    name: Name
+    digest: Name
     modified_at: str = ""
-    size: _Size | None = None
-    size_vram: _Size | None = None
-    context_length: _Window | None = None
+    size: Size | None = None
+    size_vram: Size | None = None
+    context_length: Window | None = None
 
 
 class _Listing(Shape):
@@ -85,19 +88,20 @@ class _Listing(Shape):
 
 
 class _Shown(Shape):
-    capabilities: Annotated[list[_Name], Field(fail_fast=True)] | None = None
+    capabilities: Annotated[list[Name], Field(fail_fast=True)] | None = None
     parameters: str | None = None
+    modelfile: str | None = None
     model_info: dict[str, Any] | None = None
 
 
 class _Progress(Shape):
     status: str = ""
-    total: _Size = 0
-    completed: _Size = 0
+    total: Size = 0
+    completed: Size = 0
 
 
 class _Version(Shape):
-    version: _Name = ""
+    version: Name = ""
 
 
 _SHAPES: dict[str, type[Shape]] = {
@@ -121,7 +125,7 @@ def parse_reply(line: bytes) -> Reply:
     except orjson.JSONDecodeError:
         reply = None
     if not isinstance(reply, dict):
-        raise Fault(Kind.MALFORMED, "its answer is not Ollama's JSON")
+        raise Fault(Kind.MALFORMED, "its answer is not a JSON object")
     return reply
 
 
@@ -136,11 +140,17 @@ def _check_structure(line: bytes) -> None:
 
 
 def check_reply(path: str, reply: Reply) -> None:
+    """For the encoding between services, which is Ollama's."""
+    checked(_SHAPES[path], reply)
+
+
+def checked(shape: type[ShapeT], reply: Reply) -> ShapeT:
     try:
-        _SHAPES[path].__pydantic_validator__.validate_python(reply)
+        value: ShapeT = shape.__pydantic_validator__.validate_python(reply)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
-        raise Fault(Kind.MALFORMED, f"its answer is not Ollama's: `{field}` is missing or invalid") from None
+        raise Fault(Kind.MALFORMED, f"in its answer, `{field}` is missing or invalid") from None
+    return value
 
 
 def check_vectors(vectors: list[list[float]], texts: int) -> None:

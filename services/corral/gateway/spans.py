@@ -14,11 +14,11 @@ _FROM_REPLY = {
 }
 
 
-def begin(path: str, model: str, grant: Grant, waited: float) -> Span:
+def begin(path: str, model: str, engine: str, grant: Grant, waited: float) -> Span:
     operation = _OPERATIONS.get(path, "embeddings")
     attributes: tracing.Attributes = {
         "gen_ai.operation.name": operation,
-        "gen_ai.provider.name": "ollama",
+        "gen_ai.provider.name": engine,
         "gen_ai.request.model": model,
         "corral.host": grant.host,
         "corral.host.reason": grant.reason.value,

@@ -34,5 +34,5 @@ def read_facts(session: Session) -> dict[str, Facts]:
     }
 
 
-def write_facts(session: Session, digest: str, facts: Facts) -> None:
-    put(session, table_of(FactsRow), [{"digest": digest, "facts_json": orjson.dumps(facts).decode()}])
+def write_facts(session: Session, key: str, facts: Facts) -> None:
+    put(session, table_of(FactsRow), [{"digest": key, "facts_json": orjson.dumps(facts).decode()}])

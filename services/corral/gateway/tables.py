@@ -16,12 +16,14 @@ class HostRow(SQLModel, table=True):
     models_json: str = "[]"
     """Its entries in /api/tags."""
     drained: bool = False
+    version: str = ""
 
 
 class FactsRow(SQLModel, table=True):
     __tablename__ = "gateway_model_facts"
 
     digest: str = Field(primary_key=True)
+    """Then `@` and what else the facts depend on: see `Host.facts_key`."""
     facts_json: str
 
 

@@ -1,7 +1,7 @@
 """Hosts and models as callers see them."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import ModelsConfig
@@ -9,6 +9,7 @@ from corral.common.jsontext import to_json
 from corral.gateway.calls import resolved
 from corral.gateway.catalog import Pin
 from corral.gateway.hosts import Host, gpu_share
+from corral.gateway.models import for_clients
 from corral.gateway.scheduling.breaker import Breaker
 from corral.gateway.scheduling.dispatcher import Dispatcher
 
@@ -20,15 +21,17 @@ def host_view(host: Host, state: Dispatcher, usual: Mapping[str, Pin]) -> pb.Hos
         name=host.name,
         url=host.member.url,
         healthy=host.healthy,
-        error=host.error,
+        error=_error_of(host),
         drained=host.drained,
-        slots=host.member.config.slots,
+        slots=host.slots,
+        engine=host.member.config.engine,
+        detected_engine=host.detected_engine,
         in_flight=scheduled.in_flight if scheduled else 0,
         priority=host.member.config.priority,
         latency_seconds=host.latency or 0,
         version=host.version,
         installed=[
-            pb.InstalledModel(name=e["name"], digest=e["digest"], differs=e["digest"] != usual[key].digest)
+            pb.InstalledModel(name=e["name"], digest=e["digest"], differs=_differs(host, usual[key]))
             for key, e in host.installed.items()
             if key in usual
         ],
@@ -37,10 +40,15 @@ def host_view(host: Host, state: Dispatcher, usual: Mapping[str, Pin]) -> pb.Hos
                 name=e["name"],
                 num_ctx=e.get("context_length") or 0,
                 gpu_share=gpu_share(e),
-                entry_json=to_json(e),
+                entry_json=to_json(for_clients(e)),
             )
             for key, e in host.loaded.items()
             if key in usual
+        ],
+        performance=[
+            pb.ModelPerformance(**each._asdict())
+            for each in state.performance(host.name)
+            if each.model in usual
         ],
         breakers=[
             _breaker_view(key, breaker)
@@ -48,6 +56,19 @@ def host_view(host: Host, state: Dispatcher, usual: Mapping[str, Pin]) -> pb.Hos
             if breaker.tripped and key in usual
         ],
     )
+
+
+def _error_of(host: Host) -> str:
+    if host.healthy or not host.detected_engine:
+        return host.error
+    return (
+        f"it does not answer as `engine: {host.member.config.engine}`; set `engine: {host.detected_engine}`"
+    )
+
+
+def _differs(host: Host, usual: Pin) -> bool:
+    """Digests differ between engines in any case."""
+    return host not in usual.hosts and host.engine is usual.hosts[0].engine
 
 
 def _breaker_view(model: str, breaker: Breaker) -> pb.Breaker:
@@ -62,7 +83,15 @@ def model_view(pin: Pin, hosts: Collection[Host], models: ModelsConfig) -> pb.Mo
         capabilities=pin.facts.capabilities,
         parameter_count=pin.facts.parameter_count,
         hosts=[host.name for host in hosts if host.healthy and pin.key in host.installed],
-        loaded_on=[host.name for host in hosts if pin.key in host.loaded],
+        loaded_on=[host.name for host in hosts if host.has_loaded(pin.key)],
         num_ctx=resolved("/api/chat", {}, pin, models)["options"]["num_ctx"],
-        entry_json=to_json(pin.entry),
+        entry_json=to_json(for_clients(pin.entry)),
     )
+
+
+def alias_view(alias: str, pins: Sequence[Pin], hosts: Collection[Host], models: ModelsConfig) -> pb.Model:
+    """As the first of `pins`, under the alias's name."""
+    view = model_view(pins[0], hosts, models)
+    view.name, view.entry_json = alias, to_json(for_clients(pins[0].entry) | {"name": alias, "model": alias})
+    view.alias_of.extend(pin.name for pin in pins)
+    return view

@@ -29,9 +29,31 @@ class Breaker(Reply):
     """The last failure."""
 
 
+class ModelPerformance(Reply):
+    """What the scheduler has learnt about a model on a host since it started. A speed is 0 while unknown."""
+
+    model: str
+    calls: int
+    read_tokens_per_second: float
+    write_tokens_per_second: float
+    follow_ups: int
+    """Calls that went on with a conversation."""
+    cache_hits: int
+    """Those of them that found it in the host's cache."""
+    loads: int
+    load_seconds: float
+    busy_seconds: float
+    """For which its calls held a slot, loads included."""
+    observed_slots: int
+    """If calls queue inside the host, the most that it was seen to answer at once. Else 0."""
+
+
 class Host(Reply):
     name: str
     url: str
+    engine: str = "ollama"
+    detected_engine: str = ""
+    """What it turned out to run, if the config should name that instead."""
     healthy: bool
     error: str
     """Why it is not healthy."""
@@ -41,11 +63,12 @@ class Host(Reply):
     priority: int
     latency_seconds: float
     version: str
-    """Ollama's; empty until it has answered."""
+    """Its engine's; empty until it has told it."""
     installed: list[InstalledModel]
     loaded: list[LoadedModel]
     breakers: list[Breaker]
     """Those that are not closed."""
+    performance: list[ModelPerformance] = []
 
 
 class HostList(Reply):
@@ -73,6 +96,8 @@ class Model(Reply):
     hosts: list[str]
     """The healthy hosts that have it."""
     loaded_on: list[str]
+    alias_of: list[str] = []
+    """For an alias, its models. The other fields describe the first, which would answer now."""
 
 
 class ModelList(Reply):
@@ -85,7 +110,7 @@ class ModelOnHosts(Request):
 
     model: str
     hosts: list[str] = []
-    """With none, all that are not drained."""
+    """With none, all to which the request applies."""
 
 
 class PullProgress(Reply):
@@ -98,6 +123,16 @@ class PullProgress(Reply):
     done: bool
     """This is the host's last message."""
     error: str
+
+
+class Removed(Reply):
+    host: str
+    error: str
+    """Empty when the model is gone."""
+
+
+class RemovedList(Reply):
+    hosts: list[Removed]
 
 
 class Warmed(Reply):

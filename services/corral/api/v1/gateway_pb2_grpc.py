@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class GatewayServiceStub:
-    """Decides which Ollama host serves a call, and when. No other service talks to Ollama.
+    """Decides which host serves a call, and when. No other service talks to a host. Bodies and replies are in
+    Ollama's JSON, whatever a host's engine. Wherever a model is named, an alias will do.
     """
 
     def __init__(self, channel):
@@ -70,6 +71,11 @@ class GatewayServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.PullModelRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.PullModelResponse.FromString,
                 _registered_method=True)
+        self.RemoveModel = channel.unary_unary(
+                '/corral.api.v1.GatewayService/RemoveModel',
+                request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.RemoveModelRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.RemoveModelResponse.FromString,
+                _registered_method=True)
         self.WarmModel = channel.unary_unary(
                 '/corral.api.v1.GatewayService/WarmModel',
                 request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelRequest.SerializeToString,
@@ -98,13 +104,15 @@ class GatewayServiceStub:
 
 
 class GatewayServiceServicer:
-    """Decides which Ollama host serves a call, and when. No other service talks to Ollama.
+    """Decides which host serves a call, and when. No other service talks to a host. Bodies and replies are in
+    Ollama's JSON, whatever a host's engine. Wherever a model is named, an alias will do.
     """
 
     def Resolve(self, request, context):
-        """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
-        The messages have no effect on the rest of the result. Where there are teams, `num_ctx` and the other
-        settings of a load count only from an admin, here and in Infer.
+        """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model,
+        except that the first use of one on llama.cpp or vLLM may load it, or try it, to learn what it can do.
+        The messages affect only `windows`, and an alias's choice by weight. Where there are teams, `num_ctx` and
+        the other settings of a load count only from an admin, here and in Infer.
         INVALID_ARGUMENT  the body is not a valid request; do not retry.
         NOT_FOUND         no host was last seen with the model.
         PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
@@ -118,8 +126,9 @@ class GatewayServiceServicer:
         """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
         its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host. From a
         team that is no admin it does nothing, and its `done_reason` is `ignored`.
-        INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
-        NOT_FOUND         no host was last seen with the model.
+        INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window,
+        whose size is in `corral-window`.
+        NOT_FOUND         with reason `model_not_found`: no host was last seen with the model.
         ABORTED           with reason `model_output`: the host could not parse what the model wrote.
         PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
         RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
@@ -167,6 +176,15 @@ class GatewayServiceServicer:
         """Has hosts download a model, all at once. Each host's last message is `done`, with its error if it failed.
         NOT_FOUND         there is no such host.
         PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveModel(self, request, context):
+        """Has hosts delete a model's files. Only Ollama can.
+        INVALID_ARGUMENT  the name is an alias.
+        NOT_FOUND         there is no such host, or no host was last seen with the model.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -253,6 +271,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.PullModelRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.PullModelResponse.SerializeToString,
             ),
+            'RemoveModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveModel,
+                    request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.RemoveModelRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.RemoveModelResponse.SerializeToString,
+            ),
             'WarmModel': grpc.unary_unary_rpc_method_handler(
                     servicer.WarmModel,
                     request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.WarmModelRequest.FromString,
@@ -287,7 +310,8 @@ def add_GatewayServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class GatewayService:
-    """Decides which Ollama host serves a call, and when. No other service talks to Ollama.
+    """Decides which host serves a call, and when. No other service talks to a host. Bodies and replies are in
+    Ollama's JSON, whatever a host's engine. Wherever a model is named, an alias will do.
     """
 
     @staticmethod
@@ -469,6 +493,33 @@ class GatewayService:
             '/corral.api.v1.GatewayService/PullModel',
             corral_dot_api_dot_v1_dot_gateway__pb2.PullModelRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_gateway__pb2.PullModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/RemoveModel',
+            corral_dot_api_dot_v1_dot_gateway__pb2.RemoveModelRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_gateway__pb2.RemoveModelResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,13 +13,16 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GatewayServiceStub:
-    """Decides which Ollama host serves a call, and when. No other service talks to Ollama."""
+    """Decides which host serves a call, and when. No other service talks to a host. Bodies and replies are in
+    Ollama's JSON, whatever a host's engine. Wherever a model is named, an alias will do.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Resolve: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ResolveRequest, _gateway_pb2.ResolveResponse]
-    """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
-    The messages have no effect on the rest of the result. Where there are teams, `num_ctx` and the other
-    settings of a load count only from an admin, here and in Infer.
+    """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model,
+    except that the first use of one on llama.cpp or vLLM may load it, or try it, to learn what it can do.
+    The messages affect only `windows`, and an alias's choice by weight. Where there are teams, `num_ctx` and
+    the other settings of a load count only from an admin, here and in Infer.
       INVALID_ARGUMENT  the body is not a valid request; do not retry.
       NOT_FOUND         no host was last seen with the model.
       PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
@@ -29,8 +32,9 @@ class GatewayServiceStub:
     """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
     its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host. From a
     team that is no admin it does nothing, and its `done_reason` is `ignored`.
-      INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
-      NOT_FOUND         no host was last seen with the model.
+      INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window,
+                        whose size is in `corral-window`.
+      NOT_FOUND         with reason `model_not_found`: no host was last seen with the model.
       ABORTED           with reason `model_output`: the host could not parse what the model wrote.
       PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
       RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
@@ -57,6 +61,11 @@ class GatewayServiceStub:
       NOT_FOUND         there is no such host.
       PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
     """
+    RemoveModel: _aio.UnaryUnaryMultiCallable[_gateway_pb2.RemoveModelRequest, _gateway_pb2.RemoveModelResponse]
+    """Has hosts delete a model's files. Only Ollama can.
+      INVALID_ARGUMENT  the name is an alias.
+      NOT_FOUND         there is no such host, or no host was last seen with the model.
+    """
     WarmModel: _aio.UnaryUnaryMultiCallable[_gateway_pb2.WarmModelRequest, _gateway_pb2.WarmModelResponse]
     """Has hosts load a model, with the window that calls will ask for. Each load waits for a slot.
       NOT_FOUND         there is no such host, or no host was last seen with the model.
@@ -81,7 +90,9 @@ class GatewayServiceStub:
     """
 
 class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Decides which Ollama host serves a call, and when. No other service talks to Ollama."""
+    """Decides which host serves a call, and when. No other service talks to a host. Bodies and replies are in
+    Ollama's JSON, whatever a host's engine. Wherever a model is named, an alias will do.
+    """
 
     @_abc_1.abstractmethod
     def Resolve(
@@ -89,9 +100,10 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _gateway_pb2.ResolveRequest,
         context: _aio.ServicerContext[_gateway_pb2.ResolveRequest, _abc.Awaitable[_gateway_pb2.ResolveResponse]],
     ) -> _abc.Awaitable[_gateway_pb2.ResolveResponse]:
-        """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model.
-        The messages have no effect on the rest of the result. Where there are teams, `num_ctx` and the other
-        settings of a load count only from an admin, here and in Infer.
+        """Turns a request into the exact body that a host will receive, and picks the digest to pin. Calls no model,
+        except that the first use of one on llama.cpp or vLLM may load it, or try it, to learn what it can do.
+        The messages affect only `windows`, and an alias's choice by weight. Where there are teams, `num_ctx` and
+        the other settings of a load count only from an admin, here and in Infer.
           INVALID_ARGUMENT  the body is not a valid request; do not retry.
           NOT_FOUND         no host was last seen with the model.
           PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
@@ -107,8 +119,9 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         """Runs one model call, once a host has a slot for it. The stream ends with OK only if the host finished
         its answer. A body with nothing to answer and `keep_alive: 0` unloads the model on every host. From a
         team that is no admin it does nothing, and its `done_reason` is `ignored`.
-          INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window.
-          NOT_FOUND         no host was last seen with the model.
+          INVALID_ARGUMENT  the request is at fault; with reason `context_overflow`, it does not fit the window,
+                            whose size is in `corral-window`.
+          NOT_FOUND         with reason `model_not_found`: no host was last seen with the model.
           ABORTED           with reason `model_output`: the host could not parse what the model wrote.
           PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
           RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
@@ -164,6 +177,17 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         """Has hosts download a model, all at once. Each host's last message is `done`, with its error if it failed.
           NOT_FOUND         there is no such host.
           PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
+        """
+
+    @_abc_1.abstractmethod
+    def RemoveModel(
+        self,
+        request: _gateway_pb2.RemoveModelRequest,
+        context: _aio.ServicerContext[_gateway_pb2.RemoveModelRequest, _abc.Awaitable[_gateway_pb2.RemoveModelResponse]],
+    ) -> _abc.Awaitable[_gateway_pb2.RemoveModelResponse]:
+        """Has hosts delete a model's files. Only Ollama can.
+          INVALID_ARGUMENT  the name is an alias.
+          NOT_FOUND         there is no such host, or no host was last seen with the model.
         """
 
     @_abc_1.abstractmethod

@@ -6,9 +6,18 @@ from datetime import datetime
 import orjson
 from fastapi import Response
 
-from corral.api.rest.fleet import Host, HostList, Model, ModelList, ModelOnHosts, PullProgress, WarmedList
+from corral.api.errors import Code, CorralError
+from corral.api.rest.fleet import (
+    Host,
+    HostList,
+    Model,
+    ModelList,
+    ModelOnHosts,
+    PullProgress,
+    RemovedList,
+    WarmedList,
+)
 from corral.api.v1 import gateway_pb2 as pb
-from corral.common.errors import not_found
 from corral.common.names import canonical_model
 from corral.edge.context import Services, new_router
 from corral.edge.streams import event, event_stream
@@ -44,6 +53,12 @@ async def pull_model(body: ModelOnHosts, peers: Services) -> Response:
     )
 
 
+@router.post("/v1/hosts/remove")
+async def remove_model(body: ModelOnHosts, peers: Services) -> RemovedList:
+    """Has hosts delete a model's files."""
+    return to_body(RemovedList, await peers.gateway.RemoveModel(to_message(pb.RemoveModelRequest, body)))
+
+
 @router.post("/v1/hosts/warm")
 async def warm_model(body: ModelOnHosts, peers: Services) -> WarmedList:
     """Has hosts load a model, with the window that calls will ask for."""
@@ -62,7 +77,8 @@ async def get_model(name: str, peers: Services) -> Model:
     for model in (await list_models(peers)).data:
         if canonical_model(model.id) == canonical_model(name):
             return model
-    raise not_found(f"The model '{name}' was not found on any host; `corral models` lists them.")
+    message = f"The model '{name[:300]}' was not found on any host; `corral models` lists them."
+    raise CorralError(Code.NOT_FOUND, message, {"reason": "model_not_found"})
 
 
 def _model(model: pb.Model) -> Model:
@@ -79,4 +95,5 @@ def _model(model: pb.Model) -> Model:
         num_ctx=model.num_ctx,
         hosts=list(model.hosts),
         loaded_on=list(model.loaded_on),
+        alias_of=list(model.alias_of),
     )

@@ -1,4 +1,4 @@
-"""When to stop waiting for a host's first byte. Ollama sends nothing while it queues, loads or reads."""
+"""When to stop waiting for a host's first byte. A host sends nothing while it queues, loads or reads."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ def should_move(waited: float, loaded_for: float, healthy: bool, config: Gateway
     return not healthy or loaded_for >= config.silence_seconds or waited >= config.load_seconds
 
 
-class Vigil:
+class FirstByteWatchdog:
     """Ends `limit` once the call had better go to another host. It judges by the fleet's regular polls."""
 
     def __init__(
@@ -35,7 +35,7 @@ class Vigil:
 
     def _check(self) -> None:
         now, host = time.monotonic(), self._host
-        if self._model not in host.loaded:
+        if not host.has_loaded(self._model):
             self._loaded_since = now
         overdue = should_move(now - self._began, now - self._loaded_since, host.healthy, self._config)
         if overdue and self._can_move():

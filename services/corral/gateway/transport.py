@@ -1,4 +1,4 @@
-"""HTTP to Ollama hosts. Every failure is a Fault."""
+"""HTTP to hosts, whatever their engine. Every failure of a host is a Fault."""
 
 import asyncio
 import math
@@ -11,10 +11,10 @@ from pathlib import Path
 import aiohttp
 import orjson
 
-from corral.gateway.faults import Fault, Kind, classify
+from corral.common.answer_memory import AnswerMemory
+from corral.gateway.faults import Fault, Kind, classify, error_text
 from corral.gateway.membership import Member
-from corral.gateway.models import Entry
-from corral.gateway.shapes import Reply, check_reply, parse_reply
+from corral.gateway.shapes import Reply, parse_reply
 
 _CONNECT_SECONDS = 3
 _ASK_SECONDS = 10
@@ -22,7 +22,6 @@ _MIB = 1 << 20
 _MOST_ERROR_BYTES = _MIB
 _MOST_LINE_BYTES = 8 * _MIB  # as in Ollama's own client
 _MOST_ANSWER_BYTES = 64 * _MIB
-_ONE_LONG_LINE = ("/api/embed", "/api/show")
 
 
 @cache
@@ -33,12 +32,16 @@ def _trust(ca_file: Path) -> ssl.SSLContext:
         raise Fault(Kind.UNREACHABLE, f"its `ca_file` cannot be used: {error.strerror}") from error
 
 
-class _LineSplitter:
-    """Cuts a response into whole lines, and gives it up once it is larger than any real one."""
+class LineSplitter:
+    """Cuts one response into whole lines, and gives it up once it is larger than any real one."""
 
-    def __init__(self, path: str) -> None:
-        self._longest = _MOST_ANSWER_BYTES if path in _ONE_LONG_LINE else _MOST_LINE_BYTES
-        self._room = math.inf if path == "/api/pull" else _MOST_ANSWER_BYTES  # progress is not kept
+    def __init__(
+        self, memory: AnswerMemory | None = None, *, one_line: bool = False, endless: bool = False
+    ) -> None:
+        """`endless` is for progress, which is not kept."""
+        self._memory = memory
+        self._longest = _MOST_ANSWER_BYTES if one_line else _MOST_LINE_BYTES
+        self._room = math.inf if endless else _MOST_ANSWER_BYTES
         self._pending = bytearray()
 
     def feed(self, data: bytes) -> bytes:
@@ -50,45 +53,67 @@ class _LineSplitter:
         end = data.rfind(b"\n") + 1
         if len(self._pending) + (end or len(data)) > self._longest:
             raise Fault(Kind.OVERSIZED, f"its answer has a line of over {self._longest // _MIB} MiB")
-        if not end:
+        if end:
+            lines, self._pending = b"".join([self._pending, data[:end]]), bytearray(data[end:])
+        else:
+            lines = b""
             self._pending += data
-            return b""
-        lines, self._pending = b"".join([self._pending, data[:end]]), bytearray(data[end:])
+        if self._memory:
+            self._memory.await_line(len(self._pending))
         return lines
 
 
-class Ollama:
-    """One pool of connections for all hosts, so that a host can leave the fleet while its calls go on."""
+class Transport:
+    """One pool of connections for many hosts, so that a host can leave the fleet while its calls go on."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keep_alive: bool = True) -> None:
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30),
+            connector=(
+                aiohttp.TCPConnector(limit=0, keepalive_timeout=30)
+                if keep_alive
+                else aiohttp.TCPConnector(limit=0, force_close=True)
+            ),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"Content-Type": "application/json", "Accept-Encoding": "identity"},
         )
 
-    async def models(self, host: Member, path: str) -> list[Entry]:
-        """From /api/tags or /api/ps."""
-        return (await self.ask(host, path))["models"] or []
+    async def ask(
+        self, host: Member, path: str, body: Reply | None = None, *, seconds: float | None = None
+    ) -> Reply:
+        """For a small answer that comes in one piece."""
+        return parse_reply(await self.send(host, path, body, seconds=seconds))
 
-    async def ask(self, host: Member, path: str, body: Reply | None = None) -> Reply:
-        """For what a host answers at once."""
-        batches = self.lines(host, path, orjson.dumps(body) if body else None)
+    async def send(
+        self,
+        host: Member,
+        path: str,
+        body: Reply | None = None,
+        *,
+        seconds: float | None = None,
+        method: str = "",
+    ) -> bytes:
+        seconds, data = seconds or _ASK_SECONDS, orjson.dumps(body) if body else None
+        batches = self.lines(host, path, data, LineSplitter(one_line=True), method=method)
         try:
-            async with asyncio.timeout(_ASK_SECONDS), aclosing(batches):
-                reply = parse_reply(b"".join([batch async for batch in batches]))
+            async with asyncio.timeout(seconds), aclosing(batches):
+                return b"".join([batch async for batch in batches])
         except TimeoutError:
-            raise Fault(Kind.SILENT, f"it did not answer in {_ASK_SECONDS} s") from None
-        check_reply(path, reply)
-        return reply
+            raise Fault(Kind.SILENT, f"it did not answer in {seconds:g} s") from None
 
     async def lines(
-        self, host: Member, path: str, body: bytes | None, silence_seconds: float | None = None
+        self,
+        host: Member,
+        path: str,
+        body: bytes | None,
+        splitter: LineSplitter,
+        silence_seconds: float | None = None,
+        *,
+        method: str = "",
     ) -> AsyncGenerator[bytes, None]:
         """Whole lines, as many at a time as have arrived."""
         try:
             async with self._session.request(
-                "POST" if body else "GET",
+                method or ("POST" if body else "GET"),
                 host.url + path,
                 data=body,
                 headers=host.config.headers,
@@ -98,8 +123,7 @@ class Ollama:
                 timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence_seconds),
             ) as response:
                 if response.status != 200:
-                    raise classify(response.status, await _error_text(response))
-                splitter = _LineSplitter(path)
+                    raise classify(response.status, await _refusal(response))
                 while data := await response.content.readany():
                     if lines := splitter.feed(data):
                         yield lines
@@ -125,11 +149,11 @@ def _describe(error: aiohttp.ClientError) -> str:
     return "the connection broke"
 
 
-async def _error_text(response: aiohttp.ClientResponse) -> str:
+async def _refusal(response: aiohttp.ClientResponse) -> str:
     body = b""
     while len(body) < _MOST_ERROR_BYTES and (data := await response.content.readany()):
         body += data
     try:
-        return str(parse_reply(body).get("error", ""))
+        return error_text(parse_reply(body))
     except Fault:
         return ""  # a proxy's page
