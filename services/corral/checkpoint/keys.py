@@ -25,13 +25,21 @@ class Call:
     attempt: int
     digest: str
     body: str
-    """Exactly what the host receives."""
+    """What the host receives, before its engine has put that into the host's own API."""
     model: str
     """Not in the key: the digest says which weights answer, whatever they are called."""
+    tool_call_ids_json: str = ""
+    """Not in the key either: a client makes these up anew for each conversation."""
 
     @property
     def key(self) -> str:
         return fingerprint(KEY_FORMAT, self.team, self.salt, str(self.attempt), self.digest, self.body)
+
+
+def body_with_window(resolved_body: str, num_ctx: int) -> str:
+    body = orjson.loads(resolved_body)
+    body["options"]["num_ctx"] = num_ctx
+    return orjson.dumps(body).decode()
 
 
 def body_for_attempt(resolved_body: str, salt: str, attempt: int) -> str:

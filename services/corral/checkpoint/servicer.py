@@ -1,24 +1,18 @@
 """The checkpoint service's RPCs."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
 
-import orjson
-
-from corral.api.errors import Code, CorralError
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED, ResolveRequest
+from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ENDPOINT_UNSPECIFIED
 from corral.checkpoint import upkeep
 from corral.checkpoint.answers import forget_salts
 from corral.checkpoint.batches.servicer import BatchRpcs
-from corral.checkpoint.keys import Call, body_for_attempt
+from corral.checkpoint.completing import Completer
 from corral.checkpoint.pruning import prune
-from corral.checkpoint.replies import OVERFLOW
-from corral.checkpoint.reuse import as_chat
 from corral.checkpoint.savings import SAVINGS
 from corral.checkpoint.store import Store
-from corral.checkpoint.window import ran_out_of_window
 from corral.common.errors import invalid
 from corral.common.trust import current_caller
 from corral.common.usage import sum_counts
@@ -28,53 +22,16 @@ from corral.common.usage import sum_counts
 class CheckpointServicer(BatchRpcs):
     _store: Store
 
-    async def Complete(self, request: pb.CompleteRequest) -> AsyncGenerator[pb.CompleteResponse, None]:
-        if request.attempt < 0:
-            raise invalid("`attempt` is negative; the first try is 0.")
-        resolved = await self._peers.gateway.Resolve(
-            ResolveRequest(
-                endpoint=ENDPOINT_CHAT,
-                model=request.model,
-                body_json=request.body_json,
-                digest=request.digest,
-            )
-        )
-        call = Call(
-            team=current_caller().team,
-            salt=request.salt,
-            attempt=request.attempt,
-            digest=resolved.digest,
-            body=body_for_attempt(resolved.body_json, request.salt, request.attempt),
-            model=resolved.model,
-        )
-        completing = self._store.complete(call, request.priority, stream=request.stream)
-        num_ctx = resolved.num_ctx
-        del request, resolved  # the call may wait for long, and has a copy of the body
-        async with aclosing(completing) as events:
-            async for event in events:
-                if event.answer.done_reason == OVERFLOW:  # a batch has stored it as a failed attempt
-                    raise CorralError(Code.INVALID_ARGUMENT, event.answer.failure, {"reason": OVERFLOW})
-                if event.HasField("answer"):
-                    _mark_if_cut_off(event.answer, call, num_ctx)
-                yield event
+    def Complete(self, request: pb.CompleteRequest) -> AsyncIterator[pb.CompleteResponse]:
+        return Completer(self._peers, self._store).complete(request)
 
     async def ReuseChat(self, request: pb.ReuseChatRequest) -> AsyncIterator[pb.ReuseChatResponse]:
-        call = request.call
-        if call.endpoint not in (ENDPOINT_UNSPECIFIED, ENDPOINT_CHAT):
+        if request.call.endpoint not in (ENDPOINT_UNSPECIFIED, ENDPOINT_CHAT):
             raise invalid("Only chat answers are stored.")
-        model = call.model
-        completing = self.Complete(
-            pb.CompleteRequest(
-                model=model,
-                body_json=call.body_json,
-                digest=call.digest,
-                stream=call.stream,
-                priority=call.priority,
-            )
-        )
-        del request, call  # as in Complete
-        async with aclosing(completing) as events:
-            async for reply in as_chat(model, events):
+        reusing = Completer(self._peers, self._store).reuse(request.call)
+        del request  # the call may wait for long, and has a copy of the body
+        async with aclosing(reusing) as replies:
+            async for reply in replies:
                 yield pb.ReuseChatResponse(reply=reply)
 
     async def ForgetSalts(self, request: pb.ForgetSaltsRequest) -> pb.ForgetSaltsResponse:
@@ -101,11 +58,3 @@ class CheckpointServicer(BatchRpcs):
     async def PruneStore(self, request: pb.PruneStoreRequest) -> pb.PruneStoreResponse:
         await self._store.savings.flush()  # it says when answers were last used
         return await prune(self._database, current_caller().team, request)
-
-
-def _mark_if_cut_off(answer: pb.Answer, call: Call, num_ctx: int) -> None:
-    tokens = answer.usage.prompt_tokens + answer.usage.output_tokens
-    if tokens < num_ctx:  # spares parsing the body
-        return
-    if ran_out_of_window(orjson.loads(call.body), answer.done_reason, tokens):
-        answer.done_reason = "length"

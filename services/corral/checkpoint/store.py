@@ -48,6 +48,9 @@ class Store:
             self.savings.note(call.team, key, last.answer.usage.host_seconds)
         yield last
 
+    async def has(self, call: Call) -> bool:
+        return await self._database.read(find_answer, call.key) is not None
+
     async def keep(self, call: Call, answer: Answer) -> Answer:
         row = to_row(call, answer)
         if call.salt and call.salt == current_caller().run_id:
@@ -102,4 +105,5 @@ def _request_for(call: Call, priority: Priority.ValueType, stream: bool) -> Infe
         digest=call.digest,
         priority=priority,
         confirm_digest=True,
+        tool_call_ids_json=call.tool_call_ids_json,
     )

@@ -14,6 +14,7 @@ from corral.common.config.loading import LiveConfig
 from corral.common.errors import invalid, unavailable
 from corral.common.jsontext import parse_object, to_json
 from corral.common.names import canonical_model
+from corral.common.ollama_chat import CALL_IDS
 from corral.common.request_memory import keeps_only
 from corral.common.trust import current_caller
 from corral.gateway.aliases import conversation_in
@@ -69,7 +70,8 @@ class GatewayServicer:
             capabilities=pin.facts.capabilities,
             parameter_count=pin.facts.parameter_count,
             windows=windows_for(path, given, body, pin, config.models),
-            alias=config.models.alias_named(request.model),
+            alias=config.models.alias_named(request.model) or "",
+            tool_call_ids_json=to_json(ids) if (ids := given.get(CALL_IDS)) else "",
         )
 
     async def Infer(self, request: pb.InferRequest) -> AsyncIterator[pb.InferResponse]:

@@ -119,6 +119,7 @@ class ResolveResponse(_message.Message):
     PARAMETER_COUNT_FIELD_NUMBER: _builtins.int
     WINDOWS_FIELD_NUMBER: _builtins.int
     ALIAS_FIELD_NUMBER: _builtins.int
+    TOOL_CALL_IDS_JSON_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name as hosts list it. For an alias, the model that was chosen."""
     digest: _builtins.str
@@ -131,6 +132,8 @@ class ResolveResponse(_message.Message):
     """0 when the host does not say."""
     alias: _builtins.str
     """The alias that the request named, if it named one."""
+    tool_call_ids_json: _builtins.str
+    """The request's `tool_call_ids`, if it had any, for InferRequest."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ollama's words: `completion`, `tools`, `thinking`, `vision`, `embedding`."""
@@ -150,10 +153,11 @@ class ResolveResponse(_message.Message):
         parameter_count: _builtins.int = ...,
         windows: _abc.Iterable[_builtins.int] | None = ...,
         alias: _builtins.str = ...,
+        tool_call_ids_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "body_json", b"body_json", "capabilities", b"capabilities", "digest", b"digest", "model", b"model", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "body_json", b"body_json", "capabilities", b"capabilities", "digest", b"digest", "model", b"model", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count", "tool_call_ids_json", b"tool_call_ids_json", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

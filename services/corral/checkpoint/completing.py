@@ -1,0 +1,136 @@
+"""Answers a chat from the store: for corral's own services, and for a client that asked for reuse."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+import orjson
+
+from corral.api.chat import ModelResponse, TokenUsage, ToolCall, assistant
+from corral.api.errors import Code, CorralError
+from corral.api.v1.checkpoint_pb2 import Answer, CompleteRequest, CompleteResponse
+from corral.api.v1.common_pb2 import Placement, Priority
+from corral.api.v1.gateway_pb2 import (
+    ENDPOINT_CHAT,
+    InferRequest,
+    InferResponse,
+    ResolveRequest,
+    ResolveResponse,
+)
+from corral.checkpoint.keys import Call, body_for_attempt, body_with_window
+from corral.checkpoint.replies import OVERFLOW
+from corral.checkpoint.store import Store
+from corral.checkpoint.window import ran_out_of_window
+from corral.common.errors import invalid
+from corral.common.ollama_chat import read_finish_reason, read_logprobs, read_message, response_line
+from corral.common.peers import Peers
+from corral.common.trust import current_caller
+
+
+@dataclass
+class Completer:
+    _peers: Peers
+    _store: Store
+
+    async def complete(self, request: CompleteRequest) -> AsyncGenerator[CompleteResponse, None]:
+        if request.attempt < 0:
+            raise invalid("`attempt` is negative; the first try is 0.")
+        resolved = await self._resolve(request)
+        call = _call_for(resolved, request.salt, request.attempt)
+        completing = self._events(call, resolved.num_ctx, request.priority, request.stream)
+        del request, resolved  # the call may wait for long, and has a copy of the body
+        async with aclosing(completing) as events:
+            async for event in events:
+                yield event
+
+    async def reuse(self, request: InferRequest) -> AsyncGenerator[InferResponse, None]:
+        """The window grows as for any chat. Each size has its own key, since the host receives it."""
+        resolved = await self._resolve(request, for_client=True)
+        call, window, larger = _call_for(resolved), resolved.num_ctx, list(resolved.windows)
+        chosen = resolved.model if resolved.alias else ""
+        model, priority, stream = chosen or request.model, request.priority, request.stream
+        del request, resolved  # as in `complete`
+        if window in larger or await self._store.has(call):
+            larger = [each for each in larger if each > window]
+        else:
+            call = replace(call, body=body_with_window(call.body, window := larger.pop(0)))
+        while True:
+            try:
+                async with aclosing(self._events(call, window, priority, stream)) as events:
+                    async for reply in _as_chat(model, events):
+                        if reply.HasField("placement"):
+                            reply.placement.model = chosen
+                        larger.clear()  # an answer cannot begin twice
+                        yield reply
+                return
+            except CorralError as error:
+                if error.reason != OVERFLOW or not larger:
+                    raise
+            call = replace(call, body=body_with_window(call.body, window := larger.pop(0)))
+
+    async def _resolve(
+        self, request: CompleteRequest | InferRequest, for_client: bool = False
+    ) -> ResolveResponse:
+        resolved: ResolveResponse = await self._peers.gateway.Resolve(
+            ResolveRequest(
+                endpoint=ENDPOINT_CHAT,
+                model=request.model,
+                body_json=request.body_json,
+                digest=request.digest,
+                for_client=for_client,
+            )
+        )
+        return resolved
+
+    async def _events(
+        self, call: Call, num_ctx: int, priority: Priority.ValueType, stream: bool
+    ) -> AsyncGenerator[CompleteResponse, None]:
+        async with aclosing(self._store.complete(call, priority, stream=stream)) as events:
+            async for event in events:
+                if event.answer.done_reason == OVERFLOW:  # a batch has stored it as a failed attempt
+                    raise CorralError(Code.INVALID_ARGUMENT, event.answer.failure, {"reason": OVERFLOW})
+                if event.HasField("answer"):
+                    _mark_if_cut_off(event.answer, call, num_ctx)
+                yield event
+
+
+def _call_for(resolved: ResolveResponse, salt: str = "", attempt: int = 0) -> Call:
+    body = body_for_attempt(resolved.body_json, salt, attempt)
+    team = current_caller().team
+    return Call(team, salt, attempt, resolved.digest, body, resolved.model, resolved.tool_call_ids_json)
+
+
+def _mark_if_cut_off(answer: Answer, call: Call, num_ctx: int) -> None:
+    tokens = answer.usage.prompt_tokens + answer.usage.output_tokens
+    if tokens < num_ctx:  # spares parsing the body
+        return
+    if ran_out_of_window(orjson.loads(call.body), answer.done_reason, tokens):
+        answer.done_reason = "length"
+
+
+async def _as_chat(
+    model: str, events: AsyncIterator[CompleteResponse]
+) -> AsyncGenerator[InferResponse, None]:
+    placement: Placement | None = None
+    streamed = False
+    async for event in events:
+        if event.HasField("placement"):
+            placement = event.placement
+        elif event.HasField("delta"):
+            piece = ModelResponse(assistant(event.delta.content, event.delta.thinking), model=model)
+            yield InferResponse(placement=None if streamed else placement, lines=response_line(piece))
+            streamed = True
+    answer = event.answer
+    if answer.failure:
+        raise CorralError(Code.ABORTED, answer.failure, {"reason": "model_output"})
+    stored = orjson.loads(answer.message_json)
+    message = read_message(stored)
+    last = ModelResponse(
+        assistant(calls=message.all(ToolCall)) if streamed else message,
+        read_finish_reason(answer.done_reason),
+        TokenUsage(answer.usage.prompt_tokens, answer.usage.output_tokens, answer.usage.host_seconds),
+        read_logprobs(stored.get("logprobs")),
+        model=model,
+    )
+    placement = Placement(host=answer.placement.host, reason="stored") if answer.reused else answer.placement
+    yield InferResponse(placement=None if streamed else placement, lines=response_line(last))
