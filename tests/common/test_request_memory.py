@@ -4,6 +4,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from corral.api.errors import CorralError
+from corral.common.body_rate import BodyRate
 from corral.common.request_memory import RequestMemory, holds_answer
 
 MIB = 1 << 20
@@ -62,3 +63,11 @@ def test_a_buffered_answer_counts_only_while_its_request_lasts():
     holds_answer(50_000)
 
     assert reservation.size == 0
+
+
+def test_a_teams_large_bodies_wait_for_each_other_and_for_nothing_else():
+    rate = BodyRate()
+
+    assert [rate.charge("red", MIB, 2, now) for now in (0, 0, 1, 10)] == [0, 2, 3, 0]
+    assert [rate.charge("red", 1000, 2, 10), rate.charge("blue", MIB, 2, 10)] == [0, 0]
+    assert [rate.charge("default", MIB, 2, 10) for _ in range(2)] == [0, 0]

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 from corral.api.errors import Code, CorralError
 from corral.common import metrics
+from corral.common.body_rate import BodyRate
 from corral.common.errors import too_large
+from corral.common.jsontext import check_structure
 
 # Each service keeps a body as bytes, as a message and parsed. One emoji makes a string four times its size.
 _COPIES, _COPIES_PER_FURTHER_SERVICE, _BYTES_PER_VALUE = 14, 8, 200
@@ -27,6 +29,7 @@ class RequestMemory:
         self._limit = limit
         self.largest_share = limit * 5 // 8
         """A little under what `fits` allows, so that small requests do not keep a large one out."""
+        self.rate = BodyRate()
         self._by_team: Counter[str] = Counter()
         self._in_all = self._uncollected = 0
 
@@ -65,6 +68,14 @@ class Reservation:
     size: int = 0
     has_ended: bool = False
     """A task may outlive its request, and nobody would give back what it then took."""
+
+    async def admit(self, body: bytes) -> None:
+        """Waits for a JSON body's turn, and raises if it is past a limit."""
+        await self.memory.rate.wait(self.team, len(body))
+        self.hold_body(len(body), 0)  # counting takes time, which a refusal saves
+        values = check_structure(body, "The body")
+        self.memory.rate.count_values(self.team, len(body), values)
+        self.hold_body(len(body), values)
 
     def hold_body(self, body_bytes: int, values: int) -> None:
         """The estimate is a worst case, so any legal body is served when it is alone."""

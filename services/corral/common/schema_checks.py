@@ -39,8 +39,14 @@ async def run_checks(work: Callable[..., T], *args: Any, via: Callable[..., Awai
     await lock.acquire()
     # A thread cannot be cancelled, so the team's turn lasts until it ends.
     running = asyncio.ensure_future((via or asyncio.to_thread)(partial(_call_with_worker, work), *args))
-    running.add_done_callback(lambda _: lock.release())
+    running.add_done_callback(partial(_end_turn, lock))
     return await asyncio.shield(running)
+
+
+def _end_turn(lock: asyncio.Lock, ended: asyncio.Future[Any]) -> None:
+    lock.release()
+    if not ended.cancelled():
+        ended.exception()  # or asyncio would log it, if the caller has left
 
 
 def _call_with_worker(work: Callable[..., T], *args: Any) -> T:

@@ -68,7 +68,7 @@ class GrpcServer:
         for server in filter(None, [self._private, self._public]):
             limits = Limits(self._stall_seconds)
             if server is self._public:
-                limits = limits._replace(memory=self._memory, reader=RequestReader())
+                limits = limits._replace(memory=self._memory, reader=RequestReader(self._memory.rate))
             server.add_generic_rpc_handlers(
                 [
                     handlers_for(name, servicer, self._gatekeeper, limits)

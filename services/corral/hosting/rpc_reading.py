@@ -6,13 +6,14 @@ control keeps it with its sender. So here every RPC is served as one that takes 
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
 import grpc
 
 from corral.api.errors import Code, CorralError
+from corral.common.body_rate import BodyRate
 from corral.common.errors import invalid
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -22,30 +23,38 @@ _KEYLESS_SECONDS = 5
 
 
 class RequestReader:
-    def __init__(self) -> None:
+    def __init__(self, rate: BodyRate) -> None:
+        self._rate = rate
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def read(self, context: Context, sender: str | None, seconds: float) -> Any:
         """None stands for a service, which sends only what it has let in itself."""
-        turn = (
-            nullcontext() if sender is None else self._turns.setdefault(sender, asyncio.Semaphore(_AT_ONCE))
-        )
-        try:
-            async with turn, asyncio.timeout(seconds):
-                request = await context.read()
-        except TimeoutError:
-            cause = f"The request did not arrive within {seconds:g} s; send it again."
-            raise CorralError(Code.DEADLINE_EXCEEDED, cause) from None
-        if request is grpc.aio.EOF:
-            raise invalid("The call has no request; check the client's stubs.")
-        return request
+        if sender is None:
+            return await _read(context, seconds)
+        async with self._turns.setdefault(sender, asyncio.Semaphore(_AT_ONCE)):
+            request = await _read(context, seconds)
+            if isinstance(request, bytes):
+                await self._rate.wait(sender, len(request))
+            return request
+
+
+async def _read(context: Context, seconds: float) -> Any:
+    try:
+        async with asyncio.timeout(seconds):
+            request = await context.read()
+    except TimeoutError:
+        cause = f"The request did not arrive within {seconds:g} s; send it again."
+        raise CorralError(Code.DEADLINE_EXCEEDED, cause) from None
+    if request is grpc.aio.EOF:
+        raise invalid("The call has no request; check the client's stubs.")
+    return request
 
 
 class KeylessCalls(grpc.aio.ServerInterceptor):  # type: ignore[type-arg]
     """Health checks and reflection need no key, so their sender is the caller's address."""
 
     def __init__(self) -> None:
-        self._reader = RequestReader()
+        self._reader = RequestReader(BodyRate())
 
     async def intercept_service(self, continuation: Callable[..., Awaitable[Any]], details: Any) -> Any:
         handler = await continuation(details)

@@ -20,11 +20,13 @@ _GRPCS_OWN_COPIES = 2
 @contextmanager
 def memory_for(data: bytes, kind: Descriptor, caller: Caller, memory: RequestMemory) -> Iterator[None]:
     with memory.reserving(caller.team, transport_bytes=_GRPCS_OWN_COPIES * len(data)) as reservation:
-        in_json = min(data.count(b",") + data.count(b"[") + data.count(b"{"), MAX_VALUES)
-        reservation.hold_body(len(data), in_json)
+        reservation.hold_body(len(data), 0)  # counting takes time, which a refusal saves
+        values = min(data.count(b",") + data.count(b"[") + data.count(b"{"), MAX_VALUES)
         if not caller.service:  # a service sends no more values than it let in
             with _as_invalid(kind):
-                reservation.hold_body(len(data), in_json + count_values(data, kind))
+                values += count_values(data, kind)
+            memory.rate.count_values(caller.team, len(data), values)
+        reservation.hold_body(len(data), values)
         yield
 
 

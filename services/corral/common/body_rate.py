@@ -1,0 +1,31 @@
+"""Spaces out a team's large bodies. Parsing one holds the event loop, which all teams share."""
+
+import asyncio
+import time
+
+from corral.common.config.server import DEFAULT_TEAM
+
+# At these rates, a team's bodies take about a fifth of a core.
+_BYTES_PER_SECOND, _VALUES_PER_SECOND = 12 << 20, 1_000_000
+_SMALL_BYTES = 64 << 10
+
+
+class BodyRate:
+    def __init__(self) -> None:
+        self._free_at: dict[str, float] = {}
+
+    async def wait(self, team: str, size: int) -> None:
+        if seconds := self.charge(team, size, size / _BYTES_PER_SECOND, time.monotonic()):
+            await asyncio.sleep(seconds)
+
+    def count_values(self, team: str, size: int, values: int) -> None:
+        """They are known only after the body's turn, so they delay the team's next."""
+        self.charge(team, size, values / _VALUES_PER_SECOND, time.monotonic())
+
+    def charge(self, team: str, size: int, seconds: float, now: float) -> float:
+        """Gives how long the team's earlier bodies still take. With no teams, there is nobody to spare."""
+        if size <= _SMALL_BYTES or team == DEFAULT_TEAM:
+            return 0
+        start = max(self._free_at.get(team, now), now)
+        self._free_at[team] = start + seconds
+        return start - now
