@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 from corral.common.config.fleet import GatewayConfig
@@ -11,9 +12,10 @@ from corral.gateway.scheduling import holds, rules
 from corral.gateway.scheduling.allowances import Allowances
 from corral.gateway.scheduling.breaker import Breaker
 from corral.gateway.scheduling.conversations import Conversations
-from corral.gateway.scheduling.estimates import Estimates
+from corral.gateway.scheduling.estimates import Estimates, Priors
 from corral.gateway.scheduling.hosts import LONG_AGO, CachedPrompt, Host, Runner, Sighting
 from corral.gateway.scheduling.learning import Started, learn
+from corral.gateway.scheduling.offers import Offers
 from corral.gateway.scheduling.performance import PerformanceReport
 from corral.gateway.scheduling.placement import choose
 from corral.gateway.scheduling.snapshot import Choice, Snapshot
@@ -41,8 +43,8 @@ class Dispatcher:
         self.hosts: dict[str, Host] = {}
         self.queue = Queue(lambda team: team_named(team).weight)
         self.allowances = Allowances(team_named)
-        self.estimates: defaultdict[str, Estimates] = defaultdict(Estimates)
-        self._free: dict[Host, None] = {}  # an ordered set
+        self.estimates: defaultdict[str, Estimates] = defaultdict(partial(Estimates, Priors()))
+        self._offers = Offers()
         self._running: dict[int, _Running] = {}
         self._conversations = Conversations()
         self._ids = count()
@@ -52,7 +54,7 @@ class Dispatcher:
 
     @property
     def has_free_slots(self) -> bool:
-        return bool(self._free)
+        return bool(self._offers.free)
 
     def observe(self, seen: Sighting, now: float) -> None:
         host = self.hosts.get(seen.name) or self.hosts.setdefault(seen.name, Host(Sighting(seen.name, 0)))
@@ -95,20 +97,21 @@ class Dispatcher:
 
     def take_held_slot(self, call: QueuedCall, now: float) -> Grant | None:
         """Starts a call out of turn, if a slot was kept for it."""
-        turn, want = call.previous, call.ticket.want
-        host = self.hosts.get(turn.host) if turn else None
-        if turn is None or host is None or turn not in host.holds:
+        prompt, want = call.previous, call.ticket.want
+        host = self.hosts.get(prompt.host) if prompt else None
+        if prompt is None or host is None or prompt not in host.holds:
             return None
-        host.holds.remove(turn)
+        host.holds.remove(prompt)
+        self._note_room(host)
         runner = host.runner_for(want)
-        if not (runner and turn in runner.cached and turn.held_until > now and host in self._free):
+        if not (runner and prompt in runner.cached and prompt.held_until > now and host in self._offers.free):
             return None
         outranked = any(other.priority < want.priority for other in self.queue.lanes)
         if outranked or want.model in host.breakers or not rules.can_serve(host.seen, want):
             return None
         if len(runner.running) >= host.seen.slots_for(want.model) or not self.allowances.may_start(want, now):
             return None
-        return self._start(Choice(call, host, Reason.CONVERSATION), now, turn.held_since)
+        return self._start(Choice(call, host, Reason.CONVERSATION), now, prompt.held_since)
 
     def adopt(self, ticket: Ticket, host_name: str, now: float) -> Grant:
         """Counts a call that an earlier scheduler started."""
@@ -120,7 +123,7 @@ class Dispatcher:
 
     def dispatch(self, now: float) -> Iterator[Grant]:
         """Starts every call that should start now."""
-        while self._free and self.queue.lanes:
+        while self._offers.any_open(self.queue.lanes.values(), now):
             fleet = Snapshot(
                 now,
                 self.config,
@@ -131,7 +134,8 @@ class Dispatcher:
                 self._arrival_clock,
                 self._last_cold_load,
             )
-            if (choice := choose(fleet, self._free)) is None:
+            if (choice := choose(fleet, self._offers.to)) is None:
+                self._offers.decline(fleet.lanes, now)
                 return
             yield self._start(choice, now)
 
@@ -250,10 +254,7 @@ class Dispatcher:
         return seconds if holds.may_hold(queued, slots, held, worst_wait, held_in_reads) else 0
 
     def _note_room(self, host: Host) -> None:
-        if host.seen.takes_calls and host.in_flight < host.seen.slots:
-            self._free[host] = None
-        else:
-            self._free.pop(host, None)
+        self._offers.update(host, is_free=host.seen.takes_calls and host.in_flight < host.seen.slots)
         if not host.seen.slots and not host.in_flight:
             del self.hosts[host.name]
 

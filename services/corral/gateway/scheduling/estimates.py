@@ -6,8 +6,6 @@ from corral.gateway.scheduling.hosts import LONG_AGO
 from corral.gateway.scheduling.performance import Performance
 from corral.gateway.scheduling.speeds import Sample, Speed, Work, blend
 
-__all__ = ["Estimates", "blend"]
-
 _GUESSED_CALL_SECONDS = 1.0
 _GUESSED_LOAD_BYTES_PER_SECOND = 500e6
 _GUESSED_TOKENS_PER_CHAR = 0.25
@@ -36,8 +34,17 @@ class DecayingSum:
         self._value = 0
 
 
+@dataclass(slots=True)
+class Priors:
+    """For a model that has not been timed yet. Each follows the models that have."""
+
+    call_seconds: float | None = None
+    load_seconds_per_byte: float | None = None
+
+
 class Estimates:
-    def __init__(self) -> None:
+    def __init__(self, priors: Priors) -> None:
+        self._priors = priors
         self.size = 0
         self.arrivals = DecayingSum(half_life=40)
         """Its clock counts the fleet's calls per slot, so it suits fast fleets and slow ones alike."""
@@ -65,11 +72,13 @@ class Estimates:
 
     @property
     def call_seconds(self) -> float:
-        return _GUESSED_CALL_SECONDS if self._call is None else self._call
+        return self._call or self._priors.call_seconds or _GUESSED_CALL_SECONDS
 
     @property
     def load_seconds(self) -> float:
-        return self.size / _GUESSED_LOAD_BYTES_PER_SECOND if self._load is None else self._load
+        if self._load is not None:
+            return self._load
+        return self.size * (self._priors.load_seconds_per_byte or 1 / _GUESSED_LOAD_BYTES_PER_SECOND)
 
     @property
     def first_gap(self) -> float | None:
@@ -106,6 +115,10 @@ class Estimates:
     def learn_load(self, seconds: float) -> None:
         """A quick load counts for less: the file may only have been in the host's page cache."""
         self._load = blend(self._load, seconds, 0.5 if seconds > self.load_seconds else 0.2)
+        if self.size:
+            self._priors.load_seconds_per_byte = blend(
+                self._priors.load_seconds_per_byte, seconds / self.size
+            )
 
     def learn_prompt(self, chars: int, tokens: float) -> None:
         self._prompt_chars = blend(self._prompt_chars, chars)
@@ -118,6 +131,7 @@ class Estimates:
         self._calls_per_host += 1 / host_count
         host.measured_at, host.last_seconds = self._calls_per_host, max(seconds, self._call or 0)
         self._call, self._written = blend(self._call, seconds), blend(self._written, sample.work.written)
+        self._priors.call_seconds = blend(self._priors.call_seconds, seconds)
         self.speed.learn(sample)
         host.speed.learn(sample)
         if host.speed.seconds(sample.work, self.speed) <= self.fastest.seconds(sample.work, self.speed):

@@ -9,8 +9,6 @@ from corral.gateway.scheduling.snapshot import Choice, Snapshot
 from corral.gateway.scheduling.tickets import BATCH, Reason, Want
 from corral.gateway.scheduling.waiting import Lane
 
-_LOOK_AGAIN_SECONDS = 0.015  # to weigh each load at every event would be most of the scheduler's work
-
 
 class LoadPlanner:
     def __init__(self, fleet: Snapshot) -> None:
@@ -19,14 +17,10 @@ class LoadPlanner:
 
     def place(self, lane: Lane, cold: list[Host]) -> Choice | None:
         fleet, call = self._fleet, lane.first
-        cold = [host for host in cold if lane.next_look.get(host, LONG_AGO) <= fleet.now]
         if not cold:
             return None
         need = self._need(lane)
         displaced = self._willing(lane, need, cold) if load_rules.worth_loading(need) else {}
-        for host in cold:
-            if host.runners and host not in displaced:
-                lane.next_look[host] = fleet.now + _LOOK_AGAIN_SECONDS
         forecasts = {host: fleet.forecast(call, host) for host in displaced}
         if forecasts and need.warm_slots and lane.want.priority != BATCH:
             by_waiting = max(need.backlog, need.waited) + fleet.fastest_seconds(call)

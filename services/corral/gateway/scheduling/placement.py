@@ -1,6 +1,6 @@
 """Chooses the next call to start, and the host on which it should end soonest."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from corral.gateway.scheduling import rules
 from corral.gateway.scheduling.hosts import Host, Runner
@@ -10,10 +10,10 @@ from corral.gateway.scheduling.tickets import BATCH, Reason
 from corral.gateway.scheduling.waiting import Lane, QueuedCall
 
 
-def choose(fleet: Snapshot, free: Collection[Host]) -> Choice | None:
-    """`free` has the hosts with a slot that runs no call."""
+def choose(fleet: Snapshot, offered: Callable[[Lane], Collection[Host]]) -> Choice | None:
+    """`offered` gives the hosts to weigh for a lane. Each has a slot that runs no call."""
     loads = LoadPlanner(fleet)
-    choices = filter(None, (_place(fleet, loads, lane, free) for lane in fleet.lanes))
+    choices = filter(None, (_place(fleet, loads, lane, offered(lane)) for lane in fleet.lanes))
     first = next(choices, None)
     if first is None or first.reason is not Reason.SPREAD:
         return first

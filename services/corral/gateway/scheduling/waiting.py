@@ -4,7 +4,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from corral.gateway.scheduling.hosts import CachedPrompt, Host
+from corral.gateway.scheduling.hosts import CachedPrompt
 from corral.gateway.scheduling.tickets import Ticket, Want
 
 _MOST_CREDIT_SECONDS = 300  # what a team may save up while the hosts that it can use are few
@@ -28,8 +28,6 @@ class Lane:
     calls: OrderedDict[int, QueuedCall] = field(default_factory=OrderedDict)
     chars: int = 0
     """Of all its calls' prompts."""
-    next_look: dict[Host, float] = field(default_factory=dict)
-    """For each host that was just judged not to load the model: when to weigh that again."""
 
     @property
     def first(self) -> QueuedCall:
