@@ -8,6 +8,7 @@ from scripts.bench.tables import markdown
 from scripts.parts.cache import say
 
 DOCS = Path(__file__).parents[2] / "docs"
+_RESULTS = re.compile(r"(?s)(?<=<!-- results -->\n).*(?=<!-- end -->)")
 
 
 @dataclass
@@ -49,6 +50,21 @@ async def measure(scenarios):
 
 
 def publish(rows, page):
-    page.write_text(
-        re.sub(r"(?s)(?<=<!-- results -->\n).*(?=<!-- end -->)", f"{table(rows)}\n", page.read_text())
-    )
+    page.write_text(_RESULTS.sub(lambda _: f"{table(rows)}\n", page.read_text()))
+
+
+def published(page):
+    """The rows in the page's table, as rounded there."""
+    rows = []
+    for line in _RESULTS.search(page.read_text())[0].splitlines()[2:]:
+        work, ours, theirs, target, notes = (cell.strip() for cell in line.strip("|").split("|"))
+        (ours, unit), (peer, theirs) = ours.split(" ", 1), theirs.split(": ")
+        target, _, verdict = target.partition(": ")
+        ours, theirs = (float(text.split()[0].replace(",", "")) for text in (ours, theirs))
+        rows.append(Row(work, unit, ours, peer, theirs, target, verdict == "met" if verdict else None, notes))
+    return rows
+
+
+def update(rows, page):
+    """Replaces the page's rows for the same work, and adds the others."""
+    publish({row.work: row for row in (*published(page), *rows)}.values(), page)

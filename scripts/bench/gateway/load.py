@@ -28,6 +28,11 @@ async def simulated(count, *models, **settings):
         ]
 
 
+def taking(seconds):
+    """Settings for a host whose every call takes this long."""
+    return {"reply": lambda body: "Done.", "token_seconds": seconds}
+
+
 def session_for(proxy):
     connector = aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(
@@ -66,7 +71,10 @@ async def drive(proxy, clients, bodies, path="/api/chat"):
     return timings, time.monotonic() - began
 
 
+def p99(seconds):
+    return sorted(seconds)[int(0.99 * len(seconds))]
+
+
 def tail(seconds):
-    ordered = sorted(seconds)
-    p99 = ordered[int(0.99 * len(ordered))]
-    return f"median {median(ordered):.2f}, p99 {p99:.2f}, longest {ordered[-1]:.2f} s"
+    seconds = list(seconds)
+    return f"median {median(seconds):.2f}, p99 {p99(seconds):.2f}, longest {max(seconds):.2f} s"

@@ -10,13 +10,14 @@ from aiohttp import web
 from corral.common.trust import hash_key
 from scripts.bench.gateway import proxies
 from scripts.bench.gateway.load import chat, drive, simulated, tail
-from scripts.bench.rows import Row
+from scripts.bench.rows import Row, figure
 from scripts.parts.processes import free_port
 
 PATH = "/v1/chat/completions"
 PLAIN_TOKENS, STREAM_TOKENS = 20, 100
 PACE_SECONDS = 0.02
-STREAM_CLIENTS = 8
+PLAIN_CLIENTS, STREAM_CLIENTS = 64, 8
+STREAMS = 40
 
 
 @asynccontextmanager
@@ -34,7 +35,7 @@ async def openai_upstream():
 
     async def handle(request):
         if request.method != "POST":
-            return web.Response(status=404)
+            return web.Response(status=200 if request.path == "/" else 404)
         if not orjson.loads(await request.read()).get("stream"):
             message = {"role": "assistant", "content": "word " * PLAIN_TOKENS}
             usage = {"prompt_tokens": 2, "completion_tokens": PLAIN_TOKENS, "total_tokens": PLAIN_TOKENS + 2}
@@ -57,9 +58,9 @@ async def openai_upstream():
         await runner.cleanup()
 
 
-async def cost(proxy, clients, calls, *, stream):
+async def cost(proxy, calls, *, stream):
     """Milliseconds of CPU for each call, and their latencies."""
-    body = chat("small", stream=stream)
+    body, clients = chat("small", stream=stream), STREAM_CLIENTS if stream else PLAIN_CLIENTS
     await drive(proxy, clients, [body] * clients * (1 if stream else 3), PATH)
     before = proxy.cpu_seconds()
     timings, _ = await drive(proxy, clients, [body] * calls, PATH)
@@ -67,31 +68,43 @@ async def cost(proxy, clients, calls, *, stream):
     return 1000 * (proxy.cpu_seconds() - before) / calls, tail(timing.whole for timing in timings)
 
 
-async def of_corral(start):
+@asynccontextmanager
+async def corral_in_shape(start):
+    """Gives the proxy, and a function that measures it."""
     teams = {"bench": {"key_sha256": [hash_key(proxies.KEY)]}}
     async with simulated(1, "small") as (host,), start([host.url], slots=64, teams=teams) as proxy:
-        host.reply = lambda body: " word" * PLAIN_TOKENS
-        plain = await cost(proxy, 64, 4000, stream=False)
-        host.reply, host.token_seconds = lambda body: " word" * STREAM_TOKENS, PACE_SECONDS
-        return plain, await cost(proxy, STREAM_CLIENTS, 40, stream=True), proxy.megabytes()
+
+        def measure(*, stream):
+            host.reply = lambda body: " word" * (STREAM_TOKENS if stream else PLAIN_TOKENS)
+            host.token_seconds = PACE_SECONDS * stream
+            return cost(proxy, STREAMS if stream else 4000, stream=stream)
+
+        yield proxy, measure
 
 
-async def of_litellm():
+async def cpu(share, *, stream, as_in_chart):
+    async with corral_in_shape(proxies.corral_as_in_chart if as_in_chart else proxies.corral) as (_, measure):
+        ours, our_tail = await measure(stream=stream)
+    async with openai_upstream() as url:
+        async with proxies.litellm(url, "small") as proxy:
+            theirs, their_tail = await cost(proxy, STREAMS if stream else 1000, stream=stream)
+        limit = ""
+        if as_in_chart:
+            async with proxies.byte_relay(url) as proxy:
+                least, _ = await cost(proxy, STREAMS if stream else 20_000, stream=stream)
+            limit = f" A bare byte relay: {figure(least)} ms."
+    work = f"CPU per {'100-token stream' if stream else 'plain request'}{', as in the chart' * as_in_chart}"
+    notes = f"1/{theirs / ours:.1f}.{limit} Latency: {our_tail}; LiteLLM's: {their_tail}"
+    yield Row(work, "ms", ours, "LiteLLM", theirs, f"1/{share}", ours * share <= theirs, notes)
+
+
+async def memory():
+    async with corral_in_shape(proxies.corral) as (proxy, measure):
+        await measure(stream=False)
+        await measure(stream=True)
+        ours = proxy.megabytes()
     async with openai_upstream() as url, proxies.litellm(url, "small") as proxy:
-        plain = await cost(proxy, 64, 1000, stream=False)
-        return plain, await cost(proxy, STREAM_CLIENTS, 40, stream=True), proxy.megabytes()
-
-
-async def overhead():
-    plain, stream, memory = await of_corral(proxies.corral)
-    plain_apart, stream_apart, _ = await of_corral(proxies.corral_apart)
-    their_plain, their_stream, their_memory = await of_litellm()
-    for work, (ours, our_tail), (theirs, their_tail), share in (
-        ("CPU per plain request", plain, their_plain, 7),
-        ("CPU per 100-token stream", stream, their_stream, 4),
-        ("CPU per plain request, edge apart", plain_apart, their_plain, 7),
-        ("CPU per 100-token stream, edge apart", stream_apart, their_stream, 4),
-    ):
-        notes = f"1/{theirs / ours:.1f}. Latency: {our_tail}; LiteLLM's: {their_tail}"
-        yield Row(work, "ms", ours, "LiteLLM", theirs, f"1/{share}", ours * share <= theirs, notes)
-    yield Row("Memory after both", "MB", memory, "LiteLLM", their_memory, "1/2", 2 * memory <= their_memory)
+        await cost(proxy, 1000, stream=False)
+        await cost(proxy, STREAMS, stream=True)
+        theirs = proxy.megabytes()
+    yield Row("Memory after both", "MB", ours, "LiteLLM", theirs, "1/2", 2 * ours <= theirs)

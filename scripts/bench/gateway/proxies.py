@@ -16,6 +16,7 @@ import yaml
 
 from corral.common.config.server import PEER_NAMES
 from scripts.parts.cache import cache_folder, say
+from scripts.parts.postgres import running_postgres
 from scripts.parts.processes import free_port, running
 from scripts.parts.programs import program
 
@@ -86,18 +87,25 @@ async def corral(urls, slots=1, **settings):
 
 
 @asynccontextmanager
-async def corral_apart(urls, slots=1, **settings):
-    """The edge in one process and the rest in another, with gRPC between them."""
-    port, metrics_port = free_port(), free_port()
-    config = _config(urls, slots, port, settings | {"service_secret": secrets.token_hex()})
-    inner = config | {"metrics_listen": f"127.0.0.1:{metrics_port}"}
-    outer = config | {"peers": dict.fromkeys(PEER_NAMES, config["grpc_listen"])}
-    async with (
-        _serve(PEER_NAMES, inner, metrics_port, "/metrics") as services,
-        _serve(["edge"], outer, port, "/v1/health") as proxy,
-    ):
-        proxy.behind = services.process
-        yield proxy
+async def corral_as_in_chart(urls, slots=1, **settings):
+    """An edge with a gateway replica, which asks the elected gateway for each slot. Both processes count."""
+    with running_postgres() as postgres:
+        shared = settings | {"service_secret": secrets.token_hex(), "database": postgres.url}
+        probes, edge_probes, port = free_port(), free_port(), free_port()
+        elected = _config(urls, slots, free_port(), shared | {"metrics_listen": f"127.0.0.1:{probes}"})
+        # The other services are on no call's path here, so none runs at their address.
+        shared["peers"] = dict.fromkeys(PEER_NAMES, elected["grpc_listen"])
+        edge = _config(urls, slots, port, shared | {"metrics_listen": f"127.0.0.1:{edge_probes}"})
+        async with (
+            _serve(["gateway"], elected, probes, "/readyz") as gateway,
+            _serve(["edge", "gateway"], edge, edge_probes, "/readyz") as proxy,
+        ):
+            yield Proxy(f"http://127.0.0.1:{port}", proxy.process, behind=gateway.process)
+
+
+def byte_relay(url):
+    port, script = free_port(), Path(__file__).with_name("byte_relay.py")
+    return _started([sys.executable, script, str(port), url.rpartition(":")[2]], {}, port, "/")
 
 
 def nginx(urls, slots=1):

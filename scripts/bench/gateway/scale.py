@@ -3,7 +3,7 @@
 import asyncio
 
 from scripts.bench.gateway import proxies
-from scripts.bench.gateway.load import chat, drive, session_for, simulated, tail
+from scripts.bench.gateway.load import chat, drive, session_for, simulated, tail, taking
 from scripts.bench.rows import Row
 
 
@@ -34,14 +34,19 @@ async def _held_until_all_are_in(count, slots, calls, **settings):
         return cost, f"{proxy.megabytes():.0f} MB, {tail(timing.whole for timing in timings)}"
 
 
-async def scale():
+async def _beside_a_tenth(work, large, small, **settings):
+    ours, our_notes = await _held_until_all_are_in(*large, **settings)
+    theirs, their_notes = await _held_until_all_are_in(*small, **settings)
+    notes = f"No error. {our_notes}; at a tenth: {their_notes}"
+    return Row(f"CPU per call, {work}", "ms", ours, "a tenth", theirs, "2x", ours <= 2 * theirs, notes)
+
+
+async def open_streams():
     streaming = {"reply": lambda body: " word" * 20, "token_seconds": 0.25}
-    short = {"reply": lambda body: "Done.", "token_seconds": 0.05}
-    for work, large, small, settings in (
-        ("CPU per call, 1,000 open streams", (10, 100, 1000), (1, 100, 100), streaming),
-        ("CPU per call, 200 hosts and 10,000 waiting", (200, 1, 10_200), (20, 1, 1020), short),
-    ):
-        ours, our_notes = await _held_until_all_are_in(*large, **settings)
-        theirs, their_notes = await _held_until_all_are_in(*small, **settings)
-        notes = f"No error. {our_notes}; at a tenth: {their_notes}"
-        yield Row(work, "ms", ours, "a tenth", theirs, "2x", ours <= 2 * theirs, notes)
+    yield await _beside_a_tenth("1,000 open streams", (10, 100, 1000), (1, 100, 100), **streaming)
+
+
+async def long_queue():
+    yield await _beside_a_tenth(
+        "200 hosts and 10,000 waiting", (200, 1, 10_200), (20, 1, 1020), **taking(0.05)
+    )

@@ -4,7 +4,6 @@ import asyncio
 import json
 import random
 from contextlib import ExitStack
-from itertools import product
 from statistics import median
 
 import grpc
@@ -12,19 +11,14 @@ import grpc
 from corral.api.v1 import common_pb2, gateway_pb2, gateway_pb2_grpc
 from corral.common.tasks import in_background
 from scripts.bench.gateway import proxies
-from scripts.bench.gateway.load import chat, drive, session_for, simulated, tail, timed
+from scripts.bench.gateway.load import chat, drive, p99, session_for, simulated, tail, taking, timed
 from scripts.bench.rows import Row
 from scripts.parts.cache import cache_folder
 from scripts.parts.models import ollama_with
 from scripts.parts.ollama import running_ollama
 
 PROXIES = (proxies.corral, proxies.nginx)
-CALL_SECONDS = (0.5, 0.1)
 CALLS_PER_HOST = 80
-
-
-def taking(seconds):
-    return {"reply": lambda body: "Done.", "token_seconds": seconds}
 
 
 async def _mixed(start, count, call_seconds):
@@ -40,18 +34,15 @@ async def _mixed(start, count, call_seconds):
     return seconds, f"{sum(len(host.loads) for host in hosts)} loads, {tail(t.whole for t in timings)}"
 
 
-async def mixed():
-    for seconds, count in product(CALL_SECONDS, (4, 16)):
-        bound = (CALLS_PER_HOST + 5) * seconds
-        (ours, our_notes), (theirs, their_notes) = [await _mixed(start, count, seconds) for start in PROXIES]
-        notes = (
-            f"{theirs / ours:.1f}x faster, {ours / bound:.2f}x the bound. {our_notes}; nginx: {their_notes}"
-        )
-        work, met = (
-            f"Mixed models, {count} hosts, {seconds} s calls",
-            2 * ours <= theirs and ours <= 1.25 * bound,
-        )
-        yield Row(work, "s", ours, "nginx", theirs, "2x; 1.25x the bound", met, notes)
+async def mixed(count, seconds, most_in_bounds):
+    bound = (CALLS_PER_HOST + 5) * seconds
+    (ours, our_notes), (theirs, their_notes) = [await _mixed(start, count, seconds) for start in PROXIES]
+    notes = f"{theirs / ours:.1f}x faster, {ours / bound:.2f}x the bound. {our_notes}; nginx: {their_notes}"
+    work, met = (
+        f"Mixed models, {count} hosts, {seconds} s calls",
+        2 * ours <= theirs and ours <= most_in_bounds * bound,
+    )
+    yield Row(work, "s", ours, "nginx", theirs, f"2x; {most_in_bounds}x the bound", met, notes)
 
 
 async def _conversations(start, at_once):
@@ -79,14 +70,16 @@ async def _conversations(start, at_once):
             host.preload("small")
         async with start([host.url for host in hosts], slots=2) as proxy, session_for(proxy) as session:
             await asyncio.gather(*(talk(session) for _ in range(at_once)))
-    return 1000 * median(firsts), tail(firsts)
+    return firsts
 
 
-async def conversations():
-    for at_once in (16, 48):
-        (ours, our_tail), (theirs, their_tail) = [await _conversations(start, at_once) for start in PROXIES]
-        work, notes = f"First token, {at_once} conversations on 16 slots", f"{our_tail}; nginx: {their_tail}"
-        yield Row(work, "ms", ours, "nginx", theirs, "1/2", 2 * ours <= theirs, notes)
+async def conversations(at_once):
+    ours, theirs = [await _conversations(start, at_once) for start in PROXIES]
+    target, met = "1/2", 2 * median(ours) <= median(theirs)
+    if at_once > 16:
+        target, met = "1/4; p99 no later", 4 * median(ours) <= median(theirs) and p99(ours) <= p99(theirs)
+    work, notes = f"First token, {at_once} conversations on 16 slots", f"{tail(ours)}; nginx: {tail(theirs)}"
+    yield Row(work, "ms", 1000 * median(ours), "nginx", 1000 * median(theirs), target, met, notes)
 
 
 async def _control(start):
