@@ -10,6 +10,7 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from corral.api.v1.gateway_pb2 import GetUsageRequest
 from tests.fakes.mcp_server import PIXEL
 from tests.fakes.ollama import Model, breaks_after, calls, embedding_model, says, streams
+from tests.fixtures.teams import key_of, teams_of
 
 HI = [{"role": "user", "content": "Hi."}]
 
@@ -247,6 +248,23 @@ async def test_enable_thinking_works_on_ollama_and_an_unknown_field_is_named(cli
 
     assert (ollama.requests[0].body["think"], reply.headers["corral-ignored"]) == (False, "flavour?")
     assert "chat_template_kwargs" not in ollama.requests[0].body
+
+
+async def test_a_generous_limit_leaves_thinking_on(client, ollama):
+    for limit in (100, 4096):
+        await client.chat.completions.create(model="thinker", messages=HI, max_tokens=limit)
+
+    assert [request.body["think"] for request in ollama.requests] == [False, True]
+
+
+async def test_a_guarded_alias_says_which_model_answered(start, ollama):
+    teams, aliases = teams_of(red={"models": ["chat"]}), {"chat": ["absent", "small"]}
+    stack = await start(teams=teams, models={"aliases": aliases})
+    body = {"model": "chat", "messages": HI, "tools": [ADD]}
+
+    reply = await stack.http.post("/v1/chat/completions", json=body, headers=key_of("red"))
+
+    assert (reply.json()["model"], reply.headers["corral-model"]) == ("small:latest", "small:latest")
 
 
 async def test_a_guided_model_keeps_the_clients_settings(client, ollama):

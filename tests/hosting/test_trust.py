@@ -27,10 +27,26 @@ SECRET = "swordfish"  # in all that red stores
 ROUTES = [(method, route) for router in routers() for route in router.routes for method in route.methods]
 RPCS = [method for name in PEER_NAMES for method in describe_service(name).methods]
 OPEN = {"/", "/v1/health", "/ui", "/ui/{name:path}"}
-ADMIN = {"/v1/hosts/{name}/drain", "/v1/hosts/{name}/undrain", "/v1/hosts/pull", "/v1/hosts/warm", "/metrics"}
+ADMIN = {
+    "/v1/hosts/{name}/drain",
+    "/v1/hosts/{name}/undrain",
+    "/v1/hosts/pull",
+    "/v1/hosts/remove",
+    "/api/delete",
+    "/v1/hosts/warm",
+    "/metrics",
+}
 LOGIN = "/v1/mcp-servers/{name:path}/login"
 NOT_FOR_TEAMS = {
-    common_pb2.ACCESS_ADMIN: {"DrainHost", "PullModel", "WarmModel", "StartLogin", "FinishLogin", "Logout"},
+    common_pb2.ACCESS_ADMIN: {
+        "DrainHost",
+        "PullModel",
+        "RemoveModel",
+        "WarmModel",
+        "StartLogin",
+        "FinishLogin",
+        "Logout",
+    },
     common_pb2.ACCESS_INTERNAL: {
         "CheckRate",
         "GetFleetMetrics",

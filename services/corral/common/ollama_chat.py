@@ -73,7 +73,7 @@ def request_json(chat: Chat) -> str:
 def client_json(chat: Chat) -> str:
     """A client's chat, whose calls' ids go on to the host."""
     body = request_body(chat)
-    return to_json(body)
+    return to_json(body | {CALL_IDS: ids} if (ids := call_ids(chat)) else body)
 
 
 def request_body(chat: Chat) -> Body:

@@ -38,18 +38,20 @@ async def guarded_replies(
     chat = read_request(parse_object(request.call.body_json, "The body"))
     opening = next((message.text for message in chat.messages if message.role != "system"), "")
     resolved = await runtime.peers.gateway.Resolve(
-        ResolveRequest(model=request.call.model, body_json="{}", conversation=opening)
+        ResolveRequest(model=request.call.model, body_json="{}", conversation=opening, for_client=True)
     )
     await run_checks(check_limits, chat)
     model = traits_of(resolved, runtime.config)
     turn = turn_of(chat, model, runtime.config.agent, must_call=request.require_call)
     await run_checks(partial(salvage.compile_patterns, streaming=request.call.stream), turn.schemas)
-    if resolved.alias:  # each retry must reach the model that the turn was set up for
-        request.call.model = resolved.model
+    chosen = resolved.model if resolved.alias else ""
+    request.call.model = chosen or request.call.model  # each retry must reach the model that the turn is for
     conversation = _Conversation(request, turn, GuardStrategy(chat, turn), runtime.peers)
     work = asyncio.create_task(conversation.carry_out())
     try:
         while isinstance(reply := await conversation.replies.get(), InferResponse):
+            if reply.HasField("placement"):
+                reply.placement.model = chosen
             yield reply
         if reply:
             raise reply

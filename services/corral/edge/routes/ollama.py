@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
 from corral.api.v1 import gateway_pb2 as pb
+from corral.common.errors import unavailable
 from corral.common.jsontext import parse_object
 from corral.edge.answering import answer, body_of, example, is_auto, route_for
 from corral.edge.context import Services, new_router
@@ -25,7 +26,7 @@ async def _infer(request: Request, endpoint: pb.Endpoint.ValueType) -> Response:
 
 
 async def _about_a_model(request: Request) -> tuple[str, Body]:
-    body = parse_object(await request.body(), "The body")
+    body = parse_object(await request.body() or b"{}", "The body")
     return field(body, "model", str) or field(body, "name", str, ""), body
 
 
@@ -80,6 +81,16 @@ async def ollama_pull(request: Request, peers: Services) -> Response:
     """Succeeds for a model that is installed. For an admin, the hosts download it."""
     model, body = await _about_a_model(request)
     return await pull(peers, model, stream=field(body, "stream", bool, True))
+
+
+@router.delete("/api/delete", openapi_extra=example(model="all-minilm"))
+async def ollama_delete(request: Request, peers: Services) -> Response:
+    """Has every host delete the model's files. For admins."""
+    model, _ = await _about_a_model(request)
+    removed = await peers.gateway.RemoveModel(pb.RemoveModelRequest(model=model))
+    if failures := [f"{each.host}: {each.error}" for each in removed.hosts if each.error]:
+        raise unavailable(f"Some hosts still have {model} ({'; '.join(failures[:3])}).")
+    return Response()
 
 
 @router.get("/api/version")
