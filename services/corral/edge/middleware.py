@@ -16,7 +16,6 @@ from corral.common import errors, metrics, tracing
 from corral.common.config.loading import LiveConfig
 from corral.common.config.origins import origins_pattern
 from corral.common.config.server import is_loopback
-from corral.common.jsontext import check_structure
 from corral.common.request_memory import RequestMemory, Reservation
 from corral.common.trust import Caller, Gatekeeper, set_caller
 from corral.edge.failures import error_response
@@ -127,7 +126,7 @@ class _Exchange:
                 f"The body is over {limit} bytes; send less, or raise `max_request_bytes`."
             )
         self._body = b"".join(parts)
-        reservation.hold_body(size, check_structure(self._body, "The body"))
+        await reservation.admit(self._body)
 
     async def _next_part(self, stall_seconds: float) -> Message:
         try:
