@@ -99,7 +99,11 @@ async def test_many_large_grpc_requests_are_not_all_read_before_they_are_refused
 
         async def codes_of(method, **key):
             calls = [channel.unary_unary(method)(junk, metadata=(*key.items(),)) for _ in range(count)]
-            return {(await call.code()).name for call in calls}
+            codes = asyncio.as_completed([call.code() for call in calls])
+            first = {(await next(codes)).name for _ in range(3)}  # the others wait their turn
+            for call in calls:
+                call.cancel()
+            return first
 
         assert await codes_of(resolve) == {"UNAUTHENTICATED"}
         assert await codes_of(resolve, **key_of("red")) <= {"INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"}

@@ -37,7 +37,8 @@ class SchemaWorker:
         request = pickle.dumps((function, args))
         if self._child is None or self._child.poll() is not None:
             command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-            self._child = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, start_new_session=True)
+            # In a group of its own, it gets no Ctrl-C from the terminal.
+            self._child = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, process_group=0)
         child = self._child
         assert child.stdin and child.stdout
         try:
