@@ -35,10 +35,13 @@ smoke: install
 
 chaos: install
 	$(BIN)/python -m scripts.chaos $(ARGS)
+	$(BIN)/python -m scripts.chaos.neighbour
+	$(BIN)/python -m scripts.chaos.neighbour --sqlite
 
 chaos-short: install
 	$(BIN)/python -m scripts.chaos --runs 40 --faults 21
 	$(BIN)/python -m scripts.chaos --runs 20 --faults 6 --sqlite
+	$(BIN)/python -m scripts.chaos.neighbour --seconds 30 --sqlite
 
 lint: install
 	$(BIN)/ruff check

@@ -13,26 +13,14 @@ from statistics import mean, median
 
 import uvloop
 
-from corral.client import Client
-from scripts.bench.gateway import proxies
-from scripts.bench.gateway.load import simulated
 from scripts.bench.rows import DOCS, Row, measure, publish
 from scripts.bench.runs import peer
-from scripts.bench.runs.script import ANSWER, ROUNDS, as_ollama, openai_host
-from tests.fakes.mcp_server import mcp_server
-from tests.fakes.ollama import calls, says
+from scripts.bench.runs.growth import growth
+from scripts.bench.runs.neighbour import neighbour
+from scripts.bench.runs.script import ANSWER, ROUNDS, as_ollama, one_round, openai_host, repeat
+from scripts.bench.runs.servers import cpu_of, server_with
 
 RUNS, TIMES = 60, 5
-
-
-@asynccontextmanager
-async def server_with(reply):
-    async with (
-        simulated(1, "small", reply=reply) as (host,),
-        proxies.corral([host.url], slots=8, mcpServers={"kit": mcp_server("add")}) as server,
-        Client(server.url) as client,
-    ):
-        yield server, client
 
 
 @asynccontextmanager
@@ -52,42 +40,35 @@ async def peer_at(url, kind):
         await child.wait()
 
 
-async def cpu():
-    async with (
-        server_with(as_ollama) as (server, client),
-        openai_host() as url,
-        peer_at(url, "durable") as durable,
-        peer_at(url, "plain") as plain,
-    ):
+@asynccontextmanager
+async def corral_with(**settings):
+    async with server_with(as_ollama, **settings) as (server, client):
 
         async def run():
             return (await client.run("Add them up.")).output
 
-        async def ours():
-            before = sum(server.process.cpu_times()[:2])
-            await peer.repeat(run, RUNS)
-            return sum(server.process.cpu_times()[:2]) - before
+        yield lambda: cpu_of(server, repeat(run, RUNS))
 
-        _warm_up, *taken = [[await each() for each in (ours, durable, plain)] for _ in range(1 + TIMES)]
-    mine, with_dbos, without = (1000 * median(each) / RUNS / ROUNDS for each in zip(*taken, strict=True))
-    work = "CPU per tool round"
-    yield Row(
-        work,
-        "ms",
-        mine,
-        "pydantic-ai with DBOS",
-        with_dbos,
-        "1x",
-        mine <= with_dbos,
-        f"{mine / with_dbos:.2f}x",
+
+async def cpu():
+    """The peer does not check its answers, so corral is measured both as it comes and without that call."""
+    async with (
+        corral_with() as checking,
+        corral_with(agent={"without": ["check"]}) as not_checking,
+        openai_host() as url,
+        peer_at(url, "durable") as durable,
+        peer_at(url, "plain") as plain,
+    ):
+        contenders = (checking, not_checking, durable, plain)
+        _warm_up, *taken = [[await each() for each in contenders] for _ in range(1 + TIMES)]
+    usual, unchecked, with_dbos, without = (
+        1000 * median(each) / RUNS / ROUNDS for each in zip(*taken, strict=True)
     )
-    yield Row(work, "ms", mine, "pydantic-ai, storing nothing", without, notes=f"{mine / without:.1f}x")
-
-
-def _one_round(body):
-    if "format" in body:
-        return says({"summary": "They added numbers."})
-    return says(ANSWER) if body["messages"][-1]["role"] == "tool" else calls("add", a=1, b=2)
+    work = "CPU per tool round"
+    for label, mine in ((work, usual), (f"{work}, with no answer check", unchecked)):
+        ratio = f"{mine / with_dbos:.2f}x"
+        yield Row(label, "ms", mine, "pydantic-ai with DBOS", with_dbos, "1x", mine <= with_dbos, ratio)
+    yield Row(work, "ms", usual, "pydantic-ai, storing nothing", without, notes=f"{usual / without:.1f}x")
 
 
 def _stored_bytes(server):
@@ -96,7 +77,7 @@ def _stored_bytes(server):
 
 
 async def long_session():
-    async with server_with(_one_round) as (server, client):
+    async with server_with(one_round) as (server, client):
         for _ in range(20):
             await client.run("Warm up.")
         seconds, sizes = [], [_stored_bytes(server)]
@@ -131,7 +112,7 @@ async def crowd():
     yield Row("500 runs at once that succeed", "runs", good, "started", len(runs), "all", not outcomes, notes)
 
 
-SCENARIOS = {each.__name__: each for each in (cpu, long_session, crowd)}
+SCENARIOS = {each.__name__: each for each in (cpu, long_session, crowd, growth, neighbour)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

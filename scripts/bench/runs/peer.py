@@ -14,21 +14,8 @@ from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from scripts.bench.runs.script import ANSWER
+from scripts.bench.runs.script import repeat
 from tests.fakes.mcp_server import mcp_server
-
-AT_ONCE = 8
-
-
-async def repeat(run, times):
-    """corral is driven by this too."""
-    left = iter(range(times))
-
-    async def one_after_another():
-        for _ in left:
-            assert await run() == ANSWER
-
-    await asyncio.gather(*(one_after_another() for _ in range(AT_ONCE)))
 
 
 async def main(url, durable, folder):

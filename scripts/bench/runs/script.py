@@ -1,5 +1,6 @@
-"""What the instant model says, to corral and to its peer alike."""
+"""What the instant model says, and how runs are made, for corral and its peer alike."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import orjson
@@ -8,7 +9,7 @@ from aiohttp.test_utils import TestServer
 
 from tests.fakes.ollama import calls, says
 
-ROUNDS, ANSWER = 6, "That is all."
+ROUNDS, AT_ONCE, ANSWER = 6, 8, "That is all."
 
 
 def _rounds_done(body):
@@ -18,6 +19,22 @@ def _rounds_done(body):
 def as_ollama(body):
     done = _rounds_done(body)
     return calls("add", a=done, b=1) if done < ROUNDS else says(ANSWER)
+
+
+def one_round(body):
+    if "format" in body:
+        return says({"summary": "They added numbers."})
+    return says(ANSWER) if body["messages"][-1]["role"] == "tool" else calls("add", a=1, b=2)
+
+
+async def repeat(run, times):
+    left = iter(range(times))
+
+    async def one_after_another():
+        for _ in left:
+            assert await run() == ANSWER
+
+    await asyncio.gather(*(one_after_another() for _ in range(AT_ONCE)))
 
 
 async def _as_openai(request):
