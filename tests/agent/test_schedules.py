@@ -13,8 +13,8 @@ from corral.agent.erasing import erase_old
 from corral.agent.schedules import store
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.schedules.timing import ticks_after
-from corral.agent.schedules.webhooks import signed_headers
 from corral.agent.tables import ScheduleRow
+from corral.agent.webhooks import signed_headers
 from corral.api.schedules import ScheduleSettings
 from corral.client import Client, CorralError
 from corral.common.config import Config

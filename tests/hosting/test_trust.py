@@ -54,12 +54,13 @@ NOT_FOR_TEAMS = {
         "ForgetSalts",
         "CallToolForRun",
         "EraseRuns",
+        "CheckScope",
     },
 }
 # With a name that another team uses too, these make or look at a thing of the caller's own.
 OWN_NAMESPACE = {
     "put_schedule", "run_batch", "plan_batch", "upload_parts", "find_missing_parts", "add_document",
-    "PutSchedule", "UploadParts", "FindMissingParts",
+    "put_agent", "PutAgent", "PutSchedule", "UploadParts", "FindMissingParts",
 }  # fmt: skip
 
 
@@ -123,6 +124,7 @@ async def test_a_stranger_learns_only_up_or_down_and_prometheus_still_scrapes(st
 async def fill_as_red(red, ollama):
     """One of everything that a team can own, each named `mine`. Gives the run that waits for approval."""
     await red.run(SECRET, session="mine")
+    await red.put_agent("mine", instructions=SECRET)
     await red.put_schedule("mine", SECRET, cron="0 0 1 1 *")
     await red.add_document("mine", "mine.txt", SECRET)
     await red.call_tool("echo", {"text": SECRET})
@@ -144,6 +146,7 @@ async def belongings(red):
         await red.runs(with_steps=True),
         await red.sessions(),
         await red.schedules(),
+        await red.agent_versions("mine"),
         await red.documents("mine"),
         await red.batches(),
         [chunk async for chunk in red.chunks("mine")],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from corral.agent.records import ApprovalRequest, Call, Decision, Intent, Result
+from corral.agent.records import ApprovalRequest, Call, Decision
 from corral.agent.run import Run
 
 
@@ -20,25 +20,25 @@ def decision_on(call: Call, run: Run) -> Decision | None:
 
 def binds_session(run: Run) -> bool:
     """Whether the session's later runs must read this one, even after it has left their prompt."""
-    return any(each.for_session for each in run.all(Decision)) or any(
-        each.outcome_unknown for each in run.all(Result)
-    )
+    return bool(run.task.files or run.calls_in_doubt) or any(each.for_session for each in run.all(Decision))
 
 
-def may_have_run(call: Call, earlier: Sequence[Run]) -> bool:
-    """Whether the same call has an unknown outcome in an earlier run, and has not gone through since."""
+def may_have_run(call: Call, runs: Sequence[Run]) -> bool:
+    """Whether the same call has an unknown outcome in one of the runs, and has not gone through since."""
     in_doubt = False
-    for run in earlier:
-        calls = {intent.call.id: intent.call for intent in run.all(Intent)}
-        for result in run.all(Result):
-            if (made := calls.get(result.call_id)) and made.is_same_as(call):
-                in_doubt = result.outcome_unknown or (in_doubt and result.is_error)
+    for made, result in (pair for run in runs for pair in run.pairs):
+        if child := result.child:
+            in_doubt = any(map(call.is_same_as, child.in_doubt)) or (
+                in_doubt and not any(map(call.is_same_as, child.changes))
+            )
+        elif made.is_same_as(call):
+            in_doubt = result.outcome_unknown or (in_doubt and result.is_error)
     return in_doubt
 
 
 def approval_for(call: Call, run: Run, earlier: Sequence[Run]) -> Approval | None:
     """An approval for the session does not cover the repeat of a call that may have run."""
-    in_doubt = may_have_run(call, earlier)
+    in_doubt = may_have_run(call, [*earlier, run])
     for other in (run, *earlier):
         for request in other.all(ApprovalRequest):
             decision = decision_on(request.call, other)

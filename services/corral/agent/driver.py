@@ -1,6 +1,7 @@
 """Starts, resumes and stops the loops of this process. A run has one owner at a time."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -8,36 +9,44 @@ from functools import partial
 import structlog
 
 from corral.agent import journal, spans
+from corral.agent.approvals import decision_on
+from corral.agent.definitions.directory import AgentDirectory
 from corral.agent.loop import Loop
 from corral.agent.recorder import POLL_SECONDS, Recorder
-from corral.agent.records import Decision, Ended, failure
+from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Step, failure
+from corral.agent.resuming import steps_for_decision, steps_for_results
 from corral.agent.run import Run
 from corral.agent.sessions import SessionQueues
 from corral.agent.tool_calls import show_progress
 from corral.agent.unfinished import UnderWay
 from corral.api.errors import Code, CorralError
 from corral.common.durable import kept_crashing
-from corral.common.errors import conflict, internal
+from corral.common.errors import internal
 from corral.common.runtime import Runtime
-from corral.common.tasks import keep_repeating
+from corral.common.tasks import cancel_all, keep_repeating
 from corral.common.trust import Caller, set_caller
 
 _STAND_BY_SECONDS = 1
 _EXPIRY_SECONDS = 2
+_PASSING_UP_TRIES, _PASSING_UP_SECONDS = 20, 0.05
 
 log = structlog.get_logger()
 
 
 class Driver:
-    def __init__(self, runtime: Runtime, recorder: Recorder, sessions: SessionQueues) -> None:
-        self._runtime, self._recorder, self._sessions = runtime, recorder, sessions
+    def __init__(
+        self, runtime: Runtime, recorder: Recorder, sessions: SessionQueues, directory: AgentDirectory
+    ) -> None:
+        self.runtime, self.recorder, self.directory = runtime, recorder, directory
+        self.wait_for_turn = sessions.wait_for_turn
         self._database, self._queue = runtime.database, runtime.queues["agent"]
         self._just_created: dict[str, Run] = {}
+        self._children: dict[str, asyncio.Task[None]] = {}
         self._leaving = False
 
     async def start(self, run: Run) -> Run:
         """Returns the run as stored, which is an earlier one if that has its idempotency key."""
-        most_queued = self._runtime.config.agent.max_queued_runs
+        most_queued = self.runtime.config.agent.max_queued_runs
         async with self._queue.starting(run.id):
             stored = await self._database.write(journal.create, run, self._queue.executor, most_queued)
             if stored.id == run.id:
@@ -46,19 +55,51 @@ class Driver:
 
     async def cancel(self, run_id: str, team: str | None) -> Run:
         """With no team, whoever's it is."""
-        run = await self._recorder.end(run_id, team, Ended(status="cancelled"))
+        run = await self.recorder.end(run_id, team, Ended(status="cancelled"))
         self._just_created.pop(run_id, None)
-        self._queue.interrupt(run_id)
+        self._interrupt(run_id)
+        if run.task.parent and (requests := run.all(ApprovalRequest)):
+            with suppress(CorralError):  # its ancestors may be waiting on its request, which is now void
+                denial = Decision(call_id=requests[-1].call.id, verdict="denied", team=run.team)
+                await self.decide(run_id, denial)
         return run
 
+    def _interrupt(self, run_id: str) -> None:
+        self._queue.interrupt(run_id)
+        if child := self._children.get(run_id):
+            child.cancel()
+
     async def decide(self, run_id: str, decision: Decision) -> Run:
+        """A decision on a child's call is stored with the first run, and goes down from there."""
+        run = await self.recorder.load(run_id, decision.team)
+        if not run.task.parent:
+            return await self._resume(run_id, decision.team, lambda run: steps_for_decision(run, decision))
+        parent = await self._once_passed_up(run)
+        delegating = next(each.call for each in parent.all(Intent) if each.child_run == run_id)
+        call_id = Call(id=decision.call_id, name="", arguments={}).below(delegating).id
+        await self.decide(parent.id, decision.model_copy(update={"call_id": call_id}))
+        return run
+
+    async def _once_passed_up(self, child: Run) -> Run:
+        """Its parent. A child's request can be seen a moment before the parent's."""
+        for _ in range(_PASSING_UP_TRIES):
+            parent = await self.recorder.load(child.lineage[-2], child.team)
+            if parent.awaited or not (child.awaited and parent.delegation):
+                break
+            await asyncio.sleep(_PASSING_UP_SECONDS)
+        return parent
+
+    async def submit(self, run_id: str, team: str, results: Sequence[Result]) -> Run:
+        return await self._resume(run_id, team, lambda run: steps_for_results(run, results))
+
+    async def _resume(self, run_id: str, team: str, steps_for: Callable[[Run], Sequence[Step]]) -> Run:
         while True:
-            run = await self._recorder.load(run_id, decision.team)
-            if _is_decided(run, decision):
+            run = await self.recorder.load(run_id, team)
+            if not (steps := steps_for(run)):
                 return run
             with suppress(journal.OvertakenError):
                 async with self._queue.starting(run_id):
-                    return await self._recorder.append(run, [decision])
+                    return await self.recorder.append(run, steps)
 
     async def work_on(self, run_id: str) -> None:
         """The queue's handler. While another process owns the run it stands by, in case that one dies."""
@@ -91,7 +132,7 @@ class Driver:
 
     async def _fail(self, run_id: str) -> bool:
         """A run that stayed `running` with nobody to drive it would hold up its session for ever."""
-        await self._recorder.end(run_id, None, _crash())
+        await self.recorder.end(run_id, None, _crash())
         return True
 
     async def _fail_unread(self, run_id: str) -> bool:
@@ -103,38 +144,66 @@ class Driver:
             return run, True
         return await self._database.write(journal.claim, run_id, self._queue.executor, datetime.now(UTC))
 
-    async def _drive(self, run: Run) -> None:
+    async def _drive(self, run: Run, above: Sequence[Run] = ()) -> None:
         set_caller(Caller(run.team, run_id=run.id))
-        show_progress.set(partial(self._recorder.watchers.notify, run.id))
-        self._recorder.driven_here[run.id] = UnderWay()
+        structlog.contextvars.bind_contextvars(run_id=run.id)
+        show_progress.set(partial(self.recorder.notify, run))
+        self.recorder.driven_here[run.id] = UnderWay()
         try:
             with spans.working_on(run) as span:
-                loop = Loop(self._runtime, self._recorder, run, self._before_move)
-                run = await loop.drive(self._sessions.wait_for_turn)
+                run = await Loop(self, run, above).drive()
                 spans.describe_outcome(span, run)
-                log.info("run ended" if run.ended else "run needs approval", status=run.tally().status)
+                log.info("run ended" if run.ended else "run waits for its caller", status=run.tally().status)
         except journal.OvertakenError:
-            await self._recorder.keep_unfinished(run.id)
+            await self.recorder.keep_unfinished(run.id)
             raise
         finally:
-            self._recorder.driven_here.pop(run.id, None)
+            self.recorder.driven_here.pop(run.id, None)
+
+    async def drive_child(self, parent: Run, above: Sequence[Run]) -> Run:
+        """A child has no workflow of its own: whoever takes its parent up after a crash gets here again."""
+        assert parent.delegation is not None
+        call, child_id, owner = parent.delegation.call, parent.delegation.child_run, self._queue.executor
+        while not (
+            child := await self._database.write(journal.claim_child, child_id, parent.id, owner)
+        ).ended:
+            with suppress(journal.OvertakenError):  # the next claim tells what has become of both
+                if not (request := child.approval_request):
+                    await self._drive_in_own_task(child, above)
+                elif decision := decision_on(request.call.below(call), parent):
+                    await self.recorder.append(
+                        child, [decision.model_copy(update={"call_id": request.call.id})]
+                    )
+                else:
+                    break
+        return child
+
+    async def _drive_in_own_task(self, child: Run, above: Sequence[Run]) -> None:
+        """So that the child can be cancelled without its parent."""
+        task = self._children[child.id] = asyncio.create_task(self._drive(child, above))
+        try:
+            await asyncio.wait([task])
+        finally:
+            del self._children[child.id]
+            await cancel_all([task])
+        if not task.cancelled():
+            task.result()
 
     def step_aside(self) -> None:
         self._leaving = True
 
-    async def _before_move(self, run: Run) -> None:
-        self._runtime.check_team(run.team)
-        await self._hold_for_handover(run)
-
-    async def _hold_for_handover(self, run: Run) -> None:
+    async def before_move(self, run: Run, above: Sequence[Run]) -> None:
         """Between two steps, a run can move to another process and lose nothing."""
-        awaited_here = not run.background or run.session or run.id in self._recorder.watchers
+        self.runtime.check_team(run.team)
+        first = next((each for each in above if each.id == run.lineage[0]), run)
+        awaited_here = not first.background or first.session or first.id in self.recorder.watchers
         if self._leaving and not awaited_here:
-            self._recorder.driven_here.pop(run.id, None)
+            for run_id in run.lineage:
+                self.recorder.driven_here.pop(run_id, None)
             await asyncio.Future()
 
     async def drain(self) -> None:
-        while self._recorder.driven_here:  # noqa: ASYNC110 - only while the process stops
+        while self.recorder.driven_here:  # noqa: ASYNC110 - only while the process stops
             await asyncio.sleep(0.05)
 
     async def stop_those_ended_elsewhere(self) -> None:
@@ -142,12 +211,12 @@ class Driver:
         await keep_repeating(self._stop_ended, POLL_SECONDS)
 
     async def _stop_ended(self) -> None:
-        if driven := list(self._recorder.driven_here):
+        if driven := list(self.recorder.driven_here):
             for run_id in await self._database.read(journal.ended_among, driven):
-                await self._recorder.keep_unfinished(run_id)
-                self._queue.interrupt(run_id)
+                await self.recorder.keep_unfinished(run_id)
+                self._interrupt(run_id)
 
-    async def wake_those_not_approved_in_time(self) -> None:
+    async def wake_those_that_waited_too_long(self) -> None:
         await keep_repeating(self._wake_expired, _EXPIRY_SECONDS)
 
     async def _wake_expired(self) -> None:
@@ -158,20 +227,3 @@ class Driver:
 def _crash() -> Ended:
     bug = internal()
     return failure(bug.code, bug.message)
-
-
-def _is_decided(run: Run, decision: Decision) -> bool:
-    """True if this very verdict is stored, false if it can be, and else an error."""
-    if given := next((each for each in run.all(Decision) if each.call_id == decision.call_id), None):
-        if given.verdict != decision.verdict:
-            raise conflict(f"The request for this call has been settled as {given.verdict}.")
-        if decision.for_session and not given.for_session:
-            raise conflict("This call has been approved alone; approve the next one for the session.")
-        return True
-    if (request := run.awaited) is None:
-        raise conflict(f"The run {run.id} does not wait for approval; `corral runs show` has its steps.")
-    if request.call.id != decision.call_id:
-        raise conflict(f"The run {run.id} waits on {request.call.id} ({request.call.name}); name that call.")
-    if request.expires_at <= decision.at:
-        raise conflict("The request for this call has expired; start a new run.")
-    return False

@@ -1,12 +1,12 @@
 """Deletes runs and sessions, on request or by age, with what other services hold of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from sqlmodel import Session, col, delete, exists, select
 
-from corral.agent import listings
+from corral.agent import journal, listings
 from corral.agent.run import Run
 from corral.agent.schedules.store import forget_ticks_before
 from corral.agent.tables import RunRow, SessionRow
@@ -14,7 +14,7 @@ from corral.api.v1.broker_pb2 import EraseRunsRequest
 from corral.api.v1.checkpoint_pb2 import ForgetSaltsRequest
 from corral.common.errors import conflict
 from corral.common.runtime import Runtime
-from corral.common.sql import in_groups
+from corral.common.sql import in_groups, select_among
 from corral.common.tasks import keep_repeating
 from corral.common.trust import Caller, acting_as
 
@@ -25,6 +25,10 @@ _SWEEP_SECONDS = 60
 async def erase_run(runtime: Runtime, run: Run) -> None:
     if not run.ended:
         raise conflict(f"The run {run.id} has not ended; cancel it first.")
+    if run.task.parent and not await runtime.database.read(journal.ended_among, run.lineage[:1]):
+        raise conflict(
+            f"The run {run.id} is a part of {run.lineage[0]}, which has not ended; cancel that first."
+        )
     await _erase(runtime, run.team, [run.id])
 
 
@@ -33,6 +37,27 @@ async def erase_session(runtime: Runtime, team: str, name: str) -> None:
     if going := [row.id for row in runs if row.ended_at is None]:
         raise conflict(f"The run {going[0]} of this session has not ended; cancel it first.")
     await _erase(runtime, team, [row.id for row in runs])
+
+
+async def erase_user(
+    runtime: Runtime, team: str, user: str, cancel: Callable[[str, str], Awaitable[object]]
+) -> int:
+    """A session goes whole, also the runs from before it had a user. Returns how many runs went."""
+    deleted = 0
+    while found := await runtime.database.read(_of_user, team, user):
+        for run_id in (run_id for run_id, ended_at in found if ended_at is None):
+            await cancel(run_id, team)
+        deleted += await _erase(runtime, team, [run_id for run_id, _ in found])
+    return deleted
+
+
+def _of_user(db: Session, team: str, user: str) -> list[tuple[str, datetime | None]]:
+    """The newest first, so that no run that waits in a session starts because those before it have gone."""
+    runs = select(RunRow.id, RunRow.ended_at).filter_by(team=team, parent="")
+    runs = runs.order_by(col(RunRow.id).desc()).limit(_AT_ONCE)
+    sessions = select(SessionRow.name).filter_by(team=team, user=user)
+    own = db.exec(runs.filter_by(user=user)).all()
+    return list(own or db.exec(runs.where(col(RunRow.session).in_(sessions))))
 
 
 async def erase_old(runtime: Runtime) -> None:
@@ -49,12 +74,23 @@ async def keep_erasing_old(runtime: Runtime) -> None:
     await keep_repeating(lambda: erase_old(runtime), _SWEEP_SECONDS)
 
 
-async def _erase(runtime: Runtime, team: str, run_ids: Sequence[str]) -> None:
-    for some in in_groups(run_ids, _AT_ONCE):
+async def _erase(runtime: Runtime, team: str, run_ids: Sequence[str]) -> int:
+    """With their descendants. Those go first: with a parent gone, nothing would lead to them."""
+    run_ids = await runtime.database.read(_with_descendants, team, run_ids)
+    for some in in_groups(reversed(run_ids), _AT_ONCE):
         with acting_as(Caller(team)):  # these first: with the runs gone, nothing would lead to them
             await runtime.peers.checkpoint.ForgetSalts(ForgetSaltsRequest(salts=some))
             await runtime.peers.broker.EraseRuns(EraseRunsRequest(run_ids=some))
         await runtime.database.write(_delete, team, some)
+    return len(run_ids)
+
+
+def _with_descendants(db: Session, team: str, run_ids: Sequence[str]) -> list[str]:
+    found, level = list(run_ids), run_ids
+    children = select(RunRow.id).filter_by(team=team)
+    while level := [child for (child,) in select_among(db, children, col(RunRow.parent), level)]:
+        found += level
+    return found
 
 
 def _delete(db: Session, team: str, run_ids: Sequence[str]) -> None:
@@ -74,7 +110,8 @@ def _older_than(db: Session, moment: datetime) -> dict[str, list[str]]:
         col(SessionRow.updated_at) >= moment,
         col(SessionRow.first_turn_in_prompt) <= col(RunRow.turn),
     )
-    old = select(RunRow.team, RunRow.id).where(col(RunRow.ended_at) < moment, ~in_use).limit(_AT_ONCE)
+    old = select(RunRow.team, RunRow.id).filter_by(parent="")
+    old = old.where(col(RunRow.ended_at) < moment, ~in_use).limit(_AT_ONCE)
     by_team = defaultdict(list)
     for team, run_id in db.exec(old):
         by_team[team].append(run_id)

@@ -1,107 +1,140 @@
-"""Checks what a caller asks for, before there is a run."""
+"""Makes a run of what a caller asks for, or refuses it with nothing stored."""
 
-import math
-import re
+import asyncio
+import hashlib
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TypeVar
+from fnmatch import fnmatchcase
 
-from corral.agent.records import Task
+from corral.agent import journal
+from corral.agent.definitions.directory import AgentDirectory, no_agent
+from corral.agent.expectations import expect_a_model, expect_in_scope, expect_sound_schemas, unless_away
+from corral.agent.files import passages_in
+from corral.agent.narrowing import chosen, remembered_after, with_agent, within
+from corral.agent.records import Attachments, Remembered, Task
 from corral.agent.run import Run
-from corral.agent.turn.output import check_schema
-from corral.api.errors import Code, CorralError
-from corral.api.v1 import agent_pb2 as pb
-from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
+from corral.agent.transcripts import conversation_key, transcript_of
+from corral.api.agents import check_name
+from corral.api.tasks import TaskRequest, TaskSettings
+from corral.api.v1 import broker_pb2, gateway_pb2
 from corral.common import tracing
-from corral.common.config.agent import AgentConfig
 from corral.common.errors import invalid, too_large
-from corral.common.jsontext import parse_object
 from corral.common.names import sortable_id
 from corral.common.runtime import Runtime
-from corral.common.schema_checks import run_checks
 from corral.common.trust import current_caller
 
-Limit = TypeVar("Limit", int, float)
-
-_NAME = re.compile(r"[^\x00-\x1f\x7f]{0,200}")
+_ABOUT_IMAGES = "Describe what you see."
 
 
 def checked_name(name: str, what: str) -> str:
-    if not _NAME.fullmatch(name):
-        raise invalid(f"`{what}` may have at most 200 characters, and no control characters.")
-    return name
+    try:
+        return check_name(name)
+    except ValueError:
+        raise invalid(f"`{what}` may have at most 200 characters, and no control characters.") from None
 
 
-async def new_run(asked: pb.Task, runtime: Runtime, *, background: bool) -> Run:
-    asked.input = await _input_of(asked, runtime)
-    team, limits = current_caller().team, runtime.config.agent
-    run = await run_checks(lambda: run_for(asked, team, limits, background=background))
-    if runtime.config.team(run.team).calls_per_minute:  # once accepted, a run waits at the limit
-        await runtime.peers.gateway.CheckRate(gateway_pb2.CheckRateRequest())
-    await _expect_a_model(run.task.model, runtime, patient=background)
-    return run
+class Intake:
+    def __init__(self, runtime: Runtime, directory: AgentDirectory) -> None:
+        self._runtime, self._peers, self._directory = runtime, runtime.peers, directory
 
+    async def new_run(self, asked: TaskRequest, idempotency_key: str, *, background: bool) -> Run:
+        if asked.messages and asked.session:
+            raise invalid("`messages` stands in for a session; send one or the other.")
+        transcript = transcript_of(await self._with_prompt(asked))
+        present = transcript.present
+        text = present.input if present.input.strip() or not present.images else _ABOUT_IMAGES
+        settings = asked.model_copy(update={"input": text, "instructions": transcript.instructions or None})
+        run = await self.checked_run(settings, background=background, needs_vision=bool(present.images))
+        await expect_sound_schemas(None, asked.functions or ())
+        attached = Attachments(
+            images=present.images,
+            functions=tuple(asked.functions or ()),
+            history=transcript.earlier,
+            rounds=present.rounds,
+            passages=await asyncio.to_thread(passages_in, asked.files) if asked.files else (),
+        )
+        about = {
+            "files": tuple(file.name for file in asked.files or ()),
+            "image_count": len(present.images),
+            "has_attachments": attached != Attachments(),
+            "conversation": conversation_key(asked, transcript) if asked.messages and asked.functions else "",
+            "fingerprint": idempotency_key and hashlib.sha256(asked.model_dump_json().encode()).hexdigest(),
+        }
+        return replace(
+            run,
+            task=run.task.model_copy(update=about),
+            attached=attached,
+            turn=len(transcript.earlier),
+            idempotency_key=checked_name(idempotency_key, "idempotency_key"),
+        )
 
-def run_for(asked: pb.Task, team: str, limits: AgentConfig, *, background: bool, schedule: str = "") -> Run:
-    if not (text := asked.input).strip():
-        raise invalid("The input is empty; send some text.")
-    if len(text) > (limit := limits.max_input_chars):
-        raise too_large(f"The input is over {limit} characters; send less, or raise `agent.max_input_chars`.")
-    schema = parse_object(asked.output_schema_json, "output_schema") if asked.output_schema_json else None
-    if schema is not None:
-        check_schema(schema)
-    model, skill = checked_name(asked.model, "model"), checked_name(asked.skill, "skill")
-    return Run(
-        id=f"run_{sortable_id()}",
-        team=team,
-        task=Task(
-            input=text,
-            model=model,
-            skill=skill,
-            output_schema=schema,
-            max_seconds=_lower(asked.max_seconds, limits.max_seconds),
-            max_steps=_lower(asked.max_steps, limits.max_steps),
-            max_tokens=_lower(asked.max_tokens, limits.max_tokens),
+    async def checked_run(self, asked: TaskSettings, *, background: bool, needs_vision: bool = False) -> Run:
+        """For the caller's team. All that it names is there."""
+        runtime, team = self._runtime, current_caller().team
+        run = await self.run_for(asked, team, background=background)
+        task = run.task
+        if task.webhook and not background:
+            raise invalid("Only a background run can have a `webhook`; set `background`.")
+        if task.webhook and not runtime.config.webhook_for(team, task.webhook):
+            raise invalid(f"The team has no webhook '{task.webhook}'; the config must name it first.")
+        await expect_sound_schemas(asked.output_schema, ())
+        await self._expect_agents(asked, task, team)
+        if runtime.config.team(team).calls_per_minute:  # once accepted, a run waits at the limit
+            await self._peers.gateway.CheckRate(gateway_pb2.CheckRateRequest())
+        with unless_away(background):
+            await expect_in_scope(asked, task.agent_scope, runtime)
+            await self._expect_skill(task)
+        await expect_a_model(task.model, runtime, patient=background, needs_vision=needs_vision)
+        return run
+
+    async def run_for(self, asked: TaskSettings, team: str, *, background: bool, schedule: str = "") -> Run:
+        """Asks no other service."""
+        config, session = self._runtime.config.agent, Remembered()
+        if not asked.input.strip():
+            raise invalid("The input is empty; send some text.")
+        if len(asked.input) > (limit := config.max_input_chars):
+            raise too_large(
+                f"The input is over {limit} characters; send less, or raise `agent.max_input_chars`."
+            )
+        if asked.session:
+            session = await self._runtime.database.read(journal.remembered, team, asked.session)
+        named = remembered_after(asked, session)
+        fields = {name: getattr(asked, name) for name in TaskSettings.model_fields if name != "session"}
+        fields |= {name: chosen(getattr(named, name)) for name in ("agent", "model", "skill")}
+        task = Task(
+            **fields | {"user": named.user or None},
+            remembered=named if asked.session else Remembered(),
             schedule=schedule,
             traceparent=tracing.traceparent_for("accept run"),
-        ),
-        created_at=datetime.now(UTC),
-        session=checked_name(asked.session, "session"),
-        background=background,
-        idempotency_key=checked_name(asked.idempotency_key, "idempotency_key"),
-    )
+        )
+        task = within(task, task.limits, config)
+        if task.agent:
+            task = with_agent(task, await self._directory.get(team, task.agent))
+        run_id, now = f"run_{sortable_id()}", datetime.now(UTC)
+        return Run(run_id, team, task, now, session=asked.session or "", background=background)
 
+    async def _with_prompt(self, asked: TaskRequest) -> TaskRequest:
+        if not asked.prompt:
+            if asked.prompt_arguments:
+                raise invalid("`prompt_arguments` needs a `prompt`.")
+            return asked
+        request = broker_pb2.GetPromptRequest(name=asked.prompt, arguments=asked.prompt_arguments)
+        text = f"{(await self._peers.broker.GetPrompt(request)).text}\n\n{asked.input}".strip()
+        return asked.model_copy(update={"input": text})
 
-async def _input_of(asked: pb.Task, runtime: Runtime) -> str:
-    if not asked.prompt:
-        if asked.prompt_arguments:
-            raise invalid("`prompt_arguments` needs a `prompt`.")
-        return asked.input
-    request = broker_pb2.GetPromptRequest(name=asked.prompt, arguments=asked.prompt_arguments)
-    return f"{(await runtime.peers.broker.GetPrompt(request)).text}\n\n{asked.input}".strip()
+    async def _expect_agents(self, asked: TaskSettings, task: Task, team: str) -> None:
+        found = await self._directory.among(team, asked.agents or ())
+        for name in asked.agents or ():
+            if name not in found:
+                raise no_agent(name)
+            if name not in (task.agents or ()):
+                raise invalid(f"`agents`: the agent has no agent '{name}'; a run can only narrow its agent.")
 
-
-async def _expect_a_model(model: str, runtime: Runtime, *, patient: bool) -> None:
-    """So that the caller gets the cause as a status, and not as a run that has failed."""
-    gateway = runtime.peers.gateway
-    try:
-        if model.strip().lower() not in ("", "auto"):
-            await gateway.Resolve(gateway_pb2.ResolveRequest(model=model, body_json="{}"))
-        if not patient:
-            await _expect_a_host(runtime)
-    except CorralError as error:
-        if not (patient and error.code is Code.UNAVAILABLE):
-            raise
-
-
-async def _expect_a_host(runtime: Runtime) -> None:
-    for refresh in (False, True):
-        listing = await runtime.peers.gateway.ListModels(gateway_pb2.ListModelsRequest(refresh=refresh))
-        if any(model.hosts and "completion" in model.capabilities for model in listing.models):
+    async def _expect_skill(self, task: Task) -> None:
+        """A session would remember a misspelt one."""
+        if not task.skill:
             return
-    await runtime.peers.router.Route(router_pb2.RouteRequest(input="."))  # it knows best what is missing
-
-
-def _lower(asked: Limit, configured: Limit | None) -> Limit | None:
-    if not 0 <= asked < math.inf:
-        raise invalid("A run's limit must be a positive number.")
-    return min((limit for limit in (asked, configured) if limit), default=None)
+        await self._peers.broker.GetSkill(broker_pb2.GetSkillRequest(name=task.skill))
+        for scope in task.scopes:
+            if scope.skills is not None and not any(fnmatchcase(task.skill, each) for each in scope.skills):
+                raise invalid(f"The skill '{task.skill}' is not among the `skills` of this run or its agent.")

@@ -7,18 +7,37 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Session, col, select, update
+from pydantic import TypeAdapter
+from sqlmodel import Session, col, delete, select, update
 
 from corral.agent.approvals import binds_session
-from corral.agent.records import STEP, ApprovalRequest, Compacted, Decision, Ended, Routed, Said, Step, Task
+from corral.agent.records import (
+    STEP,
+    ApprovalRequest,
+    Attachments,
+    Compacted,
+    Decision,
+    Ended,
+    Passage,
+    Remembered,
+    ResultRequest,
+    Routed,
+    Said,
+    Step,
+    Task,
+)
 from corral.agent.run import Run, Tally
-from corral.agent.tables import RunRow, SessionRow, StepRow
+from corral.agent.search_terms import labels_of, words_of
+from corral.agent.tables import AttachmentRow, DeliveryRow, RunRow, SessionRow, StepRow
 from corral.api.errors import Code, CorralError
 from corral.common.durable import is_alive
+from corral.common.errors import conflict
 from corral.common.jsontext import to_json
 from corral.common.sql import add_if_missing, insert, select_among, table_of
 
 _RUNS, _STEPS = table_of(RunRow), table_of(StepRow)
+_PASSAGES = TypeAdapter(tuple[Passage, ...])
+_MOST_TWINS = 10
 _INSERT_STEP = _STEPS.insert()
 _ADVANCE = _RUNS.update().where(
     _RUNS.c.id == sa.bindparam("run_id"), _RUNS.c.step_count == sa.bindparam("known_steps")
@@ -30,23 +49,29 @@ class OvertakenError(Exception):
     """Another process has taken the run or stored this step, or the run was cancelled or deleted."""
 
 
-def create(db: Session, run: Run, owner: str | None, most_queued: int) -> Run:
+def create(db: Session, run: Run, owner: str | None, most_queued: int = 0) -> Run:
     """Returns the run with its turn in its session, or the earlier one that has its idempotency key."""
+    task = run.task
     row = {
         "id": run.id,
         "team": run.team,
         "session": run.session,
-        "turn": 0,
+        "turn": run.turn,
         "binds_session": False,
-        "schedule": run.task.schedule,
+        "schedule": task.schedule,
+        "user": task.user or "",
+        "parent": task.parent.runs[-1] if task.parent else "",
+        "conversation": task.conversation,
+        "labels": labels_of(task.metadata or {}),
+        "words": words_of(task.input),
         "idempotency_key": run.idempotency_key or None,
         "background": run.background,
-        "task_json": run.task.model_dump_json(exclude_defaults=True),
         "status": "running",
         "tally_json": Tally().model_dump_json(exclude_defaults=True),
         "step_count": 0,
         "owner": owner,
         "created_at": run.created_at,
+        **_columns_of(task),
     }
     if not add_if_missing(db, _RUNS, row):
         return _with_same_key(db, run)
@@ -54,39 +79,54 @@ def create(db: Session, run: Run, owner: str | None, most_queued: int) -> Run:
         run = replace(run, turn=_take_turn(db, run))
         _check_queue(db, run, most_queued)
         db.connection().execute(_ADVANCE, {"run_id": run.id, "known_steps": 0, "turn": run.turn})
+    if task.has_attachments:
+        given, found = run.attached.model_dump_json(exclude_defaults=True), run.attached.passages
+        db.add(
+            AttachmentRow(
+                run_id=run.id, attachments_json=given, passages_json=_PASSAGES.dump_json(found).decode()
+            )
+        )
+        run = replace(run, attached=run.attached.model_copy(update={"passages": ()}))
+    if task.webhook:
+        db.add(DeliveryRow(run_id=run.id, team=run.team, webhook=task.webhook, deliver_at=run.created_at))
     return run
+
+
+def _columns_of(task: Task) -> dict[str, str]:
+    return {"task_json": task.model_dump_json(exclude_defaults=True), "agent": task.agent or ""}
 
 
 def _with_same_key(db: Session, run: Run) -> Run:
     keyed = select(RunRow).where(RunRow.team == run.team, RunRow.idempotency_key == run.idempotency_key)
     first = run_of(db.exec(keyed).one())
-    # The config's limits are part of a task, and may have changed since.
-    incidental = {"max_seconds", "max_steps", "max_tokens", "traceparent"}
-    asked = [(each.session, each.task.model_dump(exclude=incidental)) for each in (first, run)]
-    if asked[0] != asked[1]:
+    compared = "fingerprint" if first.task.fingerprint else "input"  # 0.1.0 stored none
+    if (first.session, getattr(first.task, compared)) != (run.session, getattr(run.task, compared)):
         message = f"This idempotency key started {first.id}, which has another task; use a new key."
         raise CorralError(Code.ALREADY_EXISTS, message)
     return first.after(steps_from(db, first.id, 0))
 
 
+def remembered(db: Session, team: str, session: str) -> Remembered:
+    row = db.get(SessionRow, (team, session))
+    return Remembered.model_validate(row, from_attributes=True) if row else Remembered()
+
+
 def _take_turn(db: Session, run: Run) -> int:
-    first = SessionRow(
-        team=run.team,
-        name=run.session,
-        turns=1,
-        first_turn_in_prompt=0,
-        created_at=run.created_at,
-        updated_at=run.created_at,
-    )
+    named = run.task.remembered
+    changes = named.model_dump() | {"updated_at": run.created_at}
+    first = {"team": run.team, "name": run.session, "turns": 1, "first_turn_in_prompt": 0}
+    user = sa.case((col(SessionRow.user) == "", named.user), else_=col(SessionRow.user))
     statement = (
         insert(db, SessionRow)
-        .values(first.model_dump())
+        .values(**first, **changes, created_at=run.created_at)
         .on_conflict_do_update(
-            index_elements=["team", "name"],
-            set_={"turns": SessionRow.turns + 1, "updated_at": run.created_at},
+            index_elements=["team", "name"], set_=changes | {"turns": SessionRow.turns + 1, "user": user}
         )
     )
-    return int(db.exec(statement.returning(col(SessionRow.turns))).scalar_one()) - 1
+    turns, its_user = db.exec(statement.returning(col(SessionRow.turns), col(SessionRow.user))).one()
+    if named.user not in ("", its_user):
+        raise conflict(f"The session '{run.session}' belongs to another `user`; give each person their own.")
+    return int(turns) - 1
 
 
 def _check_queue(db: Session, run: Run, most_queued: int) -> None:
@@ -110,7 +150,49 @@ def claim(db: Session, run_id: str, owner: str, now: datetime) -> tuple[Run | No
     if row.owner != owner and is_alive(db, row.owner):
         return run_of(row), False
     row.owner = owner
-    return run_of(row).after(steps_from(db, run_id, 0)), True
+    return _whole(db, row), True
+
+
+def claim_child(db: Session, run_id: str, parent_id: str, owner: str) -> Run:
+    """A child is driven by whoever owns its parent."""
+    parent = db.get(RunRow, parent_id, with_for_update=True)
+    if parent is None or parent.owner != owner or parent.ended_at:
+        raise OvertakenError
+    row = db.get_one(RunRow, run_id, with_for_update=True)
+    row.owner = owner
+    return _whole(db, row)
+
+
+def waiting_in(db: Session, team: str, conversation: str) -> list[Run]:
+    """The newest runs that wait, of those on one conversation of a caller's."""
+    query = select(RunRow).filter_by(team=team, conversation=conversation, status="waiting")
+    return [
+        _whole(db, row) for row in db.exec(query.order_by(col(RunRow.id).desc()).limit(_MOST_TWINS)).all()
+    ]
+
+
+def _whole(db: Session, row: RunRow) -> Run:
+    return _with_attachments(db, run_of(row).after(steps_from(db, row.id, 0)))
+
+
+def _with_attachments(db: Session, run: Run) -> Run:
+    query = select(AttachmentRow.attachments_json).where(AttachmentRow.run_id == run.id)
+    text = db.exec(query).first() if run.task.has_attachments else None
+    return replace(run, attached=Attachments.model_validate_json(text)) if text else run
+
+
+def passages(db: Session, run_ids: Sequence[str], most_chars: int) -> list[Passage]:
+    """Of these runs' files, as far back as `most_chars` goes. Of two files with one name, the later wins."""
+    found: list[Passage] = []
+    for run_id in reversed(run_ids):
+        text = db.exec(select(AttachmentRow.passages_json).where(AttachmentRow.run_id == run_id)).first()
+        later = {each.file for each in found}
+        own = [each for each in _PASSAGES.validate_json(text or "[]") if each.file not in later]
+        most_chars -= sum(len(each.text) for each in own)
+        if found and most_chars < 0:
+            break
+        found[:0] = own
+    return found
 
 
 def _has_work(row: RunRow, now: datetime) -> bool:
@@ -122,10 +204,17 @@ def is_abandoned(db: Session, run_id: str, now: datetime) -> bool:
     return row is not None and _has_work(row, now) and not is_alive(db, row.owner)
 
 
-def append(db: Session, run: Run, steps: Sequence[Step], owner: str | None) -> Run:
-    """Sending the same steps again succeeds. A cancel or a decision comes from no owner."""
+def append(db: Session, run: Run, steps: Sequence[Step], owner: str | None, child: Run | None = None) -> Run:
+    """Sending the same steps again succeeds. A cancel, a decision or a caller's result comes from no owner.
+
+    `child` is the run that one of the steps starts.
+    """
     after, texts = run.after(steps), [_encode(step) for step in steps]
-    changes = {"run_id": run.id, "known_steps": len(run.steps), **_columns_after(after)}
+    changes = {
+        "run_id": run.id,
+        "known_steps": len(run.steps),
+        **_columns_after(after, resumes=bool(run.awaited)),
+    }
     if owner:
         changes["known_owner"] = owner
     if not db.connection().execute(_ADVANCE_AS_OWNER if owner else _ADVANCE, changes).rowcount:
@@ -137,11 +226,22 @@ def append(db: Session, run: Run, steps: Sequence[Step], owner: str | None) -> R
         for offset, (step, text) in enumerate(zip(steps, texts, strict=True))
     ]
     db.connection().execute(_INSERT_STEP, rows)
+    if child:
+        create(db, child, owner)
+    if after.ended and run.task.has_attachments and not run.session:  # nothing would read them again
+        db.exec(delete(AttachmentRow).filter_by(run_id=run.id))
     if isinstance(steps[-1], Compacted) and run.session:
         its_session = (col(SessionRow.team) == run.team) & (col(SessionRow.name) == run.session)
         first_turn, _ = steps[-1].memory.dropped_before
         db.exec(update(SessionRow).where(its_session).values(first_turn_in_prompt=first_turn))
     return after
+
+
+def append_to_each(
+    db: Session, additions: Sequence[tuple[Run, Sequence[Step]]], owner: str | None
+) -> list[Run]:
+    """To a run and its descendants, in that order. `owner` is the first one's."""
+    return [append(db, run, steps, None if n else owner) for n, (run, steps) in enumerate(additions)]
 
 
 def end_unread(db: Session, run_id: str, ending: Ended) -> None:
@@ -155,6 +255,8 @@ def end_unread(db: Session, run_id: str, ending: Ended) -> None:
     row.tally_json = tally.model_dump_json(exclude_defaults=True)
     row.step_count += 1
     row.binds_session = False  # later runs must not read it either
+    for child_id in db.exec(select(RunRow.id).filter_by(team=row.team, parent=run_id, ended_at=None)).all():
+        end_unread(db, child_id, ending)
 
 
 def insert_before_end(db: Session, run_id: str, index: int, said: Said) -> None:
@@ -170,15 +272,18 @@ def insert_before_end(db: Session, run_id: str, index: int, said: Said) -> None:
     )
 
 
-def _columns_after(run: Run) -> dict[str, Any]:
+def _columns_after(run: Run, *, resumes: bool) -> dict[str, Any]:
     columns: dict[str, Any] = {"step_count": len(run.steps)}
-    if isinstance(run.steps[-1], Routed | ApprovalRequest | Decision | Ended):
+    if isinstance(run.steps[-1], Routed | ApprovalRequest | ResultRequest | Decision | Ended) or resumes:
         tally = run.tally()
         columns["tally_json"] = tally.model_dump_json(exclude_defaults=True)
         columns |= {"status": tally.status, "ended_at": tally.ended_at, "wake_at": None}
         columns["binds_session"] = binds_session(run)
-    if request := run.awaited:
-        columns |= {"wake_at": request.expires_at, "background": True, "owner": None}
+    if isinstance(run.steps[-1], Routed) and run.steps[-1].route.agent:
+        columns |= _columns_of(run.task)
+    if request := run.awaited:  # a child is woken by its parent
+        wake_at = None if run.task.parent else request.expires_at
+        columns |= {"wake_at": wake_at, "background": True, "owner": None}
     return columns
 
 
@@ -228,7 +333,7 @@ def earlier_runs(db: Session, run: Run) -> list[Run] | None:
         rows += [row for row in db.exec(query.filter_by(binds_session=True)) if row.turn < first]
     rows.sort(key=lambda row: row.turn)
     steps = steps_by_run(db, [row.id for row in rows])
-    return [run_of(row).after(steps[row.id]) for row in rows]
+    return [_with_attachments(db, run_of(row).after(steps[row.id])) for row in rows]
 
 
 def ended_among(db: Session, run_ids: Sequence[str]) -> set[str]:

@@ -1,20 +1,37 @@
-"""A team's runs and sessions, page by page. Each function is one transaction."""
+"""A team's runs and sessions, page by page. Each public function is one transaction."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
 from corral.agent.journal import steps_by_run
 from corral.agent.records import Step
+from corral.agent.search_terms import labels_of, words_of
 from corral.agent.tables import RunRow, SessionRow
 from corral.common.errors import not_found
 
 
+@dataclass(frozen=True)
+class RunFilter:
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Values by column. An empty one matches all."""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    search: str = ""
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        return [
+            *(getattr(RunRow, name) == value for name, value in self.columns.items() if value),
+            *(col(RunRow.labels).contains(label) for label in labels_of(self.metadata).split()),
+            *(col(RunRow.words).contains(word, autoescape=True) for word in words_of(self.search).split()),
+        ]
+
+
 def runs(
-    db: Session, team: str, wanted: Mapping[str, str], before: str, limit: int, *, with_steps: bool
+    db: Session, team: str, wanted: RunFilter, before: str, limit: int, *, with_steps: bool
 ) -> list[tuple[RunRow, list[Step]]]:
-    """`wanted` holds values by column. An empty one matches all."""
-    query = select(RunRow).filter_by(team=team, **{name: value for name, value in wanted.items() if value})
+    query = select(RunRow).where(RunRow.team == team, *wanted.conditions())
     if before:
         query = query.where(RunRow.id < before)
     rows = list(db.exec(query.order_by(col(RunRow.id).desc()).limit(limit)))
@@ -22,8 +39,11 @@ def runs(
     return [(row, steps.get(row.id, [])) for row in rows]
 
 
-def sessions(db: Session, team: str, after: str, limit: int) -> list[SessionRow]:
+def sessions(db: Session, team: str, wanted: RunFilter, after: str, limit: int) -> list[SessionRow]:
     query = select(SessionRow).where(SessionRow.team == team, SessionRow.name > after)
+    if conditions := wanted.conditions():
+        its_runs = (col(RunRow.team) == team, col(RunRow.session) == col(SessionRow.name))
+        query = query.where(sa.exists().where(*its_runs, *conditions))
     return list(db.exec(query.order_by(col(SessionRow.name)).limit(limit)))
 
 

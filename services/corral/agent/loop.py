@@ -2,19 +2,35 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Protocol
 
 import structlog
 
 from corral.agent import journal
+from corral.agent.children import child_of, request_passed_up, result_of
+from corral.agent.definitions.directory import AgentDirectory
+from corral.agent.files import SEARCH_ATTACHMENTS
 from corral.agent.limits import out_of_time, seconds_left
 from corral.agent.model_calls import Display, RunConversation, summarise
-from corral.agent.moves import CallTools, Move, Prepare, RequestApproval, Store, next_move
-from corral.agent.preparing import escalated, prepare
+from corral.agent.moves import (
+    AskCaller,
+    CallTools,
+    Circumstances,
+    Delegate,
+    Move,
+    Prepare,
+    RequestApproval,
+    Store,
+    cut_short,
+    next_move,
+)
+from corral.agent.preparing import escalated, passages_for, prepare
 from corral.agent.prompting import AskModel, Compact, Escalate
 from corral.agent.recorder import Recorder
-from corral.agent.records import Ended, Intent, Said, Step, attempts_in, failure
+from corral.agent.records import Call, Ended, Intent, Result, Said, Step, attempts_in, failure
 from corral.agent.run import Run
 from corral.agent.tool_calls import call_tools, needs_approval
 from corral.agent.turn.loop import take_turn
@@ -32,27 +48,41 @@ _MOST_ATTEMPTS = 20  # a run may wait out an outage for hours
 log = structlog.get_logger()
 
 
+class Host(Protocol):
+    """What a loop needs of the process that drives it."""
+
+    runtime: Runtime
+    recorder: Recorder
+    directory: AgentDirectory
+
+    async def wait_for_turn(self, run: Run) -> Sequence[Run]:
+        """Returns the earlier runs of its session, once they have all ended."""
+
+    async def before_move(self, run: Run, above: Sequence[Run]) -> None: ...
+
+    async def drive_child(self, parent: Run, above: Sequence[Run]) -> Run:
+        """Returns the child of the parent's open call, once that has ended or waits for approval."""
+
+
 class Loop:
-    """Takes one run from wherever it stands until it ends or waits for approval."""
+    """Takes one run from wherever it stands until it ends or waits."""
 
-    def __init__(
-        self, runtime: Runtime, recorder: Recorder, run: Run, before_move: Callable[[Run], Awaitable[None]]
-    ) -> None:
-        self._runtime, self._recorder, self._run, self._before_move = runtime, recorder, run, before_move
-        self._owner = runtime.queues["agent"].executor
+    def __init__(self, host: Host, run: Run, above: Sequence[Run]) -> None:
+        self._host, self._runtime, self._recorder, self._run = host, host.runtime, host.recorder, run
+        self._owner = host.runtime.queues["agent"].executor
         self._failures, self._failing_since = 0, 0.0
-        self._earlier: Sequence[Run] = ()
-        self._overflowed = False
-        self._waived: set[str] = set()
-        self._display = Display(run.id, recorder.watchers.tell)
-        self._under_way = recorder.driven_here[run.id]
+        self._known = Circumstances(above=above)
+        self._display = Display(run.id, host.recorder.watchers.tell)
+        self._under_way = host.recorder.driven_here[run.id]
+        self._time_limit = asyncio.timeout(None)
 
-    async def drive(self, wait_for_turn: Callable[[Run], Awaitable[Sequence[Run]]]) -> Run:
+    async def drive(self) -> Run:
         """Raises OvertakenError when the run is no longer this process's."""
-        time_limit = asyncio.timeout(seconds_left(self._run, datetime.now(UTC)))
+        time_limit = self._time_limit
         try:
             async with time_limit:
-                self._earlier = await wait_for_turn(self._run)
+                self._set_time_limit()
+                self._known.earlier = await self._host.wait_for_turn(self._run)
                 return await self._loop()
         except CorralError as error:
             ending = failure(error.code, error.message, self._under_way.failed_attempts)
@@ -72,25 +102,30 @@ class Loop:
             except CorralError as error:
                 self._under_way.failed_attempts += attempts_in(placement_of(error))
                 del self._under_way.failed_attempts[:-_MOST_ATTEMPTS]
-                if error.reason == "context_overflow" and not self._overflowed:
-                    self._overflowed = True
+                if error.reason == "context_overflow" and not self._known.overflowed:
+                    self._known.overflowed = True
                 else:
                     await self._wait_out(error)
                 continue
             if self._run.ended or self._run.awaited:
                 return self._run
 
+    def _set_time_limit(self) -> None:
+        if (seconds := seconds_left(self._run, datetime.now(UTC))) is not None:
+            self._time_limit.reschedule(asyncio.get_running_loop().time() + seconds)
+
     async def _next_move(self) -> Move:
-        await self._before_move(self._run)
-        return await run_checks(
-            next_move, self._run, self._earlier, self._runtime.config.agent, self._overflowed, self._waived
-        )
+        await self._host.before_move(self._run, self._known.above)
+        return await run_checks(next_move, self._run, self._known, self._runtime.config.agent)
 
     async def _make(self, move: Move) -> None:
         run, peers = self._run, self._runtime.peers
         match move:
             case Prepare():
-                await self._store([await prepare(run.task, peers, self._runtime.config)])
+                task, routed = await prepare(run, self._known.earlier, self._runtime, self._host.directory)
+                self._run = replace(run, task=task)
+                await self._store([routed])
+                self._set_time_limit()  # the router may have chosen an agent that has one
             case AskModel():
                 await take_turn(
                     RunConversation(
@@ -100,33 +135,60 @@ class Loop:
             case Escalate():
                 await self._store([await self._handed_over(move.ending)])
             case CallTools():
-                await peers.expect("broker")  # or its absence would leave the call's outcome in doubt
-                await self._store([Intent(call=call) for call in move.calls])
-                await self._store(await call_tools(move, peers))
-            case RequestApproval(request=request):
-                if await needs_approval(request.call, peers):
-                    await self._store([request])
+                await self._call_tools(move)
+            case Delegate():
+                await (self._go_on_with_child if run.delegation else self._start_child)(move.call)
+            case AskCaller(request=request):
+                await self._store([*(Intent(call=call) for call in request.calls), request])
+            case RequestApproval(request=approval):
+                if await needs_approval(approval.call, peers):
+                    await self._store([approval])
                 else:
-                    self._waived.add(request.call.id)
+                    self._known.waived.add(approval.call.id)
             case Compact():
-                await self._store(await summarise(move, peers))
+                await self._store(await summarise(move, run.id, peers))
+            case Store(step=Ended() as ending) if run.awaited:
+                await self._store(cut_short(run, ending))
             case Store():
                 await self._store([move.step])
 
-    async def _handed_over(self, ending: Said) -> Step:
-        assert self._run.routed is not None
+    async def _call_tools(self, move: CallTools) -> None:
+        peers, passages = self._runtime.peers, []
+        await peers.expect("broker")  # or its absence would leave the call's outcome in doubt
+        if any(call.name == SEARCH_ATTACHMENTS.name for call in move.calls):
+            passages = await passages_for(self._run, self._known.earlier, self._runtime)
+        await self._store([Intent(call=call) for call in move.calls])
+        await self._store(await call_tools(move, peers, passages))
+
+    async def _start_child(self, call: Call) -> None:
+        run = self._run
         try:
-            return await escalated(
-                self._run.routed, ending.correction, self._runtime.peers, self._runtime.config
-            )
+            agent = await self._host.directory.get(run.team, run.tools[call.name].agent)
+        except CorralError as error:
+            if error.code is not Code.NOT_FOUND:
+                raise
+            text = f"The agent {call.name} has been deleted."
+            await self._store([Result(call_id=call.id, name=call.name, text=text, is_error=True)])
+        else:
+            child = child_of(run, call, agent, datetime.now(UTC))
+            await self._store([Intent(call=call, child_run=child.id)], child)
+
+    async def _go_on_with_child(self, call: Call) -> None:
+        child = await self._host.drive_child(self._run, [*self._known.above, *self._known.earlier, self._run])
+        request = child.approval_request
+        await self._store([request_passed_up(call, child, request) if request else result_of(call, child)])
+
+    async def _handed_over(self, ending: Said) -> Step:
+        try:
+            return await escalated(self._run, ending.correction, self._runtime.peers, self._runtime.config)
         except CorralError as error:
             warnings = (ending.correction, f"No larger model took over: {error.message}")
             return Ended(status="succeeded", output=ending.text.strip(), warnings=warnings)
 
-    async def _store(self, steps: Sequence[Step]) -> Run:
-        self._run = await self._recorder.append_patiently(self._run, steps, self._owner)
+    async def _store(self, steps: Sequence[Step], child: Run | None = None) -> Run:
+        self._run = await self._recorder.append_patiently(self._run, steps, self._owner, child)
         if not any(isinstance(step, Intent) for step in steps):  # an intent says nothing of the outage
-            self._overflowed, self._failures = False, 0
+            self._known.overflowed, self._failures = False, 0
         return self._run
 
     async def _wait_out(self, error: CorralError) -> None:
@@ -142,5 +204,5 @@ class Loop:
             raise error
         if self._failures == _FOREGROUND_RETRIES + 1:
             log.warning("run waits", cause=error.message)
-            self._recorder.watchers.notify(self._run.id, f"Waiting. {error.message}")
+            self._recorder.notify(self._run, f"Waiting. {error.message}")
         await asyncio.sleep(min(0.1 * 2 ** min(self._failures, 10), _LONGEST_PAUSE_SECONDS))

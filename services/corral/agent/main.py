@@ -3,26 +3,28 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from corral.agent.definitions.directory import AgentDirectory
 from corral.agent.driver import Driver
 from corral.agent.erasing import keep_erasing_old
+from corral.agent.intake import Intake
 from corral.agent.recorder import Recorder
 from corral.agent.schedules.ticker import Ticker
-from corral.agent.schedules.webhooks import keep_delivering
 from corral.agent.servicer import AgentServicer
 from corral.agent.sessions import SessionQueues
+from corral.agent.webhooks import keep_delivering
 from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
 
 
 @asynccontextmanager
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
-    recorder = Recorder(runtime.database)
-    sessions = SessionQueues(runtime, recorder)
-    driver, ticker = Driver(runtime, recorder, sessions), Ticker(runtime)
-    servicer = AgentServicer(runtime, recorder, driver, ticker)
+    recorder, directory = Recorder(runtime.database), AgentDirectory(runtime)
+    sessions, intake = SessionQueues(runtime, recorder), Intake(runtime, directory)
+    driver, ticker = Driver(runtime, recorder, sessions, directory), Ticker(runtime, intake)
+    servicer = AgentServicer(driver, intake, ticker)
     chores = [driver.stop_those_ended_elsewhere(), sessions.keep_waking(), recorder.keep_polling()]
     if not runtime.embedded:
-        chores += [driver.wake_those_not_approved_in_time(), keep_erasing_old(runtime)]
+        chores += [driver.wake_those_that_waited_too_long(), keep_erasing_old(runtime)]
         chores += [ticker.keep_ticking(), keep_delivering(runtime)]
     async with runtime.queues["agent"].handled_by(driver.work_on, driver.give_up), in_background(*chores):
         try:

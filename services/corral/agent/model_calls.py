@@ -1,6 +1,7 @@
 """A run's calls to its model, through the store."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from corral.agent.history.sizes import size_of_prompt
 from corral.agent.prompting import AskModel, Compact
@@ -10,11 +11,13 @@ from corral.agent.turn.loop import paid_for
 from corral.agent.turn.showing import visible_text
 from corral.agent.turn.state import Ask, Turn
 from corral.agent.unfinished import UnderWay, UnfinishedReply
-from corral.api.chat import ModelResponse
+from corral.api.agents import Options
+from corral.api.chat import Chat, ModelResponse
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import checkpoint_pb2, common_pb2
 from corral.common.completions import complete_request, response_in
+from corral.common.ollama_chat import options_body, read_options
 from corral.common.peers import Peers, streaming
 from corral.common.thinking import ThinkingStream
 
@@ -88,10 +91,10 @@ class RunConversation:
         return (move.turn, move.step) if isinstance(move, AskModel) else None
 
     async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:
-        request = complete_request(ask.chat, turn.model.name, turn.model.digest)
+        request = complete_request(_sampled(ask, self._run.task.options), turn.model.name, turn.model.digest)
         if not ask.shared:  # with a salt, each run gets a fresh sample, and a resumed one pays nothing twice
             request.salt, request.attempt = self._run.id, len(turn.rejected)
-        if self._run.task.schedule:
+        if self._run.task.schedule or (self._run.task.parent and self._run.task.parent.scheduled):
             request.priority = common_pb2.PRIORITY_SCHEDULED
         request.stream = True
         if visible := visible_text(turn, ask):
@@ -121,10 +124,19 @@ class RunConversation:
         self._under_way.failed_attempts.clear()
 
 
-async def summarise(move: Compact, peers: Peers) -> list[Step]:
+def _sampled(ask: Ask, options: Options | None) -> Chat:
+    """The run's options are for its replies. corral's own small questions keep theirs."""
+    if options is None or ask.expecting == "label":
+        return ask.chat
+    merged = options_body(ask.chat.sampling) | options.model_dump(exclude_none=True)
+    return replace(ask.chat, sampling=read_options(merged))
+
+
+async def summarise(move: Compact, run_id: str, peers: Peers) -> list[Step]:
     if (chat := move.compaction.question) is None:
         return [move.compaction.outcome()]
     request = complete_request(chat, move.model.name, move.model.digest)
+    request.salt = run_id  # so that the stored summary is deleted with the run
     try:
         answer = [event async for event in peers.checkpoint.Complete(request)][-1].answer
     except CorralError as error:

@@ -1,15 +1,31 @@
 """What a run does next, decided from its stored steps and the time."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
 from corral.agent.approvals import Approval, approval_for, decision_on, may_have_run
+from corral.agent.children import result_of
 from corral.agent.limits import over_limit
 from corral.agent.prompting import AskModel, Compact, Escalate, next_prompt
-from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Said, Step, Tool
+from corral.agent.records import (
+    ApprovalRequest,
+    Call,
+    Decision,
+    Ended,
+    Intent,
+    Result,
+    ResultRequest,
+    Said,
+    Step,
+    Tool,
+    failure,
+)
 from corral.agent.run import Run
+from corral.api.agents import Scope
+from corral.api.errors import Code
+from corral.api.tasks import CALLER
 from corral.common.config.agent import AgentConfig
 
 
@@ -27,6 +43,7 @@ class CallTools:
     """By call id, for the broker to check."""
     approval_wait: timedelta
     """How long a request waits, if the broker asks for an approval that the run does not have."""
+    scopes: Sequence[Scope]
 
 
 @dataclass(frozen=True)
@@ -37,34 +54,55 @@ class RequestApproval:
 
 
 @dataclass(frozen=True)
+class Delegate:
+    """Starts the child run of an agent's call, or goes on with it."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class AskCaller:
+    request: ResultRequest
+
+
+@dataclass(frozen=True)
 class Store:
     step: Result | ApprovalRequest | Decision | Ended
 
 
-Move = Prepare | AskModel | Escalate | CallTools | RequestApproval | Compact | Store
+Move = Prepare | AskModel | Escalate | CallTools | Delegate | AskCaller | RequestApproval | Compact | Store
 
 
-def next_move(
-    run: Run,
-    earlier: Sequence[Run],
-    config: AgentConfig,
-    overflowed: bool = False,
-    waived: Collection[str] = (),
-    now: datetime | None = None,
-) -> Move:
-    """For a run that has not ended, and whose request for approval, if it has one, has expired.
+@dataclass
+class Circumstances:
+    """What a move depends on besides the run's own steps."""
 
-    `waived` has the ids of calls that the broker has said need no approval any more.
-    """
+    earlier: Sequence[Run] = ()
+    """The runs of its session."""
+    above: Sequence[Run] = ()
+    """For a child: its ancestors, after their session's runs. Their approvals and doubts are its own."""
+    overflowed: bool = False
+    """A host has just refused the prompt as too long."""
+    waived: set[str] = field(default_factory=set)
+    """The ids of calls that the broker has said need no approval any more."""
+
+
+def next_move(run: Run, known: Circumstances, config: AgentConfig, now: datetime | None = None) -> Move:
+    """For a run that has not ended, and whose request, if it waits on one, has expired."""
     now = now or datetime.now(UTC)
-    if request := run.awaited:
+    if request := run.approval_request:
         return Store(Decision(call_id=request.call.id, verdict="expired"))
+    if unanswered := run.result_request:
+        message = f"The caller gave no result for {unanswered.calls[0].name} in time."
+        return Store(failure(Code.DEADLINE_EXCEEDED, message))
+    if delegation := run.delegation:
+        return Delegate(delegation.call)
     if run.routed is None:
         move: Move | Ended = Prepare()
     elif calls := run.unanswered_calls:
-        move = _for_calls(run, earlier, calls, waived, now, timedelta(seconds=config.approval_seconds))
+        move = _for_calls(run, known, calls, now, timedelta(seconds=config.approval_seconds))
     else:
-        move = next_prompt(run, run.routed, earlier, config, overflowed)
+        move = next_prompt(run, run.routed, known.earlier, config, known.overflowed)
     if isinstance(move, Ended):
         return Store(move)
     if not isinstance(move, Store | RequestApproval) and (
@@ -75,37 +113,53 @@ def next_move(
 
 
 def _steps_in(move: Move, run: Run) -> int:
-    if isinstance(move, CallTools):
-        return sum(call not in run.calls_under_way for call in move.calls)  # those are counted already
+    match move:
+        case CallTools():
+            return sum(call not in run.calls_under_way for call in move.calls)  # those are counted already
+        case AskCaller():
+            return len(move.request.calls)
+        case Delegate():
+            return 2  # the call, and the child's first step
     return int(isinstance(move, AskModel))
 
 
-def _for_calls(
-    run: Run,
-    earlier: Sequence[Run],
-    calls: list[Call],
-    waived: Collection[str],
-    now: datetime,
-    wait: timedelta,
-) -> CallTools | RequestApproval | Store:
-    tools, first = run.tools, calls[0]
-    if first in _sent(run) and not _may_repeat(tools[first.name]):
+def _for_calls(run: Run, known: Circumstances, calls: list[Call], now: datetime, wait: timedelta) -> Move:
+    tools, usable, first, before = run.tools, run.usable_tools, calls[0], [*known.above, *known.earlier]
+    tool = tools[first.name]
+    if first in _sent(run) and not _may_repeat(tool):
         return Store(_interrupted(first))
+    if first.name not in usable:
+        return Store(_not_run(first, f"The skill does not allow {first.name}, so it was not run."))
+    if tool.agent:
+        return Delegate(first)
     if (decision := decision_on(first, run)) and decision.verdict != "approved":
         return Store(_not_run(first, _refusal(decision), refused=True))
-    approvals = {call.id: approval for call in calls if (approval := approval_for(call, run, earlier))}
+    approvals = {call.id: approval for call in calls if (approval := approval_for(call, run, before))}
+
+    def is_in_doubt(call: Call) -> bool:
+        return not (call.id in approvals or _may_repeat(tools[call.name])) and may_have_run(
+            call, [*before, run]
+        )
 
     def may_go(call: Call) -> bool:
-        asks = tools[call.name].needs_approval and call.id not in waived
+        asks = tools[call.name].needs_approval and call.id not in known.waived
         return call.id in approvals or not (asks or decision_on(call, run))
 
-    if first.id not in approvals and not _may_repeat(tools[first.name]) and may_have_run(first, earlier):
-        reason = "An earlier run made this very call, and it may have taken effect."
+    def goes_along(call: Call) -> bool:
+        other = tools[call.name]
+        if CALLER in (tool.source, other.source):
+            return tool.source == other.source and not is_in_doubt(call)
+        return other.read_only and call.name in usable and not other.agent and may_go(call)
+
+    if is_in_doubt(first):
+        reason = "This very call was made before, and may have taken effect."
         return Store(ApprovalRequest(call=first, expires_at=now + wait, reason=reason))
     if not may_go(first):
         return RequestApproval(ApprovalRequest(call=first, expires_at=now + wait))
-    together = takewhile(lambda call: tools[call.name].read_only and may_go(call), calls)
-    return CallTools(tuple(together) or (first,), tuple(tools.values()), approvals, wait)
+    together = tuple(takewhile(goes_along, calls)) or (first,)
+    if tool.source == CALLER:
+        return AskCaller(ResultRequest(calls=together, expires_at=now + wait))
+    return CallTools(together, tuple(usable.values()), approvals, wait, run.task.scopes)
 
 
 def _sent(run: Run) -> list[Call]:
@@ -140,8 +194,15 @@ def _abandoned(call: Call) -> Result:
     return _not_run(call, f"The run was stopped before {call.name} gave its result.")
 
 
-def cut_short(run: Run, ending: Ended, unfinished: Said | None = None) -> list[Step]:
-    """The ending, after what was under way: a reply, or a result for each call. Later runs read those."""
+def cut_short(
+    run: Run, ending: Ended, unfinished: Said | None = None, child: Run | None = None
+) -> list[Step]:
+    """The ending, after what was under way: a reply, or a result for each call. Later runs read those.
+
+    `child` is the run that it was waiting for, once that has been ended.
+    """
+    if child and run.delegation:
+        return [result_of(run.delegation.call, child), ending]
     if unfinished:
         output = unfinished.text.strip() if ending.status == "cancelled" else ""
         return [unfinished, ending.model_copy(update={"output": output})]

@@ -7,7 +7,7 @@ from itertools import takewhile
 from corral.agent.history import Compaction, View, fit
 from corral.agent.history.sizes import size_of_prompt
 from corral.agent.records import Ended, ModelTraits, Result, Routed, Said, failure
-from corral.agent.rounds import Exchange, rounds_of
+from corral.agent.rounds import Exchange, rounds_of, without_images
 from corral.agent.run import Run
 from corral.agent.turn.endings import ESCALATED
 from corral.agent.turn.loop import strategy_for
@@ -45,7 +45,7 @@ def next_prompt(
         return Escalate(turns[-1])
     if turns and not turns[-1].calls and not turns[-1].correction:
         return Ended(status="succeeded", output=turns[-1].text.strip())
-    tools = run.tools
+    tools = run.usable_tools
     offered = dict.fromkeys(
         [*routed.offered, *(tool.name for result in run.all(Result) for tool in result.unlocked)]
     )
@@ -62,13 +62,13 @@ def next_prompt(
             model=routed.model,
             config=config,
             system="\n\n".join(part for part in (routed.system, view.notes) if part),
-            rounds=view.rounds,
+            rounds=view.rounds if "vision" in routed.model.capabilities else without_images(view.rounds),
             tools=tuple(tools.values()),
-            offered=tuple(tools[name] for name in offered),
+            offered=tuple(tools[name] for name in offered if name in tools),
             done=tuple(pair for each in exchanges for pair in each.pairs),
             rejected=rejected,
             skills=tuple(routed.skills.items()),
-            has_skill=bool(run.task.skill),
+            has_skill=bool(run.task.skill or routed.sources or run.attached.images),
             asides=tuple(said for said in own.all(Said) if said.purpose not in ("turn", "summary")),
             out_of_rounds=len(exchanges) >= config.max_iterations,
             output_schema=run.task.output_schema,

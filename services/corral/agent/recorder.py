@@ -7,7 +7,7 @@ import structlog
 
 from corral.agent import journal, metrics
 from corral.agent.moves import cut_short
-from corral.agent.records import Ended, Said, Step
+from corral.agent.records import Ended, Intent, Said, Step
 from corral.agent.run import Run
 from corral.agent.unfinished import UnderWay
 from corral.agent.views import step_view
@@ -35,24 +35,41 @@ class Recorder:
         self._stalled: dict[str, CorralError] = {}
         self._polled_counts: dict[str, int | None] = {}
 
-    async def append(self, run: Run, steps: Sequence[Step], owner: str | None = None) -> Run:
+    async def append(
+        self, run: Run, steps: Sequence[Step], owner: str | None = None, child: Run | None = None
+    ) -> Run:
         """Raises OvertakenError, and stores nothing, if the run has moved on since it was read."""
-        after = await self._database.write(journal.append, run, steps, owner)
-        for index, step in enumerate(steps, len(run.steps)):
-            metrics.count(after, step)
-            if run.id in self.watchers:
-                self.watchers.tell(pb.RunEvent(run_id=run.id, step=step_view(index, step)))
-        if after.ended and run.session:
-            self.run_ended.set()
+        after = await self._database.write(journal.append, run, steps, owner, child)
+        self._show(after, len(run.steps))
         return after
 
-    async def append_patiently(self, run: Run, steps: Sequence[Step], owner: str) -> Run:
+    def _show(self, run: Run, first: int) -> None:
+        for index, step in enumerate(run.steps[first:], first):
+            metrics.count(run, step)
+            if run.id in self.watchers:
+                self.watchers.tell(pb.RunEvent(run_id=run.id, step=step_view(index, step)))
+            if isinstance(step, Intent):
+                self._notify_ancestors(run, f"calls {step.call.name}")
+        if run.ended and run.session:
+            self.run_ended.set()
+
+    def notify(self, run: Run, notice: str) -> None:
+        self.watchers.notify(run.id, notice)
+        self._notify_ancestors(run, notice)
+
+    def _notify_ancestors(self, run: Run, notice: str) -> None:
+        for run_id in run.lineage[:-1]:
+            self.watchers.notify(run_id, f"{run.task.agent}: {notice}")
+
+    async def append_patiently(
+        self, run: Run, steps: Sequence[Step], owner: str, child: Run | None = None
+    ) -> Run:
         """Waits for a database that is away, since a tool's result cannot be had a second time."""
         tries = 0
         try:
             while True:
                 try:
-                    return await self.append(run, steps, owner)
+                    return await self.append(run, steps, owner, child)
                 except CorralError as error:
                     if error.code is not Code.UNAVAILABLE:
                         raise
@@ -72,14 +89,29 @@ class Recorder:
         return run
 
     async def end(self, run_id: str, team: str | None, ending: Ended, owner: str | None = None) -> Run:
-        """Takes the run's next index, so whoever works on it loses their next insert."""
+        """Takes the run's next index, so whoever works on it loses their next insert. Its child ends too."""
         while not (run := await self.load(run_id, team)).ended:
+            additions = await self._endings(run, ending)
             try:
-                return await self.append(run, cut_short(run, ending, self._unfinished(run)), owner)
+                ended = await self._database.write(journal.append_to_each, additions, owner)
             except journal.OvertakenError:
                 if owner:
                     raise
+                continue
+            for (before, _), after in zip(additions, ended, strict=True):
+                self._show(after, len(before.steps))
+            return ended[0]
         return run
+
+    async def _endings(self, run: Run, ending: Ended) -> list[tuple[Run, list[Step]]]:
+        """The last steps of the run, and of its descendants that have not ended."""
+        below, child = [], None
+        if run.delegation:
+            child = await self.load(run.delegation.child_run, None)
+        if child and not child.ended:
+            below = await self._endings(child, Ended(status="cancelled"))
+            child = child.after(below[0][1])
+        return [(run, cut_short(run, ending, self._unfinished(run), child)), *below]
 
     def _unfinished(self, run: Run) -> Said | None:
         under_way = self.driven_here.get(run.id)

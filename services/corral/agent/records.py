@@ -9,10 +9,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from corral.api.agents import Scope
+from corral.api.tasks import Function, TaskSettings
 from corral.api.v1.common_pb2 import Placement
 
 Position = tuple[int, int]
 """Where something stands in a session: its run's turn, then its step's index."""
+
+AGENT_SOURCE = "agent:"
+"""Begins the source of a tool that is an agent. `NAME@VERSION` follows."""
 
 Status = Literal["running", "waiting", "succeeded", "failed", "cancelled"]
 
@@ -21,18 +26,56 @@ class Value(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Task(Value):
-    input: str
+class Remembered(Value):
+    """What a session gives each run that names no other."""
+
+    agent: str = ""
     model: str = ""
     skill: str = ""
-    output_schema: dict[str, Any] | None = None
-    max_seconds: float | None = None
-    max_steps: int | None = None
-    max_tokens: int | None = None
+    user: str = ""
+
+
+class Parent(Value):
+    """What stands above a child run."""
+
+    runs: tuple[str, ...] = ()
+    """From the first run down to its parent."""
+    agents: tuple[str, ...] = ()
+    """Theirs."""
+    read_only: bool = False
+    """Its parent takes it for a tool that changes nothing."""
+    scheduled: bool = False
+
+
+class Task(TaskSettings):
+    """With its agent's settings merged in. The three `max_` fields are the limits that hold."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    instructions: str | None = None
+    agent_version: int = 0
+    agent_scope: Scope | None = None
+    """Patterns cannot be intersected, so the agent's stay beside the run's own."""
+    remembered: Remembered = Remembered()
+    """By its session, from this run on."""
+    parent: Parent | None = None
+    files: tuple[str, ...] = ()
+    image_count: int = 0
+    has_attachments: bool = False
+    conversation: str = ""
+    """A hash of the caller's `messages`, by which its next request finds the run."""
+    fingerprint: str = ""
+    """A hash of the request, if that had an idempotency key."""
     schedule: str = ""
     """The schedule that started it."""
     traceparent: str = ""
     """Whichever process works on the run adds its spans under this one."""
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """Those that narrow anything."""
+        both = (each for each in (self.agent_scope, self) if each)
+        return [each for each in both if any(getattr(each, kind) is not None for kind in Scope.model_fields)]
 
 
 class Tool(Value):
@@ -52,6 +95,11 @@ class Tool(Value):
     called_for: bool = False
     """It is offered only because the input calls for it."""
 
+    @property
+    def agent(self) -> str:
+        """`NAME@VERSION`, if it is an agent."""
+        return self.source.removeprefix(AGENT_SOURCE) if self.source.startswith(AGENT_SOURCE) else ""
+
 
 class ModelTraits(Value):
     name: str
@@ -67,6 +115,7 @@ class Route(Value):
     tool_tags: tuple[str, ...] = ()
     rung: str
     reason: str
+    agent: str = ""
 
 
 class Call(Value):
@@ -76,6 +125,10 @@ class Call(Value):
 
     def is_same_as(self, other: "Call") -> bool:
         return (self.name, self.arguments) == (other.name, other.arguments)
+
+    def below(self, delegating: "Call") -> "Call":
+        """A child run's call, with the id that it has in the parent."""
+        return self.model_copy(update={"id": f"{delegating.id}.{self.id}"})
 
 
 class Usage(Value):
@@ -113,6 +166,8 @@ class Routed(Record):
     """The tools that the first prompt names."""
     skills: dict[str, str] = {}
     """Descriptions by name."""
+    sources: tuple[str, ...] = ()
+    """The files, or the places in them, that `system` quotes."""
 
 
 class Said(Record):
@@ -144,6 +199,16 @@ class ApprovalRequest(Record):
     expires_at: datetime
     reason: str = ""
     """Why a person is asked, where that is not the tool's policy."""
+    child_run: str = ""
+    """The run whose call it is, if that is not this one."""
+
+
+class ResultRequest(Record):
+    """The run waits for the caller to give these calls' results."""
+
+    kind: Literal["result_request"] = "result_request"
+    calls: tuple[Call, ...]
+    expires_at: datetime
 
 
 class Decision(Record):
@@ -162,6 +227,18 @@ class Decision(Record):
 class Intent(Record):
     kind: Literal["tool_call"] = "tool_call"
     call: Call
+    child_run: str = ""
+    """If the tool is an agent: its run, which was stored together with this."""
+
+
+class ChildOutcome(Value):
+    """What a child run adds to its parent's totals."""
+
+    usage: Usage = Usage()
+    steps: int = 0
+    changes: tuple[Call, ...] = ()
+    in_doubt: tuple[Call, ...] = ()
+    """Its calls of unknown outcome."""
 
 
 class Result(Record):
@@ -178,6 +255,45 @@ class Result(Record):
     unlocked: tuple[Tool, ...] = ()
     keep: bool = False
     """It is instructions, and stays whole in the prompt."""
+    allows: tuple[str, ...] = ()
+    """A skill's `allowed-tools`, as names and patterns."""
+    child: ChildOutcome | None = None
+
+
+class PastRound(Value):
+    """A reply in the caller's `messages`: calls with their results, or else an answer."""
+
+    text: str = ""
+    pairs: tuple[tuple[Call, Result], ...] = ()
+
+
+class PastTurn(Value):
+    input: str
+    images: tuple[str, ...] = ()
+    rounds: tuple[PastRound, ...] = ()
+
+
+class Passage(Value):
+    file: str
+    place: str = ""
+    text: str
+
+    @property
+    def source(self) -> str:
+        return f"{self.file} ({self.place})" if self.place else self.file
+
+
+class Attachments(Value):
+    """The large parts of a task. Only a run that is worked on loads them."""
+
+    images: tuple[str, ...] = ()
+    functions: tuple[Function, ...] = ()
+    history: tuple[PastTurn, ...] = ()
+    """The caller's `messages` before the input."""
+    rounds: tuple[PastRound, ...] = ()
+    """Those after it."""
+    passages: tuple[Passage, ...] = Field((), exclude=True)
+    """Of a new run's files. They are stored apart, and read when they are needed."""
 
 
 Statement = tuple[int, str]
@@ -230,5 +346,5 @@ def origin_of(placement: Placement) -> dict[str, Any]:
     }
 
 
-Step = Routed | Said | ApprovalRequest | Decision | Intent | Result | Compacted | Ended
+Step = Routed | Said | ApprovalRequest | Decision | ResultRequest | Intent | Result | Compacted | Ended
 STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])

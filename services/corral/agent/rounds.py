@@ -1,8 +1,9 @@
 """A conversation as the model will read it: the steps that were taken, without those that were taken back."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from corral.agent.records import Call, Position, Result, Said
+from corral.agent.records import Call, PastRound, Position, Result, Said
 from corral.agent.run import Run
 
 
@@ -33,8 +34,9 @@ Round = Asked | Exchange | Answered
 
 def rounds_of(run: Run) -> list[Round]:
     results = {result.call_id: result for result in run.all(Result)}
-    rounds: list[Round] = [Asked((run.turn, 0), run.task.input)]
-    for index, step in enumerate(run.steps):
+    given = run.attached
+    rounds = _rounds_in(run.turn, run.task.input, given.images, given.rounds)
+    for index, step in enumerate(run.steps, len(given.rounds)):
         if isinstance(step, Said) and step.purpose == "turn" and not step.correction:
             position = (run.turn, index)
             if pairs := tuple((call, results[call.id]) for call in step.calls if call.id in results):
@@ -42,3 +44,29 @@ def rounds_of(run: Run) -> list[Round]:
             elif not step.calls:
                 rounds.append(Answered(position, step.text))
     return rounds
+
+
+def history_of(run: Run) -> list[Round]:
+    """The caller's own `messages` before the input. They take the turns before the run's."""
+    turns = enumerate(run.attached.history)
+    return [
+        each for number, turn in turns for each in _rounds_in(number, turn.input, turn.images, turn.rounds)
+    ]
+
+
+def _rounds_in(turn: int, text: str, images: tuple[str, ...], replies: Sequence[PastRound]) -> list[Round]:
+    return [
+        Asked((turn, 0), text, images),
+        *(
+            Exchange((turn, index), each.text, each.pairs)
+            if each.pairs
+            else Answered((turn, index), each.text)
+            for index, each in enumerate(replies, 1)
+        ),
+    ]
+
+
+def without_images(rounds: Sequence[Round]) -> tuple[Round, ...]:
+    return tuple(
+        replace(each, images=()) if isinstance(each, Asked) and each.images else each for each in rounds
+    )

@@ -1,35 +1,42 @@
 """The agent's RPCs."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import ExitStack, aclosing, suppress
 
-from corral.agent import listings
+from corral.agent import journal, listings
+from corral.agent.definitions.servicer import AgentRpcs
 from corral.agent.driver import Driver
-from corral.agent.erasing import erase_run, erase_session
+from corral.agent.erasing import erase_run, erase_session, erase_user
 from corral.agent.guard.chat import guarded_replies
-from corral.agent.intake import checked_name, new_run
-from corral.agent.recorder import Recorder
-from corral.agent.records import Decision
+from corral.agent.intake import Intake, checked_name
+from corral.agent.records import Decision, Result
 from corral.agent.run import Run
 from corral.agent.schedules.servicer import ScheduleRpcs
 from corral.agent.schedules.ticker import Ticker
+from corral.agent.transcripts import conversation_key, results_for, transcript_of
 from corral.agent.views import bare_run_view, listed_run_view, run_view, session_view
 from corral.api.errors import CorralError
+from corral.api.tasks import TaskRequest
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.errors import invalid, too_large
+from corral.common.messages import read_message
 from corral.common.paging import page_size
-from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
+_WAITS = ("approval_request", "result_request")
 _LONGEST_REASON = 2000
+_LONGEST_SEARCH, _MOST_LABELS = 500, 16
 
 
-class AgentServicer(ScheduleRpcs):
-    def __init__(self, runtime: Runtime, recorder: Recorder, driver: Driver, ticker: Ticker) -> None:
-        super().__init__(runtime, ticker)
-        self._database = runtime.database
-        self._recorder = recorder
+class AgentServicer(ScheduleRpcs, AgentRpcs):
+    def __init__(self, driver: Driver, intake: Intake, ticker: Ticker) -> None:
+        super().__init__(driver.runtime, intake, ticker)
+        self._database, self._recorder, self._directory = (
+            driver.runtime.database,
+            driver.recorder,
+            driver.directory,
+        )
         self._driver = driver
         self._tidying: set[asyncio.Task[None]] = set()
 
@@ -45,7 +52,7 @@ class AgentServicer(ScheduleRpcs):
                 yield pb.StreamRunResponse(event=event)
 
     async def StartRun(self, request: pb.StartRunRequest) -> pb.StartRunResponse:
-        run = await new_run(request.task, self._runtime, background=True)
+        run = await self._intake.new_run(_read(request.task), request.task.idempotency_key, background=True)
         return pb.StartRunResponse(run=run_view(await asyncio.shield(self._driver.start(run))))
 
     async def GetRun(self, request: pb.GetRunRequest) -> pb.GetRunResponse:
@@ -82,6 +89,23 @@ class AgentServicer(ScheduleRpcs):
             run=run_view(await asyncio.shield(self._driver.decide(request.id, decision)))
         )
 
+    async def SubmitResult(self, request: pb.SubmitResultRequest) -> pb.SubmitResultResponse:
+        result = Result(call_id=request.call_id, name="", text=request.text, is_error=request.is_error)
+        return pb.SubmitResultResponse(run=run_view(await asyncio.shield(self._submit(request.id, [result]))))
+
+    async def _submit(self, run_id: str, results: Sequence[Result]) -> Run:
+        if any(len(each.text) > (limit := self._runtime.config.agent.max_input_chars) for each in results):
+            raise too_large(
+                f"The result is over {limit} characters; send less, or raise `agent.max_input_chars`."
+            )
+        return await self._driver.submit(run_id, current_caller().team, results)
+
+    async def DeleteUserRuns(self, request: pb.DeleteUserRunsRequest) -> pb.DeleteUserRunsResponse:
+        if not (user := checked_name(request.user, "user")):
+            raise invalid("The `user` is empty; name the one whose runs are to be deleted.")
+        deleted = await erase_user(self._runtime, current_caller().team, user, self._driver.cancel)
+        return pb.DeleteUserRunsResponse(deleted_runs=deleted)
+
     async def DeleteRun(self, request: pb.DeleteRunRequest) -> pb.DeleteRunResponse:
         await erase_run(self._runtime, await self._recorder.load(request.id, current_caller().team))
         return pb.DeleteRunResponse()
@@ -90,11 +114,8 @@ class AgentServicer(ScheduleRpcs):
         if request.status not in pb.RunStatus.values():
             raise invalid(f"{request.status} is not a run status.")
         status = pb.RunStatus.Name(request.status).removeprefix("RUN_STATUS_").lower()
-        wanted = {
-            "session": checked_name(request.session, "session"),
-            "schedule": checked_name(request.schedule, "schedule"),
-            "status": status if request.status else "",
-        }
+        columns = {name: getattr(request, name) for name in ("session", "schedule", "parent")}
+        wanted = _filter(request.filter, **columns, status=status if request.status else "")
         size, before = page_size(request.page_size), checked_name(request.page_token, "page_token")
         found = await self._database.read(
             listings.runs, current_caller().team, wanted, before, size + 1, with_steps=request.with_steps
@@ -104,7 +125,8 @@ class AgentServicer(ScheduleRpcs):
 
     async def ListSessions(self, request: pb.ListSessionsRequest) -> pb.ListSessionsResponse:
         size, after = page_size(request.page_size), checked_name(request.page_token, "page_token")
-        rows = await self._database.read(listings.sessions, current_caller().team, after, size + 1)
+        wanted = _filter(request.filter)
+        rows = await self._database.read(listings.sessions, current_caller().team, wanted, after, size + 1)
         token = rows[size - 1].name if len(rows) > size else ""
         return pb.ListSessionsResponse(sessions=map(session_view, rows[:size]), next_page_token=token)
 
@@ -126,21 +148,29 @@ class AgentServicer(ScheduleRpcs):
         await asyncio.gather(*self._tidying)
 
     async def _in_foreground(self, task: pb.Task) -> AsyncGenerator[pb.RunEvent, None]:
-        asked = await new_run(task, self._runtime, background=False)
-        starting = asyncio.create_task(self._driver.start(asked))
-        goes_on_alone = bool(asked.idempotency_key)  # its caller may come back for it
+        asked, key = _read(task), task.idempotency_key
+        if awaited := await self._awaited_in(asked):
+            known, results = awaited
+            starting, first = (
+                asyncio.create_task(self._submit(known.id, results)),
+                len(known.steps) + len(results),
+            )
+        else:
+            known = await self._intake.new_run(asked, key, background=False)
+            starting, first = asyncio.create_task(self._driver.start(known)), 0
+        goes_on_alone = bool(key)  # its caller may come back for it
         try:
             with ExitStack() as watches:
-                live = watches.enter_context(self._recorder.watchers.watching(asked.id))
+                live = watches.enter_context(self._recorder.watchers.watching(known.id))
                 run = await asyncio.shield(starting)
-                if run.id != asked.id:  # the key had started another
+                if run.id != known.id:  # the key had started another
                     live = watches.enter_context(self._recorder.watchers.watching(run.id))
                     run = await self._recorder.load(run.id, run.team)
                 yield pb.RunEvent(run_id=run.id, started=True)
-                async with aclosing(self._recorder.follow(run, 0, live)) as events:
+                async with aclosing(self._recorder.follow(run, first, live)) as events:
                     async for event in events:
                         step = event.step
-                        waits = step.HasField("approval_request") and step.index >= len(run.steps) - 1
+                        waits = step.WhichOneof("kind") in _WAITS and step.index >= len(run.steps) - 1
                         goes_on_alone |= waits or step.HasField("end")
                         yield event
                         if waits:
@@ -151,7 +181,31 @@ class AgentServicer(ScheduleRpcs):
                 self._tidying.add(tidying)
                 tidying.add_done_callback(self._tidying.discard)
 
+    async def _awaited_in(self, asked: TaskRequest) -> tuple[Run, list[Result]] | None:
+        """The run that waits for the results in which the caller's `messages` end, and those results."""
+        if not (asked.messages and asked.functions and (transcript := transcript_of(asked)).present.rounds):
+            return None
+        team, key = current_caller().team, conversation_key(asked, transcript)
+        for run in await self._database.read(journal.waiting_in, team, key):
+            if results := results_for(run, transcript.present):
+                return run, results
+        return None
+
     async def _cancel_once_started(self, starting: asyncio.Task[Run]) -> None:
         with suppress(CorralError):
             run = await starting
             await self._driver.cancel(run.id, run.team)
+
+
+def _read(task: pb.Task) -> TaskRequest:
+    return read_message(TaskRequest, task, but="idempotency_key")
+
+
+def _filter(given: pb.RunFilter, **columns: str) -> listings.RunFilter:
+    if len(given.search) > _LONGEST_SEARCH or len(given.metadata) > _MOST_LABELS:
+        raise too_large(
+            f"A filter may have {_LONGEST_SEARCH} characters to search, and {_MOST_LABELS} labels."
+        )
+    columns |= {"agent": given.agent, "user": given.user}
+    checked = {name: checked_name(value, name) for name, value in columns.items()}
+    return listings.RunFilter(checked, dict(given.metadata), given.search)

@@ -83,7 +83,7 @@ class SessionQueues:
             ahead.add(head.id)
             if head.status == "waiting" and waiter.told_of != head.id:
                 waiter.told_of, advice = head.id, f"approve, deny or cancel {head.id}"
-                notice = f"An earlier run of this session waits for approval; {advice}."
+                notice = f"An earlier run of this session waits for approval or for a result; {advice}."
                 self._recorder.watchers.notify(waiter.run.id, notice)
         if self._runtime.embedded:  # with no server up, nobody else would take them over
             await self._take_over(ahead)

@@ -9,15 +9,16 @@ from corral.common import tracing
 
 
 def working_on(run: Run) -> AbstractContextManager[Span]:
+    agent = run.task.agent or "corral"
     attributes: tracing.Attributes = {
         "gen_ai.operation.name": "invoke_agent",
-        "gen_ai.agent.name": "corral",
+        "gen_ai.agent.name": agent,
         "gen_ai.provider.name": "ollama",
         "gen_ai.conversation.id": run.session or run.id,
         "corral.run.id": run.id,
         "corral.team": run.team,
     }
-    return tracing.span("invoke_agent corral", attributes, parent=run.task.traceparent)
+    return tracing.span(f"invoke_agent {agent}", attributes, parent=run.task.traceparent)
 
 
 def describe_outcome(span: Span, run: Run) -> None:

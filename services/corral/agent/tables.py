@@ -13,6 +13,11 @@ class SessionRow(SQLModel, table=True):
     turns: int
     first_turn_in_prompt: int
     """Earlier runs have left the prompt, so a new run need not read them."""
+    agent: str = ""
+    """This and the next three are what it remembers."""
+    model: str = ""
+    skill: str = ""
+    user: str = ""
     created_at: datetime
     updated_at: datetime
 
@@ -25,6 +30,8 @@ class RunRow(SQLModel, table=True):
         Index("agent_runs_unfinished", "team", "session", "ended_at", "turn"),
         Index("agent_runs_binding", "team", "session", "binds_session"),
         Index("agent_runs_by_schedule", "team", "schedule", "ended_at"),
+        *(Index(f"agent_runs_by_{name}", "team", name, "id") for name in ("agent", "user", "parent")),
+        Index("agent_runs_by_conversation", "team", "conversation", "status"),
         Index("agent_runs_by_key", "team", "idempotency_key", unique=True),
     )
 
@@ -35,8 +42,16 @@ class RunRow(SQLModel, table=True):
     turn: int
     """Its place in its session."""
     binds_session: bool = False
-    """It has an approval for its session, or a write of unknown outcome, which later runs must know of."""
+    """It has files, an approval for its session or a write of unknown outcome: later runs must read it."""
     schedule: str
+    agent: str = ""
+    user: str = ""
+    parent: str = ""
+    conversation: str = ""
+    labels: str = ""
+    """Of its metadata."""
+    words: str = ""
+    """Of its input."""
     idempotency_key: str | None
     background: bool
     task_json: str
@@ -59,6 +74,49 @@ class StepRow(SQLModel, table=True):
     position: int = Field(primary_key=True)
     kind: str
     record_json: str
+
+
+class AttachmentRow(SQLModel, table=True):
+    """Outside a session, it goes when its run ends."""
+
+    __tablename__ = "agent_attachments"
+
+    run_id: str = Field(primary_key=True, foreign_key="agent_runs.id", ondelete="CASCADE")
+    attachments_json: str
+    passages_json: str
+
+
+class DeliveryRow(SQLModel, table=True):
+    """A run that is still to be sent to its webhook."""
+
+    __tablename__ = "agent_deliveries"
+
+    run_id: str = Field(primary_key=True)
+    team: str
+    webhook: str
+    tick_id: str = ""
+    attempts: int = 0
+    deliver_at: datetime = Field(index=True)
+
+
+class AgentRow(SQLModel, table=True):
+    __tablename__ = "agent_agents"
+
+    team: str = Field(primary_key=True)
+    """Empty for the config's."""
+    name: str = Field(primary_key=True)
+    version: int
+    """The newest. If there is no such version, the agent has been deleted."""
+
+
+class AgentVersionRow(SQLModel, table=True):
+    __tablename__ = "agent_agent_versions"
+
+    team: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    version: int = Field(primary_key=True)
+    settings_json: str
+    created_at: datetime
 
 
 class ScheduleRow(SQLModel, table=True):
@@ -84,8 +142,4 @@ class TickRow(SQLModel, table=True):
     outcome: str
     detail: str = ""
     run_id: str = ""
-    webhook: str = ""
     delivery: str = ""
-    attempts: int = 0
-    deliver_at: datetime | None = Field(default=None, index=True)
-    """Set while the delivery is pending."""

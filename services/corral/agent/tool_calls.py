@@ -1,13 +1,15 @@
 """A run's calls to its tools, through the broker."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+from corral.agent import files
+from corral.agent.expectations import scope_message
 from corral.agent.moves import CallTools
 from corral.agent.preparing import tool_of
-from corral.agent.records import ApprovalRequest, Call, Result
+from corral.agent.records import ApprovalRequest, Call, Passage, Result
 from corral.agent.shortlist import FIND_TOOLS, find_tools
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import broker_pb2
@@ -22,9 +24,11 @@ show_progress: ContextVar[Callable[[str], None]] = ContextVar("show_progress")
 """Tells those who watch the run that this task drives how far a tool has come."""
 
 
-async def call_tools(move: CallTools, peers: Peers) -> list[Result | ApprovalRequest]:
+async def call_tools(
+    move: CallTools, peers: Peers, passages: Sequence[Passage]
+) -> list[Result | ApprovalRequest]:
     """If the broker wants an approval, the request for it comes last. A run waits on one at a time."""
-    tasks = [asyncio.create_task(_call(call, move, peers)) for call in move.calls]
+    tasks = [asyncio.create_task(_call(call, move, peers, passages)) for call in move.calls]
     try:
         steps = await asyncio.gather(*tasks)
     finally:
@@ -39,10 +43,14 @@ async def needs_approval(call: Call, peers: Peers) -> bool:
     return all(tool.needs_approval for tool in listing.tools if tool.name == call.name)
 
 
-async def _call(call: Call, move: CallTools, peers: Peers) -> Result | ApprovalRequest:
+async def _call(
+    call: Call, move: CallTools, peers: Peers, passages: Sequence[Passage]
+) -> Result | ApprovalRequest:
     tool = next(tool for tool in move.tools if tool.name == call.name)
     if tool == FIND_TOOLS:
         return find_tools(call, move.tools)
+    if tool == files.SEARCH_ATTACHMENTS:
+        return await asyncio.to_thread(files.search, call, passages)
     try:
         outcome = await _ask_broker(call, move, peers)
     except CorralError as error:
@@ -62,11 +70,12 @@ async def _call(call: Call, move: CallTools, peers: Peers) -> Result | ApprovalR
         sources=tuple(outcome.sources),
         unlocked=tuple(map(tool_of, outcome.unlocked)),
         keep=tool.keep_results and not outcome.is_error,
+        allows=tuple(outcome.allowed_tools.names),
     )
 
 
 async def _ask_broker(call: Call, move: CallTools, peers: Peers) -> broker_pb2.CallToolResponse:
-    request = broker_pb2.CallToolForRunRequest(call=_message(call))
+    request = broker_pb2.CallToolForRunRequest(call=_message(call), scopes=map(scope_message, move.scopes))
     if approval := move.approvals.get(call.id):
         request.approval.call.CopyFrom(_message(approval.call))
         request.approval.for_session = approval.for_session

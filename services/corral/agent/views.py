@@ -14,6 +14,7 @@ from corral.agent.records import (
     Failure,
     Intent,
     Result,
+    ResultRequest,
     Routed,
     Said,
     Step,
@@ -29,6 +30,7 @@ from corral.common.tracing import trace_id_in
 
 def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
     tally = tally or run.tally()
+    awaited = tally.awaited
     view = pb.Run(
         id=run.id,
         status=status_view(tally.status),
@@ -41,7 +43,10 @@ def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
         sources=tally.sources,
         changes=map(_call, tally.changes),
         usage=_usage(tally.usage),
-        approval_request=_approval_request(tally.awaited) if tally.awaited else None,
+        approval_request=_approval_request(awaited) if isinstance(awaited, ApprovalRequest) else None,
+        result_request=_result_request(awaited) if isinstance(awaited, ResultRequest) else None,
+        parent=run.task.parent.runs[-1] if run.task.parent else "",
+        **run.task.model_dump(include={"agent", "agent_version", "user", "metadata", "files", "image_count"}),
         schedule=run.task.schedule,
         trace_id=trace_id_in(run.task.traceparent),
         steps=[step_view(index, step) for index, step in enumerate(run.steps)],
@@ -64,7 +69,8 @@ def listed_run_view(row: RunRow, steps: Sequence[Step] = ()) -> pb.Run:
 
 
 def session_view(row: SessionRow, runs: Sequence[RunRow] = ()) -> pb.Session:
-    view = pb.Session(name=row.name, run_count=row.turns, runs=map(listed_run_view, runs))
+    fields = row.model_dump(include={"name", "agent", "model", "skill", "user"})
+    view = pb.Session(**fields, run_count=row.turns, runs=map(listed_run_view, runs))
     view.created_at.FromDatetime(row.created_at)
     view.updated_at.FromDatetime(row.updated_at)
     return view
@@ -86,6 +92,7 @@ def _body(step: Step) -> object:
                 tool_tags=route.tool_tags,
                 rung=router_pb2.Rung.Value(f"RUNG_{route.rung.upper()}"),
                 reason=route.reason,
+                agent=route.agent,
             )
             return pb.RouteStep(route=chosen, digest=model.digest, tools=step.offered, skills=step.skills)
         case Said():
@@ -103,13 +110,15 @@ def _body(step: Step) -> object:
             )
         case ApprovalRequest():
             return _approval_request(step)
+        case ResultRequest():
+            return _result_request(step)
         case Decision():
             return pb.DecisionStep(
                 **step.model_dump(include={"call_id", "team", "by", "reason", "for_session"}),
                 verdict=pb.Verdict.Value(f"VERDICT_{step.verdict.upper()}"),
             )
         case Intent():
-            return pb.ToolCallStep(call=_call(step.call))
+            return pb.ToolCallStep(call=_call(step.call), child_run=step.child_run)
         case Result():
             return pb.ToolResultStep(
                 **step.model_dump(
@@ -123,7 +132,15 @@ def _body(step: Step) -> object:
 
 
 def _approval_request(request: ApprovalRequest) -> pb.ApprovalRequestStep:
-    view = pb.ApprovalRequestStep(call=_call(request.call), reason=request.reason)
+    view = pb.ApprovalRequestStep(
+        call=_call(request.call), reason=request.reason, child_run=request.child_run
+    )
+    view.expires_at.FromDatetime(request.expires_at)
+    return view
+
+
+def _result_request(request: ResultRequest) -> pb.ResultRequestStep:
+    view = pb.ResultRequestStep(calls=map(_call, request.calls))
     view.expires_at.FromDatetime(request.expires_at)
     return view
 

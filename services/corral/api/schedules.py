@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from corral.api.cron import check_cron
-from corral.api.sections import Section
+from corral.api.tasks import TaskSettings
 
 NAME_PATTERN = r"^\w[\w.-]{0,63}$"
 
@@ -23,13 +23,10 @@ def _check_zone(written: str) -> str:
     return zone
 
 
-_Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f]*$", max_length=200)]
-
-
-class ScheduleSettings(Section):
+class ScheduleSettings(TaskSettings):
     """Has either `cron` or `every_seconds`."""
 
-    input: Annotated[str, StringConstraints(pattern=r"\S")]
+    input: Annotated[str, StringConstraints(pattern=r"\S")] = Field()
     """The prompt of each run."""
     cron: Annotated[str, StringConstraints(max_length=500), AfterValidator(check_cron)] | None = None
     """Five fields, such as `0 9 * * mon-fri`."""
@@ -37,18 +34,10 @@ class ScheduleSettings(Section):
     """Of `cron`."""
     every_seconds: float | None = Field(None, ge=1, le=366 * 86_400)
     """In place of `cron`."""
-    model: _Name = ""
-    """Empty lets the router choose."""
-    skill: _Name = ""
-    """A skill to preload."""
-    session: _Name = ""
-    """With one, each run sees the earlier ones."""
     overlap: Literal["skip", "allow"] = "skip"
     """What a tick does while an earlier run of this schedule has not ended."""
     missed: Literal["once", "skip"] = "once"
     """What becomes of ticks that fell while no server ran: one run for them all, or none."""
-    webhook: _Name = ""
-    """One of the config's `webhooks`, which is sent each run once it has ended."""
 
     @model_validator(mode="after")
     def _check_timing(self) -> Self:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from functools import reduce
 
 from corral.broker.builtin.arithmetic import CALCULATE
 from corral.broker.builtin.clock import CURRENT_TIME
@@ -11,6 +12,7 @@ from corral.broker.builtin.web import web_tools
 from corral.broker.commands.running import command_tools
 from corral.broker.long_results import READ_MORE
 from corral.broker.registry import allowed, register
+from corral.broker.scope import lists_of, tools_in_scope
 from corral.broker.servers.pool import ServerPool
 from corral.broker.skills.library import Shelf, scan
 from corral.broker.skills.tools import skill_tools
@@ -49,12 +51,12 @@ class Catalog:
                 self._shelf = shelf
 
     async def shelf(self) -> Shelf:
-        """The skills that the caller's team may use."""
+        """The skills that the caller's team, and its run, may use."""
         await self._rescan()
         return self._callers_shelf()
 
     def _callers_shelf(self) -> Shelf:
-        return self._shelf.only(self._team.skills)
+        return reduce(Shelf.only, lists_of("skills"), self._shelf.only(self._team.skills))
 
     @property
     def _team(self) -> Team:
@@ -68,13 +70,13 @@ class Catalog:
         return None if patterns is None else [*patterns, READ_MORE]
 
     async def tools(self) -> dict[str, Tool]:
-        """Those that the caller's team may use."""
+        """Those that the caller's team, and its run, may use."""
         await self.pool.warmed_up()
         await self._rescan()
         sources = (self.config, self._shelf, *(each.offers for each in self.pool.servers.values()))
         if sources != self._made_from:  # which is quick while they are the same objects
             self._tools, self._made_from = self._gather(), sources
-        return allowed(self._tools, self.allow_list)
+        return tools_in_scope(allowed(self._tools, self.allow_list), always=READ_MORE)
 
     def _gather(self) -> dict[str, Tool]:
         config = self.config

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from corral.api.errors import CorralError
 from corral.api.v1 import broker_pb2 as pb
+from corral.api.v1.common_pb2 import Names
 from corral.broker import audit
 from corral.broker.calling import Calls
 from corral.broker.catalog import Catalog
@@ -17,7 +18,8 @@ from corral.broker.knowledge import store
 from corral.broker.knowledge.search import Search
 from corral.broker.knowledge.servicer import KnowledgeRpcs
 from corral.broker.likeness import Likeness
-from corral.broker.registry import has_tag
+from corral.broker.registry import allowed, has_tag
+from corral.broker.scope import may_search, refuse_unmatched, run_scopes, unmatched
 from corral.broker.sentences import first_sentence
 from corral.broker.servers.logins import LoginRpcs
 from corral.broker.skills.library import bundled_files
@@ -37,8 +39,22 @@ class BrokerServicer(KnowledgeRpcs, LoginRpcs):
         self._catalog, self._likeness, self._calls = catalog, Likeness(embedder), Calls(catalog, database)
 
     async def Equip(self, request: pb.EquipRequest) -> pb.EquipResponse:
-        collections = await self._database.read(store.collections, current_caller().team)
-        return await equip(request, self._catalog, self._likeness, [each.name for each in collections])
+        run_scopes.set(request.scopes)
+        return await equip(request, self._catalog, self._likeness, await self._collections())
+
+    async def CheckScope(self, request: pb.CheckScopeRequest) -> pb.CheckScopeResponse:
+        catalog = self._catalog
+        run_scopes.set([request.within])
+        tools, shelf = await catalog.tools(), await catalog.shelf()
+        entries = unmatched(request.scope, tools, shelf.skills, await self._collections())
+        if any(server.error and not server.offers.tools for server in catalog.pool.servers.values()):
+            entries = [each for each in entries if each[0] != "tools"]  # it may be one of that server's
+        refuse_unmatched(entries, within_agent=request.HasField("within"))
+        return pb.CheckScopeResponse()
+
+    async def _collections(self) -> list[str]:
+        held = await self._database.read(store.collections, current_caller().team)
+        return [each.name for each in held if may_search(each.name)]
 
     async def CallTool(self, request: pb.CallToolRequest) -> pb.CallToolResponse:
         return await self._response(await self._calls.make_direct(request))
@@ -46,6 +62,7 @@ class BrokerServicer(KnowledgeRpcs, LoginRpcs):
     async def CallToolForRun(
         self, request: pb.CallToolForRunRequest
     ) -> AsyncIterator[pb.CallToolForRunResponse]:
+        run_scopes.set(request.scopes)
         newest: deque[str] = deque(maxlen=1)  # a tool may report faster than anyone reads
         calling = asyncio.create_task(self._calls.make(request.call, request.approval, newest.append))
         try:
@@ -61,11 +78,13 @@ class BrokerServicer(KnowledgeRpcs, LoginRpcs):
         return pb.EraseRunsResponse()
 
     async def _response(self, result: Result) -> pb.CallToolResponse:
-        tools = await self._catalog.tools() if result.unlocks else {}
+        tools = await self._catalog.tools() if result.unlocks or result.allows else {}
+        allows = [*allowed(tools, result.allows), *result.allows]  # only the broker knows a tool's aliases
         return pb.CallToolResponse(
             text=result.text,
             is_error=result.is_error,
             outcome_unknown=result.outcome_unknown,
+            allowed_tools=Names(names=allows) if result.allows else None,
             images=result.images,
             sources=result.sources,
             unlocked=[
@@ -74,6 +93,7 @@ class BrokerServicer(KnowledgeRpcs, LoginRpcs):
         )
 
     async def ListTools(self, request: pb.ListToolsRequest) -> pb.ListToolsResponse:
+        run_scopes.set(request.scopes)
         tools = [tool for tool in (await self._catalog.tools()).values() if has_tag(tool.tags, request.tags)]
         return pb.ListToolsResponse(tools=[describe(tool, self._catalog.redact) for tool in tools])
 

@@ -21,6 +21,8 @@ class Result:
     sources: tuple[str, ...] = ()
     unlocks: tuple[str, ...] = ()
     """The names of tools that this result makes useful."""
+    allows: tuple[str, ...] = ()
+    """If there are any: patterns for all the tools that the run may call from now on."""
     outcome_unknown: bool = False
     """The call may have taken effect, though it gave no result."""
 

@@ -8,22 +8,24 @@ import os
 import ssl
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import httpx
 
 from corral.api.errors import Code, CorralError
 from corral.api.rest.health import Health
+from corral.client.agents import AgentCalls
+from corral.client.blocking import Blocking
 from corral.client.checkpoint import CheckpointCalls
 from corral.client.fleet import FleetCalls
 from corral.client.runs import RunCalls
 from corral.client.schedules import ScheduleCalls
 from corral.client.tools import ToolCalls
 
-__all__ = ["Client", "Code", "CorralError"]
+__all__ = ["BlockingClient", "Client", "Code", "CorralError"]
 
 
-class Client(RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
+class Client(AgentCalls, RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
     """`url`, `api_key` and `ca_file` default to CORRAL_URL, CORRAL_API_KEY and CORRAL_CA_FILE.
 
     A call that fails raises CorralError, and an argument that no server would take ValueError. There is no
@@ -80,3 +82,10 @@ class Client(RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         await self.aclose()
+
+
+class BlockingClient(Blocking):
+    """A Client for scripts and notebooks: the same arguments and methods, without `await`."""
+
+    def __init__(self, url: str | None = None, **options: Any) -> None:
+        super().__init__(Client(url, **options))

@@ -1,10 +1,17 @@
 """The client's calls to the agent and the router."""
 
-from collections.abc import AsyncGenerator
-from typing import Any, TypedDict, Unpack
+import asyncio
+from base64 import b64encode
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any
 
+from corral.api.errors import CorralError
 from corral.api.rest.runs import (
     DecisionRequest,
+    Deleted,
+    ResultRequest,
     Route,
     RouteRequest,
     Run,
@@ -13,40 +20,117 @@ from corral.api.rest.runs import (
     RunRequest,
     Session,
     SessionPage,
+    ToolCall,
 )
+from corral.api.tasks import File
+from corral.client.functions import FunctionLike, callables_among, describe, result_of
 from corral.client.transport import Transport, segment
 
 
-class RunOptions(TypedDict, total=False):
-    """As in `corral.api.rest.runs.RunRequest`."""
+def _request(input: str, functions: Sequence[FunctionLike], options: dict[str, Any]) -> RunRequest:
+    if images := options.get("images"):
+        contents = [each.read_bytes() if isinstance(each, Path) else each for each in images]
+        options["images"] = [b64encode(c).decode() if isinstance(c, bytes) else c for c in contents]
+    if files := options.get("files"):
+        paths = [Path(each) if isinstance(each, str) else each for each in files]
+        options["files"] = [
+            File(name=p.name, content=p.read_bytes()) if isinstance(p, Path) else p for p in paths
+        ]
+    return RunRequest(input=input, functions=[*map(describe, functions)] or None, **options)
 
-    model: str | None
-    session: str | None
-    skill: str | None
-    prompt: str | None
-    prompt_arguments: dict[str, str] | None
-    output_schema: dict[str, Any] | None
-    max_seconds: float | None
-    max_steps: int | None
-    max_tokens: int | None
-    background: bool
+
+def _filter(agent: str, user: str, metadata: Mapping[str, str] | None, search: str) -> dict[str, Any]:
+    pairs = [f"{key}={value}" for key, value in (metadata or {}).items()]
+    return {"agent": agent, "user": user, "metadata": pairs, "search": search}
 
 
 class RunCalls(Transport):
-    async def run(self, input: str, *, idempotency_key: str = "", **options: Unpack[RunOptions]) -> Run:
+    async def run(
+        self, input: str, *, functions: Sequence[FunctionLike] = (), idempotency_key: str = "", **options: Any
+    ) -> Run:
         """Returns the run once it has ended or waits for approval, or at once with `background`.
 
-        A run that fails is no exception: its `status` and `error` say so.
+        The options are the fields of `corral.api.rest.runs.RunRequest`. An image may also be a Path or bytes,
+        and a file a path. The model may call `functions`, which run here. A run that fails is no exception:
+        its `status` and `error` say so.
         """
-        body = RunRequest(input=input, **options)
-        return await self._call(Run, "POST", "/v1/runs", body, idempotency_key=idempotency_key)
+        body = _request(input, functions, options)
+        run = await self._call(Run, "POST", "/v1/runs", body, idempotency_key=idempotency_key)
+        if body.background or not run.result_request:
+            return run
+        try:
+            return await self.wait_for_run(run.id, functions=functions)
+        except BaseException:
+            await self._abandon(run.id, idempotency_key)
+            raise
 
-    def stream_run(
-        self, input: str, *, idempotency_key: str = "", **options: Unpack[RunOptions]
+    async def stream_run(
+        self, input: str, *, functions: Sequence[FunctionLike] = (), idempotency_key: str = "", **options: Any
     ) -> AsyncGenerator[RunEvent, None]:
         """Starts a run and gives its events. Closing the generator cancels it, unless it is `background`."""
-        body = RunRequest(input=input, stream=True, **options)
-        return self._events(RunEvent, "POST", "/v1/runs", body, idempotency_key=idempotency_key)
+        body, step = _request(input, functions, options | {"stream": True}), None
+        started = self._events(RunEvent, "POST", "/v1/runs", body, idempotency_key=idempotency_key)
+        async with aclosing(started) as events:
+            async for event in events:
+                yield event
+                if (step := event.step) and step.result_request and callables_among(functions):
+                    break
+            else:
+                return
+        try:
+            async with aclosing(self._serve(event.run_id, functions, step.index + 1)) as events:
+                async for later in events:
+                    step = later.step or step
+                    yield later
+        except BaseException:
+            if not (body.background or step.approval_request):
+                await self._abandon(event.run_id, idempotency_key)
+            raise
+
+    async def wait_for_run(self, run_id: str, *, functions: Sequence[FunctionLike] = ()) -> Run:
+        """Answers the run's calls of `functions` until it ends, or waits for something else."""
+        async for _ in self._serve(run_id, functions, None):
+            pass
+        return await self.get_run(run_id)
+
+    async def _serve(
+        self, run_id: str, functions: Sequence[FunctionLike], first: int | None
+    ) -> AsyncGenerator[RunEvent, None]:
+        """The run as it stands decides what is called, since a step that is watched may be an old one."""
+        callables = callables_among(functions)
+        while True:
+            run = await self.get_run(run_id)
+            calls: list[ToolCall] = run.result_request.calls if run.result_request else []
+            ours = [call for call in calls if call.name in callables]
+            first = len(run.steps) if first is None else first
+            if run.status != "running" and not ours and first >= len(run.steps):
+                return
+            for call in ours[:-1]:
+                await self._post_result(run_id, await result_of(callables[call.name], call))
+            last = await result_of(callables[ours[-1].name], ours[-1]) if ours else None
+            async with aclosing(self.watch_run(run_id, from_index=first)) as events:
+                await anext(events)  # watching begins before the run goes on, so that no text is missed
+                if last:
+                    await self._post_result(run_id, last)
+                async for event in events:
+                    yield event
+                    if step := event.step:
+                        first = step.index + 1
+                        if step.approval_request or step.result_request:
+                            break
+
+    async def _abandon(self, run_id: str, idempotency_key: str) -> None:
+        """With nobody to call its functions, a run would hold up its session. With a key, one may come."""
+        if not idempotency_key:
+            with suppress(CorralError):
+                await asyncio.shield(self.cancel_run(run_id))
+
+    async def submit_result(self, run_id: str, call_id: str, text: str, *, is_error: bool = False) -> Run:
+        """For a call in the run's `result_request`. With the last, the run goes on in the background."""
+        return await self._post_result(run_id, ResultRequest(call_id=call_id, text=text, is_error=is_error))
+
+    async def _post_result(self, run_id: str, result: ResultRequest) -> Run:
+        return await self._call(Run, "POST", f"/v1/runs/{segment(run_id)}/results", result)
 
     def watch_run(self, run_id: str, *, from_index: int = 0) -> AsyncGenerator[RunEvent, None]:
         return self._events(RunEvent, "GET", f"/v1/runs/{segment(run_id)}/events", from_index=from_index)
@@ -69,25 +153,43 @@ class RunCalls(Transport):
     async def delete_run(self, run_id: str) -> None:
         await self._send("DELETE", f"/v1/runs/{segment(run_id)}")
 
+    async def delete_runs_of(self, user: str) -> Deleted:
+        """Deletes all of a user's runs and sessions with their content. Those under way are cancelled."""
+        return await self._call(Deleted, "DELETE", "/v1/runs", user=user)
+
     async def runs(
         self,
         *,
         session: str = "",
         schedule: str = "",
         status: str = "",
+        parent: str = "",
+        agent: str = "",
+        user: str = "",
+        metadata: Mapping[str, str] | None = None,
+        search: str = "",
         with_steps: bool = False,
         page_size: int = 50,
         page_token: str = "",
     ) -> RunPage:
-        wanted = {"session": session, "schedule": schedule, "status": status, "with_steps": with_steps}
-        return await self._call(
-            RunPage, "GET", "/v1/runs", None, page_size=page_size, page_token=page_token, **wanted
-        )
+        """`search` has words that the input must have."""
+        wanted = _filter(agent, user, metadata, search) | {"page_size": page_size, "page_token": page_token}
+        wanted |= {"session": session, "schedule": schedule, "status": status, "parent": parent}
+        return await self._call(RunPage, "GET", "/v1/runs", None, with_steps=with_steps, **wanted)
 
-    async def sessions(self, *, page_size: int = 50, page_token: str = "") -> SessionPage:
-        return await self._call(
-            SessionPage, "GET", "/v1/sessions", page_size=page_size, page_token=page_token
-        )
+    async def sessions(
+        self,
+        *,
+        agent: str = "",
+        user: str = "",
+        metadata: Mapping[str, str] | None = None,
+        search: str = "",
+        page_size: int = 50,
+        page_token: str = "",
+    ) -> SessionPage:
+        """With a filter, those that have such a run."""
+        wanted = _filter(agent, user, metadata, search) | {"page_size": page_size, "page_token": page_token}
+        return await self._call(SessionPage, "GET", "/v1/sessions", None, **wanted)
 
     async def get_session(self, name: str) -> Session:
         return await self._call(Session, "GET", f"/v1/sessions/{segment(name)}")

@@ -1,6 +1,8 @@
 """The ladder: an explicit model, then keywords, then the classifier, then the default category."""
 
-from corral.api.errors import CorralError
+from collections.abc import Sequence
+
+from corral.api.errors import Code, CorralError
 from corral.api.v1 import gateway_pb2
 from corral.api.v1 import router_pb2 as pb
 from corral.common import metrics
@@ -24,33 +26,54 @@ class RouterServicer:
         if not request.input.strip():
             raise invalid("The input is empty; send some text.")
         if request.model.strip().lower() in ("", "auto"):
-            route = await self._choose(request.input)
+            route = await self._choose(request)
         else:
-            route = await self._explicit(request.model)
+            route = await self._explicit(request)
         ROUTES.labels(pb.Rung.Name(route.rung).removeprefix("RUNG_").lower(), route.category).inc()
         return pb.RouteResponse(route=route)
 
-    async def _explicit(self, model: str) -> pb.Route:
-        # The gateway knows best why a name is no good.
-        resolved = await self._peers.gateway.Resolve(gateway_pb2.ResolveRequest(model=model, body_json="{}"))
-        return pb.Route(model=resolved.model, rung=pb.RUNG_EXPLICIT, reason="the model was named")
+    async def _explicit(self, request: pb.RouteRequest) -> pb.Route:
+        resolved = await self._resolve(request.model)  # the gateway knows best why a name is no good
+        if request.needs_vision and "vision" not in resolved.capabilities:
+            raise invalid(f"{resolved.model} cannot see images; name a model with vision, or `auto`.")
+        return pb.Route(
+            model=resolved.alias or resolved.model, rung=pb.RUNG_EXPLICIT, reason="the model was named"
+        )
 
-    async def _choose(self, text: str) -> pb.Route:
+    async def _resolve(self, model: str) -> gateway_pb2.ResolveResponse:
+        return await self._peers.gateway.Resolve(gateway_pb2.ResolveRequest(model=model, body_json="{}"))
+
+    async def _choose(self, request: pb.RouteRequest) -> pb.Route:
         config = self._live_config.current
-        route = await self._categorise(text, config.router)
-        category = config.router.categories.get(route.category, Category())
-        installed = await self._peers.gateway.ListModels(gateway_pb2.ListModelsRequest())
-        choice = choose_model(category.models, config.models.default, installed.models)
+        route = await self._categorise(request.input, config.router)
+        category, default = config.router.categories.get(route.category, Category()), config.models.default
+        installed = (await self._peers.gateway.ListModels(gateway_pb2.ListModelsRequest())).models
+        choice = choose_model(category.models, default, installed, needs_vision=request.needs_vision)
+        if choice is None and choose_model(category.models, default, installed):
+            raise invalid("No available model can see images; install one with vision, or send no image.")
         if choice is None:
-            raise await self._why_no_model()
-        route.model = choice.model
+            raise await self._why_no_model([*category.models, *filter(None, [default])])
+        route.model, route.agent = choice.model, category.agent or ""
         route.reason = f"{route.reason}; {choice.reason}"
         route.tool_tags.extend(category.tool_tags)
         if choice.skipped:
-            route.warnings.append(
-                f"No healthy host has {' or '.join(choice.skipped)}, so {choice.model} answers."
-            )
+            route.warnings.append(f"{await self._why_skipped(choice.skipped)}, so {choice.model} answers.")
         return route
+
+    async def _why_skipped(self, models: Sequence[str]) -> str:
+        denials = {model: await self._denial_of(model) for model in models}
+        causes = [denial.message.partition(";")[0] for denial in denials.values() if denial]
+        if missing := [model for model, denial in denials.items() if not denial]:
+            causes.append(f"No healthy host has {' or '.join(missing)}")
+        return ". ".join(causes)
+
+    async def _denial_of(self, model: str) -> CorralError | None:
+        """Set if the team may not use the model."""
+        try:
+            await self._resolve(model)
+        except CorralError as error:
+            return error if error.code is Code.PERMISSION_DENIED else None
+        return None
 
     async def _categorise(self, text: str, config: RouterConfig) -> pb.Route:
         default = pb.Route(
@@ -78,7 +101,10 @@ class RouterServicer:
         response = response_in([event async for event in call][-1].answer)
         return read_classification(response.message.text, config.categories)
 
-    async def _why_no_model(self) -> CorralError:
+    async def _why_no_model(self, configured: Sequence[str]) -> CorralError:
+        for model in configured:
+            if denial := await self._denial_of(model):
+                return denial
         hosts = (await self._peers.gateway.ListHosts(gateway_pb2.ListHostsRequest())).hosts
         if any(host.healthy for host in hosts):
             return not_found("No healthy host has a chat model; install one with `ollama pull`.")

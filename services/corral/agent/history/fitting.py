@@ -6,7 +6,7 @@ from corral.agent.history.compaction import Compaction, barest, compact
 from corral.agent.history.memory import View, view_of
 from corral.agent.history.sizes import tokens_per_unit
 from corral.agent.records import Compacted, Memory, ModelTraits, Said
-from corral.agent.rounds import rounds_of
+from corral.agent.rounds import history_of, rounds_of
 from corral.agent.run import Run
 
 _LONGEST_REPLY = 2048
@@ -21,7 +21,7 @@ def fit(
     `overflowed` says that a host has just refused the last view as too long.
     """
     run = session[-1]
-    rounds = [
+    rounds = history_of(run) + [
         each for other in session if other is run or _stays_in_session(other) for each in rounds_of(other)
     ]
     memories = [step.memory for other in session for step in other.all(Compacted)]

@@ -5,9 +5,7 @@ import re
 from datetime import UTC, datetime
 from itertools import islice
 
-from pydantic import ValidationError
-
-from corral.agent.intake import new_run
+from corral.agent.intake import Intake
 from corral.agent.schedules import store
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.schedules.timing import ticks_after
@@ -16,8 +14,8 @@ from corral.agent.views import run_view, status_view
 from corral.api.schedules import NAME_PATTERN, ScheduleSettings
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.database import Database
-from corral.common.documents import describe_problem
 from corral.common.errors import invalid
+from corral.common.messages import message_of, read_message
 from corral.common.paging import page_size
 from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
@@ -26,8 +24,8 @@ _LATER_TIMES = 2
 
 
 class ScheduleRpcs:
-    def __init__(self, runtime: Runtime, ticker: Ticker) -> None:
-        self._runtime, self._ticker = runtime, ticker
+    def __init__(self, runtime: Runtime, intake: Intake, ticker: Ticker) -> None:
+        self._runtime, self._intake, self._ticker = runtime, intake, ticker
 
     async def _schedules(self) -> Database:
         await self._ticker.follow_config()
@@ -39,9 +37,7 @@ class ScheduleRpcs:
 
     async def PutSchedule(self, request: pb.PutScheduleRequest) -> pb.PutScheduleResponse:
         team, settings = current_caller().team, _checked(request)
-        if settings.webhook and not self._runtime.config.webhook_for(team, settings.webhook):
-            raise invalid(f"The team has no webhook '{settings.webhook}'; the config must name it first.")
-        await new_run(pb.Task(input=settings.input, model=settings.model), self._runtime, background=True)
+        await self._intake.checked_run(settings, background=True)
         database = await self._schedules()
         row = await database.write(store.put, team, request.name, settings, datetime.now(UTC))
         return pb.PutScheduleResponse(schedule=_schedule_view(row))
@@ -71,10 +67,7 @@ class ScheduleRpcs:
 def _checked(request: pb.PutScheduleRequest) -> ScheduleSettings:
     if not re.fullmatch(NAME_PATTERN, request.name):
         raise invalid("A schedule's name is 1 to 64 letters, digits, `_`, `.` and `-`.")
-    try:
-        return ScheduleSettings(**{field.name: value for field, value in request.settings.ListFields()})
-    except ValidationError as error:
-        raise invalid(f"{describe_problem(error.errors()[0])}.") from error
+    return read_message(ScheduleSettings, request.settings)
 
 
 def _schedule_view(row: ScheduleRow) -> pb.Schedule:
@@ -82,7 +75,7 @@ def _schedule_view(row: ScheduleRow) -> pb.Schedule:
     times = [row.next_at, *islice(ticks_after(settings, row.next_at), _LATER_TIMES)] if row.next_at else []
     view = pb.Schedule(
         name=row.name,
-        settings=pb.ScheduleSettings(**settings.model_dump()),
+        settings=message_of(pb.ScheduleSettings, settings.model_dump(exclude_none=True)),
         in_config=row.in_config,
         paused=row.next_at is None,
     )

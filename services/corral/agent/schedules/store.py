@@ -8,7 +8,7 @@ from sqlmodel import Session, col, delete, func, select, update
 from corral.agent import journal
 from corral.agent.run import Run
 from corral.agent.schedules.timing import outcome_of, same_timing, ticks_after
-from corral.agent.tables import RunRow, ScheduleRow, TickRow
+from corral.agent.tables import DeliveryRow, RunRow, ScheduleRow, TickRow
 from corral.api.schedules import ScheduleSettings
 from corral.common.config.schedules import ConfiguredSchedule
 from corral.common.database import storable
@@ -61,7 +61,10 @@ def drop_unconfigured(db: Session, configured: Mapping[str, ConfiguredSchedule])
 
 
 def _save(db: Session, team: str, name: str, settings: ScheduleSettings, now: datetime) -> ScheduleRow:
-    text, first = settings.model_dump_json(exclude={"team"}), next(ticks_after(settings, now))
+    text, first = (
+        settings.model_dump_json(exclude={"team"}, exclude_none=True),
+        next(ticks_after(settings, now)),
+    )
     new = ScheduleRow(team=team, name=name, settings_json=text, in_config=False, next_at=first)
     add_missing(db, table_of(ScheduleRow), [new.model_dump()])
     row = named(db, team, name, lock=True)
@@ -98,7 +101,7 @@ def take_tick(
     if outcome == "started" and isinstance(run, str):
         tick.outcome, tick.detail = "failed", run
     elif outcome == "started" and isinstance(run, Run):
-        _start(db, tick, settings, run, owner, most_queued)
+        _start(db, tick, run, owner, most_queued)
     db.add(tick)
     return tick
 
@@ -114,16 +117,14 @@ def put_off(db: Session, row: ScheduleRow, until: datetime, cause: str) -> bool:
 
 def tick_by_hand(db: Session, row: ScheduleRow, run: Run, owner: str, most_queued: int) -> None:
     tick = TickRow(id=sortable_id(), team=row.team, schedule=row.name, at=run.created_at, outcome="manual")
-    _start(db, tick, settings_of(row), run, owner, most_queued)
+    _start(db, tick, run, owner, most_queued)
     db.add(tick)
 
 
-def _start(
-    db: Session, tick: TickRow, settings: ScheduleSettings, run: Run, owner: str, most_queued: int
-) -> None:
+def _start(db: Session, tick: TickRow, run: Run, owner: str, most_queued: int) -> None:
     tick.run_id = journal.create(db, run, owner, most_queued).id
-    if settings.webhook:
-        tick.webhook, tick.delivery, tick.deliver_at = settings.webhook, "pending", run.created_at
+    if run.task.webhook:
+        tick.delivery, db.get_one(DeliveryRow, run.id).tick_id = "pending", tick.id
 
 
 def ticks(db: Session, team: str, name: str, before: str, limit: int) -> list[tuple[TickRow, str | None]]:
@@ -137,4 +138,4 @@ def ticks(db: Session, team: str, name: str, before: str, limit: int) -> list[tu
 
 
 def forget_ticks_before(db: Session, moment: datetime) -> None:
-    db.exec(delete(TickRow).where(col(TickRow.at) < moment, col(TickRow.deliver_at).is_(None)))
+    db.exec(delete(TickRow).where(col(TickRow.at) < moment, col(TickRow.delivery) != "pending"))

@@ -4,12 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from corral.agent.intake import run_for
+from corral.agent.intake import Intake
 from corral.agent.run import Run
 from corral.agent.schedules import store
 from corral.agent.tables import ScheduleRow
 from corral.api.errors import Code, CorralError
-from corral.api.v1 import agent_pb2 as pb
 from corral.common import metrics
 from corral.common.config import Config
 from corral.common.errors import conflict, internal
@@ -25,7 +24,8 @@ log = structlog.get_logger()
 
 
 class Ticker:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, intake: Intake) -> None:
+        self._intake = intake
         self._runtime, self._database, self._queue = runtime, runtime.database, runtime.queues["agent"]
         self._followed: Config | None = None
 
@@ -61,7 +61,7 @@ class Ticker:
 
     async def _tick(self, row: ScheduleRow) -> None:
         try:
-            run = self._run_of(row)
+            run = await self._run_of(row)
             async with self._queue.starting(run.id):
                 tick = await self._database.write(store.take_tick, row, datetime.now(UTC), run, *self._terms)
         except CorralError as error:
@@ -74,7 +74,7 @@ class Ticker:
             TICKS.labels(tick.outcome).inc()
 
     async def run_now(self, row: ScheduleRow) -> Run:
-        run = self._run_of(row)
+        run = await self._run_of(row)
         async with self._queue.starting(run.id):
             await self._database.write(store.tick_by_hand, row, run, *self._terms)
         return run
@@ -84,9 +84,10 @@ class Ticker:
         """A new run's owner, and how many runs may wait in its session."""
         return self._queue.executor, self._runtime.config.agent.max_queued_runs
 
-    def _run_of(self, row: ScheduleRow) -> Run:
+    async def _run_of(self, row: ScheduleRow) -> Run:
         """Its model is not checked here: a run that fails is told to the webhook."""
-        if not (config := self._runtime.config).has_team(row.team):
+        if not self._runtime.config.has_team(row.team):
             raise conflict(f"The team '{row.team}' is no longer in the config.")
-        task = pb.Task(**store.settings_of(row).model_dump(include={"input", "model", "skill", "session"}))
-        return run_for(task, row.team, config.agent, background=True, schedule=row.name)
+        return await self._intake.run_for(
+            store.settings_of(row), row.team, background=True, schedule=row.name
+        )

@@ -36,7 +36,7 @@ class Turn:
     skills: tuple[tuple[str, str], ...] = ()
     """The name and description of each that may be loaded."""
     has_skill: bool = False
-    """One was preloaded into `system`."""
+    """The task brings something to answer from: a preloaded skill, files or images."""
     must_call: bool = False
     out_of_rounds: bool = False
     output_schema: dict[str, Any] | None = None

@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import Field
+from pydantic import ConfigDict
 
 from corral.api.rest.base import FailedAttempt, Placement, Reply, Request, Usage, examples
+from corral.api.tasks import TaskRequest
 
 
-class RunRequest(Request):
+class RunRequest(TaskRequest, Request):
     model_config = examples(
         {"input": "What time is it in Tokyo?"},
         {"input": "And in Lima?", "session": "travel", "stream": True},
@@ -17,26 +18,8 @@ class RunRequest(Request):
             "output_schema": {"type": "object", "properties": {"planet": {"type": "string"}}},
             "background": True,
         },
-    )
+    ) | ConfigDict(coerce_numbers_to_str=False)
 
-    input: str = ""
-    model: str | None = None
-    """Absent or `auto` lets the router choose."""
-    session: str | None = None
-    """A name of your choice. A run sees the earlier runs of its session, and waits for them to end."""
-    skill: str | None = None
-    """A skill to preload."""
-    prompt: str | None = None
-    """An MCP server's prompt to start from. Its text goes before `input`, which may then be empty."""
-    prompt_arguments: dict[str, str] | None = None
-    output_schema: dict[str, Any] | None = None
-    """A JSON Schema. The run's output is then JSON text that meets it."""
-    max_seconds: float | None = Field(None, gt=0)
-    """Waits for approval aside. A limit that is absent, or above the config's, is the config's."""
-    max_steps: int | None = Field(None, gt=0)
-    """Calls to models and tools."""
-    max_tokens: int | None = Field(None, gt=0)
-    """Read and written."""
     stream: bool = False
     """Answer with server-sent events."""
     background: bool = False
@@ -56,6 +39,16 @@ class DecisionRequest(Request):
     """Also approves this tool's later calls, with any arguments, in this run and the rest of its session."""
 
 
+class ResultRequest(Request):
+    model_config = examples({"call_id": "call_1_0", "text": "Order 17 has been shipped."})
+
+    call_id: str
+    """From the run's `result_request`."""
+    text: str
+    """What the model reads."""
+    is_error: bool = False
+
+
 class RouteRequest(Request):
     model_config = examples({"input": "Why does this traceback occur?"})
 
@@ -71,6 +64,8 @@ class Route(Reply):
     """What decided: `explicit`, `keyword`, `classifier` or `default`."""
     reason: str
     warnings: list[str] = []
+    agent: str = ""
+    """The agent that the category names, if it does."""
 
 
 class Failure(Reply):
@@ -125,6 +120,15 @@ class ApprovalRequestStep(Reply):
     expires_at: datetime
     reason: str = ""
     """Why a person is asked, where that is not the tool's policy."""
+    child_run: str = ""
+    """The child run that is to make the call, if it is not this run's own."""
+
+
+class ResultRequestStep(Reply):
+    """The run waits until the caller has posted the result of each of these calls."""
+
+    calls: list[ToolCall]
+    expires_at: datetime
 
 
 class DecisionStep(Reply):
@@ -143,6 +147,8 @@ class ToolCallStep(Reply):
     """The intent to run a tool, stored before it runs."""
 
     call: ToolCall
+    child_run: str = ""
+    """If the tool is an agent: its run."""
 
 
 class ToolResultStep(Reply):
@@ -179,6 +185,7 @@ class Step(Reply):
     model: ModelStep | None = None
     approval_request: ApprovalRequestStep | None = None
     decision: DecisionStep | None = None
+    result_request: ResultRequestStep | None = None
     tool_call: ToolCallStep | None = None
     tool_result: ToolResultStep | None = None
     summary: SummaryStep | None = None
@@ -188,7 +195,7 @@ class Step(Reply):
 class Run(Reply):
     id: str
     status: str
-    """`running`, or `waiting` for approval, until it ends as `succeeded`, `failed` or `cancelled`."""
+    """`running`, or `waiting` for approval or results; at last `succeeded`, `failed` or `cancelled`."""
     input: str
     output: str
     model: str
@@ -199,7 +206,19 @@ class Run(Reply):
     """Of its OpenTelemetry trace. Its log lines have it too."""
     error: Failure | None = None
     approval_request: ApprovalRequestStep | None = None
-    """Set while it is waiting."""
+    """Set while it waits for approval."""
+    result_request: ResultRequestStep | None = None
+    """Set while it waits for the caller's functions."""
+    agent: str = ""
+    agent_version: int = 0
+    """The one that it began with."""
+    parent: str = ""
+    """The run that handed it this task."""
+    user: str = ""
+    metadata: dict[str, str] = {}
+    files: list[str] = []
+    """Their names."""
+    image_count: int = 0
     warnings: list[str]
     """What the run did not do or find, had to do without, or did in a lesser way."""
     sources: list[str]
@@ -207,6 +226,7 @@ class Run(Reply):
     changes: list[ToolCall] = []
     """The calls that went through, of tools that are not known to be read-only. They come from the record."""
     usage: Usage
+    """With that of its child runs."""
     steps: list[Step]
     """Empty in a list of runs, unless asked for."""
     created_at: datetime
@@ -239,11 +259,21 @@ class RunPage(Reply):
     """Empty on the last page."""
 
 
+class Deleted(Reply):
+    deleted_runs: int
+
+
 class Session(Reply):
     name: str
     created_at: datetime
     updated_at: datetime
     run_count: int
+    agent: str = ""
+    """This, `model` and `skill` are what its next run gets, unless it names others."""
+    model: str = ""
+    skill: str = ""
+    user: str = ""
+    """The one person that it belongs to."""
     runs: list[Run]
     """Oldest first. Empty in a list of sessions."""
 

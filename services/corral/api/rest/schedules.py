@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import ConfigDict
+
 from corral.api.rest.base import Reply, examples
 from corral.api.schedules import ScheduleSettings
 
@@ -13,7 +15,9 @@ class ScheduleRequest(ScheduleSettings):
 
 
 class StoredSettings(Reply):
-    """As in ScheduleRequest."""
+    """As in ScheduleRequest. Those of its other fields that are set are here too."""
+
+    model_config = ConfigDict(extra="allow")
 
     input: str
     cron: str | None = None

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class AgentServiceStub:
-    """Runs the tool loop, and keeps runs and sessions.
+    """Runs the tool loop, and keeps agents, runs and sessions.
 
     What goes wrong once a run has been accepted ends that run as failed; it is no error of the RPC.
     """
@@ -72,6 +72,16 @@ class AgentServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DecideCallRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DecideCallResponse.FromString,
                 _registered_method=True)
+        self.SubmitResult = channel.unary_unary(
+                '/corral.api.v1.AgentService/SubmitResult',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.SubmitResultRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.SubmitResultResponse.FromString,
+                _registered_method=True)
+        self.DeleteUserRuns = channel.unary_unary(
+                '/corral.api.v1.AgentService/DeleteUserRuns',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteUserRunsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteUserRunsResponse.FromString,
+                _registered_method=True)
         self.DeleteRun = channel.unary_unary(
                 '/corral.api.v1.AgentService/DeleteRun',
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteRunRequest.SerializeToString,
@@ -96,6 +106,36 @@ class AgentServiceStub:
                 '/corral.api.v1.AgentService/DeleteSession',
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.FromString,
+                _registered_method=True)
+        self.ListAgents = channel.unary_unary(
+                '/corral.api.v1.AgentService/ListAgents',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListAgentsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.ListAgentsResponse.FromString,
+                _registered_method=True)
+        self.GetAgent = channel.unary_unary(
+                '/corral.api.v1.AgentService/GetAgent',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.GetAgentRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.GetAgentResponse.FromString,
+                _registered_method=True)
+        self.PutAgent = channel.unary_unary(
+                '/corral.api.v1.AgentService/PutAgent',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.PutAgentRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.PutAgentResponse.FromString,
+                _registered_method=True)
+        self.DeleteAgent = channel.unary_unary(
+                '/corral.api.v1.AgentService/DeleteAgent',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteAgentRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteAgentResponse.FromString,
+                _registered_method=True)
+        self.ListAgentVersions = channel.unary_unary(
+                '/corral.api.v1.AgentService/ListAgentVersions',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListAgentVersionsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.ListAgentVersionsResponse.FromString,
+                _registered_method=True)
+        self.RestoreAgent = channel.unary_unary(
+                '/corral.api.v1.AgentService/RestoreAgent',
+                request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.RestoreAgentRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.RestoreAgentResponse.FromString,
                 _registered_method=True)
         self.ListSchedules = channel.unary_unary(
                 '/corral.api.v1.AgentService/ListSchedules',
@@ -135,17 +175,18 @@ class AgentServiceStub:
 
 
 class AgentServiceServicer:
-    """Runs the tool loop, and keeps runs and sessions.
+    """Runs the tool loop, and keeps agents, runs and sessions.
 
     What goes wrong once a run has been accepted ends that run as failed; it is no error of the RPC.
     """
 
     def ExecuteRun(self, request, context):
-        """Starts a foreground run, and returns it once it has ended or waits for approval.
+        """Starts a foreground run, and returns it once it has ended, or waits for approval or for results.
         Leaving the call before then cancels the run, unless it has an idempotency key.
         INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
         ALREADY_EXISTS    the idempotency key was used for another task.
-        NOT_FOUND         no host has the model, or any chat model.
+        NOT_FOUND         the team has no such agent, or no host has the model, or any chat model.
+        FAILED_PRECONDITION  the session belongs to another `user`.
         RESOURCE_EXHAUSTED  the team is at its rate limit, or the session's queue is full; retry after `corral-retry-after`.
         UNAVAILABLE       no host is reachable; retry later.
         """
@@ -205,8 +246,27 @@ class AgentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SubmitResult(self, request, context):
+        """Gives a run the result of a call of one of the caller's functions. The run goes on in the background once
+        it has them all. Sending the same result again succeeds and changes nothing.
+        NOT_FOUND            the team has no such run.
+        INVALID_ARGUMENT     the result is longer than an input may be.
+        FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteUserRuns(self, request, context):
+        """Deletes all of a user's runs and sessions, as DeleteRun does. Those that have not ended are cancelled.
+        INVALID_ARGUMENT  the user is empty.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteRun(self, request, context):
-        """Deletes a run, the model's stored answers for it, and the arguments in its audit records.
+        """Deletes a run with its child runs, the model's stored answers for it, and the arguments in its audit records.
         NOT_FOUND            the team has no such run.
         FAILED_PRECONDITION  it has not ended; cancel it first.
         """
@@ -240,6 +300,56 @@ class AgentServiceServicer:
         """Deletes a session and its runs.
         NOT_FOUND            the team has no such session.
         FAILED_PRECONDITION  one of its runs has not ended; cancel that first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAgents(self, request, context):
+        """Lists the newest version of each of the team's agents by name, those of the config among them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetAgent(self, request, context):
+        """Returns one version of an agent.
+        NOT_FOUND  the team has no such agent or version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutAgent(self, request, context):
+        """Creates an agent, or makes a new version of it. Sending the same settings again changes nothing.
+        INVALID_ARGUMENT     a setting is wrong or names what the team lacks, the agents would form a cycle or be
+        too deep, or the team has 1,000 agents.
+        NOT_FOUND            no host has the model.
+        FAILED_PRECONDITION  the config has an agent of this name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteAgent(self, request, context):
+        """Deletes an agent with all its versions. Its runs stay, and those under way go on.
+        NOT_FOUND            the team has no such agent.
+        FAILED_PRECONDITION  it is in the config, or another agent names it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAgentVersions(self, request, context):
+        """Lists an agent's versions, newest first.
+        NOT_FOUND  the team has no such agent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RestoreAgent(self, request, context):
+        """Puts an earlier version's settings again, as a new version. It fails as GetAgent and PutAgent do.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -341,6 +451,16 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DecideCallRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DecideCallResponse.SerializeToString,
             ),
+            'SubmitResult': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitResult,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.SubmitResultRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.SubmitResultResponse.SerializeToString,
+            ),
+            'DeleteUserRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteUserRuns,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteUserRunsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteUserRunsResponse.SerializeToString,
+            ),
             'DeleteRun': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteRun,
                     request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteRunRequest.FromString,
@@ -365,6 +485,36 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     servicer.DeleteSession,
                     request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.SerializeToString,
+            ),
+            'ListAgents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAgents,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.ListAgentsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListAgentsResponse.SerializeToString,
+            ),
+            'GetAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetAgent,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.GetAgentRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.GetAgentResponse.SerializeToString,
+            ),
+            'PutAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutAgent,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.PutAgentRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.PutAgentResponse.SerializeToString,
+            ),
+            'DeleteAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteAgent,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteAgentRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.DeleteAgentResponse.SerializeToString,
+            ),
+            'ListAgentVersions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAgentVersions,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.ListAgentVersionsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.ListAgentVersionsResponse.SerializeToString,
+            ),
+            'RestoreAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.RestoreAgent,
+                    request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.RestoreAgentRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.RestoreAgentResponse.SerializeToString,
             ),
             'ListSchedules': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSchedules,
@@ -410,7 +560,7 @@ def add_AgentServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AgentService:
-    """Runs the tool loop, and keeps runs and sessions.
+    """Runs the tool loop, and keeps agents, runs and sessions.
 
     What goes wrong once a run has been accepted ends that run as failed; it is no error of the RPC.
     """
@@ -605,6 +755,60 @@ class AgentService:
             _registered_method=True)
 
     @staticmethod
+    def SubmitResult(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/SubmitResult',
+            corral_dot_api_dot_v1_dot_agent__pb2.SubmitResultRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.SubmitResultResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteUserRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/DeleteUserRuns',
+            corral_dot_api_dot_v1_dot_agent__pb2.DeleteUserRunsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.DeleteUserRunsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def DeleteRun(request,
             target,
             options=(),
@@ -729,6 +933,168 @@ class AgentService:
             '/corral.api.v1.AgentService/DeleteSession',
             corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_agent__pb2.DeleteSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAgents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/ListAgents',
+            corral_dot_api_dot_v1_dot_agent__pb2.ListAgentsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.ListAgentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/GetAgent',
+            corral_dot_api_dot_v1_dot_agent__pb2.GetAgentRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.GetAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/PutAgent',
+            corral_dot_api_dot_v1_dot_agent__pb2.PutAgentRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.PutAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/DeleteAgent',
+            corral_dot_api_dot_v1_dot_agent__pb2.DeleteAgentRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.DeleteAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAgentVersions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/ListAgentVersions',
+            corral_dot_api_dot_v1_dot_agent__pb2.ListAgentVersionsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.ListAgentVersionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestoreAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/RestoreAgent',
+            corral_dot_api_dot_v1_dot_agent__pb2.RestoreAgentRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_agent__pb2.RestoreAgentResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,18 +13,19 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class AgentServiceStub:
-    """Runs the tool loop, and keeps runs and sessions.
+    """Runs the tool loop, and keeps agents, runs and sessions.
 
     What goes wrong once a run has been accepted ends that run as failed; it is no error of the RPC.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ExecuteRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.ExecuteRunRequest, _agent_pb2.ExecuteRunResponse]
-    """Starts a foreground run, and returns it once it has ended or waits for approval.
+    """Starts a foreground run, and returns it once it has ended, or waits for approval or for results.
     Leaving the call before then cancels the run, unless it has an idempotency key.
       INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
       ALREADY_EXISTS    the idempotency key was used for another task.
-      NOT_FOUND         no host has the model, or any chat model.
+      NOT_FOUND         the team has no such agent, or no host has the model, or any chat model.
+      FAILED_PRECONDITION  the session belongs to another `user`.
       RESOURCE_EXHAUSTED  the team is at its rate limit, or the session's queue is full; retry after `corral-retry-after`.
       UNAVAILABLE       no host is reachable; retry later.
     """
@@ -55,8 +56,19 @@ class AgentServiceStub:
       INVALID_ARGUMENT     the verdict is neither approved nor denied, or a denial is `for_session`.
       FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
     """
+    SubmitResult: _aio.UnaryUnaryMultiCallable[_agent_pb2.SubmitResultRequest, _agent_pb2.SubmitResultResponse]
+    """Gives a run the result of a call of one of the caller's functions. The run goes on in the background once
+    it has them all. Sending the same result again succeeds and changes nothing.
+      NOT_FOUND            the team has no such run.
+      INVALID_ARGUMENT     the result is longer than an input may be.
+      FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
+    """
+    DeleteUserRuns: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteUserRunsRequest, _agent_pb2.DeleteUserRunsResponse]
+    """Deletes all of a user's runs and sessions, as DeleteRun does. Those that have not ended are cancelled.
+      INVALID_ARGUMENT  the user is empty.
+    """
     DeleteRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteRunRequest, _agent_pb2.DeleteRunResponse]
-    """Deletes a run, the model's stored answers for it, and the arguments in its audit records.
+    """Deletes a run with its child runs, the model's stored answers for it, and the arguments in its audit records.
       NOT_FOUND            the team has no such run.
       FAILED_PRECONDITION  it has not ended; cancel it first.
     """
@@ -73,6 +85,30 @@ class AgentServiceStub:
       NOT_FOUND            the team has no such session.
       FAILED_PRECONDITION  one of its runs has not ended; cancel that first.
     """
+    ListAgents: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListAgentsRequest, _agent_pb2.ListAgentsResponse]
+    """Lists the newest version of each of the team's agents by name, those of the config among them."""
+    GetAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.GetAgentRequest, _agent_pb2.GetAgentResponse]
+    """Returns one version of an agent.
+      NOT_FOUND  the team has no such agent or version.
+    """
+    PutAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.PutAgentRequest, _agent_pb2.PutAgentResponse]
+    """Creates an agent, or makes a new version of it. Sending the same settings again changes nothing.
+      INVALID_ARGUMENT     a setting is wrong or names what the team lacks, the agents would form a cycle or be
+                           too deep, or the team has 1,000 agents.
+      NOT_FOUND            no host has the model.
+      FAILED_PRECONDITION  the config has an agent of this name.
+    """
+    DeleteAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteAgentRequest, _agent_pb2.DeleteAgentResponse]
+    """Deletes an agent with all its versions. Its runs stay, and those under way go on.
+      NOT_FOUND            the team has no such agent.
+      FAILED_PRECONDITION  it is in the config, or another agent names it.
+    """
+    ListAgentVersions: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListAgentVersionsRequest, _agent_pb2.ListAgentVersionsResponse]
+    """Lists an agent's versions, newest first.
+      NOT_FOUND  the team has no such agent.
+    """
+    RestoreAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.RestoreAgentRequest, _agent_pb2.RestoreAgentResponse]
+    """Puts an earlier version's settings again, as a new version. It fails as GetAgent and PutAgent do."""
     ListSchedules: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListSchedulesRequest, _agent_pb2.ListSchedulesResponse]
     """Lists the team's schedules by name, those of the config among them."""
     PutSchedule: _aio.UnaryUnaryMultiCallable[_agent_pb2.PutScheduleRequest, _agent_pb2.PutScheduleResponse]
@@ -104,7 +140,7 @@ class AgentServiceStub:
     """
 
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Runs the tool loop, and keeps runs and sessions.
+    """Runs the tool loop, and keeps agents, runs and sessions.
 
     What goes wrong once a run has been accepted ends that run as failed; it is no error of the RPC.
     """
@@ -115,11 +151,12 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ExecuteRunRequest,
         context: _aio.ServicerContext[_agent_pb2.ExecuteRunRequest, _abc.Awaitable[_agent_pb2.ExecuteRunResponse]],
     ) -> _abc.Awaitable[_agent_pb2.ExecuteRunResponse]:
-        """Starts a foreground run, and returns it once it has ended or waits for approval.
+        """Starts a foreground run, and returns it once it has ended, or waits for approval or for results.
         Leaving the call before then cancels the run, unless it has an idempotency key.
           INVALID_ARGUMENT  the input is empty or too long, or another field is malformed; do not retry.
           ALREADY_EXISTS    the idempotency key was used for another task.
-          NOT_FOUND         no host has the model, or any chat model.
+          NOT_FOUND         the team has no such agent, or no host has the model, or any chat model.
+          FAILED_PRECONDITION  the session belongs to another `user`.
           RESOURCE_EXHAUSTED  the team is at its rate limit, or the session's queue is full; retry after `corral-retry-after`.
           UNAVAILABLE       no host is reachable; retry later.
         """
@@ -188,12 +225,35 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def SubmitResult(
+        self,
+        request: _agent_pb2.SubmitResultRequest,
+        context: _aio.ServicerContext[_agent_pb2.SubmitResultRequest, _abc.Awaitable[_agent_pb2.SubmitResultResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.SubmitResultResponse]:
+        """Gives a run the result of a call of one of the caller's functions. The run goes on in the background once
+        it has them all. Sending the same result again succeeds and changes nothing.
+          NOT_FOUND            the team has no such run.
+          INVALID_ARGUMENT     the result is longer than an input may be.
+          FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteUserRuns(
+        self,
+        request: _agent_pb2.DeleteUserRunsRequest,
+        context: _aio.ServicerContext[_agent_pb2.DeleteUserRunsRequest, _abc.Awaitable[_agent_pb2.DeleteUserRunsResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.DeleteUserRunsResponse]:
+        """Deletes all of a user's runs and sessions, as DeleteRun does. Those that have not ended are cancelled.
+          INVALID_ARGUMENT  the user is empty.
+        """
+
+    @_abc_1.abstractmethod
     def DeleteRun(
         self,
         request: _agent_pb2.DeleteRunRequest,
         context: _aio.ServicerContext[_agent_pb2.DeleteRunRequest, _abc.Awaitable[_agent_pb2.DeleteRunResponse]],
     ) -> _abc.Awaitable[_agent_pb2.DeleteRunResponse]:
-        """Deletes a run, the model's stored answers for it, and the arguments in its audit records.
+        """Deletes a run with its child runs, the model's stored answers for it, and the arguments in its audit records.
           NOT_FOUND            the team has no such run.
           FAILED_PRECONDITION  it has not ended; cancel it first.
         """
@@ -234,6 +294,66 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
           NOT_FOUND            the team has no such session.
           FAILED_PRECONDITION  one of its runs has not ended; cancel that first.
         """
+
+    @_abc_1.abstractmethod
+    def ListAgents(
+        self,
+        request: _agent_pb2.ListAgentsRequest,
+        context: _aio.ServicerContext[_agent_pb2.ListAgentsRequest, _abc.Awaitable[_agent_pb2.ListAgentsResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.ListAgentsResponse]:
+        """Lists the newest version of each of the team's agents by name, those of the config among them."""
+
+    @_abc_1.abstractmethod
+    def GetAgent(
+        self,
+        request: _agent_pb2.GetAgentRequest,
+        context: _aio.ServicerContext[_agent_pb2.GetAgentRequest, _abc.Awaitable[_agent_pb2.GetAgentResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.GetAgentResponse]:
+        """Returns one version of an agent.
+          NOT_FOUND  the team has no such agent or version.
+        """
+
+    @_abc_1.abstractmethod
+    def PutAgent(
+        self,
+        request: _agent_pb2.PutAgentRequest,
+        context: _aio.ServicerContext[_agent_pb2.PutAgentRequest, _abc.Awaitable[_agent_pb2.PutAgentResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.PutAgentResponse]:
+        """Creates an agent, or makes a new version of it. Sending the same settings again changes nothing.
+          INVALID_ARGUMENT     a setting is wrong or names what the team lacks, the agents would form a cycle or be
+                               too deep, or the team has 1,000 agents.
+          NOT_FOUND            no host has the model.
+          FAILED_PRECONDITION  the config has an agent of this name.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteAgent(
+        self,
+        request: _agent_pb2.DeleteAgentRequest,
+        context: _aio.ServicerContext[_agent_pb2.DeleteAgentRequest, _abc.Awaitable[_agent_pb2.DeleteAgentResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.DeleteAgentResponse]:
+        """Deletes an agent with all its versions. Its runs stay, and those under way go on.
+          NOT_FOUND            the team has no such agent.
+          FAILED_PRECONDITION  it is in the config, or another agent names it.
+        """
+
+    @_abc_1.abstractmethod
+    def ListAgentVersions(
+        self,
+        request: _agent_pb2.ListAgentVersionsRequest,
+        context: _aio.ServicerContext[_agent_pb2.ListAgentVersionsRequest, _abc.Awaitable[_agent_pb2.ListAgentVersionsResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.ListAgentVersionsResponse]:
+        """Lists an agent's versions, newest first.
+          NOT_FOUND  the team has no such agent.
+        """
+
+    @_abc_1.abstractmethod
+    def RestoreAgent(
+        self,
+        request: _agent_pb2.RestoreAgentRequest,
+        context: _aio.ServicerContext[_agent_pb2.RestoreAgentRequest, _abc.Awaitable[_agent_pb2.RestoreAgentResponse]],
+    ) -> _abc.Awaitable[_agent_pb2.RestoreAgentResponse]:
+        """Puts an earlier version's settings again, as a new version. It fails as GetAgent and PutAgent do."""
 
     @_abc_1.abstractmethod
     def ListSchedules(

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from corral.api.v1 import common_pb2 as _common_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
@@ -135,12 +136,85 @@ class Skill(_message.Message):
 Global___Skill: _TypeAlias = Skill  # noqa: Y015
 
 @_typing.final
+class Scope(_message.Message):
+    """Narrows what the team may use, by names or patterns. A list that is unset allows all."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOOLS_FIELD_NUMBER: _builtins.int
+    SKILLS_FIELD_NUMBER: _builtins.int
+    COLLECTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tools(self) -> _common_pb2.Names: ...
+    @_builtins.property
+    def skills(self) -> _common_pb2.Names: ...
+    @_builtins.property
+    def collections(self) -> _common_pb2.Names: ...
+    def __init__(
+        self,
+        *,
+        tools: _common_pb2.Names | None = ...,
+        skills: _common_pb2.Names | None = ...,
+        collections: _common_pb2.Names | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "skills", b"skills", "tools", b"tools"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "skills", b"skills", "tools", b"tools"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Scope: _TypeAlias = Scope  # noqa: Y015
+
+@_typing.final
+class CheckScopeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCOPE_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def scope(self) -> Global___Scope: ...
+    @_builtins.property
+    def within(self) -> Global___Scope:
+        """The scope of the agent that it narrows, if any."""
+
+    def __init__(
+        self,
+        *,
+        scope: Global___Scope | None = ...,
+        within: Global___Scope | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope", "within", b"within"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope", "within", b"within"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckScopeRequest: _TypeAlias = CheckScopeRequest  # noqa: Y015
+
+@_typing.final
+class CheckScopeResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckScopeResponse: _TypeAlias = CheckScopeResponse  # noqa: Y015
+
+@_typing.final
 class EquipRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     INPUT_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
     SKILL_FIELD_NUMBER: _builtins.int
+    SCOPES_FIELD_NUMBER: _builtins.int
+    MORE_TOOLS_FIELD_NUMBER: _builtins.int
     input: _builtins.str
     """The run's input, by which skills are ranked when there are many."""
     skill: _builtins.str
@@ -149,16 +223,28 @@ class EquipRequest(_message.Message):
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only tools with one of these tags; with none, all."""
 
+    @_builtins.property
+    def scopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Scope]:
+        """Each must allow a tool, a skill or a collection."""
+
+    @_builtins.property
+    def more_tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tool]:
+        """Tools that the broker does not run: agents, and the caller's functions. They come back among the others,
+        and take the place of any with the same name.
+        """
+
     def __init__(
         self,
         *,
         input: _builtins.str = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
         skill: _builtins.str = ...,
+        scopes: _abc.Iterable[Global___Scope] | None = ...,
+        more_tools: _abc.Iterable[Global___Tool] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "skill", b"skill", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "more_tools", b"more_tools", "scopes", b"scopes", "skill", b"skill", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -233,6 +319,7 @@ class CallToolResponse(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     UNLOCKED_FIELD_NUMBER: _builtins.int
     OUTCOME_UNKNOWN_FIELD_NUMBER: _builtins.int
+    ALLOWED_TOOLS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """What the model reads."""
     is_error: _builtins.bool
@@ -250,6 +337,10 @@ class CallToolResponse(_message.Message):
     def unlocked(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tool]:
         """Tools that this result makes useful, such as the one that reads on in a cut result. A run offers them from now on."""
 
+    @_builtins.property
+    def allowed_tools(self) -> _common_pb2.Names:
+        """Set when a skill with `allowed-tools` was loaded: patterns for all that the run may call from now on."""
+
     def __init__(
         self,
         *,
@@ -259,10 +350,11 @@ class CallToolResponse(_message.Message):
         sources: _abc.Iterable[_builtins.str] | None = ...,
         unlocked: _abc.Iterable[Global___Tool] | None = ...,
         outcome_unknown: _builtins.bool = ...,
+        allowed_tools: _common_pb2.Names | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["allowed_tools", b"allowed_tools"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "is_error", b"is_error", "outcome_unknown", b"outcome_unknown", "sources", b"sources", "text", b"text", "unlocked", b"unlocked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_tools", b"allowed_tools", "images", b"images", "is_error", b"is_error", "outcome_unknown", b"outcome_unknown", "sources", b"sources", "text", b"text", "unlocked", b"unlocked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -300,19 +392,23 @@ class CallToolForRunRequest(_message.Message):
 
     CALL_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
+    SCOPES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def call(self) -> Global___CallToolRequest: ...
     @_builtins.property
     def approval(self) -> Global___Approval: ...
+    @_builtins.property
+    def scopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Scope]: ...
     def __init__(
         self,
         *,
         call: Global___CallToolRequest | None = ...,
         approval: Global___Approval | None = ...,
+        scopes: _abc.Iterable[Global___Scope] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call", "scopes", b"scopes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -386,18 +482,24 @@ class ListToolsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TAGS_FIELD_NUMBER: _builtins.int
+    SCOPES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only tools with one of these tags; with none, all."""
+
+    @_builtins.property
+    def scopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Scope]:
+        """Only tools that each of these allows."""
 
     def __init__(
         self,
         *,
         tags: _abc.Iterable[_builtins.str] | None = ...,
+        scopes: _abc.Iterable[Global___Scope] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["scopes", b"scopes", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

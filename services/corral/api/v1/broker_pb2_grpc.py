@@ -40,6 +40,11 @@ class BrokerServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.EquipRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.EquipResponse.FromString,
                 _registered_method=True)
+        self.CheckScope = channel.unary_unary(
+                '/corral.api.v1.BrokerService/CheckScope',
+                request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.CheckScopeRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.CheckScopeResponse.FromString,
+                _registered_method=True)
         self.CallTool = channel.unary_unary(
                 '/corral.api.v1.BrokerService/CallTool',
                 request_serializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolRequest.SerializeToString,
@@ -144,6 +149,14 @@ class BrokerServiceServicer:
     def Equip(self, request, context):
         """Gives what a run on this input is offered.
         NOT_FOUND  no skill has the name in `skill`; do not retry.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckScope(self, request, context):
+        """Checks that each entry of a scope matches something that the team has.
+        INVALID_ARGUMENT  one does not; the message names it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -315,6 +328,11 @@ def add_BrokerServiceServicer_to_server(servicer, server):
                     request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.EquipRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.EquipResponse.SerializeToString,
             ),
+            'CheckScope': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckScope,
+                    request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.CheckScopeRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_broker__pb2.CheckScopeResponse.SerializeToString,
+            ),
             'CallTool': grpc.unary_unary_rpc_method_handler(
                     servicer.CallTool,
                     request_deserializer=corral_dot_api_dot_v1_dot_broker__pb2.CallToolRequest.FromString,
@@ -439,6 +457,33 @@ class BrokerService:
             '/corral.api.v1.BrokerService/Equip',
             corral_dot_api_dot_v1_dot_broker__pb2.EquipRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_broker__pb2.EquipResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckScope(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.BrokerService/CheckScope',
+            corral_dot_api_dot_v1_dot_broker__pb2.CheckScopeRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_broker__pb2.CheckScopeResponse.FromString,
             options,
             channel_credentials,
             insecure,

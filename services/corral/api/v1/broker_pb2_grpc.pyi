@@ -20,6 +20,10 @@ class BrokerServiceStub:
     """Gives what a run on this input is offered.
       NOT_FOUND  no skill has the name in `skill`; do not retry.
     """
+    CheckScope: _aio.UnaryUnaryMultiCallable[_broker_pb2.CheckScopeRequest, _broker_pb2.CheckScopeResponse]
+    """Checks that each entry of a scope matches something that the team has.
+      INVALID_ARGUMENT  one does not; the message names it.
+    """
     CallTool: _aio.UnaryUnaryMultiCallable[_broker_pb2.CallToolRequest, _broker_pb2.CallToolResponse]
     """Runs a tool once. A tool that fails, times out or has lost its server, and arguments that break its
     schema, give OK with `is_error`. Cancelling the RPC cancels the tool.
@@ -107,6 +111,16 @@ class BrokerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.Awaitable[_broker_pb2.EquipResponse]:
         """Gives what a run on this input is offered.
           NOT_FOUND  no skill has the name in `skill`; do not retry.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckScope(
+        self,
+        request: _broker_pb2.CheckScopeRequest,
+        context: _aio.ServicerContext[_broker_pb2.CheckScopeRequest, _abc.Awaitable[_broker_pb2.CheckScopeResponse]],
+    ) -> _abc.Awaitable[_broker_pb2.CheckScopeResponse]:
+        """Checks that each entry of a scope matches something that the team has.
+          INVALID_ARGUMENT  one does not; the message names it.
         """
 
     @_abc_1.abstractmethod

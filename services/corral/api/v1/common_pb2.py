@@ -25,23 +25,25 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63orral/api/v1/common.proto\x12\rcorral.api.v1\x1a google/protobuf/descriptor.proto\"\x82\x01\n\tPlacement\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x35\n\x0f\x66\x61iled_attempts\x18\x03 \x03(\x0b\x32\x1c.corral.api.v1.FailedAttempt\x12\r\n\x05model\x18\x04 \x01(\t\x12\x11\n\ttruncated\x18\x05 \x01(\x08\":\n\rFailedAttempt\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"K\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\x12\x14\n\x0chost_seconds\x18\x03 \x01(\x01\"8\n\nUsageQuery\x12\x0c\n\x04team\x18\x01 \x01(\t\x12\r\n\x05since\x18\x02 \x01(\t\x12\r\n\x05until\x18\x03 \x01(\t*X\n\x06\x41\x63\x63\x65ss\x12\x16\n\x12\x41\x43\x43\x45SS_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x41\x43\x43\x45SS_TEAM\x10\x01\x12\x10\n\x0c\x41\x43\x43\x45SS_ADMIN\x10\x02\x12\x13\n\x0f\x41\x43\x43\x45SS_INTERNAL\x10\x03*j\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x18\n\x14PRIORITY_INTERACTIVE\x10\x01\x12\x16\n\x12PRIORITY_SCHEDULED\x10\x02\x12\x12\n\x0ePRIORITY_BATCH\x10\x03:G\n\x06\x61\x63\x63\x65ss\x12\x1e.google.protobuf.MethodOptions\x18\xb8\x8e\x03 \x01(\x0e\x32\x15.corral.api.v1.Accessb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63orral/api/v1/common.proto\x12\rcorral.api.v1\x1a google/protobuf/descriptor.proto\"\x16\n\x05Names\x12\r\n\x05names\x18\x01 \x03(\t\"\x82\x01\n\tPlacement\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x35\n\x0f\x66\x61iled_attempts\x18\x03 \x03(\x0b\x32\x1c.corral.api.v1.FailedAttempt\x12\r\n\x05model\x18\x04 \x01(\t\x12\x11\n\ttruncated\x18\x05 \x01(\x08\":\n\rFailedAttempt\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"K\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\x12\x14\n\x0chost_seconds\x18\x03 \x01(\x01\"8\n\nUsageQuery\x12\x0c\n\x04team\x18\x01 \x01(\t\x12\r\n\x05since\x18\x02 \x01(\t\x12\r\n\x05until\x18\x03 \x01(\t*X\n\x06\x41\x63\x63\x65ss\x12\x16\n\x12\x41\x43\x43\x45SS_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x41\x43\x43\x45SS_TEAM\x10\x01\x12\x10\n\x0c\x41\x43\x43\x45SS_ADMIN\x10\x02\x12\x13\n\x0f\x41\x43\x43\x45SS_INTERNAL\x10\x03*j\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x18\n\x14PRIORITY_INTERACTIVE\x10\x01\x12\x16\n\x12PRIORITY_SCHEDULED\x10\x02\x12\x12\n\x0ePRIORITY_BATCH\x10\x03:G\n\x06\x61\x63\x63\x65ss\x12\x1e.google.protobuf.MethodOptions\x18\xb8\x8e\x03 \x01(\x0e\x32\x15.corral.api.v1.Access:/\n\x06inline\x12\x1d.google.protobuf.FieldOptions\x18\xb9\x8e\x03 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'corral.api.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ACCESS']._serialized_start=407
-  _globals['_ACCESS']._serialized_end=495
-  _globals['_PRIORITY']._serialized_start=497
-  _globals['_PRIORITY']._serialized_end=603
-  _globals['_PLACEMENT']._serialized_start=80
-  _globals['_PLACEMENT']._serialized_end=210
-  _globals['_FAILEDATTEMPT']._serialized_start=212
-  _globals['_FAILEDATTEMPT']._serialized_end=270
-  _globals['_USAGE']._serialized_start=272
-  _globals['_USAGE']._serialized_end=347
-  _globals['_USAGEQUERY']._serialized_start=349
-  _globals['_USAGEQUERY']._serialized_end=405
+  _globals['_ACCESS']._serialized_start=431
+  _globals['_ACCESS']._serialized_end=519
+  _globals['_PRIORITY']._serialized_start=521
+  _globals['_PRIORITY']._serialized_end=627
+  _globals['_NAMES']._serialized_start=79
+  _globals['_NAMES']._serialized_end=101
+  _globals['_PLACEMENT']._serialized_start=104
+  _globals['_PLACEMENT']._serialized_end=234
+  _globals['_FAILEDATTEMPT']._serialized_start=236
+  _globals['_FAILEDATTEMPT']._serialized_end=294
+  _globals['_USAGE']._serialized_start=296
+  _globals['_USAGE']._serialized_end=371
+  _globals['_USAGEQUERY']._serialized_start=373
+  _globals['_USAGEQUERY']._serialized_end=429
 # @@protoc_insertion_point(module_scope)

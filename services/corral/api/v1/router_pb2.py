@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from corral.api.v1 import common_pb2 as corral_dot_api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63orral/api/v1/router.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\",\n\x0cRouteRequest\x12\r\n\x05input\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"4\n\rRouteResponse\x12#\n\x05route\x18\x01 \x01(\x0b\x32\x14.corral.api.v1.Route\"\x80\x01\n\x05Route\x12\r\n\x05model\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x11\n\ttool_tags\x18\x03 \x03(\t\x12!\n\x04rung\x18\x04 \x01(\x0e\x32\x13.corral.api.v1.Rung\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x10\n\x08warnings\x18\x06 \x03(\t*h\n\x04Rung\x12\x14\n\x10RUNG_UNSPECIFIED\x10\x00\x12\x11\n\rRUNG_EXPLICIT\x10\x01\x12\x10\n\x0cRUNG_KEYWORD\x10\x02\x12\x13\n\x0fRUNG_CLASSIFIER\x10\x03\x12\x10\n\x0cRUNG_DEFAULT\x10\x04\x32Y\n\rRouterService\x12H\n\x05Route\x12\x1b.corral.api.v1.RouteRequest\x1a\x1c.corral.api.v1.RouteResponse\"\x04\xc0\xf3\x18\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63orral/api/v1/router.proto\x12\rcorral.api.v1\x1a\x1a\x63orral/api/v1/common.proto\"B\n\x0cRouteRequest\x12\r\n\x05input\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x14\n\x0cneeds_vision\x18\x03 \x01(\x08\"4\n\rRouteResponse\x12#\n\x05route\x18\x01 \x01(\x0b\x32\x14.corral.api.v1.Route\"\x8f\x01\n\x05Route\x12\r\n\x05model\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x11\n\ttool_tags\x18\x03 \x03(\t\x12!\n\x04rung\x18\x04 \x01(\x0e\x32\x13.corral.api.v1.Rung\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\r\n\x05\x61gent\x18\x07 \x01(\t*h\n\x04Rung\x12\x14\n\x10RUNG_UNSPECIFIED\x10\x00\x12\x11\n\rRUNG_EXPLICIT\x10\x01\x12\x10\n\x0cRUNG_KEYWORD\x10\x02\x12\x13\n\x0fRUNG_CLASSIFIER\x10\x03\x12\x10\n\x0cRUNG_DEFAULT\x10\x04\x32Y\n\rRouterService\x12H\n\x05Route\x12\x1b.corral.api.v1.RouteRequest\x1a\x1c.corral.api.v1.RouteResponse\"\x04\xc0\xf3\x18\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,14 +34,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ROUTERSERVICE'].methods_by_name['Route']._loaded_options = None
   _globals['_ROUTERSERVICE'].methods_by_name['Route']._serialized_options = b'\300\363\030\001'
-  _globals['_RUNG']._serialized_start=304
-  _globals['_RUNG']._serialized_end=408
+  _globals['_RUNG']._serialized_start=341
+  _globals['_RUNG']._serialized_end=445
   _globals['_ROUTEREQUEST']._serialized_start=73
-  _globals['_ROUTEREQUEST']._serialized_end=117
-  _globals['_ROUTERESPONSE']._serialized_start=119
-  _globals['_ROUTERESPONSE']._serialized_end=171
-  _globals['_ROUTE']._serialized_start=174
-  _globals['_ROUTE']._serialized_end=302
-  _globals['_ROUTERSERVICE']._serialized_start=410
-  _globals['_ROUTERSERVICE']._serialized_end=499
+  _globals['_ROUTEREQUEST']._serialized_end=139
+  _globals['_ROUTERESPONSE']._serialized_start=141
+  _globals['_ROUTERESPONSE']._serialized_end=193
+  _globals['_ROUTE']._serialized_start=196
+  _globals['_ROUTE']._serialized_end=339
+  _globals['_ROUTERSERVICE']._serialized_start=447
+  _globals['_ROUTERSERVICE']._serialized_end=536
 # @@protoc_insertion_point(module_scope)

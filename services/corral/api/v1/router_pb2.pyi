@@ -51,18 +51,22 @@ class RouteRequest(_message.Message):
 
     INPUT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    NEEDS_VISION_FIELD_NUMBER: _builtins.int
     input: _builtins.str
     model: _builtins.str
     """An explicit model, which wins. Empty or `auto` lets the router choose."""
+    needs_vision: _builtins.bool
+    """The input has images, so only a model with vision will do."""
     def __init__(
         self,
         *,
         input: _builtins.str = ...,
         model: _builtins.str = ...,
+        needs_vision: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "model", b"model", "needs_vision", b"needs_vision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -98,13 +102,16 @@ class Route(_message.Message):
     RUNG_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
     model: _builtins.str
-    """As hosts list it."""
+    """As hosts list it, or an alias."""
     category: _builtins.str
     """Empty for an explicit model, and when no category applies."""
     rung: Global___Rung.ValueType
     reason: _builtins.str
     """Why this category and this model, for a person."""
+    agent: _builtins.str
+    """The agent that the category names, if it does."""
     @_builtins.property
     def tool_tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty means all tools."""
@@ -122,10 +129,11 @@ class Route(_message.Message):
         rung: Global___Rung.ValueType = ...,
         reason: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        agent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "model", b"model", "reason", b"reason", "rung", b"rung", "tool_tags", b"tool_tags", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "category", b"category", "model", b"model", "reason", b"reason", "rung", b"rung", "tool_tags", b"tool_tags", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -48,7 +48,7 @@ class RouterServiceServicer:
 
     def Route(self, request, context):
         """Routes one input. A classification that fails gives the default category, never an error.
-        INVALID_ARGUMENT  the input is empty.
+        INVALID_ARGUMENT  the input is empty, or it needs vision and the model has none.
         NOT_FOUND         no host has the explicit model, or any chat model.
         UNAVAILABLE       no host that could serve it is reachable; retry later.
         """

@@ -18,7 +18,7 @@ class RouterServiceStub:
     def __init__(self, channel: _aio.Channel) -> None: ...
     Route: _aio.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]
     """Routes one input. A classification that fails gives the default category, never an error.
-      INVALID_ARGUMENT  the input is empty.
+      INVALID_ARGUMENT  the input is empty, or it needs vision and the model has none.
       NOT_FOUND         no host has the explicit model, or any chat model.
       UNAVAILABLE       no host that could serve it is reachable; retry later.
     """
@@ -33,7 +33,7 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_router_pb2.RouteRequest, _abc.Awaitable[_router_pb2.RouteResponse]],
     ) -> _abc.Awaitable[_router_pb2.RouteResponse]:
         """Routes one input. A classification that fails gives the default category, never an error.
-          INVALID_ARGUMENT  the input is empty.
+          INVALID_ARGUMENT  the input is empty, or it needs vision and the model has none.
           NOT_FOUND         no host has the explicit model, or any chat model.
           UNAVAILABLE       no host that could serve it is reachable; retry later.
         """

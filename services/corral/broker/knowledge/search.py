@@ -11,6 +11,7 @@ from corral.api.v1 import broker_pb2 as pb
 from corral.broker.embedding import Embedder, EmbeddingModel, Vectors
 from corral.broker.knowledge import store
 from corral.broker.knowledge.index import CANDIDATES, Index, Scores, fused
+from corral.broker.scope import may_search
 from corral.common.database import Database
 from corral.common.errors import invalid, too_large
 from corral.common.trust import current_caller
@@ -48,7 +49,11 @@ class Search:
         self, held: Sequence[Any], request: pb.SearchKnowledgeRequest, *, is_guess: bool
     ) -> pb.SearchKnowledgeResponse | None:
         """None if the request names none of them, or the guess is stale."""
-        if not (collections := [each for each in held if request.collection in ("", each.name)]):
+        if not (
+            collections := [
+                each for each in held if request.collection in ("", each.name) and may_search(each.name)
+            ]
+        ):
             return None
         if is_guess and not all(each.id in self._indexes for each in collections):
             return None

@@ -36,7 +36,9 @@ class Shelf:
             return self
         others = [skill.folder for name, skill in self.skills.items() if not is_among(name, patterns)]
         skills = {
-            name: replace(skill, withheld=tuple(each for each in others if skill.folder in each.parents))
+            name: replace(
+                skill, withheld=(*skill.withheld, *(f for f in others if skill.folder in f.parents))
+            )
             for name, skill in self.skills.items()
             if is_among(name, patterns)
         }

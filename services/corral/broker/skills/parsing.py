@@ -8,6 +8,8 @@ from pathlib import Path
 
 import yaml
 
+from corral.broker.skills.allowed_tools import entries_in
+
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:(?!//)""", re.MULTILINE)
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
@@ -22,6 +24,8 @@ class Skill:
     folder: Path
     only_by_name: bool = False
     """No model is told of it."""
+    allowed_tools: tuple[str, ...] = ()
+    """If there are any, a run that follows it has only these."""
     withheld: tuple[Path, ...] = ()
     """Folders inside its own, of other skills that the caller may not read."""
 
@@ -56,7 +60,8 @@ def parse_skill(text: str, folder: Path) -> Skill:
         raise ValueError("it has no description")
     only_by_name = _scalar(fields.get("disable-model-invocation", "")).lower() in ("true", "yes")
     name = _scalar(fields.get("name", "")) or folder.name
-    return Skill(name, description, text[front.end() :].strip(), folder, only_by_name)
+    allowed_tools = entries_in(fields.get("allowed-tools", ""))
+    return Skill(name, description, text[front.end() :].strip(), folder, only_by_name, allowed_tools)
 
 
 def _scalar(written: str, *, is_prose: bool = False) -> str:

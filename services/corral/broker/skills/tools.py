@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from corral.broker.folders import inside, read_text
+from corral.broker.skills.allowed_tools import patterns_for
 from corral.broker.skills.library import Shelf, bundled_files
 from corral.broker.skills.parsing import Skill
 from corral.broker.tools import Arguments, Result, Tool, ToolError, once_unlocked, takes, text
@@ -13,10 +14,11 @@ _MOST_SUGGESTED = 8
 
 
 async def loaded(skill: Skill) -> Result:
+    allows = tuple(patterns_for(skill.allowed_tools)) if skill.allowed_tools else ()
     if not (files := await asyncio.to_thread(bundled_files, skill)):
-        return Result(skill.body)
+        return Result(skill.body, allows=allows)
     listing = f"Files of the skill {skill.name}, for {READ_SKILL_FILE}: {', '.join(files)}"
-    return Result(f"{skill.body}\n\n{listing}", unlocks=(READ_SKILL_FILE,))
+    return Result(f"{skill.body}\n\n{listing}", unlocks=(READ_SKILL_FILE,), allows=allows)
 
 
 def skill_tools(shelf: Callable[[], Shelf]) -> list[Tool]:

@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from corral.common.config.agent import AgentSettings
+from corral.common.config.agent import RunSettings
 from corral.common.config.fleet import FleetSettings
 from corral.common.config.schedules import ScheduledSettings
 from corral.common.config.tools import ToolSettings
 
 
-class Config(ToolSettings, AgentSettings, FleetSettings, ScheduledSettings):
+class Config(ToolSettings, RunSettings, FleetSettings, ScheduledSettings):
     """corral's configuration. Every key is optional."""
 
     model_config = ConfigDict(title="corral")

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from corral.api.agents import AgentName, AgentSettings, problem_below
 from corral.api.sections import Section
 
 
@@ -18,6 +19,8 @@ class Category(Section):
     """The first that a healthy host has is used."""
     tool_tags: list[str] = []
     """A run sees only the tools with one of these tags; with none, all."""
+    agent: AgentName | None = None
+    """Takes the runs that name no agent. Its own model and tools win over the category's."""
 
 
 class RouterConfig(Section):
@@ -59,13 +62,16 @@ class AgentConfig(Section):
     outage_seconds: float = Field(600, ge=0)
     """How long a background run waits for a host or a service that is away."""
     max_seconds: float | None = Field(None, gt=0)
-    """The longest that a run may take, waits for approval aside. A request may set a lower limit."""
+    """The longest that a run may take, waits for its caller aside. A request may set a lower limit."""
     max_steps: int | None = Field(None, gt=0)
     """The most calls to models and tools in a run. A request may set a lower limit."""
     max_tokens: int | None = Field(None, gt=0)
     """A run that has read and written this many tokens makes no more calls. A request may set less."""
     approval_seconds: float = Field(86_400, gt=0, le=36_600 * 86_400)
-    """How long a call waits for approval. After that the model is told that nobody gave it."""
+    """How long a call waits for approval. After that the model is told that nobody gave it.
+
+    A run waits as long for the result of a caller's function, and then fails.
+    """
     max_queued_runs: int = Field(100, ge=0)
     """How many runs may wait for their turn in one session. A further one gets 429."""
     keep_days: float | None = Field(None, gt=0, le=36_600)
@@ -78,8 +84,35 @@ class AgentConfig(Section):
     """Goes before corral's own short instructions."""
 
 
-class AgentSettings(Section):
+class ConfiguredAgent(AgentSettings):
+    teams: list[str] | None = None
+    """The teams that may use it. Absent allows all."""
+
+
+class RunSettings(Section):
     router: RouterConfig = RouterConfig()
     """Which model and tools an input gets."""
     agent: AgentConfig = AgentConfig()
     """The limits and the prompt of runs."""
+    agents: dict[AgentName, ConfiguredAgent] = {}
+    """By name. Each has only those of its tools, skills and collections that the calling team has."""
+
+    def agents_for(self, team: str) -> dict[str, ConfiguredAgent]:
+        return {name: each for name, each in self.agents.items() if each.teams is None or team in each.teams}
+
+    @model_validator(mode="after")
+    def _check_agents(self) -> Self:
+        below = {name: agent.agents or [] for name, agent in self.agents.items()}
+        for name, agent in self.agents.items():
+            if problem := problem_below(name, below.get) or _flaw_in_schema(agent):
+                raise ValueError(f"agents.{name}: {problem}")
+        return self
+
+
+def _flaw_in_schema(agent: AgentSettings) -> str:
+    if agent.output_schema is None:
+        return ""
+    from corral.common.schemas import flaw_in  # slow to import
+
+    flaw = flaw_in(agent.output_schema)
+    return flaw and f"output_schema is not a JSON Schema that corral can use: {flaw}"

@@ -21,7 +21,7 @@ class Webhook(Section):
     headers: Variables = {}
     """Sent with every delivery."""
     teams: list[str] | None = None
-    """The teams whose schedules may name it. Absent allows all."""
+    """The teams whose schedules and runs may name it. Absent allows all."""
 
     @property
     def key(self) -> bytes:
@@ -47,7 +47,7 @@ class ScheduledSettings(ServerSettings):
     schedules: dict[Annotated[str, StringConstraints(pattern=NAME_PATTERN)], ConfiguredSchedule] = {}
     """Runs by the clock, by name."""
     webhooks: dict[str, Webhook] = {}
-    """Where schedules may deliver their runs, by name."""
+    """Where background runs may be delivered, by name."""
 
     def has_team(self, team: str) -> bool:
         return team in (self.teams or (DEFAULT_TEAM,))

@@ -8,11 +8,22 @@ from fastapi import Header, Query, Response
 from sse_starlette import ServerSentEvent
 
 from corral.api.errors import Code, CorralError
-from corral.api.rest.runs import DecisionRequest, Route, RouteRequest, Run, RunEvent, RunPage, RunRequest
+from corral.api.rest.runs import (
+    DecisionRequest,
+    Deleted,
+    ResultRequest,
+    Route,
+    RouteRequest,
+    Run,
+    RunEvent,
+    RunPage,
+    RunRequest,
+)
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import router_pb2
 from corral.common.peers import Peers, streaming
 from corral.edge.context import Services, new_router
+from corral.edge.run_filters import Filter
 from corral.edge.streams import event, event_stream
 from corral.edge.translate import to_body, to_message
 
@@ -83,7 +94,9 @@ async def create_run(
 @router.get("/v1/runs", response_model_exclude_none=True)
 async def list_runs(
     peers: Services,
+    matching: Filter,
     session: str = "",
+    parent: str = "",
     schedule: str = "",
     status: Literal["running", "waiting", "succeeded", "failed", "cancelled"] | None = None,
     with_steps: bool = False,
@@ -91,9 +104,21 @@ async def list_runs(
     page_token: str = "",
 ) -> RunPage:
     """The team's runs, newest first."""
-    wanted = {"session": session, "schedule": schedule, "status": status, "with_steps": with_steps}
+    wanted: dict[str, Any] = {
+        "session": session,
+        "schedule": schedule,
+        "status": status,
+        "with_steps": with_steps,
+    }
+    wanted |= {"parent": parent, **matching}
     request = to_message(pb.ListRunsRequest, None, page_size=page_size, page_token=page_token, **wanted)
     return to_body(RunPage, await peers.agent.ListRuns(request))
+
+
+@router.delete("/v1/runs")
+async def delete_runs_of_user(user: str, peers: Services) -> Deleted:
+    """Deletes all of a user's runs and sessions with their content. Those under way are cancelled."""
+    return to_body(Deleted, await peers.agent.DeleteUserRuns(pb.DeleteUserRunsRequest(user=user)))
 
 
 @router.get("/v1/runs/{id}", response_model_exclude_none=True)
@@ -134,6 +159,12 @@ async def deny_call(id: str, body: DecisionRequest, peers: Services) -> Run:
     """Refuses the call that the run waits on. The model is told the reason, and goes on."""
     request = to_message(pb.DecideCallRequest, body, id=id, verdict="denied")
     return to_body(Run, (await peers.agent.DecideCall(request)).run)
+
+
+@router.post("/v1/runs/{id}/results", response_model_exclude_none=True)
+async def submit_result(id: str, body: ResultRequest, peers: Services) -> Run:
+    """Gives the result of one call of the caller's functions. With the last, the run goes on."""
+    return to_body(Run, (await peers.agent.SubmitResult(to_message(pb.SubmitResultRequest, body, id=id))).run)
 
 
 @router.delete("/v1/runs/{id}", status_code=204)

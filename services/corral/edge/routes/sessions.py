@@ -3,15 +3,18 @@
 from corral.api.rest.runs import Session, SessionPage
 from corral.api.v1 import agent_pb2 as pb
 from corral.edge.context import Services, new_router
+from corral.edge.run_filters import Filter
 from corral.edge.translate import to_body, to_message
 
 router = new_router("sessions")
 
 
 @router.get("/v1/sessions", response_model_exclude_none=True)
-async def list_sessions(peers: Services, page_size: int = 50, page_token: str = "") -> SessionPage:
-    """The team's sessions, by name."""
-    request = to_message(pb.ListSessionsRequest, page_size=page_size, page_token=page_token)
+async def list_sessions(
+    peers: Services, matching: Filter, page_size: int = 50, page_token: str = ""
+) -> SessionPage:
+    """The team's sessions, by name. With a filter, those that have such a run."""
+    request = to_message(pb.ListSessionsRequest, page_size=page_size, page_token=page_token, **matching)
     return to_body(SessionPage, await peers.agent.ListSessions(request))
 
 

@@ -1,0 +1,1 @@
+"""Agents and their versions. docs/agents.md has the rules."""

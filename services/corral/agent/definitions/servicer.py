@@ -1,0 +1,97 @@
+"""The agent service's RPCs for agents."""
+
+from corral.agent.definitions import store
+from corral.agent.definitions.directory import AgentDirectory, no_agent
+from corral.agent.definitions.store import OPERATOR, AgentVersion
+from corral.agent.expectations import expect_a_model, expect_in_scope, expect_sound_schemas
+from corral.api.agents import AgentSettings, check_agent_name, problem_below
+from corral.api.v1 import agent_pb2 as pb
+from corral.common.errors import conflict, invalid
+from corral.common.messages import message_of, read_message
+from corral.common.paging import page_size
+from corral.common.runtime import Runtime
+from corral.common.trust import current_caller
+
+_IN_CONFIG = "The agent '{}' is in the config; change it there."
+_AFTER_ALL_VERSIONS = "999999999"
+
+
+class AgentRpcs:
+    _runtime: Runtime
+    _directory: AgentDirectory
+
+    async def ListAgents(self, request: pb.ListAgentsRequest) -> pb.ListAgentsResponse:
+        return pb.ListAgentsResponse(agents=map(_view, await self._directory.of_team(current_caller().team)))
+
+    async def GetAgent(self, request: pb.GetAgentRequest) -> pb.GetAgentResponse:
+        return pb.GetAgentResponse(
+            agent=_view(await self._directory.get(current_caller().team, request.name))
+        )
+
+    async def PutAgent(self, request: pb.PutAgentRequest) -> pb.PutAgentResponse:
+        settings = read_message(AgentSettings, request.settings)
+        return pb.PutAgentResponse(agent=_view(await self._put(request.name, settings)))
+
+    async def RestoreAgent(self, request: pb.RestoreAgentRequest) -> pb.RestoreAgentResponse:
+        earlier = await self._directory.get(current_caller().team, f"{request.name}@{request.version}")
+        return pb.RestoreAgentResponse(agent=_view(await self._put(earlier.name, earlier.settings)))
+
+    async def DeleteAgent(self, request: pb.DeleteAgentRequest) -> pb.DeleteAgentResponse:
+        team, name, database = current_caller().team, request.name, self._runtime.database
+        own = await database.read(store.newest, team)
+        is_configured = name in self._runtime.config.agents_for(team)
+        if name not in own:
+            raise conflict(_IN_CONFIG.format(name)) if is_configured else no_agent(name)
+        users = [each.name for each in own.values() if name in (each.settings.agents or ())]
+        if users and not is_configured:
+            raise conflict(
+                f"The agent '{users[0]}' hands tasks to '{name}'; take it out of its `agents` first."
+            )
+        await database.write(store.remove, team, name)
+        return pb.DeleteAgentResponse()
+
+    async def ListAgentVersions(self, request: pb.ListAgentVersionsRequest) -> pb.ListAgentVersionsResponse:
+        team, size = current_caller().team, page_size(request.page_size)
+        agent, before = (
+            await self._directory.get(team, request.name),
+            request.page_token or _AFTER_ALL_VERSIONS,
+        )
+        if not (before.isdecimal() and len(before) <= len(_AFTER_ALL_VERSIONS)):
+            raise invalid("The `page_token` is not one of this list's.")
+        owner = OPERATOR if agent.in_config else team
+        found = await self._runtime.database.read(store.versions, owner, agent.name, int(before), size + 1)
+        token = str(found[size - 1].number) if len(found) > size else ""
+        return pb.ListAgentVersionsResponse(versions=map(_view, found[:size]), next_page_token=token)
+
+    async def _put(self, name: str, settings: AgentSettings) -> AgentVersion:
+        team = current_caller().team
+        try:
+            check_agent_name(name)
+        except ValueError as error:
+            raise invalid(f"name: {error}.") from error
+        if name in self._runtime.config.agents_for(team):
+            raise conflict(_IN_CONFIG.format(name))
+        await self._expect_sound_graph(team, name, settings)
+        await expect_sound_schemas(settings.output_schema, ())
+        await expect_in_scope(settings, None, self._runtime)
+        await expect_a_model(settings.model, self._runtime, patient=True)
+        return await self._runtime.database.write(store.put, team, name, settings)
+
+    async def _expect_sound_graph(self, team: str, name: str, settings: AgentSettings) -> None:
+        """The change may also make an agent above this one too deep."""
+        if not settings.agents:
+            return
+        below = {each.name: each.settings.agents or [] for each in await self._directory.of_team(team)}
+        after = below | {name: settings.agents}
+        newly_broken = (
+            problem_below(other, after.get) for other in below if not problem_below(other, below.get)
+        )
+        if problem := problem_below(name, after.get) or next(filter(None, newly_broken), ""):
+            raise invalid(f"agents: {problem}.")
+
+
+def _view(version: AgentVersion) -> pb.Agent:
+    about = {"name": version.name, "version": version.number, "in_config": version.in_config}
+    view = message_of(pb.Agent, version.settings.model_dump(exclude_none=True) | about)
+    view.created_at.FromDatetime(version.created_at)
+    return view

@@ -1,0 +1,147 @@
+"""A run's images and files, and the user and the labels by which it is found and deleted."""
+
+import json
+
+import pytest
+import sqlalchemy as sa
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Server
+
+from corral.client import CorralError
+from tests.agent.test_agents import offered, system_of
+from tests.fakes.mcp_server import PIXEL, mcp_server
+from tests.fakes.ollama import Model, calls
+from tests.fakes.pdf import pdf_of
+from tests.fixtures.stack import until
+
+
+def images_in(request):
+    return [image for each in request.body["messages"] for image in each.get("images") or ()]
+
+
+async def test_an_image_goes_to_a_model_with_vision_or_is_refused(start, ollama):
+    client = (await start(models={"default": "small"})).client
+    for model, words in [(None, "No available model can see images"), ("small", "small:latest cannot see")]:
+        with pytest.raises(CorralError, match=words):
+            await client.run("What is this?", images=[PIXEL], model=model)
+    ollama.add_model(Model("eyes", capabilities=("completion", "tools", "vision"), parameter_size="3B"))
+
+    first = await client.run("What is this?", images=[f"data:image/png;base64,{PIXEL}"], session="s")
+    second = await client.run("And its colour?", session="s")
+    blind = await client.run("Sure?", session="s", model="small")
+
+    assert (first.model, first.image_count, second.model) == ("eyes:latest", 1, "eyes:latest")
+    assert list(map(images_in, ollama.requests)) == [[PIXEL], [PIXEL], []]
+    assert blind.warnings == ["small:latest cannot see the conversation's images."]
+
+
+async def test_files_that_fit_are_read_whole_also_by_the_sessions_later_runs(start, ollama, tmp_path):
+    import docx
+
+    client, document = (await start()).client, docx.Document()
+    document.add_paragraph("Word says one.")
+    document.save(tmp_path / "a.docx")
+    files = [
+        tmp_path / "a.docx",
+        {"name": "b.pdf", "content": pdf_of("PDF says two.")},
+        {"name": "c.html", "text": "<h1>Title</h1><p>HTML says three.</p><script>hidden</script>"},
+        {"name": "d.py", "content": "\ufeffif x:\r\n    four()\r\n".encode()},
+    ]
+
+    run = await client.run("Sum up.", files=files, session="s")
+    await client.run("Again.", session="s", files=[{"name": "c.html", "text": "HTML says five."}])
+
+    first, second = map(system_of, ollama.requests)
+    for text in ("Word says one.", "PDF says two.", "if x:\n    four()"):
+        assert text in first
+        assert text in second
+    assert ("# Title\nHTML says three." in first, "hidden" in first, "three" in second) == (
+        True,
+        False,
+        False,
+    )
+    assert (run.files, run.sources, run.warnings) == (*[["a.docx", "b.pdf", "c.html", "d.py"]] * 2, [])
+
+
+async def test_a_file_beyond_the_window_is_searched(start, ollama):
+    client = (await start()).client
+    filler = "\n\n".join(f"Paragraph {n} is about nothing much at all." for n in range(3000))
+    text = f"{filler}\n\n# Keys\nThe spare key is under the flowerpot.\n\n# Pets\nThe parrot is called Otto."
+    ollama.will_say(calls("search_attachments", query="parrot"), "Otto.")
+
+    run = await client.run("Where is the spare key?", files=[{"name": "house.md", "text": text}])
+
+    first, second = ollama.requests
+    assert ("flowerpot" in system_of(first), "Otto" in system_of(first), offered(first)) == (
+        True,
+        False,
+        ["search_attachments"],
+    )
+    assert "called Otto" in second.body["messages"][-1]["content"]
+    assert (run.sources, "only parts" in run.warnings[0]) == (["house.md (Keys)", "house.md (Pets)"], True)
+
+
+async def test_runs_and_sessions_are_listed_by_user_metadata_agent_and_words(start, database_url):
+    client = (await start(database=database_url, agents={"a": {}})).client
+    await client.run("Große Straße, 100%", session="one", user="ann", metadata={"app": "Shop", "n": "1"})
+    await client.run("Second turn", session="one", agent="a")
+    await client.run("1000 große", session="two", user="bob", metadata={"app": "shop"})
+
+    for wanted, inputs, sessions in [
+        ({"user": "ann"}, ["Second turn", "Große Straße, 100%"], ["one"]),
+        ({"agent": "a"}, ["Second turn"], ["one"]),
+        ({"metadata": {"app": "shop"}}, ["1000 große"], ["two"]),
+        ({"metadata": {"app": "shop", "n": "1"}}, [], []),
+        ({"search": "GROSSE"}, ["1000 große", "Große Straße, 100%"], ["one", "two"]),
+        ({"search": "100% große"}, ["Große Straße, 100%"], ["one"]),
+    ]:
+        assert [run.input for run in (await client.runs(**wanted)).runs] == inputs
+        assert [each.name for each in (await client.sessions(**wanted)).sessions] == sessions
+    with pytest.raises(CorralError, match="belongs to another `user`"):
+        await client.run("Hi.", session="one", user="bob")
+
+
+async def test_deleting_a_user_leaves_none_of_their_content(start, ollama, database_url):
+    agents = {"helper": {"tools": ["echo"]}}
+    stack = await start(database=database_url, agents=agents, mcpServers={"kit": mcp_server("echo", "erase")})
+    client, secret = stack.client, "swordfish"
+    await client.run(f"Before {secret}.", session="s")
+    ollama.will_say(calls("helper", input=secret), calls("echo", text=secret), secret, secret, calls("erase"))
+    files = [{"name": "a.txt", "text": secret}]
+    await client.run(secret, session="s", user="ann", files=files, agents=["helper"], metadata={"k": secret})
+    await client.run(f"Erase {secret}.", user="ann")
+    kept = await client.run("Hi.", user="bob")
+
+    assert (await client.delete_runs_of("ann")).deleted_runs == 4
+
+    def everything(db):
+        names = sa.inspect(db.connection()).get_table_names()
+        return str([db.connection().exec_driver_sql(f"SELECT * FROM {name}").all() for name in names])
+
+    assert secret not in await stack.runtime.database.read(everything)
+    assert ([run.id for run in (await client.runs()).runs], (await client.sessions()).sessions) == (
+        [kept.id],
+        [],
+    )
+
+
+async def test_a_background_run_is_sent_to_its_webhook(start):
+    received, app = [], web.Application()
+
+    async def receive(request):
+        received.append((request.headers["webhook-id"], json.loads(await request.read())["data"]))
+        return web.Response(status=500 if len(received) == 1 else 200)
+
+    app.router.add_post("/", receive)
+    async with Server(app) as server:
+        client = (
+            await start(webhooks={"done": {"url": str(server.make_url("/")), "secret": "s" * 16}})
+        ).client
+        with pytest.raises(CorralError, match="Only a background run"):
+            await client.run("Hi.", webhook="done")
+        run = await client.run("Hi.", webhook="done", background=True, metadata={"order": "7"})
+        await until(lambda: len(received) == 2)
+
+    assert [(key, data["output"], data["metadata"]) for key, data in received] == [
+        (run.id, "echo: Hi.", {"order": "7"})
+    ] * 2
