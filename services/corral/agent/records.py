@@ -188,6 +188,8 @@ class Said(Record):
     failed_attempts: tuple[FailedAttempt, ...] = ()
     usage: Usage = Usage()
     reused: bool = False
+    cut_off: bool = False
+    """The reply ended at the model's length limit."""
     confidence: float = 0
     prompt_size: int = 0
     """Our own measure of the prompt, to set beside the host's count."""

@@ -98,7 +98,16 @@ def _body(step: Step) -> object:
         case Said():
             return pb.ModelStep(
                 **step.model_dump(
-                    include={"purpose", "text", "raw", "thinking", "salvaged", "correction", "reused"}
+                    include={
+                        "purpose",
+                        "text",
+                        "raw",
+                        "thinking",
+                        "salvaged",
+                        "correction",
+                        "reused",
+                        "cut_off",
+                    }
                 ),
                 calls=map(_call, step.calls),
                 placement=common_pb2.Placement(

@@ -18,7 +18,7 @@ class AgentCalls(Transport):
         """Its newest version, or with `NAME@VERSION` that one."""
         return await self._call(Agent, "GET", _path(name))
 
-    async def put_agent(self, name: str, /, **settings: Any) -> Agent:
+    async def put_agent(self, name: str, **settings: Any) -> Agent:
         """The settings are those of `corral.api.rest.agents.AgentRequest`."""
         return await self._call(Agent, "PUT", _path(name), AgentRequest(**settings))
 

@@ -111,6 +111,8 @@ class ModelStep(Reply):
     usage: Usage = Usage()
     reused: bool
     """The answer came from the store."""
+    cut_off: bool = False
+    """The reply ended at the model's length limit."""
 
 
 class ApprovalRequestStep(Reply):

@@ -727,6 +727,7 @@ class ModelStep(_message.Message):
     USAGE_FIELD_NUMBER: _builtins.int
     REUSED_FIELD_NUMBER: _builtins.int
     PURPOSE_FIELD_NUMBER: _builtins.int
+    CUT_OFF_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """What the model said to the user: its text less any calls."""
     raw: _builtins.str
@@ -740,6 +741,8 @@ class ModelStep(_message.Message):
     """The answer came from the store."""
     purpose: _builtins.str
     """What the model was asked for: `turn` is a round of the loop; others are small questions beside it."""
+    cut_off: _builtins.bool
+    """The reply ended at the model's length limit."""
     @_builtins.property
     def calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolCall]: ...
     @_builtins.property
@@ -761,10 +764,11 @@ class ModelStep(_message.Message):
         usage: _common_pb2.Usage | None = ...,
         reused: _builtins.bool = ...,
         purpose: _builtins.str = ...,
+        cut_off: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["placement", b"placement", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "correction", b"correction", "placement", b"placement", "purpose", b"purpose", "raw", b"raw", "reused", b"reused", "salvaged", b"salvaged", "text", b"text", "thinking", b"thinking", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "correction", b"correction", "cut_off", b"cut_off", "placement", b"placement", "purpose", b"purpose", "raw", b"raw", "reused", b"reused", "salvaged", b"salvaged", "text", b"text", "thinking", b"thinking", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,6 +1,7 @@
 """`corral serve`."""
 
 import asyncio
+import gc
 import resource
 import signal
 from contextlib import suppress
@@ -48,6 +49,7 @@ async def _serve(live_config: LiveConfig, services: list[str]) -> None:
     async with run_process(live_config, services) as process:
         with suppress(asyncio.CancelledError):  # a signal is how a server is meant to end
             await process.ready.wait()
+            gc.freeze()  # or each full collection would hold the event loop to visit all that was imported
             terminated = _catch_first_sigterm()
             addresses = {"http": process.url, "grpc": process.grpc_target}
             addresses |= {"console": f"{process.url}/ui"} if process.url else {}
