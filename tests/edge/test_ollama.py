@@ -17,7 +17,11 @@ async def test_the_fleet_looks_like_one_host(start, ollama, new_host):
     stack = await start(hosts=hosts_config([ollama, other]))
     client = official.AsyncClient(stack.url)
 
-    assert [model.model for model in (await client.list()).models] == ["all-minilm:latest", "small:latest"]
+    assert [model.model for model in (await client.list()).models] == [
+        "all-minilm:latest",
+        "small:latest",
+        "auto",
+    ]
     assert (await client.show("auto")).capabilities == ["completion", "tools"]
     assert (await stack.http.get("/api/version")).json() == {"version": "0.9.6"}
     assert {(await stack.http.head(path)).status_code for path in ("/", "/api/tags", "/api/version")} == {200}

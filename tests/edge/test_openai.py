@@ -122,6 +122,7 @@ async def test_completions_embeddings_models_and_auto(client):
         "all-minilm:latest",
         "small:latest",
         "thinker:latest",
+        "auto",
     ]
     assert (await client.chat.completions.create(model="auto", messages=HI)).model == "small:latest"
 

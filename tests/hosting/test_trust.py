@@ -49,6 +49,8 @@ NOT_FOR_TEAMS = {
     },
     common_pb2.ACCESS_INTERNAL: {
         "CheckRate",
+        "PutResponse",
+        "LoadResponseItems",
         "GetFleetMetrics",
         "ShareScheduler",
         "ForgetSalts",

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from sqlmodel import Session, col, delete, exists, select
 
 from corral.agent import journal, listings
+from corral.agent.responses.store import forget_user
 from corral.agent.run import Run
 from corral.agent.schedules.store import forget_ticks_before
 from corral.agent.tables import RunRow, SessionRow
@@ -43,6 +44,7 @@ async def erase_user(
     runtime: Runtime, team: str, user: str, cancel: Callable[[str, str], Awaitable[object]]
 ) -> int:
     """A session goes whole, also the runs from before it had a user. Returns how many runs went."""
+    await runtime.database.write(forget_user, team, user)
     deleted = 0
     while found := await runtime.database.read(_of_user, team, user):
         for run_id in (run_id for run_id, ended_at in found if ended_at is None):

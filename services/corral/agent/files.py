@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby, pairwise, takewhile
 from pathlib import PurePosixPath
 
-from corral.agent.history.sizes import size_of
 from corral.agent.records import Call, Passage, Result, Tool
 from corral.api.errors import CorralError
 from corral.api.knowledge import DOCUMENT_ENDINGS
@@ -12,6 +11,7 @@ from corral.api.tasks import File
 from corral.common.chunking import chunk_spans
 from corral.common.errors import invalid, too_large
 from corral.common.jsontext import to_json
+from corral.common.prompt_size import size_of
 from corral.common.ranking import rank
 from corral.formats.sections import Section, sections_of
 

@@ -8,6 +8,7 @@ from corral.agent.driver import Driver
 from corral.agent.erasing import keep_erasing_old
 from corral.agent.intake import Intake
 from corral.agent.recorder import Recorder
+from corral.agent.responses.servicer import keep_erasing_expired_responses
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.servicer import AgentServicer
 from corral.agent.sessions import SessionQueues
@@ -25,7 +26,7 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
     chores = [driver.stop_those_ended_elsewhere(), sessions.keep_waking(), recorder.keep_polling()]
     if not runtime.embedded:
         chores += [driver.wake_those_that_waited_too_long(), keep_erasing_old(runtime)]
-        chores += [ticker.keep_ticking(), keep_delivering(runtime)]
+        chores += [ticker.keep_ticking(), keep_delivering(runtime), keep_erasing_expired_responses(runtime)]
     async with runtime.queues["agent"].handled_by(driver.work_on, driver.give_up), in_background(*chores):
         try:
             yield Service(servicer, step_aside=driver.step_aside, drain=driver.drain)

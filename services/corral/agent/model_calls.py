@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from corral.agent.history.sizes import size_of_prompt
 from corral.agent.prompting import AskModel, Compact
 from corral.agent.records import Said, Step, attempts_in, origin_of
 from corral.agent.run import Run
@@ -19,6 +18,7 @@ from corral.api.v1 import checkpoint_pb2, common_pb2
 from corral.common.completions import complete_request, response_in
 from corral.common.ollama_chat import options_body, read_options
 from corral.common.peers import Peers, streaming
+from corral.common.prompt_size import size_of_prompt
 from corral.common.thinking import ThinkingStream
 
 

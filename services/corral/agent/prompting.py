@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from corral.agent.history import Compaction, View, fit
-from corral.agent.history.sizes import size_of_prompt
 from corral.agent.records import Ended, ModelTraits, Result, Routed, Said, failure
 from corral.agent.rounds import Exchange, rounds_of, without_images
 from corral.agent.run import Run
@@ -14,6 +13,7 @@ from corral.agent.turn.loop import strategy_for
 from corral.agent.turn.state import Ask, Turn
 from corral.api.errors import Code
 from corral.common.config.agent import AgentConfig
+from corral.common.prompt_size import size_of_prompt
 
 _LAST_TRIES = 2
 

@@ -11,6 +11,7 @@ from corral.agent.erasing import erase_run, erase_session, erase_user
 from corral.agent.guard.chat import guarded_replies
 from corral.agent.intake import Intake, checked_name
 from corral.agent.records import Decision, Result
+from corral.agent.responses.servicer import ResponseRpcs
 from corral.agent.run import Run
 from corral.agent.schedules.servicer import ScheduleRpcs
 from corral.agent.schedules.ticker import Ticker
@@ -29,7 +30,7 @@ _LONGEST_REASON = 2000
 _LONGEST_SEARCH, _MOST_LABELS = 500, 16
 
 
-class AgentServicer(ScheduleRpcs, AgentRpcs):
+class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
     def __init__(self, driver: Driver, intake: Intake, ticker: Ticker) -> None:
         super().__init__(driver.runtime, intake, ticker)
         self._database, self._recorder, self._directory = (

@@ -143,3 +143,22 @@ class TickRow(SQLModel, table=True):
     detail: str = ""
     run_id: str = ""
     delivery: str = ""
+
+
+class ResponseRow(SQLModel, table=True):
+    """One answer of /v1/responses."""
+
+    __tablename__ = "agent_responses"
+    __table_args__ = (
+        Index("agent_responses_by_previous", "team", "previous_id"),
+        Index("agent_responses_by_user", "team", "end_user"),
+    )
+
+    team: str = Field(primary_key=True)
+    id: str = Field(primary_key=True)
+    previous_id: str
+    end_user: str
+    expires_at: datetime = Field(index=True)
+    items_json: str
+    """What it adds to the conversation: its input, then its output."""
+    response_json: str

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from corral.agent.history.sizes import size_of
 from corral.agent.records import FailedAttempt, Said, Usage, origin_of
 from corral.api.chat import TokenUsage
 from corral.api.v1 import checkpoint_pb2, common_pb2
+from corral.common.prompt_size import size_of
 from corral.common.thinking import split_thinking
 
 _ESTIMATED = "The reply was stopped before its end, so its tokens are estimated."

@@ -22,7 +22,7 @@ class FleetCalls(Transport):
         return await self._call(HostList, "GET", "/v1/hosts")
 
     async def models(self) -> ModelList:
-        return await self._call(ModelList, "GET", "/v1/models")
+        return await self._call(ModelList, "GET", "/v1/models", only_hosted=True)
 
     async def get_model(self, name: str) -> Model:
         return await self._call(Model, "GET", f"/v1/models/{segment(name)}")

@@ -10,16 +10,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from corral.api.chat import Chat, EmbeddingRequest, Prompt
+from corral.api.chat import Chat, EmbeddingRequest, Image, Prompt
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2, checkpoint_pb2, router_pb2
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common import ollama_chat
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object, to_json
-from corral.common.names import canonical_model
 from corral.common.peers import Peers, streaming
 from corral.common.request_memory import waits_in
+from corral.edge.agent_chat import run_replies, task_of
+from corral.edge.agent_models import agent_named, is_auto, model_name_of
 from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
 from corral.edge.placements import placement_headers
 
@@ -41,8 +42,8 @@ async def body_of(request: Request) -> bytes:
 
 async def answer(request: Request, asked: ClientRequest) -> Response:
     """Waits for the host's first lines, so that a refusal has its status and the headers name the host."""
-    replies = await _call(request, asked)
     writer, stream, headers = asked.writer, asked.stream, _ignored_header(asked)
+    replies = await _replies(request, asked, headers)
     del asked  # the call may wait for long, and has its own copy of the body
     try:
         first = await anext(replies)
@@ -65,11 +66,27 @@ def _ignored_header(asked: ClientRequest) -> dict[str, str]:
     return {"Corral-Ignored": ", ".join(names)} if names else {}
 
 
-async def _call(request: Request, asked: ClientRequest) -> Replies:
+async def _replies(request: Request, asked: ClientRequest, headers: dict[str, str]) -> Replies:
+    model, agent = asked.model, agent_named(asked.model)
+    if not (agent or is_auto(model)):
+        return await _call(request, asked, model)
+    chat = _as_chat(asked.content)
+    if not agent:
+        route = await route_for(request.app.state.peers, chat)
+        if not route.agent or chat.tool_choice == "required":
+            return await _call(request, asked, route.model)
+        model, agent = model_name_of(route.agent), route.agent
+    waits_in(services=2)
+    to_prompt = isinstance(asked.content, Prompt) or (
+        isinstance(asked.content, RawRequest) and asked.content.endpoint == pb.ENDPOINT_GENERATE
+    )
+    task = task_of(agent, chat, asked.user)
+    return run_replies(request, task, model, headers, stream=asked.stream, to_prompt=to_prompt)
+
+
+async def _call(request: Request, asked: ClientRequest, model: str) -> Replies:
     peers: Peers = request.app.state.peers
-    model, content = asked.model, asked.content
-    if is_auto(model):
-        model = (await route_for(peers, _last_question(_as_chat(content)))).model
+    content = asked.content
     if asked.thinks_if_able and isinstance(content, Chat) and content.think:
         resolved = await peers.gateway.Resolve(pb.ResolveRequest(model=model, body_json="{}"))
         content = content if "thinking" in resolved.capabilities else replace(content, think=False)
@@ -113,23 +130,21 @@ def _as_chat(content: Chat | Prompt | EmbeddingRequest | RawRequest) -> Chat:
     raise invalid("`auto` and agents only chat; name an embedding model.")
 
 
-def _last_question(chat: Chat) -> str:
+async def route_for(peers: Peers, chat: Chat) -> router_pb2.Route:
     texts = (message.text for message in reversed(chat.messages) if message.role == "user")
-    return next((text for text in texts if text.strip()), "")
-
-
-def is_auto(model: str) -> bool:
-    return canonical_model(model) == "auto:latest"
-
-
-async def route_for(peers: Peers, text: str = "") -> router_pb2.Route:
-    route: router_pb2.Route = (await peers.router.Route(router_pb2.RouteRequest(input=text or "."))).route
+    request = router_pb2.RouteRequest(
+        input=next((text for text in texts if text.strip()), "."),
+        needs_vision=any(message.all(Image) for message in chat.messages),
+    )
+    route: router_pb2.Route = (await peers.router.Route(request)).route
     return route
 
 
 async def check_model(peers: Peers, model: str) -> None:
     """Raises unless the team could chat with it."""
-    if not is_auto(model):
+    if agent := agent_named(model):
+        await peers.agent.GetAgent(agent_pb2.GetAgentRequest(name=agent))
+    elif not is_auto(model):
         await peers.gateway.Resolve(pb.ResolveRequest(model=model, body_json="{}"))
 
 

@@ -11,7 +11,8 @@ from corral.common.errors import invalid, not_found, unavailable
 from corral.common.jsontext import to_json
 from corral.common.peers import Peers, streaming
 from corral.common.trust import current_caller
-from corral.edge.answering import check_model, is_auto
+from corral.edge.agent_models import agent_named, is_auto
+from corral.edge.answering import check_model
 from corral.edge.dialects.ollama import Relay
 
 Status = dict[str, Any]
@@ -31,7 +32,7 @@ async def pull(peers: Peers, model: str, *, stream: bool) -> Response:
 
 async def _statuses(peers: Peers, model: str) -> AsyncIterator[Status]:
     failures = []
-    if current_caller().admin and not is_auto(model):
+    if current_caller().admin and not (is_auto(model) or agent_named(model)):
         async with streaming(peers.gateway.PullModel(pb.PullModelRequest(model=model))) as progress:
             async for each in progress:
                 failures += [f"{each.host}: {each.error}"] if each.error else []
@@ -39,7 +40,7 @@ async def _statuses(peers: Peers, model: str) -> AsyncIterator[Status]:
     try:
         await check_model(peers, model)
     except CorralError as error:
-        if error.http_status != 404:
+        if error.http_status != 404 or agent_named(model):
             raise
         if failures:
             raise unavailable(f"No host could pull {model} ({'; '.join(failures[:3])}).") from None

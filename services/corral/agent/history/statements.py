@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from corral.agent.history.sizes import clip, size_of
+from corral.agent.history.sizes import clip
 from corral.agent.records import Statement
 from corral.agent.rounds import Asked
+from corral.common.prompt_size import size_of
 from corral.common.ranking import terms
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from pydantic_core import from_json
 
-from corral.agent.history.sizes import clip, largest, size_of, size_of_prompt
+from corral.agent.history.sizes import clip, largest
 from corral.agent.rounds import Answered, Asked, Exchange, Round
 from corral.api.chat import Chat, Message, Sampling
 from corral.common.jsontext import to_json
+from corral.common.prompt_size import size_of, size_of_prompt
 
 _INSTRUCTIONS = (
     "Sum up this conversation in at most {words} words. Keep names, numbers, decisions and what was done. "

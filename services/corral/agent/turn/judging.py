@@ -34,7 +34,7 @@ def judge(turn: Turn, ask: Ask, reply: ModelResponse) -> Said:
             )
             said = said.model_copy(update={"calls": fresh})
     cut = (_CUT_OFF,) if reply.cut_off and not said.calls and not said.correction else ()
-    made = {"purpose": ask.purpose, "raw": content if content != said.text else ""}
+    made = {"purpose": ask.purpose, "raw": content if content != said.text else "", "cut_off": bool(cut)}
     return said.model_copy(update=made | {"thinking": reply.message.thinking, "warnings": ask.warnings + cut})
 
 

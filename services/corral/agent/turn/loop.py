@@ -2,7 +2,6 @@
 
 from typing import Protocol
 
-from corral.agent.history.sizes import size_of_prompt
 from corral.agent.records import ModelTraits, Said, Usage
 from corral.agent.turn.checking import check_question, checked
 from corral.agent.turn.grammar import GrammarCalls
@@ -12,6 +11,7 @@ from corral.agent.turn.native import NativeCalls
 from corral.agent.turn.questions import label_in
 from corral.agent.turn.state import Ask, Strategy, Turn
 from corral.api.chat import ModelResponse, TokenUsage
+from corral.common.prompt_size import size_of_prompt
 from corral.common.schema_checks import run_checks
 
 

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from corral.api.v1 import agent_pb2 as corral_dot_api_dot_v1_dot_agent__pb2
+from corral.api.v1 import responses_pb2 as corral_dot_api_dot_v1_dot_responses__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -172,6 +173,26 @@ class AgentServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatResponse.FromString,
                 _registered_method=True)
+        self.PutResponse = channel.unary_unary(
+                '/corral.api.v1.AgentService/PutResponse',
+                request_serializer=corral_dot_api_dot_v1_dot_responses__pb2.PutResponseRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_responses__pb2.PutResponseResponse.FromString,
+                _registered_method=True)
+        self.GetResponse = channel.unary_unary(
+                '/corral.api.v1.AgentService/GetResponse',
+                request_serializer=corral_dot_api_dot_v1_dot_responses__pb2.GetResponseRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_responses__pb2.GetResponseResponse.FromString,
+                _registered_method=True)
+        self.LoadResponseItems = channel.unary_unary(
+                '/corral.api.v1.AgentService/LoadResponseItems',
+                request_serializer=corral_dot_api_dot_v1_dot_responses__pb2.LoadResponseItemsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_responses__pb2.LoadResponseItemsResponse.FromString,
+                _registered_method=True)
+        self.DeleteResponse = channel.unary_unary(
+                '/corral.api.v1.AgentService/DeleteResponse',
+                request_serializer=corral_dot_api_dot_v1_dot_responses__pb2.DeleteResponseRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_responses__pb2.DeleteResponseResponse.FromString,
+                _registered_method=True)
 
 
 class AgentServiceServicer:
@@ -258,7 +279,7 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteUserRuns(self, request, context):
-        """Deletes all of a user's runs and sessions, as DeleteRun does. Those that have not ended are cancelled.
+        """Deletes a user's runs and sessions, as DeleteRun does, and their responses. Live runs are cancelled.
         INVALID_ARGUMENT  the user is empty.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -413,6 +434,38 @@ class AgentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PutResponse(self, request, context):
+        """Stores an answer of /v1/responses for `response_days`. Sending its id again changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetResponse(self, request, context):
+        """Returns a stored response.
+        NOT_FOUND  the team has no such response, or it has expired.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LoadResponseItems(self, request, context):
+        """Returns the items of a conversation, and of the further responses that a request refers to.
+        NOT_FOUND         the last response has expired, or the team lacks it or one before it.
+        INVALID_ARGUMENT  the items are over `max_request_bytes` together.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteResponse(self, request, context):
+        """Deletes a stored response. No conversation that it is part of can go on.
+        NOT_FOUND  the team has no such response.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AgentServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -550,6 +603,26 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     servicer.GuardChat,
                     request_deserializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_agent__pb2.GuardChatResponse.SerializeToString,
+            ),
+            'PutResponse': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutResponse,
+                    request_deserializer=corral_dot_api_dot_v1_dot_responses__pb2.PutResponseRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_responses__pb2.PutResponseResponse.SerializeToString,
+            ),
+            'GetResponse': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetResponse,
+                    request_deserializer=corral_dot_api_dot_v1_dot_responses__pb2.GetResponseRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_responses__pb2.GetResponseResponse.SerializeToString,
+            ),
+            'LoadResponseItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.LoadResponseItems,
+                    request_deserializer=corral_dot_api_dot_v1_dot_responses__pb2.LoadResponseItemsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_responses__pb2.LoadResponseItemsResponse.SerializeToString,
+            ),
+            'DeleteResponse': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteResponse,
+                    request_deserializer=corral_dot_api_dot_v1_dot_responses__pb2.DeleteResponseRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_responses__pb2.DeleteResponseResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1284,6 +1357,114 @@ class AgentService:
             '/corral.api.v1.AgentService/GuardChat',
             corral_dot_api_dot_v1_dot_agent__pb2.GuardChatRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_agent__pb2.GuardChatResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutResponse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/PutResponse',
+            corral_dot_api_dot_v1_dot_responses__pb2.PutResponseRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_responses__pb2.PutResponseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetResponse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/GetResponse',
+            corral_dot_api_dot_v1_dot_responses__pb2.GetResponseRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_responses__pb2.GetResponseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LoadResponseItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/LoadResponseItems',
+            corral_dot_api_dot_v1_dot_responses__pb2.LoadResponseItemsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_responses__pb2.LoadResponseItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteResponse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.AgentService/DeleteResponse',
+            corral_dot_api_dot_v1_dot_responses__pb2.DeleteResponseRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_responses__pb2.DeleteResponseResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from corral.api.v1 import agent_pb2 as _agent_pb2
+from corral.api.v1 import responses_pb2 as _responses_pb2
 from grpc import aio as _aio
 import abc as _abc_1
 
@@ -64,7 +65,7 @@ class AgentServiceStub:
       FAILED_PRECONDITION  the run does not wait on this call, or the request has expired.
     """
     DeleteUserRuns: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteUserRunsRequest, _agent_pb2.DeleteUserRunsResponse]
-    """Deletes all of a user's runs and sessions, as DeleteRun does. Those that have not ended are cancelled.
+    """Deletes a user's runs and sessions, as DeleteRun does, and their responses. Live runs are cancelled.
       INVALID_ARGUMENT  the user is empty.
     """
     DeleteRun: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteRunRequest, _agent_pb2.DeleteRunResponse]
@@ -137,6 +138,21 @@ class AgentServiceStub:
     GuardChat: _aio.UnaryStreamMultiCallable[_agent_pb2.GuardChatRequest, _agent_pb2.GuardChatResponse]
     """Makes a chat call that has `tools`, for another program's agent: calls written as text are rescued,
     and invalid ones are corrected. It runs no tool and stores nothing. It fails as the gateway's Infer does.
+    """
+    PutResponse: _aio.UnaryUnaryMultiCallable[_responses_pb2.PutResponseRequest, _responses_pb2.PutResponseResponse]
+    """Stores an answer of /v1/responses for `response_days`. Sending its id again changes nothing."""
+    GetResponse: _aio.UnaryUnaryMultiCallable[_responses_pb2.GetResponseRequest, _responses_pb2.GetResponseResponse]
+    """Returns a stored response.
+      NOT_FOUND  the team has no such response, or it has expired.
+    """
+    LoadResponseItems: _aio.UnaryUnaryMultiCallable[_responses_pb2.LoadResponseItemsRequest, _responses_pb2.LoadResponseItemsResponse]
+    """Returns the items of a conversation, and of the further responses that a request refers to.
+      NOT_FOUND         the last response has expired, or the team lacks it or one before it.
+      INVALID_ARGUMENT  the items are over `max_request_bytes` together.
+    """
+    DeleteResponse: _aio.UnaryUnaryMultiCallable[_responses_pb2.DeleteResponseRequest, _responses_pb2.DeleteResponseResponse]
+    """Deletes a stored response. No conversation that it is part of can go on.
+      NOT_FOUND  the team has no such response.
     """
 
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -243,7 +259,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.DeleteUserRunsRequest,
         context: _aio.ServicerContext[_agent_pb2.DeleteUserRunsRequest, _abc.Awaitable[_agent_pb2.DeleteUserRunsResponse]],
     ) -> _abc.Awaitable[_agent_pb2.DeleteUserRunsResponse]:
-        """Deletes all of a user's runs and sessions, as DeleteRun does. Those that have not ended are cancelled.
+        """Deletes a user's runs and sessions, as DeleteRun does, and their responses. Live runs are cancelled.
           INVALID_ARGUMENT  the user is empty.
         """
 
@@ -424,6 +440,45 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.AsyncIterator[_agent_pb2.GuardChatResponse]:
         """Makes a chat call that has `tools`, for another program's agent: calls written as text are rescued,
         and invalid ones are corrected. It runs no tool and stores nothing. It fails as the gateway's Infer does.
+        """
+
+    @_abc_1.abstractmethod
+    def PutResponse(
+        self,
+        request: _responses_pb2.PutResponseRequest,
+        context: _aio.ServicerContext[_responses_pb2.PutResponseRequest, _abc.Awaitable[_responses_pb2.PutResponseResponse]],
+    ) -> _abc.Awaitable[_responses_pb2.PutResponseResponse]:
+        """Stores an answer of /v1/responses for `response_days`. Sending its id again changes nothing."""
+
+    @_abc_1.abstractmethod
+    def GetResponse(
+        self,
+        request: _responses_pb2.GetResponseRequest,
+        context: _aio.ServicerContext[_responses_pb2.GetResponseRequest, _abc.Awaitable[_responses_pb2.GetResponseResponse]],
+    ) -> _abc.Awaitable[_responses_pb2.GetResponseResponse]:
+        """Returns a stored response.
+          NOT_FOUND  the team has no such response, or it has expired.
+        """
+
+    @_abc_1.abstractmethod
+    def LoadResponseItems(
+        self,
+        request: _responses_pb2.LoadResponseItemsRequest,
+        context: _aio.ServicerContext[_responses_pb2.LoadResponseItemsRequest, _abc.Awaitable[_responses_pb2.LoadResponseItemsResponse]],
+    ) -> _abc.Awaitable[_responses_pb2.LoadResponseItemsResponse]:
+        """Returns the items of a conversation, and of the further responses that a request refers to.
+          NOT_FOUND         the last response has expired, or the team lacks it or one before it.
+          INVALID_ARGUMENT  the items are over `max_request_bytes` together.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteResponse(
+        self,
+        request: _responses_pb2.DeleteResponseRequest,
+        context: _aio.ServicerContext[_responses_pb2.DeleteResponseRequest, _abc.Awaitable[_responses_pb2.DeleteResponseResponse]],
+    ) -> _abc.Awaitable[_responses_pb2.DeleteResponseResponse]:
+        """Deletes a stored response. No conversation that it is part of can go on.
+          NOT_FOUND  the team has no such response.
         """
 
 def add_AgentServiceServicer_to_server(servicer: AgentServiceServicer, server: _aio.Server) -> None: ...

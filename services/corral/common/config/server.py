@@ -102,6 +102,8 @@ class ServerSettings(Section):
     """The HTTP address. Any but loopback needs `teams`."""
     grpc_listen: ListenAddress = "127.0.0.1:50051"
     """The gRPC address. Any but loopback needs `teams`."""
+    public_url: HttpUrl | None = None
+    """Where people open the console, for links to it. Absent is the address that each request came to."""
     metrics_listen: ListenAddress | None = None
     """A further address, without TLS or keys, for this process's /metrics, /livez and /readyz."""
     tls: Tls | None = None

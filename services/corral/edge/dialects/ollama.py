@@ -3,8 +3,9 @@
 from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.jsontext import parse_object, to_json
+from corral.edge.agent_models import CAPABILITIES, VirtualModel
 from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
-from corral.edge.dialects.fields import field
+from corral.edge.dialects.fields import Body, field
 from corral.edge.failures import ollama_error
 
 
@@ -26,3 +27,22 @@ def read(endpoint: pb.Endpoint.ValueType, text: bytes) -> ClientRequest:
     has_messages = endpoint == pb.ENDPOINT_CHAT and bool(body.get("messages"))
     content = RawRequest(endpoint, text.decode(), has_messages, has_tools=bool(body.get("tools")))
     return ClientRequest(field(body, "model", str, ""), content, Relay(), stream)
+
+
+def tags_entry(model: VirtualModel) -> Body:
+    return {"name": model.name, "model": model.name, "size": 0, "digest": model.digest} | _about(model)
+
+
+def shown(model: VirtualModel) -> Body:
+    """The answer of /api/show."""
+    info = {"general.architecture": "corral", "general.description": model.description}
+    return {"modelfile": "", "template": "", "model_info": info} | _about(model)
+
+
+def _about(model: VirtualModel) -> Body:
+    details = dict.fromkeys(("parent_model", "format", "parameter_size", "quantization_level"), "")
+    return {
+        "modified_at": model.created_at.isoformat(),
+        "details": details | {"family": "corral", "families": ["corral"]},
+        "capabilities": list(CAPABILITIES),
+    }

@@ -19,6 +19,7 @@ from corral.api.rest.fleet import (
 )
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.names import canonical_model
+from corral.edge.agent_models import CAPABILITIES, VirtualModel, virtual_models
 from corral.edge.context import Services, new_router
 from corral.edge.streams import event, event_stream
 from corral.edge.translate import to_body, to_message
@@ -66,10 +67,11 @@ async def warm_model(body: ModelOnHosts, peers: Services) -> WarmedList:
 
 
 @router.get("/v1/models")
-async def list_models(peers: Services) -> ModelList:
-    """The team's models on all hosts. OpenAI's clients can read it."""
+async def list_models(peers: Services, only_hosted: bool = False) -> ModelList:
+    """The team's models on all hosts; then, unless `only_hosted`, `auto` and its agents as `agent/NAME`."""
     listing = await peers.gateway.ListModels(pb.ListModelsRequest())
-    return ModelList(data=[_model(model) for model in listing.models])
+    virtual = [] if only_hosted else await virtual_models(peers)
+    return ModelList(data=[*map(_model, listing.models), *map(_virtual_model, virtual)])
 
 
 @router.get("/v1/models/{name:path}")
@@ -96,4 +98,19 @@ def _model(model: pb.Model) -> Model:
         hosts=list(model.hosts),
         loaded_on=list(model.loaded_on),
         alias_of=list(model.alias_of),
+    )
+
+
+def _virtual_model(model: VirtualModel) -> Model:
+    return Model(
+        id=model.name,
+        created=int(model.created_at.timestamp()),
+        owned_by="corral",
+        digest=model.digest,
+        capabilities=list(CAPABILITIES),
+        parameter_count=0,
+        num_ctx=0,
+        hosts=[],
+        loaded_on=[],
+        alias_of=[],
     )

@@ -5,12 +5,15 @@ import re
 from typing import Any
 
 from fastapi import Request, Response
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 
+from corral.api.chat import Chat
 from corral.api.v1 import gateway_pb2 as pb
+from corral.api.v1.agent_pb2 import GetAgentRequest
 from corral.common.errors import unavailable
 from corral.common.jsontext import parse_object
-from corral.edge.answering import answer, body_of, example, is_auto, route_for
+from corral.edge.agent_models import agent_named, as_model, is_auto, virtual_models
+from corral.edge.answering import answer, body_of, example, route_for
 from corral.edge.context import Services, new_router
 from corral.edge.dialects import ollama
 from corral.edge.dialects.fields import Body, field
@@ -53,9 +56,10 @@ async def ollama_embeddings(request: Request) -> Response:
 
 @router.get("/api/tags")
 async def ollama_tags(peers: Services) -> dict[str, Any]:
-    """The models of all healthy hosts."""
+    """The models of all healthy hosts, then `auto` and the team's agents."""
     listing = await peers.gateway.ListModels(pb.ListModelsRequest(refresh=True))
-    return {"models": [json.loads(model.entry_json) for model in listing.models if model.hosts]}
+    entries = [json.loads(model.entry_json) for model in listing.models if model.hosts]
+    return {"models": [*entries, *map(ollama.tags_entry, await virtual_models(peers))]}
 
 
 @router.get("/api/ps")
@@ -69,7 +73,11 @@ async def ollama_ps(peers: Services) -> dict[str, Any]:
 @router.post("/api/show", openapi_extra=example(model="qwen3.5:9b"))
 async def ollama_show(request: Request, peers: Services) -> Response:
     model, body = await _about_a_model(request)
-    model = (await route_for(peers)).model if is_auto(model) else model
+    if name := agent_named(model):
+        return JSONResponse(
+            ollama.shown(as_model((await peers.agent.GetAgent(GetAgentRequest(name=name))).agent))
+        )
+    model = (await route_for(peers, Chat(()))).model if is_auto(model) else model
     shown = await peers.gateway.ShowModel(
         pb.ShowModelRequest(model=model, verbose=field(body, "verbose", bool))
     )

@@ -8,7 +8,7 @@ const randomName = () => crypto.getRandomValues(new BigUint64Array(1))[0].toStri
 export async function chat(page, named) {
   const session = named ?? `chat-${randomName()}`;
   const [{ data: models }, { runs, next_page_token: hasMore }] = await Promise.all([
-    page.get("/v1/models"),
+    page.get("/v1/models", { only_hosted: true }),
     page.get("/v1/runs", { session, with_steps: true }),
   ]);
   const names = models.filter((each) => each.capabilities.includes("completion")).map(({ id }) => [id, id]);

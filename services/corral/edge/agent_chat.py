@@ -1,0 +1,153 @@
+"""Answers a client's chat with a run of an agent."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+
+import orjson
+from starlette.requests import Request
+
+from corral.api.chat import (
+    Chat,
+    Image,
+    Message,
+    ModelResponse,
+    TokenUsage,
+    ToolCall,
+    ToolResult,
+    assistant,
+    joined,
+)
+from corral.api.v1 import agent_pb2 as pb
+from corral.api.v1.common_pb2 import Placement
+from corral.api.v1.gateway_pb2 import InferResponse
+from corral.common.errors import invalid, unavailable
+from corral.common.jsontext import to_json
+from corral.common.ollama_chat import options_body, response_line
+from corral.common.peers import Peers, streaming
+from corral.edge.run_reports import approval_notice, console_link, output_of, progress_of
+
+
+def task_of(agent: str, chat: Chat, user: str) -> pb.Task:
+    if chat.tool_choice == "required":
+        raise invalid("An agent chooses its own calls; leave out `tool_choice`, or name a model.")
+    schema = {"type": "object"} if chat.output == "json" else chat.output
+    options = options_body(replace(chat.sampling, other={}))  # how a model is loaded is not a run's to say
+    return pb.Task(
+        agent=agent,
+        messages=map(_message, chat.messages),
+        functions=[
+            pb.Function(
+                name=tool.name, description=tool.description, parameters_json=to_json(tool.parameters)
+            )
+            for tool in chat.tools
+        ],
+        output_schema_json=to_json(schema) if schema else "",
+        overrides=pb.AgentSettings(options_json=to_json(options) if options else ""),
+        user=user,
+    )
+
+
+def _message(message: Message) -> pb.ChatMessage:
+    calls = message.all(ToolCall)
+    return pb.ChatMessage(
+        role=message.role,
+        text=message.text,
+        images=[image.base64 for image in message.all(Image)],
+        calls=[
+            pb.ToolCall(id=call.id, name=call.name, arguments_json=to_json(call.arguments)) for call in calls
+        ],
+        call_id="".join(result.call_id for result in message.all(ToolResult)),
+    )
+
+
+async def run_replies(
+    request: Request, task: pb.Task, model: str, headers: dict[str, str], *, stream: bool, to_prompt: bool
+) -> AsyncGenerator[InferResponse, None]:
+    """In the shape of a host's answer. It adds the run's id to `headers`."""
+    peers: Peers = request.app.state.peers
+
+    def reply(piece: ModelResponse) -> InferResponse:
+        lines = response_line(replace(piece, model=model), to_prompt=to_prompt)
+        return InferResponse(placement=narrator.placement, lines=lines)
+
+    narrator = _Narrator(request, stream=stream, wants_json=bool(task.output_schema_json))
+    if not any(
+        message.text or message.images for message in task.messages
+    ):  # how Ollama's clients load a model
+        await peers.agent.GetAgent(pb.GetAgentRequest(name=task.agent))
+        yield reply(ModelResponse(finish_reason="load"))
+        return
+    pieces = []
+    async with streaming(peers.agent.StreamRun(pb.StreamRunRequest(task=task))) as responses:
+        async for response in responses:
+            headers["Corral-Run"] = response.event.run_id
+            for piece in narrator.pieces_of(response.event):
+                if stream:
+                    yield reply(piece)
+                else:
+                    pieces.append(piece)
+    if not stream:
+        yield reply(joined(pieces))
+
+
+class _Narrator:
+    """Turns a run's events into the pieces of one reply.
+
+    A chat cannot take text back, and a run with tools may yet reject its answer. So such a run's drafts
+    stream as thinking, and the answer follows once it stands.
+    """
+
+    def __init__(self, request: Request, *, stream: bool, wants_json: bool) -> None:
+        self._request, self._stream, self._wants_json = request, stream, wants_json
+        self.placement = Placement()
+        self._is_live = False
+        self._shown: list[str] = []
+        self._mid_line = False
+        self._last = pb.ModelStep()
+
+    def pieces_of(self, event: pb.RunEvent) -> list[ModelResponse]:
+        step = event.step
+        if event.delta and self._is_live:
+            self._shown.append(event.delta)
+            return [ModelResponse(assistant(event.delta))]
+        if thought := event.thinking or (event.delta if self._stream else ""):
+            self._mid_line = not thought.endswith("\n")
+            return [ModelResponse(assistant(thinking=thought))]
+        if event.reset and self._shown:
+            raise unavailable("The agent had to begin its answer anew; send the request again.")
+        if event.HasField("placement"):
+            self.placement = event.placement
+        elif step.HasField("route"):
+            self._is_live = self._stream and not (step.route.tools or self._wants_json)
+        elif step.model.usage.prompt_tokens:
+            self._last = step.model
+        lines = "".join(f"{line}\n" for line in progress_of(event))
+        if self._mid_line and (lines or event.reset):
+            lines, self._mid_line = f"\n{lines}", False
+        pieces = [ModelResponse(assistant(thinking=lines))] if lines else []
+        return [*pieces, last] if (last := self._ending(event)) else pieces
+
+    def _ending(self, event: pb.RunEvent) -> ModelResponse | None:
+        step = event.step
+        match step.WhichOneof("kind"):
+            case "end":
+                message = assistant(output_of(step.end).lstrip().removeprefix("".join(self._shown).strip()))
+            case "approval_request":
+                message = assistant(
+                    approval_notice(step.approval_request, console_link(self._request, event.run_id))
+                )
+            case "result_request":
+                calls = [_call(each, event.run_id) for each in step.result_request.calls]
+                message = assistant(self._last.text, calls=calls)
+            case _:
+                return None
+        # The last call's counts, since a client gauges its window by them. The team is charged for all.
+        usage = TokenUsage(
+            self._last.usage.prompt_tokens, self._last.usage.output_tokens, self._last.usage.host_seconds
+        )
+        return ModelResponse(message, "length" if self._last.cut_off else "stop", usage)
+
+
+def _call(call: pb.ToolCall, run_id: str) -> ToolCall:
+    """A call's own id is unique only within its run, and a chat has many runs."""
+    return ToolCall(call.name, orjson.loads(call.arguments_json), f"{call.id}_{run_id[-12:]}")

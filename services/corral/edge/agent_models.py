@@ -1,0 +1,56 @@
+"""`agent/NAME` and `auto`, as clients name them and find them among the models."""
+
+import hashlib
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from corral.api.agents import AUTO
+from corral.api.errors import CorralError
+from corral.api.v1 import agent_pb2 as pb
+from corral.common.names import canonical_model
+from corral.common.peers import Peers
+
+CAPABILITIES = ("completion", "tools", "thinking", "vision")
+"""An agent's progress comes as thinking. Whether its model has vision shows only once it is routed."""
+
+_PREFIX = "agent/"
+_PATIENCE_SECONDS = 2
+
+
+class VirtualModel(NamedTuple):
+    name: str
+    description: str
+    created_at: datetime = datetime.fromtimestamp(0, UTC)
+    version: int = 0
+
+    @property
+    def digest(self) -> str:
+        """Ollama's clients expect one of each model."""
+        return hashlib.sha256(f"{self.name}@{self.version}".encode()).hexdigest()
+
+
+def is_auto(model: str) -> bool:
+    return canonical_model(model) == f"{AUTO}:latest"
+
+
+def agent_named(model: str) -> str:
+    """Empty for a model that is no agent. Ollama's clients may add the default tag."""
+    return model.removeprefix(_PREFIX).removesuffix(":latest") if model.startswith(_PREFIX) else ""
+
+
+def model_name_of(agent: str) -> str:
+    return _PREFIX + agent
+
+
+def as_model(agent: pb.Agent) -> VirtualModel:
+    created_at = agent.created_at.ToDatetime(UTC)
+    return VirtualModel(model_name_of(agent.name), agent.settings.description, created_at, agent.version)
+
+
+async def virtual_models(peers: Peers) -> list[VirtualModel]:
+    listed = [VirtualModel(AUTO, "The model or agent that the router chooses for each message.")]
+    with suppress(CorralError):  # the fleet's models work without the agent service
+        listing = await peers.agent.ListAgents(pb.ListAgentsRequest(), timeout=_PATIENCE_SECONDS)
+        listed += map(as_model, listing.agents)
+    return listed
