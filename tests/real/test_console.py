@@ -191,6 +191,16 @@ async def test_a_timeline_names_every_host_that_failed(console, start, ollama, n
     await console.shows("gpu-2: it is no chat")
 
 
+async def test_a_timeline_shows_the_calls_that_the_caller_is_to_make(console, start, ollama):
+    stack = await start()
+    ollama.will_say(calls("ring"))
+    run = await stack.client.run("Ring the bell.", functions=[{"name": "ring", "description": "Ring it."}])
+
+    await console.open(stack, f"runs/{run.id}")
+
+    await console.shows("waiting", "ring({})", "posts their results")
+
+
 async def test_runs_are_filtered_and_a_timeline_explains_one(console, start, ollama):
     stack = await start(mcpServers={"kit": mcp_server("add", "erase")})
     await console.open(stack, "runs")

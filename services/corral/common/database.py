@@ -32,6 +32,7 @@ _BUSY_SECONDS = 30
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA foreign_keys=ON")
+    connection.execute("PRAGMA secure_delete=ON")  # some builds would leave a deleted prompt in a free page
 
 
 def open_engine(config: Config, sqlite_name: str) -> sa.Engine:

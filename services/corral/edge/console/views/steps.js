@@ -58,6 +58,11 @@ const DESCRIBERS = {
     ),
   ],
   approval_request: ({ call }) => ["Approval", h("p", null, code(written(call)))],
+  result_request: ({ calls }) => [
+    "Waiting",
+    calls.map((call) => h("p", null, code(written(call)))),
+    aside("The program that started the run makes these calls, and posts their results"),
+  ],
   decision: ({ verdict, by, team, reason, for_session }) => [
     "Decision",
     h(
@@ -116,7 +121,8 @@ export class Steps {
     if (event.reset || event.started || event.step) this.#writing.replaceChildren();
     if (event.step) this.#add(event.run_id, event.step);
     const doing = event.notice ?? (event.thinking ? "Thinking…" : "Working…");
-    this.#status.textContent = this.ended || this.#prompt || event.delta ? "" : doing;
+    const waits = this.#prompt || this.#steps.at(-1)?.result_request;
+    this.#status.textContent = this.ended || waits || event.delta ? "" : doing;
   }
 
   #add(runId, step) {
