@@ -34,8 +34,9 @@ class Skill:
 
     @property
     def warnings(self) -> list[str]:
+        folder = _folder_name(self.folder)
         checks = {
-            f"its name differs from its folder's, '{self.folder.name}'": self.name != self.folder.name,
+            f"its name differs from its folder's, '{folder}'": self.name != folder,
             "its name should be lower-case letters, digits and hyphens": not _NAME.fullmatch(self.name),
             f"its name is over {_LONGEST_NAME} characters": len(self.name) > _LONGEST_NAME,
             f"its description is over {_LONGEST_DESCRIPTION} characters": (
@@ -45,6 +46,11 @@ class Skill:
             f"its body is over {_MOST_LINES} lines": self.body.count("\n") >= _MOST_LINES,
         }
         return [warning for warning, holds in checks.items() if holds]
+
+
+def _folder_name(folder: Path) -> str:
+    """Kubernetes keeps a mounted ConfigMap's files in a hidden folder inside it, such as `..2026_01_02`."""
+    return folder.parent.name if folder.name.startswith("..") else folder.name
 
 
 def parse_skill(text: str, folder: Path) -> Skill:
@@ -59,7 +65,7 @@ def parse_skill(text: str, folder: Path) -> Skill:
     if not (description := _scalar(fields.get("description", ""), is_prose=True)):
         raise ValueError("it has no description")
     only_by_name = _scalar(fields.get("disable-model-invocation", "")).lower() in ("true", "yes")
-    name = _scalar(fields.get("name", "")) or folder.name
+    name = _scalar(fields.get("name", "")) or _folder_name(folder)
     allowed_tools = entries_in(fields.get("allowed-tools", ""))
     return Skill(name, description, text[front.end() :].strip(), folder, only_by_name, allowed_tools)
 
