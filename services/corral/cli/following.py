@@ -68,6 +68,11 @@ class Screen:
             note(f"The run waits for approval of {written(run.approval_request.call)}", "yellow")
             note(f"Go on with `corral runs approve {run.id}`, or `corral runs deny {run.id}`.", "yellow")
             return WAITS_FOR_APPROVAL
+        if run.result_request:
+            for call in run.result_request.calls:
+                note(f"The run waits for the result of {call.id}, {written(call)}", "yellow")
+            note(f"Its caller gives it, or `corral runs result {run.id} CALL TEXT`.", "yellow")
+            return WAITS_FOR_APPROVAL
         if run.status != "succeeded":
             complain(run.error.message if run.error else f"The run was {run.status}.")
         return int(run.status != "succeeded")
@@ -96,7 +101,7 @@ async def _until_it_stops(events: AsyncGenerator[RunEvent, None], screen: Screen
             async for event in events:
                 screen.show(event)
                 run_id, last = event.run_id, event.step or last
-                if event.step and event.step.approval_request:
+                if event.step and (event.step.approval_request or event.step.result_request):
                     break
     except CorralError as error:
         if not run_id or error.code is not Code.UNAVAILABLE:

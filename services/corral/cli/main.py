@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
 
 from corral import __version__
 from corral.api.errors import CorralError
 from corral.cli import commands
 from corral.cli.output import complain
+from corral.common.documents import describe_problem
 
 
 def _use_config(path: Path | None) -> None:
@@ -83,4 +85,7 @@ def main() -> None:
         build_command()(prog_name="corral")
     except CorralError as error:
         complain(error.message)
+        sys.exit(1)
+    except ValidationError as error:  # the client refuses what no server would take
+        complain(f"{describe_problem(error.errors()[0])}.")
         sys.exit(1)

@@ -21,6 +21,10 @@ state_dir: .corral
 # Folders that hold SKILL.md folders.
 # skills: [./skills]
 
+# An agent is a model `agent/NAME` in chat clients, and a tool over MCP.
+# agents:
+#   clock: {description: Tells the time anywhere., tools: [current_time]}
+
 # Programs as tools, and runs by the clock.
 # commands:
 #   disk_usage: {command: df, args: [-h], description: Show how full each disk is., read_only: true}

@@ -23,7 +23,8 @@ def describe(step: Step, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
     if step.route:
         route = step.route.route
         category = f", category {route.category}" if route.category else ""
-        yield "route", f"{route.model}{category} ({route.reason})"
+        agent = f", agent {route.agent}" if route.agent else ""
+        yield "route", f"{route.model}{category}{agent} ({route.reason})"
     tried = step.model.placement if step.model else step.end.error if step.end else None
     for attempt in tried.failed_attempts if tried else ():
         yield "tried", brief(f"{attempt.host} ({attempt.kind.replace('_', ' ')}): {attempt.error}")
@@ -31,6 +32,8 @@ def describe(step: Step, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
         yield from _about_reply(step.model, verbose)
     if step.tool_call:
         yield "call", brief(written(step.tool_call.call))
+        if step.tool_call.child_run:
+            yield "child", step.tool_call.child_run
     if result := step.tool_result:
         yield "error" if result.is_error else "result", brief(result.text)
     if step.approval_request:

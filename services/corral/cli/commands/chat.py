@@ -13,7 +13,7 @@ import typer
 from corral.api.errors import CorralError
 from corral.cli.connection import with_client
 from corral.cli.following import Screen, follow
-from corral.cli.options import Model, Quiet, Session, Skill
+from corral.cli.options import Agent, Model, Quiet, Session, Skill
 from corral.cli.output import complain, note
 from corral.client import Client
 
@@ -23,14 +23,20 @@ _GOODBYES = ("/bye", "/exit", "/quit")
 
 
 @app.command()
-def chat(model: Model = None, session: Session = None, skill: Skill = None, quiet: Quiet = False) -> None:
+def chat(
+    agent: Agent = None,
+    model: Model = None,
+    session: Session = None,
+    skill: Skill = None,
+    quiet: Quiet = False,
+) -> None:
     """Talk. Ctrl-C stops an answer, and Ctrl-D ends the chat."""
     name = session or f"chat-{datetime.now():%Y%m%d-%H%M%S}"
 
     async def answer(client: Client, line: str) -> None:
         screen = Screen(quiet=quiet)
         try:
-            events = client.stream_run(line, model=model, session=name, skill=skill)
+            events = client.stream_run(line, agent=agent, model=model, session=name, skill=skill)
             screen.finish(await follow(client, events, screen))
         except CorralError as error:
             complain(error.message)

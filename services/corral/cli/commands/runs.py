@@ -2,14 +2,16 @@
 
 import getpass
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from corral.api.rest.runs import Run
 from corral.cli.connection import with_client
 from corral.cli.following import Screen, follow
+from corral.cli.options import Metadata, OfAgent, OfUser, Search
 from corral.cli.output import AsJson, harmless, local_time, note, print_json, print_table
+from corral.cli.pairs import parse_pairs
 from corral.cli.trace import brief, describe, labelled, written
 from corral.client import Client
 from corral.common.errors import conflict
@@ -27,6 +29,11 @@ def runs(
     context: typer.Context,
     session: OfSession = "",
     status: WithStatus = "",
+    agent: OfAgent = "",
+    user: OfUser = "",
+    meta: Metadata = None,
+    search: Search = "",
+    parent: Annotated[str, typer.Option(metavar="RUN", help="Only this run's children.")] = "",
     limit: Annotated[int, typer.Option(min=1, max=500, help="How many to list.")] = 20,
     after: Annotated[str, typer.Option(metavar="RUN", help="List those older than this run.")] = "",
     as_json: AsJson = False,
@@ -34,21 +41,33 @@ def runs(
     """List runs, newest first, or act on one."""
     if context.invoked_subcommand:
         return
-    page = with_client(
-        "agent", lambda c: c.runs(session=session, status=status, page_size=limit, page_token=after)
-    )
+    wanted: dict[str, Any] = {"session": session, "status": status, "parent": parent, "search": search}
+    wanted |= {"agent": agent, "user": user, "metadata": parse_pairs(meta or ())}
+    page = with_client("agent", lambda client: client.runs(**wanted, page_size=limit, page_token=after))
     if as_json:
         print_json(page)
         return
     print_table(
-        ["id", "started", "status", "model", "session", "input"],
+        ["id", "started", "status", "agent", "model", "session", "input"],
         [
-            (r.id, local_time(r.created_at), r.status, r.model or "-", r.session or "-", brief(r.input, 50))
+            (
+                r.id,
+                local_time(r.created_at),
+                r.status,
+                _agent_of(r) or "-",
+                r.model or "-",
+                r.session or "-",
+                brief(r.input, 50),
+            )
             for r in page.runs
         ],
     )
     if page.next_page_token:
         note(f"For older runs, add --after {page.next_page_token}")
+
+
+def _agent_of(run: Run) -> str:
+    return run.agent and f"{run.agent}@{run.agent_version}"
 
 
 @app.command()
@@ -58,7 +77,9 @@ def show(run_id: str, as_json: AsJson = False) -> None:
     if as_json:
         print_json(run)
         return
-    print(harmless(f"{run.id} {run.status}, started {local_time(run.created_at)}\n{brief(run.input)}\n"))
+    about = {"started": local_time(run.created_at), "by": _agent_of(run), "for": run.parent}
+    heading = " ".join(f"{word} {value}" for word, value in about.items() if value)
+    print(harmless(f"{run.id} {run.status}, {heading}\n{brief(run.input)}\n"))
     print_table(["at", "took", "step", "what"], _timeline(run))
     for call in run.changes:
         print(harmless(labelled("changed", brief(written(call)))))
@@ -83,13 +104,15 @@ def _timeline(run: Run) -> Iterator[tuple[str, ...]]:
 
 
 @app.command()
-def export(session: OfSession = "", status: WithStatus = "") -> None:
+def export(session: OfSession = "", status: WithStatus = "", user: OfUser = "") -> None:
     """Print runs with all their steps, one line of JSON each."""
 
     async def print_all(client: Client) -> None:
         token: str | None = ""
         while token is not None:
-            page = await client.runs(session=session, status=status, with_steps=True, page_token=token)
+            page = await client.runs(
+                session=session, status=status, user=user, with_steps=True, page_token=token
+            )
             for run in page.runs:
                 print(run.model_dump_json(exclude_none=True))
             token = page.next_page_token or None
@@ -133,6 +156,25 @@ def _decide(run_id: str, denial: str | None, *, for_session: bool = False) -> No
 
 
 @app.command()
+def result(
+    run_id: str,
+    call_id: str,
+    text: str,
+    is_error: Annotated[bool, typer.Option("--error", help="The call has failed.")] = False,
+) -> None:
+    """Give a run the result of one of its caller's functions, and follow the run."""
+    screen = Screen()
+
+    async def submit(client: Client) -> Run:
+        run = await client.submit_result(run_id, call_id, text, is_error=is_error)
+        if run.status != "running":
+            return run
+        return await follow(client, client.watch_run(run.id, from_index=len(run.steps)), screen)
+
+    raise typer.Exit(screen.finish(with_client("agent", submit)))
+
+
+@app.command()
 def cancel(run_id: str) -> None:
     """End a run, and stop its model call or tools."""
     note(f"The run's status is {with_client('agent', lambda client: client.cancel_run(run_id)).status}.")
@@ -142,3 +184,9 @@ def cancel(run_id: str) -> None:
 def delete(run_id: str) -> None:
     """Delete a run that has ended, the model's stored answers for it, and its audit records' arguments."""
     with_client("agent", lambda client: client.delete_run(run_id))
+
+
+@app.command("delete-user")
+def delete_user(user: str) -> None:
+    """Delete all of a user's runs and sessions, with their content. Those under way are cancelled."""
+    note(f"Deleted {with_client('agent', lambda client: client.delete_runs_of(user)).deleted_runs} runs.")

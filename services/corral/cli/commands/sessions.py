@@ -1,11 +1,13 @@
 """`corral sessions`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from corral.cli.connection import with_client
+from corral.cli.options import Metadata, OfAgent, OfUser, Search
 from corral.cli.output import AsJson, harmless, local_time, note, print_json, print_table
+from corral.cli.pairs import parse_pairs
 
 app = typer.Typer()
 
@@ -13,6 +15,10 @@ app = typer.Typer()
 @app.callback(invoke_without_command=True)
 def sessions(
     context: typer.Context,
+    agent: OfAgent = "",
+    user: OfUser = "",
+    meta: Metadata = None,
+    search: Search = "",
     limit: Annotated[int, typer.Option(min=1, max=500, help="How many to list.")] = 50,
     after: Annotated[str, typer.Option(metavar="NAME", help="List those after this name.")] = "",
     as_json: AsJson = False,
@@ -20,12 +26,20 @@ def sessions(
     """List sessions, or act on one. `corral runs export --session NAME` exports one."""
     if context.invoked_subcommand:
         return
-    page = with_client("agent", lambda client: client.sessions(page_size=limit, page_token=after))
+    wanted: dict[str, Any] = {
+        "agent": agent,
+        "user": user,
+        "metadata": parse_pairs(meta or ()),
+        "search": search,
+    }
+    page = with_client("agent", lambda client: client.sessions(**wanted, page_size=limit, page_token=after))
     if as_json:
         print_json(page)
         return
-    rows = [(each.name, each.run_count, local_time(each.updated_at)) for each in page.sessions]
-    print_table(["name", "runs", "last used"], rows)
+    rows = [
+        (s.name, s.run_count, local_time(s.updated_at), s.agent or "-", s.user or "-") for s in page.sessions
+    ]
+    print_table(["name", "runs", "last used", "agent", "user"], rows)
     if page.next_page_token:
         note("For more, add --after with the last name.")
 

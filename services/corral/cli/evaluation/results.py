@@ -8,6 +8,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
+from corral.api.agents import AUTO
 from corral.common.errors import invalid
 
 
@@ -26,6 +27,12 @@ class Outcome(BaseModel):
     prompt_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0
+    agent: str = ""
+
+    @property
+    def variant(self) -> str:
+        """What was tried: a model, an agent, or an agent on a model."""
+        return " on ".join(each for each in (self.agent, self.model) if each not in ("", AUTO)) or AUTO
 
     @property
     def solved(self) -> bool:
@@ -66,8 +73,8 @@ def summary(outcomes: Sequence[Outcome]) -> list[str]:
 
 
 def paired(earlier: Results, outcomes: Sequence[Outcome]) -> list[tuple[Outcome, Outcome]]:
-    """One model's outcomes, each after its earlier one: by the same model, or by the only one there was."""
-    by_model = grouped(earlier.outcomes, lambda each: each.model)
-    theirs = by_model.get(outcomes[0].model) or (earlier.outcomes if len(by_model) == 1 else [])
+    """One variant's outcomes, each after its earlier one: the same variant's, or the only one's there was."""
+    by_variant = grouped(earlier.outcomes, lambda each: each.variant)
+    theirs = by_variant.get(outcomes[0].variant) or (earlier.outcomes if len(by_variant) == 1 else [])
     before = {(each.suite, each.id): each for each in theirs}
     return [(before[each.suite, each.id], each) for each in outcomes if (each.suite, each.id) in before]

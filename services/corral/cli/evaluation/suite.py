@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
+from corral.api.agents import AgentName, AgentSettings, problem_below
 from corral.api.sections import Section
 from corral.cli.evaluation.facts import words
 from corral.common.config.agent import RouterConfig
@@ -97,12 +98,19 @@ class Suite(Section):
     tools: dict[str, ToolRule] = {}
     router: RouterConfig | None = None
     """Replaces the config's."""
+    agents: dict[AgentName, AgentSettings] = {}
+    """Replaces the config's."""
+    agent: Name | None = None
+    """The one that gets the tasks, unless `--agent` names others."""
     values: dict[str, Any] = {}
     """Not read: a place for the YAML anchors that tasks share."""
     tasks: list[Task] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _check_tasks(self) -> Self:
+        below = {name: agent.agents or [] for name, agent in self.agents.items()}
+        if problem := next(filter(None, (problem_below(name, below.get) for name in below)), ""):
+            raise ValueError(f"agents: {problem}")
         for name, count in Counter(task.id for task in self.tasks).items():
             if count > 1:
                 raise ValueError(f"{count} tasks have the id '{name}'; give each its own")

@@ -1,0 +1,35 @@
+"""Reads the file of `corral agents put`."""
+
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from corral.api.agents import AgentName, AgentSettings
+from corral.api.sections import Section
+from corral.common.documents import read_document, validate_document
+from corral.common.errors import invalid
+
+
+class _OneAgent(AgentSettings):
+    name: str | None = None
+
+
+class _ConfigBlock(Section):
+    agents: dict[AgentName, AgentSettings]
+
+
+def read_agents(path: Path, name: str | None) -> dict[str, AgentSettings]:
+    """By name, each after those that it hands tasks to."""
+    if not (data := read_document(path)):  # it would make an agent that has every tool
+        raise invalid(f"{path} is empty; write the agent's fields in it, such as `instructions`.")
+    if not (isinstance(data, dict) and isinstance(data.get("agents"), dict)):
+        agent = validate_document(_OneAgent, data, path)
+        return {name or agent.name or path.stem: agent}
+    if name:
+        raise invalid(f"{path} names its agents itself; leave out --name.")
+    agents = validate_document(_ConfigBlock, data, path).agents
+    try:
+        order = TopologicalSorter({each: agents[each].agents or () for each in agents}).static_order()
+        return {each: agents[each] for each in order if each in agents}
+    except CycleError as error:
+        cycle = " > ".join(reversed(error.args[1]))
+        raise invalid(f"{path}: the agents form a cycle ({cycle}); remove one from `agents`.") from error

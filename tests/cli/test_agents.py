@@ -1,0 +1,137 @@
+"""Agents from the command line, and the walk-through in docs/agents.md as it is written."""
+
+import asyncio
+import os
+import re
+import sys
+from asyncio.subprocess import PIPE
+from pathlib import Path
+
+import pytest
+import yaml
+
+from corral.cli.agent_file import read_agents
+from corral.client import CorralError
+from tests.fakes.mcp_server import mcp_server
+from tests.fakes.ollama import calls
+
+ROOT = Path(__file__).parents[2]
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/agents.md").read_text(), re.DOTALL)
+CALLS = {
+    "current_time": calls("current_time", timezone="Asia/Tokyo"),
+    "sums": calls("sums", input="What is 17 * 23?"),
+    "lookup_order": calls("lookup_order", number=17),
+}
+
+
+def uses_its_tools(body):
+    """A model that calls the tool that the walk-through has given it, and repeats the result."""
+    last, tools = body["messages"][-1], [each["function"]["name"] for each in body.get("tools", ())]
+    if last["role"] == "tool":
+        return last["content"]
+    if tools == ["calculate"]:
+        return calls("calculate", expression="17 * 23")
+    return next((CALLS[name] for name in tools if name in CALLS), body["messages"][0]["content"])
+
+
+async def outputs_of(blocks, corral, ollama):
+    (_, five_lines), *examples = blocks
+    assert len(five_lines.splitlines()) == 5
+    corral.configure(**yaml.safe_load(five_lines))
+    _, ready = await corral.serve()
+    ollama.reply, outputs = uses_its_tools, []
+    for language, code in examples:
+        runner = ["bash", "-e", "-c"] if language == "sh" else [sys.executable, "-c"]
+        child = await asyncio.create_subprocess_exec(
+            *runner,
+            code.replace("http://127.0.0.1:8080", ready["http"]),
+            cwd=corral.folder,
+            env=os.environ | corral.env | {"CORRAL_URL": ready["http"]},
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE,
+        )
+        stdout, stderr = await child.communicate()
+        assert child.returncode == 0, stderr.decode()
+        outputs.append(stdout.decode())
+    return outputs
+
+
+async def test_five_lines_of_yaml_give_an_answer_in_a_chat_client(corral, ollama):
+    (answer,) = await outputs_of(BLOCKS[:2], corral, ollama)
+
+    assert "Tokyo" in answer
+    assert answer.strip() == ollama.requests[-1].body["messages"][-1]["content"]
+    assert "in one sentence" in ollama.requests[0].body["messages"][0]["content"]
+
+
+@pytest.mark.real
+async def test_the_rest_of_the_walk_through(corral, ollama):
+    outputs = await outputs_of([BLOCKS[0], *BLOCKS[2:]], corral, ollama)
+
+    expected = ["Tokyo", "sums is at version 1", "sums@2 against sums@1: 1 of 1 solved before, 1 now", "391"]
+    expected += ["flowerpot", "Order 17 left", "Where is my parcel?"]
+    assert [words for words, output in zip(expected, outputs, strict=True) if words not in output] == []
+    assert ("options" in outputs[2], "sums is at version 3" in outputs[2]) == (True, True)
+
+
+async def test_the_example_agents_work(start, ollama):
+    client = (await start(skills=[str(ROOT / "deploy/skills")])).client
+    await client.add_document("handbook", "leave.md", "Everyone has 28 days of leave.")
+    for path in (ROOT / "deploy/agents").iterdir():
+        ((name, settings),) = read_agents(path, None).items()
+        await client.put_agent(name, **settings.model_dump(exclude={"name"}))
+    verdict = '{"evidence": "disk full", "impact": "unknown", "severity": "SEV3", "next_step": "File it."}'
+    ollama.will_say(calls("search_knowledge", question="leave"), "28 days.")
+    ollama.will_say(calls("load_skill", name="incident-triage"), verdict)
+
+    answer = await client.run("How much leave do I have?", agent="handbook")
+    triaged = await client.run("It fails.", agent="triage", files=[{"name": "a.log", "text": "disk full"}])
+
+    assert (answer.sources, answer.warnings) == (["handbook/leave.md"], [])
+    assert (triaged.output, triaged.warnings) == (verdict, [])
+
+
+def test_a_file_holds_one_agent_or_a_block_of_them(tmp_path):
+    def names(text, name=None):
+        (tmp_path / "mine.yaml").write_text(text)
+        return list(read_agents(tmp_path / "mine.yaml", name))
+
+    assert [names("tools: []"), names("name: a\nagents: [b]"), names("name: a", "b")] == [
+        ["mine"],
+        ["a"],
+        ["b"],
+    ]
+    assert names("agents: {boss: {agents: [worker, theirs]}, worker: {}}") == ["worker", "boss"]
+    for text, words in [
+        ("# to do", "is empty"),
+        ("instruction: Hi.", "did you mean 'instructions'"),
+        ("agents: {a: {agents: [b]}, b: {agents: [a]}}", "a cycle"),
+    ]:
+        with pytest.raises(CorralError, match=words):
+            names(text)
+
+
+async def test_eval_compares_a_teams_versions_on_a_suites_own_servers(start, corral, ollama, tmp_path):
+    stack = await start()
+    corral.env["CORRAL_URL"] = stack.url
+    await stack.client.put_agent("worker")
+    await stack.client.put_agent("boss", tools=[])
+    await stack.client.put_agent("boss", tools=[], agents=["worker"])
+    task = {
+        "id": "sum",
+        "input": "Add 2 and 3.",
+        "answer": {"has": 5},
+        "calls": {"include": [{"tool": "add"}]},
+    }
+    suite = {
+        "mcpServers": {"kit": mcp_server("add")},
+        "agents": {"worker": {"tools": ["add"]}},
+        "tasks": [task],
+    }
+    (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
+    ollama.will_say("It is 6.", calls("worker", input="2 + 3"), calls("add", a=2, b=3), "5", "It is 5.")
+
+    outcome = await corral("eval", "suite.yaml", "--agent", "boss@1", "--agent", "boss")
+
+    assert "boss against boss@1: 0 of 1 solved before, 1 now" in outcome.stdout, outcome.stderr
