@@ -46,7 +46,7 @@ def running(
     quiet = subprocess.DEVNULL
     with log.open("a+b") if log else tempfile.TemporaryFile("a+b") as output:
         server = subprocess.Popen(
-            command, stdin=quiet, stdout=output, stderr=output, start_new_session=True, **popen
+            command, stdin=quiet, stdout=output, stderr=output, process_group=0, **popen
         )
         guard = subprocess.Popen(
             ["sh", "-c", GUARD, str(server.pid)],

@@ -30,6 +30,8 @@ class Program:
     will_do: Callable[[Path], bool] = lambda found_on_path: True
     debian_package: str = ""
     """For one that conda-forge lacks. It is unpacked and not installed, so no daemon starts."""
+    comes_with: str = ""
+    """Another program of the same package, whose installation it shares."""
 
 
 PROGRAMS = {
@@ -40,6 +42,7 @@ PROGRAMS = {
     "helm": Program("bin/helm", ("kubernetes-helm",)),
     "kube-apiserver": Program("bin/kube-apiserver", ("kubernetes-server",)),
     "llama-quantize": Program("bin/llama-quantize", ("llama.cpp * cpu*",)),
+    "llama-server": Program("bin/llama-server", ("llama.cpp * cpu*",), comes_with="llama-quantize"),
     "nginx": Program("bin/nginx", ("nginx",)),
     "nodejs": Program("bin/node", ("nodejs",)),
     "ollama": Program("bin/ollama", ("ollama * cpu*",)),
@@ -55,6 +58,7 @@ def program(name: str) -> Path:
     found = shutil.which(Path(row.executable).name)
     if found and row.will_do(Path(found)):
         return Path(found)
+    name = row.comes_with or name
     prefix = cache_folder("programs") / name
     installed = prefix / ".installed"
     with locked(name):

@@ -1,4 +1,4 @@
-"""Ollama chat templates for SmolLM2 and Granite 3.3.
+"""Chat templates for SmolLM2 and Granite 3.3.
 
 SmolLM2 was tuned to read its tools between <tools> tags, and to write a list of calls between <tool_call>
 tags. The template with tools keeps to that format.
@@ -61,3 +61,18 @@ GRANITE = (
     "{{ else }}{{ .Content }}{{ end }}<|end_of_text|>\n"
     "{{ end }}{{ end }}<|start_of_role|>assistant<|end_of_role|>"
 )
+
+# For llama-server, whose templates are Jinja. SmolLM2's own has no tools.
+JINJA_WITH_TOOLS = """\
+{%- if tools %}<|im_start|>system
+You have these tools: {{ tools | tojson }}<|im_end|>
+{% endif %}
+{%- for message in messages %}<|im_start|>{{ message.role }}
+{{ message.content or "" }}
+{%- for call in message.tool_calls or [] %}<tool_call>
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
+</tool_call>
+{%- endfor %}<|im_end|>
+{% endfor %}
+{%- if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""

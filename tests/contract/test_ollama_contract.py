@@ -9,6 +9,7 @@ import httpx
 import ollama
 import pytest
 
+from corral.gateway.engines.ollama import facts_in
 from tests.fakes.ollama import FakeOllama, Model, calls, embedding_model, says
 
 CHAT, TOOLS, EMBED = "smollm2:135m", "smollm2-tools:135m", "all-minilm"
@@ -38,8 +39,8 @@ async def url(request):
             host.need(name)
         yield host.url
         return
-    models = Model(CHAT, capabilities=("completion",)), TOOLS, embedding_model(EMBED, context_length=512)
-    async with FakeOllama(*models, reply=like_smollm2) as host:
+    models = Model(CHAT, capabilities=("completion",), weights="same"), Model(TOOLS, weights="same")
+    async with FakeOllama(*models, embedding_model(EMBED, context_length=512), reply=like_smollm2) as host:
         yield host.url
 
 
@@ -143,7 +144,9 @@ async def test_a_tool_call_arrives_whole_before_the_last_chunk(http):
     assert (last["done_reason"], last["message"]) == ("stop", {"role": "assistant", "content": ""})
 
 
-@pytest.mark.parametrize("name", ["SmolLM2:135M", f"library/{CHAT}", f"registry.ollama.ai/library/{CHAT}"])
+@pytest.mark.parametrize(
+    "name", ["SmolLM2:135M", f"library/{CHAT}", f"https://registry.ollama.ai/library/{CHAT}"]
+)
 async def test_other_spellings_find_the_model_and_are_echoed(http, name):
     assert lines(await chat(http, model=name))[-1]["model"] == name
 
@@ -185,6 +188,7 @@ async def test_chat_refusals_have_a_real_status(http, stream, fields, status, er
     ("path", "body", "status", "error"),
     [
         ("show", {"model": "nope"}, 404, "model 'nope' not found"),
+        ("delete", {"model": "nope"}, 404, "model 'nope' not found"),
         ("generate", {"model": "nope", "prompt": "a"}, 404, "model 'nope' not found"),
         ("generate", {"prompt": "a"}, 404, "model '' not found"),
         ("embed", {"input": "a"}, 404, "model '' not found"),
@@ -194,7 +198,7 @@ async def test_chat_refusals_have_a_real_status(http, stream, fields, status, er
     ],
 )
 async def test_other_refusals(http, path, body, status, error):
-    response = await http.post(f"/api/{path}", json=body)
+    response = await http.request("DELETE" if path == "delete" else "POST", f"/api/{path}", json=body)
     assert response.status_code == status
     assert error in response.json()["error"]
 
@@ -227,6 +231,15 @@ async def test_no_messages_loads_and_another_window_reloads(http):
         assert (loaded["done"], loaded["done_reason"], running["context_length"]) == (True, "load", given)
     assert set(running) >= {"name", "model", "size", "digest", "details", "expires_at", "size_vram"}
     assert running["digest"] == (await entry(http, "/api/tags", CHAT))["digest"]
+
+
+async def test_names_with_the_same_weights_share_a_blob_and_a_runner(http):
+    shown = [(await http.post("/api/show", json={"model": name})).json() for name in (CHAT, TOOLS, EMBED)]
+    chat_blob, tools_blob, other = (facts_in(each).weights for each in shown)
+    for name in (CHAT, TOOLS):
+        await chat(http, model=name, messages=[], options={"num_ctx": 600})
+    assert chat_blob == tools_blob != other
+    assert [bool(await entry(http, "/api/ps", name)) for name in (CHAT, TOOLS)] == [True, False]
 
 
 async def test_keep_alive_zero_unloads(http):

@@ -66,6 +66,9 @@ class FakeOllama:
     then counts as in flight. `other_hook(request)` does the same for tags, ps, show and the rest.
     """
 
+    engine = "ollama"
+    routes = Routes
+
     def __init__(
         self,
         *models,
@@ -80,7 +83,7 @@ class FakeOllama:
         token_seconds=0.0,  # to write a token
         num_ctx=4096,  # for requests that name none
         registry=(),  # the models that can be pulled
-        version="0.24.0",
+        version="0.24.0",  # from 0.30 it behaves as that generation does
         record=True,  # a benchmark turns this off, to keep no requests
         address="127.0.0.1",
         port=0,
@@ -109,6 +112,10 @@ class FakeOllama:
     @property
     def url(self):
         return f"{'https' if self._ssl else 'http'}://{self.address}:{self.port}"
+
+    @property
+    def is_newer(self):
+        return [int(part) for part in self.version.split(".")[:2]] >= [0, 30]
 
     @property
     def loaded(self):
@@ -143,7 +150,7 @@ class FakeOllama:
         self.runners.put(model, self.window(model, num_ctx))
 
     def unload(self, name):
-        self.runners.loaded.pop(self.model(name).digest, None)
+        self.runners.loaded.pop(self.model(name).blob, None)
 
     def window(self, model, num_ctx=None):
         return min(int(num_ctx or self.num_ctx), model.context_length)
@@ -171,7 +178,7 @@ class FakeOllama:
     async def come_back(self):
         if self.is_up:
             return
-        self._server = web.Server(Routes(self).handle, handler_cancellation=True, access_log=None)
+        self._server = web.Server(self.routes(self).handle, handler_cancellation=True, access_log=None)
         self._listener = await asyncio.get_running_loop().create_server(
             self._server, sock=self._socket, ssl=self._ssl, backlog=4096
         )

@@ -21,7 +21,7 @@ def with_tag(name):
 
 def canonical(name):
     """The one spelling of all those that Ollama takes for the same model."""
-    name = name.strip().lower().removesuffix(":local")
+    name = name.strip().lower().removesuffix(":local").removeprefix("https://")
     return with_tag(name.removeprefix("registry.ollama.ai/").removeprefix("library/"))
 
 
@@ -48,17 +48,35 @@ class Model:
     size: int = 2_000_000_000
     size_vram: int | None = None  # by default all of `size`; less means that it spilled to the CPU
     dimensions: int = 384
+    weights: str = ""  # by default the digest; models with the same share a runner
+    family: str = "llama"
+    parameters: str = 'stop "<|im_end|>"'
+    jinja: bool = False  # it has only its GGUF's template, which Ollama uses from 0.30
 
     def __post_init__(self):
         self.name = with_tag(self.name)
         self.digest = self.digest or hashlib.sha256(canonical(self.name).encode()).hexdigest()
 
+    @property
+    def blob(self):
+        return hashlib.sha256((self.weights or self.digest).encode()).hexdigest()
+
+    @property
+    def is_serial(self):
+        return "completion" not in self.capabilities or self.family in ("qwen35", "lfm2")
+
+    @property
+    def parameter_count(self):
+        return round(
+            float(self.parameter_size[:-1]) * {"K": 1e3, "M": 1e6, "B": 1e9}[self.parameter_size[-1]]
+        )
+
     def details(self):
         return {
             "parent_model": "",
             "format": "gguf",
-            "family": "llama",
-            "families": ["llama"],
+            "family": self.family,
+            "families": [self.family],
             "parameter_size": self.parameter_size,
             "quantization_level": "Q8_0",
         }
@@ -74,17 +92,16 @@ class Model:
         }
 
     def shown(self):
-        scale = {"K": 1e3, "M": 1e6, "B": 1e9}[self.parameter_size[-1]]
         return {
-            "modelfile": f"FROM {self.name}\n",
-            "parameters": 'stop "<|im_end|>"',
+            "modelfile": f"# FROM {self.name}\n\nFROM /models/blobs/sha256-{self.blob}\n",
+            "parameters": self.parameters,
             "template": "{{ .Prompt }}",
             "details": self.details(),
             "model_info": {
-                "general.architecture": "llama",
-                "general.parameter_count": round(float(self.parameter_size[:-1]) * scale),
-                "llama.context_length": self.context_length,
-                "llama.embedding_length": self.dimensions,
+                "general.architecture": self.family,
+                "general.parameter_count": self.parameter_count,
+                f"{self.family}.context_length": self.context_length,
+                f"{self.family}.embedding_length": self.dimensions,
             },
             "tensors": [],
             "capabilities": list(self.capabilities),

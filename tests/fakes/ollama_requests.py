@@ -10,6 +10,7 @@ from tests.fakes.ollama_models import canonical, tokenize
 
 TOO_LONG = "the input length exceeds the context length"
 DURATION = re.compile(r"-?(0|([\d.]+(ns|us|ms|s|m|h))+)")
+LOAD_OPTIONS = ("main_gpu", "num_batch", "num_gpu", "num_thread", "use_mmap")
 OPTION_TYPES = {
     **dict.fromkeys(["temperature", "top_p", "min_p", "repeat_penalty"], ((int, float), "float32")),
     **dict.fromkeys(["num_ctx", "num_predict", "seed", "top_k", "num_thread"], ((int, float), "integer")),
@@ -98,6 +99,22 @@ def check_completion(request, model):
         raise Refusal(500, f'invalid format: "{wanted}"; expected "json" or a valid JSON Schema object')
 
 
+def load_settings(request, is_newer):
+    """What makes Ollama load a model again, besides the window. Empty is what corral sends by default."""
+    options = {"num_batch": 512} | request.options
+    settings = [(name, options[name]) for name in LOAD_OPTIONS if name in options]
+    if is_newer and "embed" not in request.path and request.body.get("shift") is not False:
+        settings.append(("shift", True))
+    return tuple(each for each in settings if each != ("num_batch", 512))
+
+
+def through_jinja(body):
+    """The request as Ollama from 0.30 hands it to llama-server, for a model with no template of Ollama's."""
+    if body.get("tools") and body.get("logprobs"):
+        raise Refusal(400, "logprobs is not supported with tools + stream")
+    return body | {"format": orjson.loads(orjson.dumps(body.get("format"), option=orjson.OPT_SORT_KEYS))}
+
+
 def asks_to_unload(body):
     return body.get("keep_alive") in (0, "0", "0s", "0m")
 
@@ -119,9 +136,13 @@ def prompt_tokens(body):
     return [*tokens, "<assistant>"]
 
 
-def fit_window(tokens, num_ctx, body):
+def llama_cpp_overflow(count, window):
+    return f"request ({count} tokens) exceeds the available context size ({window} tokens), try increasing it"
+
+
+def fit_window(tokens, num_ctx, body, is_newer=False):
     if len(tokens) <= num_ctx:
         return tokens
     if body.get("truncate") is False:
-        raise Refusal(400, TOO_LONG)
+        raise Refusal(400, llama_cpp_overflow(len(tokens), num_ctx) if is_newer else TOO_LONG)
     return tokens[-num_ctx:]

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import time
+from dataclasses import replace
 
 from aiohttp import web
 
@@ -19,8 +20,10 @@ from tests.fakes.ollama_requests import (
     check_fields,
     find_model,
     fit_window,
+    load_settings,
     parse_body,
     prompt_tokens,
+    through_jinja,
 )
 from tests.fakes.ollama_script import Ending, says
 
@@ -61,6 +64,7 @@ class Routes:
             "/api/ps": ("GET", self._ps),
             "/api/show": ("POST", self._show),
             "/api/pull": ("POST", self._pull),
+            "/api/delete": ("DELETE", self._delete),
             "/api/chat": ("POST", self._complete),
             "/api/generate": ("POST", self._complete),
             "/api/embed": ("POST", self._embed),
@@ -75,7 +79,7 @@ class Routes:
             return web.Response(status=405, text="405 method not allowed")
         try:
             raw = await http.content.read()
-            request = Received(http.path, parse_body(raw) if method == "POST" else {}, raw, http.headers)
+            request = Received(http.path, parse_body(raw) if method != "GET" else {}, raw, http.headers)
             serve = self._inference if http.path in INFERENCE else self._other
             return await serve(http, request, route)
         except Refusal as refusal:
@@ -103,12 +107,22 @@ class Routes:
         try:
             hooked = says(json.dumps(host.next_kind())) if is_check else await ask(host.hook, request)
             check_fields(request.body)
-            return await route(http, request, find_model(request, host.models), hooked)
+            return await route(http, request, self._find(request), hooked)
         except (asyncio.CancelledError, ConnectionError):
             host.disconnects += host.is_up
             raise
         finally:
             host.in_flight -= 1
+
+    def _find(self, request):
+        model = find_model(request, self._host.models)
+        return (
+            replace(model, capabilities=("completion",)) if model.jinja and not self._host.is_newer else model
+        )
+
+    def _runner(self, request, model):
+        host, num_ctx = self._host, request.options.get("num_ctx")
+        return host.runners.use(model, host.window(model, num_ctx), load_settings(request, host.is_newer))
 
     async def _root(self, http, request):
         return web.Response(text="Ollama is running")
@@ -124,7 +138,11 @@ class Routes:
         return json_response({"models": [runner.model.ps_entry(runner.num_ctx) for runner in runners]})
 
     async def _show(self, http, request):
-        return json_response(find_model(request, self._host.models).shown())
+        return json_response(self._find(request).shown())
+
+    async def _delete(self, http, request):
+        self._host.remove_model(self._find(request).name)
+        return web.Response()
 
     async def _pull(self, http, request):
         name = canonical(request.body.get("model") or request.body.get("name") or "")
@@ -150,14 +168,16 @@ class Routes:
             return await self._load_or_unload(http, request, model, hooked)
         check_completion(request, model)
         num_ctx = host.window(model, request.options.get("num_ctx"))
-        prompt = fit_window(prompt_tokens(body), num_ctx, body)
+        if model.jinja and host.is_newer:
+            body = through_jinja(body)
+        prompt = fit_window(prompt_tokens(body), num_ctx, body, host.is_newer)
         reply = hooked or (host.script.popleft() if host.script else await ask(host.reply, body))
         reply = says(reply) if isinstance(reply, str) else reply
         reply = within_limits(reply, request, model, num_ctx - len(prompt))
         if reply.ending is Ending.ERROR and not (reply.pieces or reply.thinking or reply.tool_calls):
             raise Refusal(reply.status, reply.error)
         answer = Answer(http, request, host.token_seconds)
-        async with host.runners.use(model, num_ctx) as runner:
+        async with self._runner(request, model) as runner:
             answer.lap("load_duration")
             async with runner.slot(prompt) as cache:
                 answer.lap()
@@ -179,7 +199,7 @@ class Routes:
             host.unload(model.name)
             return json_response(chunk(request) | {"done": True, "done_reason": "unload"})
         check_completion(request, model)
-        async with host.runners.use(model, host.window(model, request.options.get("num_ctx"))):
+        async with self._runner(request, model):
             return json_response(chunk(request) | {"done": True, "done_reason": "load"})
 
     async def _embed(self, http, request, model, hooked):
@@ -196,7 +216,7 @@ class Routes:
             raise Refusal(500, TOO_LONG)
         inputs = [fit_window(tokens, num_ctx, body) for tokens in inputs]
         count = sum(map(len, inputs))
-        async with host.runners.use(model, num_ctx) as runner, runner.slot([]):
+        async with self._runner(request, model) as runner, runner.slot([]):
             loaded = time.monotonic_ns()
             await asyncio.sleep(count * host.prompt_token_seconds)
         vectors = [embed("".join(tokens), model.dimensions) for tokens in inputs]

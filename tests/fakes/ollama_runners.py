@@ -19,8 +19,8 @@ def shared_prefix(first, second):
 class Runner:
     """One loaded model."""
 
-    def __init__(self, model, num_ctx, slots):
-        self.model, self.num_ctx = model, num_ctx
+    def __init__(self, model, num_ctx, settings, slots):
+        self.model, self.num_ctx, self.settings = model, num_ctx, settings
         self.users = 0
         self.idle = asyncio.Event()
         self._gate = asyncio.Semaphore(slots) if slots else nullcontext()
@@ -49,16 +49,17 @@ class Runners:
         self._host = host
         self._load_turn = asyncio.Lock()
         self._awaiting_load = 0
-        self.loaded = {}  # by digest, least recently used first
+        self.loaded = {}  # by weights, least recently used first
 
-    def put(self, model, num_ctx):
-        runner = self.loaded[model.digest] = Runner(model, num_ctx, self._host.slots)
+    def put(self, model, num_ctx, settings=()):
+        slots = 1 if model.is_serial and self._host.slots else self._host.slots
+        runner = self.loaded[model.blob] = Runner(model, num_ctx, settings, slots)
         return runner
 
     @asynccontextmanager
-    async def use(self, model, num_ctx):
-        runner = self._warm(model, num_ctx) or await self._queue_for_load(model, num_ctx)
-        self.loaded[model.digest] = self.loaded.pop(model.digest, runner)
+    async def use(self, model, num_ctx, settings=()):
+        runner = self._warm(model, num_ctx, settings) or await self._queue_for_load(model, num_ctx, settings)
+        self.loaded[model.blob] = self.loaded.pop(model.blob, runner)
         runner.users += 1
         runner.idle.clear()
         try:
@@ -68,32 +69,32 @@ class Runners:
             if not runner.users:
                 runner.idle.set()
 
-    def _warm(self, model, num_ctx):
-        runner = self.loaded.get(model.digest)
-        return runner if runner and runner.num_ctx == num_ctx else None
+    def _warm(self, model, num_ctx, settings):
+        runner = self.loaded.get(model.blob)
+        return runner if runner and (runner.num_ctx, runner.settings) == (num_ctx, settings) else None
 
-    async def _queue_for_load(self, model, num_ctx):
+    async def _queue_for_load(self, model, num_ctx, settings):
         if self._awaiting_load > self._host.max_queue:
             raise Refusal(503, BUSY)
         self._awaiting_load += 1
         try:
             async with self._load_turn:
-                return self._warm(model, num_ctx) or await self._load(model, num_ctx)
+                return self._warm(model, num_ctx, settings) or await self._load(model, num_ctx, settings)
         finally:
             self._awaiting_load -= 1
 
-    async def _load(self, model, num_ctx):
+    async def _load(self, model, num_ctx, settings):
         while leaving := self._must_leave_for(model):
             while leaving.users:
                 await leaving.idle.wait()
-            self.loaded.pop(leaving.model.digest, None)
+            self.loaded.pop(leaving.model.blob, None)
         await asyncio.sleep(self._host.load_seconds)
         self._host.loads.append(model.name)
-        return self.put(model, num_ctx)
+        return self.put(model, num_ctx, settings)
 
     def _must_leave_for(self, model):
-        if model.digest in self.loaded:
-            return self.loaded[model.digest]
+        if model.blob in self.loaded:
+            return self.loaded[model.blob]
         if len(self.loaded) >= self._host.max_loaded:
             return min(self.loaded.values(), key=lambda runner: runner.users > 0)
         return None

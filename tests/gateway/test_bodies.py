@@ -55,3 +55,11 @@ def test_order_inside_a_format_is_kept():
 def test_what_ollama_would_answer_with_a_500_is_refused(request_):
     with pytest.raises(CorralError, match="must be"):
         resolve(request_)
+
+
+@pytest.mark.parametrize(("limit", "think"), [(1023, False), (1024, True)])
+def test_a_clients_large_token_limit_leaves_thinking_on_but_changes_no_stored_key(limit, think):
+    request = {"options": {"num_predict": limit}}
+
+    assert resolve_body("/api/chat", request, THINKER, Profile(), 8192, for_client=True)["think"] is think
+    assert resolve(request, THINKER)["think"] is False

@@ -10,6 +10,7 @@ import trustme
 from corral.api.v1 import gateway_pb2 as pb
 from corral.client import CorralError
 from corral.gateway import membership
+from tests.fakes.llama_cpp import FakeLlamaCpp
 from tests.fakes.ollama import Model, embedding_model
 from tests.fixtures.fleet import ask, hosts_config
 from tests.fixtures.stack import until
@@ -123,7 +124,51 @@ async def test_the_hosts_command_shows_and_manages_the_fleet(start, ollama, new_
     assert (await corral("hosts", "warm", "small")).code == 0
     assert (await corral("hosts", "drain", "gpu-2")).code == 0
 
-    _, first, second, third = (await corral("hosts")).stdout.splitlines()
+    _, first, second, third, *_ = (await corral("hosts")).stdout.splitlines()
     assert "has another digest" in first and "spilled to the CPU (25%)" in first
     assert "drained" in second
     assert "0/1" in third and "fresh:latest, small:latest" in third
+    assert "gpu-3  fresh:latest  1" in (await corral("hosts")).stdout
+
+    removed = await corral("hosts", "remove", "fresh")
+    assert removed.stdout.splitlines() == ["gpu-2 no longer has fresh.", "gpu-3 no longer has fresh."]
+    assert (list(hosts[2].models), (await corral("hosts", "remove", "fresh")).code) == (["small:latest"], 1)
+
+
+async def test_a_host_serves_and_pulls_only_its_models(start, new_host):
+    hosts = [await new_host("small", "qwen3:8b", registry=["qwen3:4b", "fresh"]) for _ in range(2)]
+    first, second, third = hosts_config([*hosts, await new_host("qwen3:4b", fake=FakeLlamaCpp)])
+    stack = await start("gateway", hosts=[first | {"models": ["Qwen3*"], "priority": 1}, second, third])
+
+    async def pulled(model, **where):
+        return {step.host: step.error async for step in stack.client.pull(model, **where) if step.done}
+
+    assert (await ask(stack)).headers["corral-host"] == "gpu-2"
+    assert (await ask(stack, model="qwen3:8b")).headers["corral-host"] == "gpu-1"
+    assert await pulled("fresh") == {"gpu-2": ""}
+    assert await pulled("qwen3:4b") == {"gpu-1": "", "gpu-2": "", "gpu-3": ""}
+    refused = await pulled("fresh", hosts=["gpu-1", "gpu-3"])
+    assert "`models`" in refused["gpu-1"] and "llama.cpp" in refused["gpu-3"]
+
+    stack.reconfigure(hosts=[first, second | {"models": []}])
+
+    async def has_moved():
+        return (await stack.client.get_model("small")).hosts == ["gpu-1"]
+
+    await until(has_moved)
+
+
+async def test_a_pods_drain_follows_its_name_and_not_its_address(start, ollama, new_host, monkeypatch):
+    await new_host(address="127.0.0.2", port=ollama.port)
+    pods = {"127.0.0.1": "ollama-0.localhost.cluster", "127.0.0.2": "ollama-1.localhost.cluster"}
+    monkeypatch.setattr(membership, "look_up", AsyncMock(return_value=list(pods)))
+    monkeypatch.setattr(membership, "name_of", AsyncMock(side_effect=pods.get))
+    stack = await start(
+        "gateway", hosts=[{"name": "pool", "url": f"localhost:{ollama.port}", "discover": True}]
+    )
+    await stack.client.drain("pool-127.0.0.1")
+
+    pods.update(zip(list(pods), reversed(list(pods.values())), strict=True))
+    await stack.restart()
+
+    assert [host.drained for host in (await stack.client.hosts()).hosts] == [False, True]

@@ -22,6 +22,8 @@ from corral.checkpoint.replies import OVERFLOW
 from corral.checkpoint.store import Store
 from corral.checkpoint.window import ran_out_of_window
 from corral.common.errors import invalid
+from corral.common.fallback import with_fallback
+from corral.common.names import canonical_model
 from corral.common.ollama_chat import read_finish_reason, read_logprobs, read_message, response_line
 from corral.common.peers import Peers
 from corral.common.trust import current_caller
@@ -35,7 +37,7 @@ class Completer:
     async def complete(self, request: CompleteRequest) -> AsyncGenerator[CompleteResponse, None]:
         if request.attempt < 0:
             raise invalid("`attempt` is negative; the first try is 0.")
-        resolved = await self._resolve(request)
+        resolved = await self._peers.gateway.Resolve(_to_resolve(request))
         call = _call_for(resolved, request.salt, request.attempt)
         completing = self._events(call, resolved.num_ctx, request.priority, request.stream)
         del request, resolved  # the call may wait for long, and has a copy of the body
@@ -43,44 +45,47 @@ class Completer:
             async for event in events:
                 yield event
 
-    async def reuse(self, request: InferRequest) -> AsyncGenerator[InferResponse, None]:
+    def reuse(self, request: InferRequest) -> AsyncGenerator[InferResponse, None]:
+        asked, priority, stream = request.model, request.priority, request.stream
+
+        def answer(resolved: ResolveResponse) -> AsyncGenerator[InferResponse, None]:
+            model = resolved.model if canonical_model(resolved.model) != canonical_model(asked) else asked
+            windows = resolved.num_ctx, list(resolved.windows)
+            return self._reuse(_call_for(resolved), *windows, model, priority, stream)
+
+        return with_fallback(self._peers, _to_resolve(request, for_client=True), answer)
+
+    async def _reuse(
+        self,
+        call: Call,
+        first: int,
+        windows: list[int],
+        model: str,
+        priority: Priority.ValueType,
+        stream: bool,
+    ) -> AsyncGenerator[InferResponse, None]:
         """The window grows as for any chat. Each size has its own key, since the host receives it."""
-        resolved = await self._resolve(request, for_client=True)
-        call, window, larger = _call_for(resolved), resolved.num_ctx, list(resolved.windows)
-        chosen = resolved.model if resolved.alias else ""
-        model, priority, stream = chosen or request.model, request.priority, request.stream
-        del request, resolved  # as in `complete`
-        if window in larger or await self._store.has(call):
-            larger = [each for each in larger if each > window]
-        else:
-            call = replace(call, body=body_with_window(call.body, window := larger.pop(0)))
-        while True:
+        if windows != [first] and len(call.body) > first:  # a shorter body fits the first for certain
+            windows = await self._window_with_answer(call, sorted({first, *windows})) or windows
+        for window in windows:
+            if window != first:
+                call = replace(call, body=body_with_window(call.body, window))
+            begun = False
             try:
                 async with aclosing(self._events(call, window, priority, stream)) as events:
                     async for reply in _as_chat(model, events):
-                        if reply.HasField("placement"):
-                            reply.placement.model = chosen
-                        larger.clear()  # an answer cannot begin twice
+                        begun = True
                         yield reply
                 return
             except CorralError as error:
-                if error.reason != OVERFLOW or not larger:
+                if begun or error.reason != OVERFLOW or window == windows[-1]:
                     raise
-            call = replace(call, body=body_with_window(call.body, window := larger.pop(0)))
 
-    async def _resolve(
-        self, request: CompleteRequest | InferRequest, for_client: bool = False
-    ) -> ResolveResponse:
-        resolved: ResolveResponse = await self._peers.gateway.Resolve(
-            ResolveRequest(
-                endpoint=ENDPOINT_CHAT,
-                model=request.model,
-                body_json=request.body_json,
-                digest=request.digest,
-                for_client=for_client,
-            )
-        )
-        return resolved
+    async def _window_with_answer(self, call: Call, windows: list[int]) -> list[int]:
+        for window in windows:
+            if await self._store.has(replace(call, body=body_with_window(call.body, window))):
+                return [window]
+        return []
 
     async def _events(
         self, call: Call, num_ctx: int, priority: Priority.ValueType, stream: bool
@@ -92,6 +97,16 @@ class Completer:
                 if event.HasField("answer"):
                     _mark_if_cut_off(event.answer, call, num_ctx)
                 yield event
+
+
+def _to_resolve(request: CompleteRequest | InferRequest, *, for_client: bool = False) -> ResolveRequest:
+    return ResolveRequest(
+        endpoint=ENDPOINT_CHAT,
+        model=request.model,
+        body_json=request.body_json,
+        digest=request.digest,
+        for_client=for_client,
+    )
 
 
 def _call_for(resolved: ResolveResponse, salt: str = "", attempt: int = 0) -> Call:

@@ -9,7 +9,9 @@ from corral.api.rest.fleet import Host, Model
 from corral.api.rest.health import Health
 from corral.api.rest.tools import Tool
 from corral.common.config import Config
-from corral.common.names import canonical_model
+from corral.common.names import canonical_model, matches_model
+
+_ENGINES = {"ollama": "Ollama", "llama.cpp": "llama.cpp", "vllm": "an OpenAI-compatible server"}
 
 
 class Finding(NamedTuple):
@@ -45,24 +47,52 @@ def how_to_run_unasked(tools: list[Tool]) -> str:
 
 def about_hosts(hosts: list[Host]) -> Iterator[Finding]:
     for host in hosts:
-        subject = f"host {host.name}"
-        if not host.healthy:
+        subject, engine = f"host {host.name}", _ENGINES.get(host.engine, host.engine)
+        if host.detected_engine:
+            text = f"{host.url} is {_ENGINES.get(host.detected_engine, 'another engine')}"
+            text += f"; set `engine: {host.detected_engine}` in its entry under `hosts`."
+            yield Finding("warning" if host.healthy else "problem", subject, text)
+        elif not host.healthy:
             yield Finding(
-                "problem", subject, f"{host.url}: {host.error}; start Ollama there, or fix the address."
+                "problem", subject, f"{host.url}: {host.error}; start {engine} there, or fix the address."
             )
+        if host.healthy:
+            runs = f"{engine} {host.version}".strip()
+            yield Finding("ok", subject, f"{runs} at {host.url}, models: {len(host.installed)}")
+            yield from (Finding("warning", subject, text) for text in _warnings_about(host))
+
+
+def _warnings_about(host: Host) -> Iterator[str]:
+    if host.drained:
+        yield f"it is drained; `corral hosts undrain {host.name}` ends that."
+    for model in host.installed:
+        if model.differs and host.engine == "ollama":
+            yield f"{model.name} differs from the other hosts'; run `corral hosts pull {model.name}`."
+        elif model.differs:
+            remedy = "if the weights are the same, give them one label under each host's `digests`"
+            yield f"{model.name} differs from the other hosts', so a run or a batch uses only some; {remedy}."
+    for loaded in host.loaded:
+        if 0 < loaded.gpu_share < 1:
+            yield f"{loaded.name} has spilled to the CPU; lower its `num_ctx` or `max_num_ctx`."
+
+
+def about_host_settings(config: Config, hosts: list[Host]) -> Iterator[Finding]:
+    settings = {each.name: each for each in config.hosts}
+    for host in hosts:
+        if not (host.healthy and (own := settings.get(host.name))):
             continue
-        yield Finding("ok", subject, f"Ollama {host.version} at {host.url}, models: {len(host.installed)}")
-        if host.drained:
-            yield Finding("warning", subject, f"it is drained; `corral hosts undrain {host.name}` ends that.")
-        for model in host.installed:
-            if model.differs:
-                text = f"{model.name} differs from the other hosts'; run `corral hosts pull {model.name}`."
-                yield Finding("warning", subject, text)
-        for loaded in host.loaded:
-            if 0 < loaded.gpu_share < 1:
-                yield Finding(
-                    "warning", subject, f"{loaded.name} has spilled to the CPU; lower its `num_ctx`."
-                )
+        subject, installed = f"host {host.name}", [canonical_model(each.name) for each in host.installed]
+        for key, patterns in (("models", own.models or ()), ("digests", own.digests)):
+            for pattern in patterns:
+                if not any(matches_model(model, [pattern]) for model in installed):
+                    yield Finding(
+                        "warning", subject, f"'{pattern}' under its `{key}` matches none of its models."
+                    )
+        if own.engine == "vllm" and own.slots is None:
+            text = (
+                f"it does not tell how many calls it runs at once, so it gets {host.slots}; set its `slots`."
+            )
+            yield Finding("warning", subject, text)
 
 
 def about_models(config: Config, models: list[Model]) -> Iterator[Finding]:
@@ -75,6 +105,13 @@ def about_models(config: Config, models: list[Model]) -> Iterator[Finding]:
     named += [(f"category {name}", m) for name, each in config.router.categories.items() for m in each.models]
     for subject, model in named:
         if model and canonical_model(model) not in (*usable, "auto:latest"):
-            yield Finding(
-                "problem", subject, f"no healthy host has {model}; run `corral hosts pull {model}`."
-            )
+            yield Finding("problem", subject, _nobody_has(model))
+    for alias, members in config.models.aliases.items():
+        level = "warning" if canonical_model(alias) in usable else "problem"
+        for model in members:
+            if canonical_model(model) not in usable:
+                yield Finding(level, f"alias {alias}", _nobody_has(model))
+
+
+def _nobody_has(model: str) -> str:
+    return f"no healthy host has {model}; run `corral hosts pull {model}`."

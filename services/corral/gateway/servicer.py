@@ -56,7 +56,7 @@ class GatewayServicer:
         config, caller, path = self._live_config.current, current_caller(), path_of(request.endpoint)
         given = permitted(parse_object(request.body_json, "The body"), caller, config)
         conversation = request.conversation or conversation_in(given) or caller.run_id
-        model, *_ = await self._catalog.candidates(request.model, request.digest, conversation)
+        model, *others = await self._catalog.candidates(request.model, request.digest, conversation)
         # A batch had better wait for the digest that its stored answers have. A person had better not.
         pin = await self._catalog.pin(
             model, request.digest, at_once=request.for_client or bool(caller.run_id)
@@ -71,6 +71,7 @@ class GatewayServicer:
             parameter_count=pin.facts.parameter_count,
             windows=windows_for(path, given, body, pin, config.models),
             alias=config.models.alias_named(request.model) or "",
+            fallbacks=others,
             tool_call_ids_json=to_json(ids) if (ids := given.get(CALL_IDS)) else "",
         )
 

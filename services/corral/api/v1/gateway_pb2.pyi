@@ -120,6 +120,7 @@ class ResolveResponse(_message.Message):
     WINDOWS_FIELD_NUMBER: _builtins.int
     ALIAS_FIELD_NUMBER: _builtins.int
     TOOL_CALL_IDS_JSON_FIELD_NUMBER: _builtins.int
+    FALLBACKS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name as hosts list it. For an alias, the model that was chosen."""
     digest: _builtins.str
@@ -142,6 +143,10 @@ class ResolveResponse(_message.Message):
     def windows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The windows that Infer would try in turn for these messages, if the body were not `resolved`."""
 
+    @_builtins.property
+    def fallbacks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For an alias: the models to try next, in order, if no host can serve this one."""
+
     def __init__(
         self,
         *,
@@ -154,10 +159,11 @@ class ResolveResponse(_message.Message):
         windows: _abc.Iterable[_builtins.int] | None = ...,
         alias: _builtins.str = ...,
         tool_call_ids_json: _builtins.str = ...,
+        fallbacks: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "body_json", b"body_json", "capabilities", b"capabilities", "digest", b"digest", "model", b"model", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count", "tool_call_ids_json", b"tool_call_ids_json", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "body_json", b"body_json", "capabilities", b"capabilities", "digest", b"digest", "fallbacks", b"fallbacks", "model", b"model", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count", "tool_call_ids_json", b"tool_call_ids_json", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,11 +7,13 @@ from corral.cli.connection import with_client
 from corral.cli.diagnosis import (
     Finding,
     about_approvals,
+    about_host_settings,
     about_hosts,
     about_models,
     about_services,
     how_to_run_unasked,
 )
+from corral.cli.fleet_advice import about_performance
 from corral.cli.output import AsJson, note, print_json, print_table
 from corral.client import Client
 from corral.common.config.loading import find_config, load_config
@@ -33,7 +35,8 @@ def doctor(as_json: AsJson = False) -> None:
             await client.hosts()
         up = {part.name for part in health.services if part.healthy}
         if "gateway" in up:
-            findings += about_hosts((await client.hosts()).hosts)
+            hosts = (await client.hosts()).hosts
+            findings += [*about_hosts(hosts), *about_host_settings(config, hosts), *about_performance(hosts)]
             findings += about_models(config, (await client.models()).data)
         findings += about_services(health)
         if "broker" in up:

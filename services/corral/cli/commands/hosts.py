@@ -7,7 +7,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TaskID, TextColumn
 
-from corral.api.rest.fleet import Host
+from corral.api.rest.fleet import Host, ModelPerformance
 from corral.cli.connection import with_client
 from corral.cli.output import AsJson, complain, harmless, note, print_json, print_table
 from corral.client import Client
@@ -26,7 +26,12 @@ def hosts(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         print_json(listing)
         return
-    print_table(["name", "url", "state", "slots", "models", "loaded", "notes"], map(_row, listing.hosts))
+    print_table(
+        ["name", "url", "engine", "state", "slots", "models", "loaded", "notes"], map(_row, listing.hosts)
+    )
+    if learnt := [_performance_row(host, each) for host in listing.hosts for each in host.performance]:
+        print()
+        print_table(["host", "model", "calls", "reads", "writes", "cache hits", "loads", "loading"], learnt)
     if listing.waiting:
         note(f"Calls that wait for a slot: {listing.waiting}.")
 
@@ -67,6 +72,13 @@ async def _pull(client: Client, model: str, hosts: list[str]) -> dict[str, str]:
 
 
 @app.command()
+def remove(model: str, host: OnHosts = None) -> None:
+    """Have hosts delete a model."""
+    removed = with_client("gateway", lambda client: client.remove_model(model, hosts=host or []))
+    _report({each.host: each.error for each in removed.hosts}, f"no longer has {model}")
+
+
+@app.command()
 def warm(model: str, host: OnHosts = None) -> None:
     """Have hosts load a model now, so that no call waits for that."""
     warmed = with_client("gateway", lambda client: client.warm(model, hosts=host or []))
@@ -83,11 +95,26 @@ def _row(host: Host) -> list[object]:
     return [
         host.name,
         host.url,
+        host.engine,
         "drained" if host.drained else "up" if host.healthy else "down",
         f"{host.in_flight}/{host.slots}",
         len(host.installed),
         ", ".join(model.name for model in host.loaded) or "-",
         "; ".join(_notes(host)),
+    ]
+
+
+def _performance_row(host: Host, seen: ModelPerformance) -> list[object]:
+    speeds = seen.read_tokens_per_second, seen.write_tokens_per_second
+    share = f" ({min(seen.load_seconds / seen.busy_seconds, 1):.0%})" if seen.busy_seconds else ""
+    return [
+        host.name,
+        seen.model,
+        seen.calls,
+        *(f"{speed:,.{1 if speed < 10 else 0}f} tokens/s" if speed else "-" for speed in speeds),
+        f"{seen.cache_hits}/{seen.follow_ups}" if seen.follow_ups else "-",
+        seen.loads,
+        f"{seen.load_seconds:.1f} s{share}" if seen.loads else "-",
     ]
 
 

@@ -25,7 +25,7 @@ def models(as_json: AsJson = False) -> None:
 def _row(model: Model) -> list[object]:
     count = model.parameter_count
     return [
-        model.id,
+        f"{model.id} (alias of {', '.join(model.alias_of)})" if model.alias_of else model.id,
         model.digest[:12],
         "-" if not count else f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.0f}M",
         model.num_ctx,

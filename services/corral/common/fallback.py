@@ -1,0 +1,45 @@
+"""An alias's next model, for a service that must know the model before it makes its calls."""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+
+from corral.api.errors import Code, CorralError
+from corral.api.v1.gateway_pb2 import InferResponse, ResolveRequest, ResolveResponse
+from corral.common.attempts import placement_of
+from corral.common.peers import Peers
+
+Replies = AsyncGenerator[InferResponse, None]
+
+
+def nobody_could_serve(error: CorralError) -> bool:
+    return error.code is Code.UNAVAILABLE and not error.reason
+
+
+async def with_fallback(
+    peers: Peers, request: ResolveRequest, answer: Callable[[ResolveResponse], Replies]
+) -> Replies:
+    """What `answer` gives for the first model that can be served. The placement names it, for an alias."""
+    resolved = await peers.gateway.Resolve(request)
+    by_alias, fallbacks, failed = bool(resolved.alias), list(resolved.fallbacks), []
+    while True:
+        model, answering = resolved.model, answer(resolved)
+        del resolved  # the call may wait for long, and this has a copy of the body
+        if not fallbacks:
+            request = ResolveRequest()
+        try:
+            async with aclosing(answering) as replies:
+                async for reply in replies:
+                    if by_alias and reply.HasField("placement"):
+                        reply.placement.model = reply.placement.model or model
+                        later = list(reply.placement.failed_attempts)
+                        reply.placement.ClearField("failed_attempts")
+                        reply.placement.failed_attempts.extend([*failed, *later])
+                    fallbacks = []  # an answer cannot begin twice
+                    yield reply
+            return
+        except CorralError as error:
+            if not (fallbacks and nobody_could_serve(error)):
+                raise
+            failed += placement_of(error).failed_attempts
+        request.model = fallbacks.pop(0)
+        resolved = await peers.gateway.Resolve(request)
