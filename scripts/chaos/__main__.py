@@ -23,19 +23,20 @@ GAP_SECONDS = 3
 SETTLING_SECONDS = 240
 
 
-async def work_under_faults(client, deck, options):
+async def work_under_faults(client, deck, restarts, options):
     spread = options.faults * GAP_SECONDS
 
     async def run_later(number):
         await asyncio.sleep(spread * number / options.runs)
-        return await workload.follow_run(client, number)
+        return await workload.follow_run(client, number, restarts.wait_for_one)
 
     async with asyncio.timeout(None) as limit, asyncio.TaskGroup() as group:
         batch = group.create_task(workload.follow_batch(client, 2 * options.runs))
         followed = [group.create_task(run_later(number)) for number in range(options.runs)]
         dealt = await faults.wreak(deck, random.Random(options.seed), options.faults, GAP_SECONDS)
-        ticks = group.create_task(workload.ticks_of(client))
         limit.reschedule(asyncio.get_running_loop().time() + SETTLING_SECONDS)
+        await restarts.last_one()
+        ticks = group.create_task(workload.ticks_of(client))
     return [each.result() for each in followed], batch.result(), ticks.result(), dealt
 
 
@@ -58,20 +59,31 @@ async def chaos(options, folder):
             stack.push_async_callback(process.stop)
         await asyncio.gather(*(process.start() for process in processes.values()))
         client, deck = await enter(Client(url)), faults.deck_of(processes, hosts, postgres)
-        followed, batch, (ticks, ticked), dealt = await work_under_faults(client, deck, options)
+        restarts = faults.AgentRestarts(processes)
+        followed, batch, (ticks, ticked), dealt = await work_under_faults(client, deck, restarts, options)
+        children = await workload.patiently(
+            lambda: workload.children_of(client, [run for run, _ in followed])
+        )
         database = await enter(aclosing(Database(load_config(next(folder.glob("*.yaml"))))))
         answers = await database.read(lambda db: db.exec(select(AnswerRow)).all())
     runs, marks = [run for run, _ in followed], (folder / "effects").read_text().split()
     unknown = sum(
-        bool(step.tool_result and step.tool_result.outcome_unknown) for r in runs for step in r.steps
+        bool(step.tool_result and step.tool_result.outcome_unknown)
+        for r in [*runs, *children]
+        for step in r.steps
+        if r.agent != "boss"
     )
     print(f"Faults: {', '.join(f'{count} {kind}' for kind, count in sorted(dealt.items()))}.")
     print(f"{len(runs)} runs, {batch.chunks} chunks and {len(ticks)} ticks ended.")
+    print(
+        f"{len(children)} child runs ended, and {restarts.answered_after_one} results came after a restart."
+    )
     print(f"{len(marks)} side effects happened, and {unknown} calls had an unknown outcome.")
     print(f"{len(model.questions) - len(model.asked_at)} of {len(model.questions)} model calls were repeats.")
     return [
         *checks.of_runs(followed),
-        *checks.of_effects(runs, marks),
+        *checks.of_effects([*runs, *children], marks),
+        *checks.of_families(runs, children, restarts.answered_after_one),
         *checks.of_answers(answers, model),
         *checks.of_batch(batch, 2 * options.runs),
         *checks.of_ticks(ticks, ticked),

@@ -29,6 +29,29 @@ def of_effects(runs, marks):
                 yield f"The effect {mark} was reported, and did not happen."
 
 
+def of_families(runs, children, answered_after_a_restart):
+    yield from (
+        f"The child {each.id} is {each.status}: {each.error}"
+        for each in children
+        if each.status != "succeeded"
+    )
+    for run in (each for each in runs if each.agent == "boss"):
+        started = [
+            step.tool_call.child_run for step in run.steps if step.tool_call and step.tool_call.child_run
+        ]
+        own = {each.id: each.output for each in children if each.parent == run.id}
+        if len(started) != 2 or sorted(started) != sorted(own):
+            yield f"{run.id} started {started}, and has the children {list(own)}."
+        elif [step.tool_result.text for step in run.steps if step.tool_result] != [
+            own[started[0]],
+            run.input.replace("Delegate", "Answer"),
+            own[started[1]],
+        ]:
+            yield f"The results in {run.id} are not its children's answers and its caller's."
+    if not answered_after_a_restart:
+        yield "No caller's function was answered after a restart."
+
+
 def of_answers(stored, model):
     for answer in stored:
         if number := re.search(r"#(\d+)", answer.message_json):

@@ -29,12 +29,12 @@ class Process:
         self._command += ["--config", folder / f"{name}.yaml"]
         self._running = ExitStack()
 
-    def _times_ready(self):
+    def times_ready(self):
         return self.log.read_bytes().count(b'"event": "ready"') if self.log.exists() else 0
 
     async def start(self):
-        before = self._times_ready()
-        server = running(self._command, lambda: self._times_ready() > before, self.log)
+        before = self.times_ready()
+        server = running(self._command, lambda: self.times_ready() > before, self.log)
         self._child = await asyncio.to_thread(self._running.enter_context, server)
 
     async def stop(self):

@@ -44,3 +44,34 @@ async def wreak(deck, random, count, gap_seconds):
             say(f"{time.monotonic() - began:5.1f} s: {kind} {target}")
             under_way[target] = group.create_task(strike(random.uniform(0, longest)))
     return Counter(kind for kind, *_ in dealt)
+
+
+class AgentRestarts:
+    """Holds a caller's result back until a process with the agent service has been killed and is back."""
+
+    def __init__(self, processes):
+        self._agents = [each for each in processes.values() if "agent" in each.services]
+        self._asked_at, self._is_over = {}, False
+        self._answered = set()
+
+    @property
+    def answered_after_one(self):
+        return len(self._answered)
+
+    def _starts(self):
+        return sum(each.times_ready() for each in self._agents)
+
+    async def wait_for_one(self, run_id):
+        before = self._asked_at.setdefault(run_id, self._starts())
+        while self._starts() == before:
+            if self._is_over:
+                return
+            await asyncio.sleep(1)
+        self._answered.add(run_id)
+
+    async def last_one(self):
+        """For the calls that have come since the last fault. Later ones are answered at once."""
+        while not self._asked_at:
+            await asyncio.sleep(1)
+        await self._agents[0].kill(0)
+        self._is_over = True
