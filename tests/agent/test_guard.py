@@ -105,6 +105,14 @@ async def test_results_are_paired_with_their_calls_by_id(chat, ollama, model):
     assert [text[-5:] for text in texts if "sum " in text] == ["sum 2", "sum 8"]
 
 
+async def test_the_answer_follows_thinking_that_had_no_opening_tag(chat, ollama):
+    ollama.will_say(f"I could write {WRITTEN} but no.\n</think>\n\nIt is 5.")
+
+    text, made = await chat()
+
+    assert (text.endswith("It is 5."), made) == (True, [])
+
+
 async def test_it_can_be_switched_off(chat, ollama):
     ollama.will_say(WRITTEN)
     assert await chat(**{"Corral-Guard": "off"}) == (WRITTEN, [])

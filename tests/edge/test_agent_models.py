@@ -131,6 +131,19 @@ async def test_the_clients_own_tool_is_called_within_one_run(stack, ollama, tmp_
     assert (len(await runs_of(stack.client)), len(calls_in(tmp_path / "calls"))) == (1, 1)
 
 
+async def test_the_client_gets_every_call_that_the_run_waits_for(stack, ollama):
+    ollama.will_say(calls("note", text="a") + calls("note", text="b"))
+
+    reply = await openai_of(stack).chat.completions.with_raw_response.create(
+        model="agent/adder", messages=ASKED, tools=[NOTE], parallel_tool_calls=False
+    )
+
+    assert (len(reply.parse().choices[0].message.tool_calls), reply.headers["corral-ignored"]) == (
+        2,
+        "parallel_tool_calls",
+    )
+
+
 async def test_no_words_in_a_chat_approve_a_call(stack, ollama, tmp_path):
     ollama.reply = lambda body: calls("erase")
 

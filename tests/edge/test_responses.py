@@ -40,6 +40,11 @@ async def stack(start, ollama):
     return await start(teams=teams_of(red={}, blue={}), models={"profiles": {"small": {"num_ctx": 512}}})
 
 
+@pytest.fixture
+async def on_each_database(start, database_url):
+    return await start(teams=teams_of(red={}, blue={}), database=database_url)
+
+
 @pytest.fixture(params=[False, True], ids=["whole", "streamed"])
 def create(stack, request):
     """It holds each event and response to the client's own types, which the client itself does not."""
@@ -127,7 +132,8 @@ async def test_custom_tools_and_namespaces_reach_the_model_as_functions(create, 
     ]
 
 
-async def test_a_conversation_outlasts_a_restart_and_is_its_teams_alone(stack, ollama):
+async def test_a_conversation_outlasts_a_restart_and_is_its_teams_alone(on_each_database, ollama):
+    stack = on_each_database
     first = await client_of(stack).responses.create(model="small", input="One.", instructions="Once.")
     second = await client_of(stack).responses.create(
         model="small", input="Two.", previous_response_id=first.id
@@ -158,7 +164,8 @@ async def test_a_conversation_outlasts_a_restart_and_is_its_teams_alone(stack, o
         assert refusal.value.code == "previous_response_not_found"
 
 
-async def test_a_response_expires_unless_a_conversation_goes_on_from_it(stack, ollama):
+async def test_a_response_expires_unless_a_conversation_goes_on_from_it(on_each_database, ollama):
+    stack = on_each_database
     responses = client_of(stack).responses
 
     async def run_sql(statement):

@@ -198,8 +198,8 @@ class ModelResponse:
 
 
 def assistant(text: str = "", thinking: str = "", calls: Sequence[ToolCall] = ()) -> Message:
-    parts = (Thinking(thinking), Text(text), *calls) if thinking else (Text(text), *calls)
-    return Message("assistant", parts)
+    parts: tuple[Part, ...] = (Text(text), *calls)
+    return Message("assistant", (Thinking(thinking), *parts) if thinking else parts)
 
 
 def joined(pieces: Sequence[ModelResponse]) -> ModelResponse:

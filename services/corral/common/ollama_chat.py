@@ -263,7 +263,7 @@ def read_finish_reason(done_reason: str) -> FinishReason:
 
 
 def _read_usage(line: Body) -> TokenUsage:
-    seconds = {ours: max(line.get(theirs) or 0, 0) / 1e9 for ours, theirs in _DURATIONS.items()}
+    seconds: Body = {ours: max(line.get(theirs) or 0, 0) / 1e9 for ours, theirs in _DURATIONS.items()}
     return TokenUsage(**{ours: line.get(theirs) or 0 for ours, theirs in _COUNTS.items()}, **seconds)
 
 

@@ -30,6 +30,8 @@ from corral.edge.run_reports import approval_notice, console_link, output_of, pr
 def task_of(agent: str, chat: Chat, user: str) -> pb.Task:
     if chat.tool_choice == "required":
         raise invalid("An agent chooses its own calls; leave out `tool_choice`, or name a model.")
+    if chat.logprobs:
+        raise invalid("An agent gives no `logprobs`; leave that out, or name a model.")
     schema = {"type": "object"} if chat.output == "json" else chat.output
     options = options_body(replace(chat.sampling, other={}))  # how a model is loaded is not a run's to say
     return pb.Task(
@@ -70,11 +72,10 @@ async def run_replies(
         lines = response_line(replace(piece, model=model), to_prompt=to_prompt)
         return InferResponse(placement=narrator.placement, lines=lines)
 
-    narrator = _Narrator(request, stream=stream, wants_json=bool(task.output_schema_json))
-    if not any(
-        message.text or message.images for message in task.messages
-    ):  # how Ollama's clients load a model
-        await peers.agent.GetAgent(pb.GetAgentRequest(name=task.agent))
+    settings = (await peers.agent.GetAgent(pb.GetAgentRequest(name=task.agent))).agent.settings
+    is_plain = not (task.functions or task.output_schema_json or settings.output_schema_json)
+    narrator = _Narrator(request, stream=stream, is_plain=is_plain)
+    if not any(message.text or message.images for message in task.messages):  # Ollama's way to load a model
         yield reply(ModelResponse(finish_reason="load"))
         return
     pieces = []
@@ -93,12 +94,13 @@ async def run_replies(
 class _Narrator:
     """Turns a run's events into the pieces of one reply.
 
-    A chat cannot take text back, and a run with tools may yet reject its answer. So such a run's drafts
-    stream as thinking, and the answer follows once it stands.
+    A chat cannot take text back, and a run with tools or a schema may yet reject its answer. So such a
+    run's drafts stream as thinking, and the answer follows once it stands.
     """
 
-    def __init__(self, request: Request, *, stream: bool, wants_json: bool) -> None:
-        self._request, self._stream, self._wants_json = request, stream, wants_json
+    def __init__(self, request: Request, *, stream: bool, is_plain: bool) -> None:
+        """`is_plain` says that the run has no schema, and none of the client's functions."""
+        self._request, self._stream, self._is_plain = request, stream, is_plain
         self.placement = Placement()
         self._is_live = False
         self._shown: list[str] = []
@@ -118,7 +120,7 @@ class _Narrator:
         if event.HasField("placement"):
             self.placement = event.placement
         elif step.HasField("route"):
-            self._is_live = self._stream and not (step.route.tools or self._wants_json)
+            self._is_live = self._stream and self._is_plain and not step.route.tools
         elif step.model.usage.prompt_tokens:
             self._last = step.model
         lines = "".join(f"{line}\n" for line in progress_of(event))
@@ -131,7 +133,7 @@ class _Narrator:
         step = event.step
         match step.WhichOneof("kind"):
             case "end":
-                message = assistant(output_of(step.end).lstrip().removeprefix("".join(self._shown).strip()))
+                message = assistant(output_of(step.end).lstrip()[len("".join(self._shown).lstrip()) :])
             case "approval_request":
                 message = assistant(
                     approval_notice(step.approval_request, console_link(self._request, event.run_id))

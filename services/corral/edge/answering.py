@@ -42,8 +42,9 @@ async def body_of(request: Request) -> bytes:
 
 async def answer(request: Request, asked: ClientRequest) -> Response:
     """Waits for the host's first lines, so that a refusal has its status and the headers name the host."""
-    writer, stream, headers = asked.writer, asked.stream, _ignored_header(asked)
+    writer, stream, headers = asked.writer, asked.stream, dict[str, str]()
     replies = await _replies(request, asked, headers)
+    headers |= _ignored_header(asked)
     del asked  # the call may wait for long, and has its own copy of the body
     try:
         first = await anext(replies)
@@ -76,6 +77,9 @@ async def _replies(request: Request, asked: ClientRequest, headers: dict[str, st
         if not route.agent or chat.tool_choice == "required":
             return await _call(request, asked, route.model)
         model, agent = model_name_of(route.agent), route.agent
+    if chat.tools and not chat.parallel_tool_calls:  # a run goes on only with the results of all its calls
+        asked.writer.allow_parallel_calls()
+        asked.ignored = [*asked.ignored, "parallel_tool_calls"]
     waits_in(services=2)
     to_prompt = isinstance(asked.content, Prompt) or (
         isinstance(asked.content, RawRequest) and asked.content.endpoint == pb.ENDPOINT_GENERATE

@@ -68,8 +68,10 @@ def build_routes() -> FastAPI:
 
 
 def routers() -> list[APIRouter]:
-    modules = pkgutil.iter_modules(routes.__path__)
-    return [importlib.import_module(f"{routes.__name__}.{module.name}").router for module in modules]
+    """Routes are tried in order, so those of model calls go first."""
+    names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
+    names.sort(key=lambda name: name not in ("ollama", "openai"))
+    return [importlib.import_module(f"{routes.__name__}.{name}").router for name in names]
 
 
 async def _on_error(request: Request, error: CorralError) -> Response:

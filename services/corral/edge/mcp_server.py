@@ -26,7 +26,7 @@ from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.common.peers import Peers, streaming
 from corral.edge.dialects.fields import Body, field
-from corral.edge.run_reports import approval_notice, console_link, output_of, progress_of
+from corral.edge.run_reports import approval_notice, console_link, output_of, progress_of, remarks_on
 
 _SEARCH = "search_knowledge"
 _SESSION_HEADER = "mcp-session-id"
@@ -120,13 +120,11 @@ class McpExchange(Response):
             raise invalid(f"{agent.name} takes one argument, `input`.")
         text, label = field(arguments, "input", str, ""), self._label(context.request_id)
         task = pb.Task(agent=f"{agent.name}@{agent.version}", input=text, metadata=label)
-        reported, notes = 0, {}
+        reported, notes = 0, list[str]()
         async with streaming(self._peers.agent.StreamRun(pb.StreamRunRequest(task=task))) as responses:
             async for response in responses:
                 event, step = response.event, response.event.step
-                notes |= dict.fromkeys(
-                    progress_of(event) if step.warnings or step.tool_result.sources else ()
-                )
+                notes += remarks_on(step)
                 for line in [f"Started {event.run_id}."] if event.started else progress_of(event):
                     reported += 1
                     await context.session.report_progress(reported, message=line)
@@ -135,7 +133,7 @@ class McpExchange(Response):
             return _result(approval_notice(step.approval_request, link), is_error=True)
         output = output_of(step.end)
         structured = {"structured_content": orjson.loads(output)} if _output_schema(agent) else {}
-        return _result(output, *(["\n".join(notes)] if notes else []), **structured)
+        return _result(output, *(["\n".join(dict.fromkeys(notes))] if notes else []), **structured)
 
     async def _search(self, arguments: Body) -> types.CallToolResult:
         if not (question := field(arguments, "question", str)) or arguments.keys() - _SEARCH_ARGUMENTS.keys():

@@ -15,8 +15,13 @@ def progress_of(event: pb.RunEvent) -> list[str]:
         lines.append(f"Calling {step.tool_call.call.name}.")
     if result.is_error:
         lines.append(f"{result.name} failed.")
-    lines += [f"Source: {source}" for source in result.sources]
-    return lines + [f"Warning: {warning}" for warning in step.warnings]
+    return lines + remarks_on(step)
+
+
+def remarks_on(step: pb.Step) -> list[str]:
+    """What a reader of the answer should know too."""
+    sources = [f"Source: {source}" for source in step.tool_result.sources]
+    return sources + [f"Warning: {warning}" for warning in step.warnings]
 
 
 def console_link(request: Request, run_id: str) -> str:

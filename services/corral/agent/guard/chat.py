@@ -114,6 +114,10 @@ class _Conversation:
             failure = error.message
         whole = joined(pieces)
         response = replace(whole, message=with_thinking_apart(whole.message, self._source), failure=failure)
+        thinking_chars = len(whole.message.text) - len(response.message.text)
+        if is_shown and thinking_chars and self._shown and whole.message.text.startswith(self._shown):
+            # With no opening tag, the thinking went out as text. It is no part of the answer so far.
+            self._shown, self._thought = self._shown[thinking_chars:], True
         self._host_seconds += response.usage.host_seconds
         if ask.expecting != "label":
             self._responses.append(response)
@@ -183,8 +187,8 @@ class _Conversation:
     def _usage(self, kept: ModelResponse) -> TokenUsage:
         """One prompt and one reply, since a client gauges its window by them. The gateway charges for all."""
         asked = next((each.usage for each in self._responses if each.usage.prompt_tokens), kept.usage)
-        written = {"output_tokens": kept.usage.output_tokens, "output_seconds": kept.usage.output_seconds}
-        return replace(asked, host_seconds=self._host_seconds, **written)
+        tokens, seconds = kept.usage.output_tokens, kept.usage.output_seconds
+        return replace(asked, output_tokens=tokens, output_seconds=seconds, host_seconds=self._host_seconds)
 
     async def _send(self, piece: ModelResponse) -> None:
         placement, self._begun = None if self._begun else self._placement, True

@@ -34,7 +34,9 @@ def _live(team: str, response_id: str, now: datetime) -> sa.ColumnElement[bool]:
 
 
 def find(session: Session, team: str, response_id: str, now: datetime) -> str | None:
-    return session.connection().scalar(sa.select(_ROW.response_json).where(_live(team, response_id, now)))
+    query = sa.select(_ROW.response_json).where(_live(team, response_id, now))
+    found: str | None = session.connection().scalar(query)
+    return found
 
 
 def remove(session: Session, team: str, response_id: str) -> bool:

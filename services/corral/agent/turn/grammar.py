@@ -66,8 +66,10 @@ def describe_tools(tools: Sequence[Tool]) -> str:
 
 
 def _describe_tool(tool: Tool) -> str:
-    properties: dict[str, Any] = tool.parameters.get("properties") or {}
-    required = tool.parameters.get("required") or ()
+    properties, required = (
+        _keyword(tool.parameters, "properties", dict),
+        _keyword(tool.parameters, "required", list),
+    )
     fields = {name: schema if isinstance(schema, dict) else {} for name, schema in properties.items()}
     signature = ", ".join(
         f"{name}{'' if name in required else '?'}: {kind_of(s)}" for name, s in fields.items()
@@ -77,18 +79,23 @@ def _describe_tool(tool: Tool) -> str:
 
 
 def kind_of(schema: Mapping[str, Any]) -> str:
-    if "enum" in schema:
-        return " | ".join(map(as_json, schema["enum"]))
+    if choices := _keyword(schema, "enum", list):
+        return " | ".join(map(as_json, choices))
     if isinstance(schema.get("items"), dict):
         return f"[{kind_of(schema['items'])}]"
-    if options := [option for option in schema.get("anyOf", ()) if isinstance(option, dict)]:
+    if options := [option for option in _keyword(schema, "anyOf", list) if isinstance(option, dict)]:
         return " | ".join(map(kind_of, options))
     if members := {
-        name: each for name, each in schema.get("properties", {}).items() if isinstance(each, dict)
+        name: each for name, each in _keyword(schema, "properties", dict).items() if isinstance(each, dict)
     }:
         return "{" + ", ".join(f"{name}: {kind_of(each)}" for name, each in members.items()) + "}"
     kind = schema.get("type", "any")
-    return " | ".join(kind) if isinstance(kind, list) else str(kind)
+    return " | ".join(map(str, kind)) if isinstance(kind, list) else str(kind)
+
+
+def _keyword(schema: Mapping[str, Any], name: str, kind: type) -> Any:
+    """Empty where it is of another type, since a client's schema may be broken."""
+    return value if isinstance(value := schema.get(name), kind) else kind()
 
 
 def written_call(call: Call) -> str:

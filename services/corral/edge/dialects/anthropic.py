@@ -65,7 +65,9 @@ def read(text: bytes) -> ClientRequest:
         sampling=Sampling(
             max_tokens=field(body, "max_tokens", int),
             stop=field(body, "stop_sequences", list) or None,
-            **{name: body.get(name) for name in ("temperature", "top_p", "top_k")},
+            temperature=body.get("temperature"),
+            top_p=body.get("top_p"),
+            top_k=body.get("top_k"),
         ),
         think=_think(body, config),
         tool_choice="required" if choice["type"] in ("any", "tool") else "auto",

@@ -42,6 +42,9 @@ class Writer(ABC):
         """Whether the client expects this error in a stream, even before the answer has begun."""
         return False
 
+    def allow_parallel_calls(self) -> None:  # noqa: B027
+        """The reply keeps all of its calls, whatever the request said."""
+
     async def before_last(self) -> None:  # noqa: B027
         """Runs before the client gets the end of the answer."""
 
@@ -75,6 +78,9 @@ class ChatWriter(Writer):
 
     @abstractmethod
     def write_end(self, last: ModelResponse) -> bytes: ...
+
+    def allow_parallel_calls(self) -> None:
+        self._one_call_only = False
 
     def whole(self, lines: str) -> bytes:
         [response] = read_responses(lines)

@@ -155,7 +155,7 @@ def _messages(given: list[Body]) -> list[Message]:
         calls = [_call(call) for call in field(each, "tool_calls", list, [])]
         if function := field(each, "function_call", dict):
             calls.append(_call({"function": function}))
-        names |= {call.id: call.name for call in calls if call.id}
+        names |= {call.id: call.name for call in calls}
         messages.append(Message(role, (*parts, *calls)))
     return messages
 
@@ -189,6 +189,11 @@ class ChatCompletion(ChatWriter):
         self._head: Body = {}
         self._text_start = b""
         """A chunk up to its text. Most chunks differ in nothing else."""
+
+    def allow_parallel_calls(self) -> None:
+        if self._uses_functions:
+            raise invalid("An agent may make several calls at once; send `tools` in place of `functions`.")
+        super().allow_parallel_calls()
 
     def write_whole(self, response: ModelResponse) -> bytes:
         said = response.message

@@ -69,12 +69,12 @@ def _content(content: Any) -> list[Part]:
     return [_part(each) for each in (content if isinstance(content, list) else [None])]
 
 
-def _part(part: object) -> Part:
+def _part(part: Any) -> Part:
     match part:
         case {"type": "input_text" | "output_text" | "text", "text": str(text)} | {"refusal": str(text)}:
             return Text(text)
-        case {"type": "input_image"}:
-            return image_at(str(part.get("image_url")))
+        case {"type": "input_image", "image_url": str(url)}:
+            return image_at(url)
         case {"type": str(kind)}:
             raise invalid(
                 f"corral cannot read this `{kind[:80]}` part; send its content as text or an image."
