@@ -104,3 +104,6 @@ async def test_pulling_an_installed_model_succeeds_and_only_an_admin_downloads(s
     with suppress(official.ResponseError):
         await client.pull("new")
     assert ("new:latest" in [each.model for each in (await client.list()).models]) == (team == "ops")
+    with suppress(official.ResponseError):
+        await client.delete("small")
+    assert ("small:latest" in ollama.models) == (team == "red")

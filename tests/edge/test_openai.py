@@ -268,6 +268,16 @@ async def test_a_guarded_alias_says_which_model_answered(start, ollama):
     assert (reply.json()["model"], reply.headers["corral-model"]) == ("small:latest", "small:latest")
 
 
+async def test_auto_tells_a_team_that_it_may_not_use_the_default_model(start):
+    stack = await start(teams=teams_of(red={"models": ["other"]}), models={"default": "small"})
+
+    reply = await stack.http.post(
+        "/v1/chat/completions", json={"model": "auto", "messages": HI}, headers=key_of("red")
+    )
+
+    assert "may not use" in reply.json()["error"]["message"]
+
+
 async def test_a_guided_model_keeps_the_clients_settings(client, ollama):
     ollama.add_model(Model("tiny", ("completion",), parameter_size="1.7B"))
     ollama.will_say(says({"answer": "Hello."}))

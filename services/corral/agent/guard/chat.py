@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,8 +21,10 @@ from corral.api.chat import Chat, ModelResponse, TokenUsage, ToolCall, assistant
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2, checkpoint_pb2
 from corral.api.v1.common_pb2 import Placement
-from corral.api.v1.gateway_pb2 import InferRequest, InferResponse, ResolveRequest
+from corral.api.v1.gateway_pb2 import InferRequest, InferResponse, ResolveRequest, ResolveResponse
+from corral.common.fallback import with_fallback
 from corral.common.jsontext import parse_object
+from corral.common.names import canonical_model
 from corral.common.ollama_chat import client_json, read_request, read_responses, response_line
 from corral.common.peers import Peers, streaming
 from corral.common.runtime import Runtime
@@ -37,21 +40,26 @@ async def guarded_replies(
 ) -> AsyncGenerator[InferResponse, None]:
     chat = read_request(parse_object(request.call.body_json, "The body"))
     opening = next((message.text for message in chat.messages if message.role != "system"), "")
-    resolved = await runtime.peers.gateway.Resolve(
-        ResolveRequest(model=request.call.model, body_json="{}", conversation=opening, for_client=True)
-    )
     await run_checks(check_limits, chat)
+    wanted = ResolveRequest(model=request.call.model, body_json="{}", conversation=opening, for_client=True)
+    answer = partial(_replies_of, request, chat, runtime)
+    async with aclosing(with_fallback(runtime.peers, wanted, answer)) as replies:
+        async for reply in replies:
+            yield reply
+
+
+async def _replies_of(
+    request: agent_pb2.GuardChatRequest, chat: Chat, runtime: Runtime, resolved: ResolveResponse
+) -> AsyncGenerator[InferResponse, None]:
     model = traits_of(resolved, runtime.config)
     turn = turn_of(chat, model, runtime.config.agent, must_call=request.require_call)
     await run_checks(partial(salvage.compile_patterns, streaming=request.call.stream), turn.schemas)
-    chosen = resolved.model if resolved.alias else ""
-    request.call.model = chosen or request.call.model  # each retry must reach the model that the turn is for
+    if canonical_model(resolved.model) != canonical_model(request.call.model):
+        request.call.model = resolved.model  # each retry must reach the model that the turn is set up for
     conversation = _Conversation(request, turn, GuardStrategy(chat, turn), runtime.peers)
     work = asyncio.create_task(conversation.carry_out())
     try:
         while isinstance(reply := await conversation.replies.get(), InferResponse):
-            if reply.HasField("placement"):
-                reply.placement.model = chosen
             yield reply
         if reply:
             raise reply

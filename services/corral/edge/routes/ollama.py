@@ -21,6 +21,7 @@ from corral.edge.pulling import pull
 
 router = new_router("ollama")
 
+_OWN_VERSION = "0.24.0"  # the Ollama whose API corral is tested against
 _HELLO = [{"role": "user", "content": "Hi."}]
 
 
@@ -103,9 +104,10 @@ async def ollama_delete(request: Request, peers: Services) -> Response:
 
 @router.get("/api/version")
 async def ollama_version(peers: Services) -> dict[str, str]:
-    """The oldest among the hosts, since clients choose features by it."""
-    versions = [h.version for h in (await peers.gateway.ListHosts(pb.ListHostsRequest())).hosts if h.version]
-    return {"version": min(versions, key=lambda v: [*map(int, re.findall(r"\d+", v))], default="0.0.0")}
+    """The oldest among the Ollama hosts, since clients choose features by it."""
+    hosts = (await peers.gateway.ListHosts(pb.ListHostsRequest())).hosts
+    versions = [host.version for host in hosts if host.version and host.engine == "ollama"]
+    return {"version": min(versions, key=lambda v: [*map(int, re.findall(r"\d+", v))], default=_OWN_VERSION)}
 
 
 @router.head("/api/tags", include_in_schema=False)
