@@ -45,9 +45,9 @@ async def test_the_first_that_can_be_served_answers_and_is_named(fleet):
     reused = await stack.http.post("/v1/chat/completions", json=body, headers={"Corral-Reuse": "true"})
     assert [who(each) for each in (plain, guarded, reused)] == ["large"] * 3
 
-    for headers in ({}, {"Corral-Reuse": "true"}):
+    for more, headers in [({}, {}), ({"seed": 1}, {"Corral-Reuse": "true"}), ({"tools": TOOLS}, {})]:
         large.will_say(fails(500, "model requires more system memory"))
-        moved = await stack.http.post("/v1/chat/completions", json=body | {"seed": 1}, headers=headers)
+        moved = await stack.http.post("/v1/chat/completions", json=body | more, headers=headers)
         assert (who(moved), moved.headers["corral-failed"]) == ("small", "gpu-1=out_of_memory")
 
     large.will_say(fails(400, "no good"))

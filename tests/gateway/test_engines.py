@@ -288,3 +288,10 @@ async def test_an_engine_that_was_left_unnamed_is_recognised(start, new_host, ol
         ("warning", "engine: llama.cpp"),
         ("problem", "engine: ollama"),
     ]
+
+
+async def test_an_answer_is_not_judged_by_a_window_that_the_host_never_told(behind):
+    stack, _ = await behind(GENERIC, services=("checkpoint",), config={"models": {"num_ctx": 20}})
+    stack.http.headers["Corral-Reuse"] = "true"
+
+    assert (await ask(stack, "word " * 50)).json()["done_reason"] == "stop"

@@ -10,7 +10,7 @@ from corral.gateway import transport
 from corral.gateway.answers import AnswerReader
 from corral.gateway.engines.ollama import facts_in
 from corral.gateway.faults import Fault
-from corral.gateway.shapes import check_reply, seconds_of
+from corral.gateway.shapes import check_reply
 from tests.fakes.ollama import embedding_model
 from tests.fakes.ollama_routes import Routes
 from tests.fixtures.fleet import ask, hosts_config
@@ -98,7 +98,7 @@ def test_what_a_real_host_may_send_passes():
 
     assert reader.read(line(False) * 2500 + b"\r\n" + overflowed) == (line(False) * 2500 + overflowed, None)
     assert json.loads(reader.merged_line())["message"]["content"] == "x" * 2501
-    assert [seconds_of(reader.last, name, 2) for name in ("eval_duration", "prompt_eval_duration")] == [2, 0]
+    assert (reader.usage(2).output_seconds, reader.usage(2).prompt_seconds) == (2, 0)
     assert facts_in({"model_info": {"general.parameter_count": "many"}}).parameter_count == 0
 
 

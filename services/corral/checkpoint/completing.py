@@ -39,7 +39,7 @@ class Completer:
             raise invalid("`attempt` is negative; the first try is 0.")
         resolved = await self._peers.gateway.Resolve(_to_resolve(request))
         call = _call_for(resolved, request.salt, request.attempt)
-        completing = self._events(call, resolved.num_ctx, request.priority, request.stream)
+        completing = self._events(call, _window_of(resolved), request.priority, request.stream)
         del request, resolved  # the call may wait for long, and has a copy of the body
         async with aclosing(completing) as events:
             async for event in events:
@@ -50,8 +50,9 @@ class Completer:
 
         def answer(resolved: ResolveResponse) -> AsyncGenerator[InferResponse, None]:
             model = resolved.model if canonical_model(resolved.model) != canonical_model(asked) else asked
-            windows = resolved.num_ctx, list(resolved.windows)
-            return self._reuse(_call_for(resolved), *windows, model, priority, stream)
+            first = _window_of(resolved)
+            windows: list[int] = list(resolved.windows) if first else [0]
+            return self._reuse(_call_for(resolved), first, windows, model, priority, stream)
 
         return with_fallback(self._peers, _to_resolve(request, for_client=True), answer)
 
@@ -94,7 +95,7 @@ class Completer:
             async for event in events:
                 if event.answer.done_reason == OVERFLOW:  # a batch has stored it as a failed attempt
                     raise CorralError(Code.INVALID_ARGUMENT, event.answer.failure, {"reason": OVERFLOW})
-                if event.HasField("answer"):
+                if event.HasField("answer") and num_ctx:
                     _mark_if_cut_off(event.answer, call, num_ctx)
                 yield event
 
@@ -107,6 +108,11 @@ def _to_resolve(request: CompleteRequest | InferRequest, *, for_client: bool = F
         digest=request.digest,
         for_client=for_client,
     )
+
+
+def _window_of(resolved: ResolveResponse) -> int:
+    """0 if it is unknown. No answer can then be judged by it."""
+    return 0 if resolved.window_unknown else resolved.num_ctx
 
 
 def _call_for(resolved: ResolveResponse, salt: str = "", attempt: int = 0) -> Call:

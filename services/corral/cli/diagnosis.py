@@ -101,6 +101,7 @@ def about_models(config: Config, models: list[Model]) -> Iterator[Finding]:
         yield Finding("problem", "models", "no healthy host has a chat model; run `corral hosts pull MODEL`.")
     named = [("models.default", config.models.default), ("router.model", config.router.model)]
     named += [("models.embedding", config.models.embedding)]
+    named += [(f"agent {name}", each.model) for name, each in config.agents.items()]
     named += [(f"schedule {name}", each.model) for name, each in config.schedules.items()]
     named += [(f"category {name}", m) for name, each in config.router.categories.items() for m in each.models]
     for subject, model in named:

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 from corral.api.errors import Code, CorralError
+from corral.api.v1.common_pb2 import FailedAttempt
 from corral.api.v1.gateway_pb2 import InferResponse, ResolveRequest, ResolveResponse
 from corral.common.attempts import placement_of
 from corral.common.peers import Peers
@@ -20,7 +21,8 @@ async def with_fallback(
 ) -> Replies:
     """What `answer` gives for the first model that can be served. The placement names it, for an alias."""
     resolved = await peers.gateway.Resolve(request)
-    by_alias, fallbacks, failed = bool(resolved.alias), list(resolved.fallbacks), []
+    by_alias, fallbacks = bool(resolved.alias), list(resolved.fallbacks)
+    failed: list[FailedAttempt] = []
     while True:
         model, answering = resolved.model, answer(resolved)
         del resolved  # the call may wait for long, and this has a copy of the body

@@ -1,1 +1,1 @@
-"""Decides which Ollama host serves a call, and when. No other service talks to Ollama."""
+"""Decides which host serves a call, and when. No other service talks to a host."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import orjson
 
+from corral.api.chat import TokenUsage
 from corral.gateway.faults import Fault, Kind, classify
 from corral.gateway.shapes import Reply, check_reply, parse_reply
 
@@ -19,7 +20,7 @@ class AnswerReader:
         self.last: Reply = {}
         """The last good line."""
         self.is_done = False
-        self.line_count = 0
+        self._line_count = 0
         self.kept_bytes = 0
         """With `merging`, about how much it holds."""
 
@@ -41,13 +42,34 @@ class AnswerReader:
         if self.is_done:
             raise Fault(Kind.MALFORMED, "its answer goes on after its end")
         self.last, self.is_done = reply, reply.get("done", self._path.startswith("/api/embed"))
-        self.line_count += 1
+        self._line_count += 1
         if self._merging:
             self._replies.append(reply)
             self.kept_bytes += size
             if len(self._replies) >= _MERGE_AT:  # a parsed line is many times the size of its token
                 self._replies = [_merged(self._replies)]
                 self.kept_bytes = len(orjson.dumps(self._replies))
+
+    def usage(self, elapsed: float) -> TokenUsage:
+        """The host's times are held within `elapsed`. An unfinished answer counts a token for each line."""
+        last = self.last
+
+        def seconds(field: str) -> float:
+            return min(max(float(last.get(field, 0)) / 1e9, 0), elapsed)
+
+        return TokenUsage(
+            prompt_tokens=last.get("prompt_eval_count", 0),
+            cached_tokens=last.get("prompt_eval_cached_count", 0),
+            output_tokens=last.get("eval_count", 0 if self.is_done else self._line_count),
+            host_seconds=elapsed,
+            load_seconds=seconds("load_duration"),
+            prompt_seconds=seconds("prompt_eval_duration"),
+            output_seconds=seconds("eval_duration"),
+        )
+
+    @property
+    def finish_reason(self) -> str:
+        return str(self.last.get("done_reason", ""))
 
     def merged_line(self) -> bytes:
         """With `merging`, the answer as the host would have sent it unstreamed."""

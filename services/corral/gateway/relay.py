@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import structlog
 
+from corral.api.chat import TokenUsage
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.api.v1.common_pb2 import Placement
@@ -24,7 +25,7 @@ from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
 from corral.gateway.read_ahead import read_ahead
 from corral.gateway.scheduling.tickets import Grant, Outcome
-from corral.gateway.shapes import Reply, check_vectors, seconds_of
+from corral.gateway.shapes import check_vectors
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.usage import Ledger
 from corral.gateway.watchdog import FirstByteWatchdog
@@ -111,15 +112,15 @@ class Relay:
                 raise Fault(Kind.UNFINISHED, "it stopped before the answer was done")
             if call.texts_to_embed:
                 check_vectors(reader.last["embeddings"], call.texts_to_embed)
-            outcome, error_type = _answered(call, reader.last, time.monotonic() - began), ""
+            error_type = ""
         except Fault as fault:
             outcome, error_type = self._failed(call, host, fault), fault.kind.value
             raise
         finally:
-            self._slots.release(grant, outcome)
-            seconds = time.monotonic() - began
-            self._ledger.note(call.ticket.want.team, call.pin.name, reader.last, seconds, reader.line_count)
-            spans.end(span, reader.last, error_type)
+            used = reader.usage(time.monotonic() - began)
+            self._slots.release(grant, outcome if error_type else _answered(call, used))
+            self._ledger.note(call.ticket.want.team, call.pin.name, used, finished=reader.is_done)
+            spans.end(span, call.pin.name, used, reader.finish_reason, error_type)
         if grant.cold:
             self._fleet.poll(host)
         if call.is_stored:
@@ -180,6 +181,7 @@ class Relay:
             _raise_unless_it_can_move(call, grant, fault, begun=begun)
             metrics.FAILOVERS.labels(grant.host, fault.kind).inc()
         call.memory.release()
+        call.memory.await_line(0)
 
     def _meet_overflow(self, call: Call, grant: Grant, fault: Fault, *, begun: bool) -> None:
         hosts, is_servable = self._fleet.hosts, self._slots.scheduler.state.is_servable
@@ -227,16 +229,16 @@ def _record_failure(call: Call, host: str, fault: Fault) -> None:
         log.warning("call failed", **about, cause=fault.text)
 
 
-def _answered(call: Call, last: Reply, elapsed: float) -> Outcome:
+def _answered(call: Call, used: TokenUsage) -> Outcome:
     """Only now is it known that the earlier failures were the hosts' own, and not the request's."""
     return Outcome(
         answered=True,
-        load_seconds=seconds_of(last, "load_duration", elapsed) if "load_duration" in last else None,
-        read_seconds=seconds_of(last, "prompt_eval_duration", elapsed),
-        write_seconds=seconds_of(last, "eval_duration", elapsed),
-        prompt_tokens=last.get("prompt_eval_count", 0),
-        cached_tokens=last.get("prompt_eval_cached_count"),
-        output_tokens=last.get("eval_count", 0),
+        load_seconds=used.load_seconds or None,
+        read_seconds=used.prompt_seconds,
+        write_seconds=used.output_seconds,
+        prompt_tokens=used.prompt_tokens,
+        cached_tokens=used.cached_tokens or None,
+        output_tokens=used.output_tokens,
         blame=tuple((host, f.text) for host, f in call.failures.items() if f.kind is not Kind.MALFORMED),
     )
 

@@ -72,6 +72,7 @@ class GatewayServicer:
             windows=windows_for(path, given, body, pin, config.models),
             alias=config.models.alias_named(request.model) or "",
             fallbacks=others,
+            window_unknown=pin.facts.fixed_window == 0,
             tool_call_ids_json=to_json(ids) if (ids := given.get(CALL_IDS)) else "",
         )
 

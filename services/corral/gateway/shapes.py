@@ -16,7 +16,7 @@ Tokens = Annotated[int, Field(ge=0, le=10**8)]
 Window = Annotated[int, Field(ge=0, lt=2**31)]
 Size = Annotated[int, Field(ge=0, lt=2**63)]
 _Nanoseconds = Annotated[int, Field(ge=0, le=10**15)]
-# A time that is measured from a moment which never came overflows in Go. `seconds_of` bounds these.
+# A time that is measured from a moment which never came overflows in Go. `AnswerReader.usage` bounds these.
 _PhaseNanoseconds = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
@@ -157,8 +157,3 @@ def check_vectors(vectors: list[list[float]], texts: int) -> None:
     """Callers pair vectors with texts by position."""
     if len(vectors) != texts or len(set(map(len, vectors))) > 1:
         raise Fault(Kind.HOST_ERROR, f"it did not give {texts} embeddings of one length")
-
-
-def seconds_of(reply: Reply, field: str, elapsed: float) -> float:
-    """One of a reply's durations, held within the time that the call took."""
-    return min(max(float(reply.get(field, 0)) / 1e9, 0), elapsed)

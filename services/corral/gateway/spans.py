@@ -2,16 +2,11 @@
 
 from opentelemetry.trace import Span, SpanKind
 
+from corral.api.chat import TokenUsage
 from corral.common import tracing
 from corral.gateway.scheduling.tickets import Grant
-from corral.gateway.shapes import Reply
 
 _OPERATIONS = {"/api/chat": "chat", "/api/generate": "text_completion"}
-_FROM_REPLY = {
-    "gen_ai.response.model": "model",
-    "gen_ai.usage.input_tokens": "prompt_eval_count",
-    "gen_ai.usage.output_tokens": "eval_count",
-}
 
 
 def begin(path: str, model: str, engine: str, grant: Grant, waited: float) -> Span:
@@ -27,10 +22,13 @@ def begin(path: str, model: str, engine: str, grant: Grant, waited: float) -> Sp
     return tracing.begin(f"{operation} {model}", attributes, SpanKind.CLIENT)
 
 
-def end(span: Span, last: Reply, error_type: str) -> None:
-    span.set_attributes({name: last[key] for name, key in _FROM_REPLY.items() if key in last})
-    if reason := last.get("done_reason"):
-        span.set_attribute("gen_ai.response.finish_reasons", [reason])
+def end(span: Span, model: str, used: TokenUsage, finish_reason: str, error_type: str) -> None:
     if error_type:
         tracing.mark_failed(span, error_type)
+    else:
+        span.set_attribute("gen_ai.response.model", model)
+        span.set_attribute("gen_ai.usage.input_tokens", used.prompt_tokens)
+        span.set_attribute("gen_ai.usage.output_tokens", used.output_tokens)
+    if finish_reason:
+        span.set_attribute("gen_ai.response.finish_reasons", [finish_reason])
     span.end()

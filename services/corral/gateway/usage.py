@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlmodel import Session
 
+from corral.api.chat import TokenUsage
 from corral.api.errors import CorralError
 from corral.api.v1.common_pb2 import UsageQuery
 from corral.common import metrics
@@ -14,7 +15,6 @@ from corral.common.database import Database
 from corral.common.sql import table_of
 from corral.common.trust import current_caller
 from corral.common.usage import add_counts, sum_counts
-from corral.gateway.shapes import Reply, seconds_of
 from corral.gateway.tables import UsageRow
 
 CALLS = metrics.counter("model_calls_total", "Calls that a host finished.", "team", "model")
@@ -34,17 +34,15 @@ class Ledger:
         self._unwritten: defaultdict[_Key, list[float]] = defaultdict(lambda: [0] * len(_COUNTS))
         self._flushing = asyncio.Lock()
 
-    def note(self, team: str, model: str, last: Reply, seconds: float, lines: int = 0) -> None:
-        """`last` is the last good line that the host sent. A stopped answer counts a token for each line."""
-        finished = bool(last and last.get("done", True))
-        read, written = last.get("prompt_eval_count", 0), last.get("eval_count", 0 if finished else lines)
-        self._add((team, datetime.now(UTC).date(), model), [int(finished), read, written, seconds])
-        HOST_SECONDS.labels(team, model).inc(seconds)
+    def note(self, team: str, model: str, used: TokenUsage, *, finished: bool) -> None:
+        counts = [int(finished), used.prompt_tokens, used.output_tokens, used.host_seconds]
+        self._add((team, datetime.now(UTC).date(), model), counts)
+        HOST_SECONDS.labels(team, model).inc(used.host_seconds)
         if finished:
             CALLS.labels(team, model).inc()
-            TOKENS.labels(team, model, "prompt").inc(read)
-            TOKENS.labels(team, model, "output").inc(written)
-            WRITING.labels(model).inc(seconds_of(last, "eval_duration", seconds))
+            TOKENS.labels(team, model, "prompt").inc(used.prompt_tokens)
+            TOKENS.labels(team, model, "output").inc(used.output_tokens)
+            WRITING.labels(model).inc(used.output_seconds)
 
     async def totals(self, query: UsageQuery) -> list[dict[str, Any]]:
         await asyncio.shield(self.flush())

@@ -121,6 +121,7 @@ class ResolveResponse(_message.Message):
     ALIAS_FIELD_NUMBER: _builtins.int
     TOOL_CALL_IDS_JSON_FIELD_NUMBER: _builtins.int
     FALLBACKS_FIELD_NUMBER: _builtins.int
+    WINDOW_UNKNOWN_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name as hosts list it. For an alias, the model that was chosen."""
     digest: _builtins.str
@@ -135,6 +136,8 @@ class ResolveResponse(_message.Message):
     """The alias that the request named, if it named one."""
     tool_call_ids_json: _builtins.str
     """The request's `tool_call_ids`, if it had any, for InferRequest."""
+    window_unknown: _builtins.bool
+    """The host neither takes a window nor tells its own, so `num_ctx` is only a guess."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ollama's words: `completion`, `tools`, `thinking`, `vision`, `embedding`."""
@@ -160,10 +163,11 @@ class ResolveResponse(_message.Message):
         alias: _builtins.str = ...,
         tool_call_ids_json: _builtins.str = ...,
         fallbacks: _abc.Iterable[_builtins.str] | None = ...,
+        window_unknown: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "body_json", b"body_json", "capabilities", b"capabilities", "digest", b"digest", "fallbacks", b"fallbacks", "model", b"model", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count", "tool_call_ids_json", b"tool_call_ids_json", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "body_json", b"body_json", "capabilities", b"capabilities", "digest", b"digest", "fallbacks", b"fallbacks", "model", b"model", "num_ctx", b"num_ctx", "parameter_count", b"parameter_count", "tool_call_ids_json", b"tool_call_ids_json", "window_unknown", b"window_unknown", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -18,7 +18,6 @@ from corral.gateway.shapes import Shape, Tokens, Vector, checked, parse_reply
 _Milliseconds = Annotated[float, Field(ge=0, le=1e9)]
 _LEAST_LOGPROB = -9999.0  # what OpenAI's API gives for a token that is all but impossible
 _MOST_CALLS = 10_000
-_LOAD_SECONDS = 0.25  # a shorter wait before the prompt is the network's and the tokenizer's
 
 
 class _Function(Shape):
@@ -181,17 +180,14 @@ class ReplyReader:
             yield ToolCall(call.name, arguments, f"call_{secrets.token_hex(4)}")
 
     def _spent(self) -> TokenUsage:
-        usage, elapsed = self._usage, time.monotonic() - self._began
-        reading, writing = self._timings.prompt_ms / 1000, self._timings.predicted_ms / 1000
-        waited = elapsed - reading - writing if reading else 0
+        usage = self._usage
         return TokenUsage(
             prompt_tokens=usage.prompt_tokens,
             output_tokens=self.chunk_count if usage.completion_tokens is None else usage.completion_tokens,
             cached_tokens=(usage.prompt_tokens_details and usage.prompt_tokens_details.cached_tokens) or 0,
-            host_seconds=elapsed,
-            load_seconds=waited if waited > _LOAD_SECONDS else 0,
-            prompt_seconds=reading,
-            output_seconds=writing,
+            host_seconds=time.monotonic() - self._began,
+            prompt_seconds=self._timings.prompt_ms / 1000,
+            output_seconds=self._timings.predicted_ms / 1000,
         )
 
 

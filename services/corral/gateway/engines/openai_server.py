@@ -116,10 +116,8 @@ class OpenAIServer(ABC):
         return (await self.survey(host, known)).installed
 
     async def embeds(self, host: Member, entry: Entry, seconds: float | None = None) -> bool:
-        return (
-            await self.accepts(host, "/v1/embeddings", {"model": entry["name"], "input": "a"}, seconds)
-            is not None
-        )
+        reply = await self.accepts(host, "/v1/embeddings", {"model": entry["name"], "input": "a"}, seconds)
+        return bool(reply and reply.get("data"))
 
     async def accepts(self, host: Member, path: str, body: Body, seconds: float | None) -> Body | None:
         """The host's answer to a trial request, or None if it refuses such requests."""

@@ -24,7 +24,9 @@ _BLACK_SQUARE = (
     "iVBORw0KGgoAAAANSUhEUgAAAEAAAABAAQAAAACCEkxzAAAAD0lEQVR42mNgGAWjgHwAAAJAAAHgTR1EAAAAAElFTkSuQmCC"
 )
 _TRIAL = Chat((Message.of("user", "Hi."),), sampling=Sampling(max_tokens=1))
-_TRIAL_TOOL = ToolDefinition("greet", "Says hello.")
+_TOOL_TRIAL = replace(_TRIAL, tools=(ToolDefinition("greet", "Says hello."),))
+_IMAGE_TRIAL = replace(_TRIAL, messages=(Message.of("user", "Hi.", Image(_BLACK_SQUARE)),))
+_CHAT = "/v1/chat/completions"
 
 
 class _Model(Shape):
@@ -63,43 +65,44 @@ class Vllm(OpenAIServer):
         notes = entry[ENGINE_NOTES]
         if load_seconds:
             capabilities = await self._try_out(host, entry, load_seconds)
-        elif await self.embeds(host, entry) if notes["is_vllm"] else _EMBEDDING_NAME.search(entry["name"]):
-            capabilities = ("embedding",)  # another server might load the model for a trial
         else:
-            capabilities = ("completion",)
+            capabilities = ("embedding",) if await self._seems_to_embed(host, entry) else ("completion",)
         return Facts(
             capabilities, notes["parameters"], fixed_window=notes["window"], provisional=not load_seconds
         )
 
+    async def _seems_to_embed(self, host: Member, entry: Entry) -> bool:
+        """Another server than vLLM might load the model for a trial, so there only the name is looked at."""
+        if entry[ENGINE_NOTES]["is_vllm"]:
+            return await self.embeds(host, entry)
+        return bool(_EMBEDDING_NAME.search(entry["name"]))
+
     async def _try_out(self, host: Member, entry: Entry, seconds: float) -> tuple[str, ...]:
-        async def prompt_tokens(chat: Chat, **more: object) -> object:
-            """None if the host refuses the chat."""
-            body = chat_body(chat, None) | {"model": entry["name"], "stream": False, **more}
-            del body["stream_options"]
-            reply = await self.accepts(host, "/v1/chat/completions", body, seconds)
-            if not (reply and reply.get("choices")):
-                return None
-            return usage.get("prompt_tokens", 0) if isinstance(usage := reply.get("usage"), dict) else 0
+        """A feature counts if the host takes it, and it changes the length of the prompt."""
+
+        async def tokens_with(chat: Chat, **more: object) -> object:
+            return _prompt_tokens(await self.accepts(host, _CHAT, _trial_body(chat, entry) | more, seconds))
 
         if _EMBEDDING_NAME.search(entry["name"]) and await self.embeds(host, entry, seconds):
             return ("embedding",)
-        if (plain := await prompt_tokens(_TRIAL)) is None:
-            return ("embedding",) if await self.embeds(host, entry, seconds) else ("completion",)
-        with_tool = await prompt_tokens(replace(_TRIAL, tools=(_TRIAL_TOOL,)))
-        with_image = await prompt_tokens(
-            replace(_TRIAL, messages=(Message.of("user", "Hi.", Image(_BLACK_SQUARE)),))
-        )
+        try:
+            plain = _prompt_tokens(
+                await self._transport.ask(host, _CHAT, _trial_body(_TRIAL, entry), seconds=seconds)
+            )
+        except Fault as fault:
+            if await self.embeds(host, entry, seconds):
+                return ("embedding",)
+            if fault.is_final:
+                return ("completion",)
+            raise  # a passing failure must not settle what the model can do
+        unchanged = (None, plain) if plain else (None,)  # some servers count no tokens
         switched = [
-            await prompt_tokens(_TRIAL, chat_template_kwargs={"enable_thinking": on}) for on in (True, False)
+            await tokens_with(_TRIAL, chat_template_kwargs={"enable_thinking": on}) for on in (True, False)
         ]
-
-        def reached_the_model(tokens: object) -> bool:
-            return tokens is not None and (tokens != plain or not plain)
-
         able = {
-            "tools": reached_the_model(with_tool),
+            "tools": await tokens_with(_TOOL_TRIAL) not in unchanged,
             "thinking": None not in switched and switched[0] != switched[1],
-            "vision": reached_the_model(with_image),
+            "vision": await tokens_with(_IMAGE_TRIAL) not in unchanged,
         }
         return ("completion", *(name for name, has in able.items() if has))
 
@@ -130,6 +133,19 @@ class Vllm(OpenAIServer):
 
     async def _models(self, host: Member) -> list[_Model]:
         return checked(_Listing, await self._transport.ask(host, "/v1/models")).data
+
+
+def _trial_body(chat: Chat, entry: Entry) -> Body:
+    return without_none(
+        chat_body(chat, None) | {"model": entry["name"], "stream": False, "stream_options": None}
+    )
+
+
+def _prompt_tokens(reply: Body | None) -> object:
+    """None for a refusal, and 0 if the host does not count them."""
+    if not (reply and reply.get("choices")):
+        return None
+    return usage.get("prompt_tokens", 0) if isinstance(usage := reply.get("usage"), dict) else 0
 
 
 def _entry(host: Member, model: _Model, base: _Model) -> Entry:
