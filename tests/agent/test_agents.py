@@ -11,7 +11,7 @@ from corral.client import Client, CorralError
 from corral.common.config import Config
 from corral.common.messages import message_of, read_message
 from tests.fakes.mcp_server import calls_in, mcp_server
-from tests.fakes.ollama import Model, calls
+from tests.fakes.ollama import Model, calls, fails
 from tests.fixtures.state import ending_of
 from tests.fixtures.teams import teams_of
 
@@ -255,6 +255,7 @@ async def test_bad_input_gets_one_line_and_changes_nothing(start):
         ("PUT /v1/agents/a", {"output_schema": {"type": "thing"}}, 400, "not a JSON Schema"),
         ("PUT /v1/agents/a", {"options": {"num_ctx": 99}}, 400, "unknown key 'num_ctx'"),
         ("PUT /v1/agents/a", {"model": "nope"}, 404, "nope"),
+        ("PUT /v1/agents/a", {"instructions": "x" * 64_000}, 413, "64,000 characters"),
         ("PUT /v1/agents/a b", {}, 400, "an agent's name"),
         ("DELETE /v1/agents/b", None, 409, "'a' hands tasks to 'b'"),
         ("POST /v1/agents/a/restore", {"version": 7}, 404, "no version 7"),
@@ -267,6 +268,12 @@ async def test_bad_input_gets_one_line_and_changes_nothing(start):
         ("POST /v1/runs", {"files": [{"name": "a.pdf", "text": "x"}]}, 400, "a.pdf cannot be read"),
         ("POST /v1/runs", {"webhook": "x", "background": True}, 400, "no webhook 'x'"),
         ("POST /v1/runs", {"messages": [{"role": "user"}]}, 400, "one or the other"),
+        (
+            "POST /v1/runs",
+            {"messages": [{"role": "user", "text": "x" * 10**5}] * 11, "session": None},
+            413,
+            "oldest",
+        ),
     ]
 
     async def refused(route, body, status, words):
@@ -298,3 +305,27 @@ def test_agents_form_no_cycle_and_have_a_bounded_depth(below, words):
     if words:
         with pytest.raises(ValueError, match=r"agents\.a: the agents"):
             Config(agents={name: {"agents": each} for name, each in below.items()})
+
+
+async def test_a_change_may_not_make_an_agent_above_it_too_deep(start):
+    client = (await start()).client
+    for name, below in [("e", []), ("d", []), ("c", ["d"]), ("b", ["c"]), ("a", ["b"])]:
+        await client.put_agent(name, agents=below)
+
+    with pytest.raises(CorralError, match="a > b > c > d > e"):
+        await client.put_agent("d", agents=["e"])
+
+
+async def test_the_next_model_of_an_alias_takes_over_when_no_host_can_serve_the_first(start, ollama):
+    ollama.add_model(Model("large"))
+    stack = await start(models={"aliases": {"chat": ["large", "small"]}}, agents={"a": {"model": "chat"}})
+    ollama.reply = lambda body: (
+        fails(500, "model requires more system memory") if "large" in body["model"] else "Hello."
+    )
+
+    run = await stack.client.run("Hi.", agent="a")
+
+    assert (run.output, run.warnings) == (
+        "Hello.",
+        ["large:latest could not be served, so small:latest took over."],
+    )

@@ -1,18 +1,20 @@
 """A run's images and files, and the user and the labels by which it is found and deleted."""
 
 import json
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from corral.client import CorralError
+from corral.client import Client, CorralError
 from tests.agent.test_agents import offered, system_of
 from tests.fakes.mcp_server import PIXEL, mcp_server
-from tests.fakes.ollama import Model, calls
+from tests.fakes.ollama import Model, calls, hangs_after
 from tests.fakes.pdf import pdf_of
 from tests.fixtures.stack import until
+from tests.fixtures.teams import teams_of
 
 
 def images_in(request):
@@ -145,3 +147,22 @@ async def test_a_background_run_is_sent_to_its_webhook(start):
     assert [(key, data["output"], data["metadata"]) for key, data in received] == [
         (run.id, "echo: Hi.", {"order": "7"})
     ] * 2
+
+
+async def test_a_teams_runs_under_way_take_only_its_share_of_memory(start, ollama):
+    ollama.add_model(Model("eyes", capabilities=("completion", "vision")))
+    ollama.will_say(hangs_after(), hangs_after())
+    stack = await start(teams=teams_of(red={}, blue={}), request_memory_bytes=64 << 20)
+    async with Client(stack.url, api_key="red") as red, Client(stack.url, api_key="blue") as blue:
+        look = partial(red.run, "Look.", images=[bytes(900_000)], background=True)
+        first, _ = await look(idempotency_key="k"), await look()
+        await ollama.until(lambda: ollama.in_flight)
+
+        with pytest.raises(CorralError, match="fill its share") as refusal:
+            await look()
+
+        assert (refusal.value.http_status, (await look(idempotency_key="k")).id) == (429, first.id)
+        files = [{"name": "a.html", "text": "<p>Hello.</p>"}]
+        assert (await blue.run("Hi.", files=files, background=True)).status == "running"
+        with pytest.raises(CorralError, match="has no text"):
+            await blue.run("Hi.", files=[{"name": "a.txt", "text": " "}])

@@ -12,6 +12,7 @@ from sqlmodel import update
 from corral.agent.definitions.directory import AgentDirectory
 from corral.agent.erasing import erase_old
 from corral.agent.intake import Intake
+from corral.agent.run_memory import RunMemory
 from corral.agent.schedules import store
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.schedules.timing import ticks_after
@@ -93,7 +94,8 @@ def test_a_mistake_is_named(job, words):
 async def test_a_tick_fires_once_however_many_try(start, ollama, database_url):
     stack = await start(schedules={"job": HOURLY | {"session": "daily"}}, database=database_url)
     due = await make_due(stack)
-    replicas = [Ticker(stack.runtime, Intake(stack.runtime, AgentDirectory(stack.runtime))) for _ in range(5)]
+    intake = Intake(stack.runtime, AgentDirectory(stack.runtime))
+    replicas = [Ticker(stack.runtime, intake, RunMemory(stack.runtime)) for _ in range(5)]
 
     await asyncio.gather(*(each.fire_due() for each in replicas))
 

@@ -16,6 +16,7 @@ from corral.agent.recorder import POLL_SECONDS, Recorder
 from corral.agent.records import ApprovalRequest, Call, Decision, Ended, Intent, Result, Step, failure
 from corral.agent.resuming import steps_for_decision, steps_for_results
 from corral.agent.run import Run
+from corral.agent.run_memory import RunMemory, memory_full
 from corral.agent.sessions import SessionQueues
 from corral.agent.tool_calls import show_progress
 from corral.agent.unfinished import UnderWay
@@ -42,10 +43,13 @@ class Driver:
         self._database, self._queue = runtime.database, runtime.queues["agent"]
         self._just_created: dict[str, Run] = {}
         self._children: dict[str, asyncio.Task[None]] = {}
+        self.memory = RunMemory(runtime)
         self._leaving = False
 
     async def start(self, run: Run) -> Run:
         """Returns the run as stored, which is an earlier one if that has its idempotency key."""
+        if not (self.memory.has_room_for(run) or await self._database.read(journal.has_key_of, run)):
+            raise memory_full(run.team)
         most_queued = self.runtime.config.agent.max_queued_runs
         async with self._queue.starting(run.id):
             stored = await self._database.write(journal.create, run, self._queue.executor, most_queued)
@@ -150,7 +154,7 @@ class Driver:
         show_progress.set(partial(self.recorder.notify, run))
         self.recorder.driven_here[run.id] = UnderWay()
         try:
-            with spans.working_on(run) as span:
+            with self.memory.holding(run), spans.working_on(run) as span:
                 run = await Loop(self, run, above).drive()
                 spans.describe_outcome(span, run)
                 log.info("run ended" if run.ended else "run waits for its caller", status=run.tally().status)
@@ -164,19 +168,18 @@ class Driver:
         """A child has no workflow of its own: whoever takes its parent up after a crash gets here again."""
         assert parent.delegation is not None
         call, child_id, owner = parent.delegation.call, parent.delegation.child_run, self._queue.executor
-        while not (
-            child := await self._database.write(journal.claim_child, child_id, parent.id, owner)
-        ).ended:
+        while True:
+            child = await self._database.write(journal.claim_child, child_id, parent.id, owner)
+            request = child.approval_request
+            decision = request and decision_on(request.call.below(call), parent)
+            if child.ended or (request and not decision):
+                return child
             with suppress(journal.OvertakenError):  # the next claim tells what has become of both
-                if not (request := child.approval_request):
-                    await self._drive_in_own_task(child, above)
-                elif decision := decision_on(request.call.below(call), parent):
-                    await self.recorder.append(
-                        child, [decision.model_copy(update={"call_id": request.call.id})]
-                    )
+                if request and decision:
+                    passed_down = decision.model_copy(update={"call_id": request.call.id})
+                    await self.recorder.append(child, [passed_down])
                 else:
-                    break
-        return child
+                    await self._drive_in_own_task(child, above)
 
     async def _drive_in_own_task(self, child: Run, above: Sequence[Run]) -> None:
         """So that the child can be cancelled without its parent."""

@@ -1,6 +1,5 @@
 """Makes a run of what a caller asks for, or refuses it with nothing stored."""
 
-import asyncio
 import hashlib
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,16 +12,18 @@ from corral.agent.files import passages_in
 from corral.agent.narrowing import chosen, remembered_after, with_agent, within
 from corral.agent.records import Attachments, Remembered, Task
 from corral.agent.run import Run
-from corral.agent.transcripts import conversation_key, transcript_of
+from corral.agent.transcripts import chars_in, conversation_key, transcript_of
 from corral.api.agents import check_name
 from corral.api.tasks import TaskRequest, TaskSettings
 from corral.api.v1 import broker_pb2, gateway_pb2
 from corral.common import tracing
 from corral.common.errors import invalid, too_large
 from corral.common.names import sortable_id
+from corral.common.parsing import run_parser
 from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
+_INPUTS_PER_CONVERSATION = 5
 _ABOUT_IMAGES = "Describe what you see."
 
 
@@ -40,6 +41,9 @@ class Intake:
     async def new_run(self, asked: TaskRequest, idempotency_key: str, *, background: bool) -> Run:
         if asked.messages and asked.session:
             raise invalid("`messages` stands in for a session; send one or the other.")
+        most_chars = _INPUTS_PER_CONVERSATION * self._runtime.config.agent.max_input_chars
+        if sum(map(chars_in, asked.messages or ())) > most_chars:
+            raise too_large(f"The messages have over {most_chars:,} characters; leave out the oldest.")
         transcript = transcript_of(await self._with_prompt(asked))
         present = transcript.present
         text = present.input if present.input.strip() or not present.images else _ABOUT_IMAGES
@@ -51,7 +55,7 @@ class Intake:
             functions=tuple(asked.functions or ()),
             history=transcript.earlier,
             rounds=present.rounds,
-            passages=await asyncio.to_thread(passages_in, asked.files) if asked.files else (),
+            passages=await run_parser(passages_in, asked.files) if asked.files else (),
         )
         about = {
             "files": tuple(file.name for file in asked.files or ()),

@@ -7,18 +7,16 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
-from sqlmodel import Session, col, delete, select, update
+from sqlmodel import Session, col, select, update
 
+from corral.agent import attachments
 from corral.agent.approvals import binds_session
 from corral.agent.records import (
     STEP,
     ApprovalRequest,
-    Attachments,
     Compacted,
     Decision,
     Ended,
-    Passage,
     Remembered,
     ResultRequest,
     Routed,
@@ -28,7 +26,7 @@ from corral.agent.records import (
 )
 from corral.agent.run import Run, Tally
 from corral.agent.search_terms import labels_of, words_of
-from corral.agent.tables import AttachmentRow, DeliveryRow, RunRow, SessionRow, StepRow
+from corral.agent.tables import DeliveryRow, RunRow, SessionRow, StepRow
 from corral.api.errors import Code, CorralError
 from corral.common.durable import is_alive
 from corral.common.errors import conflict
@@ -36,8 +34,7 @@ from corral.common.jsontext import to_json
 from corral.common.sql import add_if_missing, insert, select_among, table_of
 
 _RUNS, _STEPS = table_of(RunRow), table_of(StepRow)
-_PASSAGES = TypeAdapter(tuple[Passage, ...])
-_MOST_TWINS = 10
+_MOST_IN_ONE_CONVERSATION = 10
 _INSERT_STEP = _STEPS.insert()
 _ADVANCE = _RUNS.update().where(
     _RUNS.c.id == sa.bindparam("run_id"), _RUNS.c.step_count == sa.bindparam("known_steps")
@@ -80,13 +77,7 @@ def create(db: Session, run: Run, owner: str | None, most_queued: int = 0) -> Ru
         _check_queue(db, run, most_queued)
         db.connection().execute(_ADVANCE, {"run_id": run.id, "known_steps": 0, "turn": run.turn})
     if task.has_attachments:
-        given, found = run.attached.model_dump_json(exclude_defaults=True), run.attached.passages
-        db.add(
-            AttachmentRow(
-                run_id=run.id, attachments_json=given, passages_json=_PASSAGES.dump_json(found).decode()
-            )
-        )
-        run = replace(run, attached=run.attached.model_copy(update={"passages": ()}))
+        run = attachments.save(db, run)
     if task.webhook:
         db.add(DeliveryRow(run_id=run.id, team=run.team, webhook=task.webhook, deliver_at=run.created_at))
     return run
@@ -94,6 +85,11 @@ def create(db: Session, run: Run, owner: str | None, most_queued: int = 0) -> Ru
 
 def _columns_of(task: Task) -> dict[str, str]:
     return {"task_json": task.model_dump_json(exclude_defaults=True), "agent": task.agent or ""}
+
+
+def has_key_of(db: Session, run: Run) -> bool:
+    keyed = select(RunRow.id).filter_by(team=run.team, idempotency_key=run.idempotency_key)
+    return db.exec(keyed).first() is not None
 
 
 def _with_same_key(db: Session, run: Run) -> Run:
@@ -167,32 +163,13 @@ def waiting_in(db: Session, team: str, conversation: str) -> list[Run]:
     """The newest runs that wait, of those on one conversation of a caller's."""
     query = select(RunRow).filter_by(team=team, conversation=conversation, status="waiting")
     return [
-        _whole(db, row) for row in db.exec(query.order_by(col(RunRow.id).desc()).limit(_MOST_TWINS)).all()
+        _whole(db, row)
+        for row in db.exec(query.order_by(col(RunRow.id).desc()).limit(_MOST_IN_ONE_CONVERSATION)).all()
     ]
 
 
 def _whole(db: Session, row: RunRow) -> Run:
-    return _with_attachments(db, run_of(row).after(steps_from(db, row.id, 0)))
-
-
-def _with_attachments(db: Session, run: Run) -> Run:
-    query = select(AttachmentRow.attachments_json).where(AttachmentRow.run_id == run.id)
-    text = db.exec(query).first() if run.task.has_attachments else None
-    return replace(run, attached=Attachments.model_validate_json(text)) if text else run
-
-
-def passages(db: Session, run_ids: Sequence[str], most_chars: int) -> list[Passage]:
-    """Of these runs' files, as far back as `most_chars` goes. Of two files with one name, the later wins."""
-    found: list[Passage] = []
-    for run_id in reversed(run_ids):
-        text = db.exec(select(AttachmentRow.passages_json).where(AttachmentRow.run_id == run_id)).first()
-        later = {each.file for each in found}
-        own = [each for each in _PASSAGES.validate_json(text or "[]") if each.file not in later]
-        most_chars -= sum(len(each.text) for each in own)
-        if found and most_chars < 0:
-            break
-        found[:0] = own
-    return found
+    return attachments.load(db, run_of(row).after(steps_from(db, row.id, 0)))
 
 
 def _has_work(row: RunRow, now: datetime) -> bool:
@@ -229,7 +206,7 @@ def append(db: Session, run: Run, steps: Sequence[Step], owner: str | None, chil
     if child:
         create(db, child, owner)
     if after.ended and run.task.has_attachments and not run.session:  # nothing would read them again
-        db.exec(delete(AttachmentRow).filter_by(run_id=run.id))
+        attachments.drop(db, run.id)
     if isinstance(steps[-1], Compacted) and run.session:
         its_session = (col(SessionRow.team) == run.team) & (col(SessionRow.name) == run.session)
         first_turn, _ = steps[-1].memory.dropped_before
@@ -255,6 +232,7 @@ def end_unread(db: Session, run_id: str, ending: Ended) -> None:
     row.tally_json = tally.model_dump_json(exclude_defaults=True)
     row.step_count += 1
     row.binds_session = False  # later runs must not read it either
+    attachments.drop(db, run_id)
     for child_id in db.exec(select(RunRow.id).filter_by(team=row.team, parent=run_id, ended_at=None)).all():
         end_unread(db, child_id, ending)
 
@@ -333,7 +311,7 @@ def earlier_runs(db: Session, run: Run) -> list[Run] | None:
         rows += [row for row in db.exec(query.filter_by(binds_session=True)) if row.turn < first]
     rows.sort(key=lambda row: row.turn)
     steps = steps_by_run(db, [row.id for row in rows])
-    return [_with_attachments(db, run_of(row).after(steps[row.id])) for row in rows]
+    return [attachments.load(db, run_of(row).after(steps[row.id])) for row in rows]
 
 
 def ended_among(db: Session, run_ids: Sequence[str]) -> set[str]:

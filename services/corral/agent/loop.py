@@ -27,7 +27,7 @@ from corral.agent.moves import (
     cut_short,
     next_move,
 )
-from corral.agent.preparing import escalated, passages_for, prepare
+from corral.agent.preparing import escalated, fallen_back, passages_for, prepare
 from corral.agent.prompting import AskModel, Compact, Escalate
 from corral.agent.recorder import Recorder
 from corral.agent.records import Call, Ended, Intent, Result, Said, Step, attempts_in, failure
@@ -37,6 +37,7 @@ from corral.agent.turn.loop import take_turn
 from corral.api.errors import Code, CorralError
 from corral.common import errors
 from corral.common.attempts import placement_of
+from corral.common.fallback import nobody_could_serve
 from corral.common.runtime import Runtime
 from corral.common.schema_checks import run_checks
 
@@ -48,7 +49,7 @@ _MOST_ATTEMPTS = 20  # a run may wait out an outage for hours
 log = structlog.get_logger()
 
 
-class Host(Protocol):
+class LoopDriver(Protocol):
     """What a loop needs of the process that drives it."""
 
     runtime: Runtime
@@ -67,13 +68,13 @@ class Host(Protocol):
 class Loop:
     """Takes one run from wherever it stands until it ends or waits."""
 
-    def __init__(self, host: Host, run: Run, above: Sequence[Run]) -> None:
-        self._host, self._runtime, self._recorder, self._run = host, host.runtime, host.recorder, run
-        self._owner = host.runtime.queues["agent"].executor
+    def __init__(self, driver: LoopDriver, run: Run, above: Sequence[Run]) -> None:
+        self._driver, self._runtime, self._recorder, self._run = driver, driver.runtime, driver.recorder, run
+        self._owner = driver.runtime.queues["agent"].executor
         self._failures, self._failing_since = 0, 0.0
         self._known = Circumstances(above=above)
-        self._display = Display(run.id, host.recorder.watchers.tell)
-        self._under_way = host.recorder.driven_here[run.id]
+        self._display = Display(run.id, driver.recorder.watchers.tell)
+        self._under_way = driver.recorder.driven_here[run.id]
         self._time_limit = asyncio.timeout(None)
 
     async def drive(self) -> Run:
@@ -82,7 +83,7 @@ class Loop:
         try:
             async with time_limit:
                 self._set_time_limit()
-                self._known.earlier = await self._host.wait_for_turn(self._run)
+                self._known.earlier = await self._driver.wait_for_turn(self._run)
                 return await self._loop()
         except CorralError as error:
             ending = failure(error.code, error.message, self._under_way.failed_attempts)
@@ -104,6 +105,8 @@ class Loop:
                 del self._under_way.failed_attempts[:-_MOST_ATTEMPTS]
                 if error.reason == "context_overflow" and not self._known.overflowed:
                     self._known.overflowed = True
+                elif _hosts_failed(error) and (routed := await fallen_back(self._run, self._runtime)):
+                    await self._store([routed])
                 else:
                     await self._wait_out(error)
                 continue
@@ -115,14 +118,14 @@ class Loop:
             self._time_limit.reschedule(asyncio.get_running_loop().time() + seconds)
 
     async def _next_move(self) -> Move:
-        await self._host.before_move(self._run, self._known.above)
+        await self._driver.before_move(self._run, self._known.above)
         return await run_checks(next_move, self._run, self._known, self._runtime.config.agent)
 
     async def _make(self, move: Move) -> None:
         run, peers = self._run, self._runtime.peers
         match move:
             case Prepare():
-                task, routed = await prepare(run, self._known.earlier, self._runtime, self._host.directory)
+                task, routed = await prepare(run, self._known.earlier, self._runtime, self._driver.directory)
                 self._run = replace(run, task=task)
                 await self._store([routed])
                 self._set_time_limit()  # the router may have chosen an agent that has one
@@ -163,7 +166,7 @@ class Loop:
     async def _start_child(self, call: Call) -> None:
         run = self._run
         try:
-            agent = await self._host.directory.get(run.team, run.tools[call.name].agent)
+            agent = await self._driver.directory.get(run.team, run.tools[call.name].agent)
         except CorralError as error:
             if error.code is not Code.NOT_FOUND:
                 raise
@@ -174,13 +177,15 @@ class Loop:
             await self._store([Intent(call=call, child_run=child.id)], child)
 
     async def _go_on_with_child(self, call: Call) -> None:
-        child = await self._host.drive_child(self._run, [*self._known.above, *self._known.earlier, self._run])
+        child = await self._driver.drive_child(
+            self._run, [*self._known.above, *self._known.earlier, self._run]
+        )
         request = child.approval_request
         await self._store([request_passed_up(call, child, request) if request else result_of(call, child)])
 
     async def _handed_over(self, ending: Said) -> Step:
         try:
-            return await escalated(self._run, ending.correction, self._runtime.peers, self._runtime.config)
+            return await escalated(self._run, ending.correction, self._runtime)
         except CorralError as error:
             warnings = (ending.correction, f"No larger model took over: {error.message}")
             return Ended(status="succeeded", output=ending.text.strip(), warnings=warnings)
@@ -206,3 +211,8 @@ class Loop:
             log.warning("run waits", cause=error.message)
             self._recorder.notify(self._run, f"Waiting. {error.message}")
         await asyncio.sleep(min(0.1 * 2 ** min(self._failures, 10), _LONGEST_PAUSE_SECONDS))
+
+
+def _hosts_failed(error: CorralError) -> bool:
+    """As against one of corral's own services being away."""
+    return nobody_could_serve(error) and bool(placement_of(error).failed_attempts)

@@ -21,7 +21,8 @@ from corral.common.tasks import in_background
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
     recorder, directory = Recorder(runtime.database), AgentDirectory(runtime)
     sessions, intake = SessionQueues(runtime, recorder), Intake(runtime, directory)
-    driver, ticker = Driver(runtime, recorder, sessions, directory), Ticker(runtime, intake)
+    driver = Driver(runtime, recorder, sessions, directory)
+    ticker = Ticker(runtime, intake, driver.memory)
     servicer = AgentServicer(driver, intake, ticker)
     chores = [driver.stop_those_ended_elsewhere(), sessions.keep_waking(), recorder.keep_polling()]
     if not runtime.embedded:

@@ -3,9 +3,10 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from corral.agent import files, journal
+from corral.agent import attachments, files
 from corral.agent.definitions.directory import AgentDirectory
 from corral.agent.expectations import scope_message
 from corral.agent.narrowing import with_agent
@@ -129,7 +130,7 @@ def _function_tool(function: Function) -> broker_pb2.Tool:
 async def passages_for(run: Run, earlier: Sequence[Run], runtime: Runtime) -> list[Passage]:
     """Of the run's own files, and of those that its session was given before."""
     run_ids = [each.id for each in (*earlier, run) if each.task.files]
-    return await runtime.database.read(journal.passages, run_ids, files.MOST_CHARS) if run_ids else []
+    return await runtime.database.read(attachments.passages, run_ids, files.MOST_CHARS) if run_ids else []
 
 
 def _offered(text: str, tools: Sequence[Tool], config: AgentConfig) -> list[Tool]:
@@ -144,20 +145,43 @@ def _offered(text: str, tools: Sequence[Tool], config: AgentConfig) -> list[Tool
     return [*shortlist(text, others, config.max_tools // 2 or 1), *given, FIND_TOOLS]
 
 
-async def escalated(run: Run, shortfall: str, peers: Peers, config: Config) -> Routed:
+async def escalated(run: Run, shortfall: str, runtime: Runtime) -> Routed:
     """The same set-up for the model that takes over. It hands over to no third."""
-    routed = run.routed
-    assert routed is not None
-    request = gateway_pb2.ResolveRequest(model=routed.model.escalate_to, body_json="{}")
-    model = traits_of(await peers.gateway.Resolve(request), config).model_copy(update={"escalate_to": ""})
-    if run.attached.images and "vision" not in model.capabilities:
-        raise invalid(f"{model.name} cannot see images.")
-    reason = f"{routed.model.name} did not finish, so {model.name} took over"
+    assert run.routed is not None
+    old = run.routed.model
+    model = (await _successor(run, old.escalate_to, runtime)).model_copy(update={"escalate_to": ""})
+    reason = f"{old.name} did not finish, so {model.name} took over"
+    return _routed_again(run.routed, model, reason, f'{reason}. It had said: "{shortfall}"')
+
+
+async def fallen_back(run: Run, runtime: Runtime) -> Routed | None:
+    """The same set-up for the alias's next model. That starts the task anew, so nothing may have changed."""
+    if run.routed is None or run.changes or run.calls_in_doubt:
+        return None
+    old = run.routed.model
+    for place, name in enumerate(old.fallbacks, 1):
+        with suppress(CorralError):
+            model = (await _successor(run, name, runtime)).model_copy(
+                update={"fallbacks": old.fallbacks[place:]}
+            )
+            reason = f"{old.name} could not be served, so {model.name} took over"
+            return _routed_again(run.routed, model, reason, f"{reason}.")
+    return None
+
+
+async def _successor(run: Run, name: str, runtime: Runtime) -> ModelTraits:
+    resolved = await runtime.peers.gateway.Resolve(gateway_pb2.ResolveRequest(model=name, body_json="{}"))
+    if run.attached.images and "vision" not in resolved.capabilities:
+        raise invalid(f"{resolved.model} cannot see images.")
+    return traits_of(resolved, runtime.config)
+
+
+def _routed_again(routed: Routed, model: ModelTraits, reason: str, warning: str) -> Routed:
     return Routed(
         **routed.model_dump(exclude={"at", "warnings", "route", "model"}),
         route=routed.route.model_copy(update={"reason": reason}),
         model=model,
-        warnings=(f'{reason}. It had said: "{shortfall}"',),
+        warnings=(warning,),
     )
 
 
@@ -170,6 +194,7 @@ def traits_of(resolved: gateway_pb2.ResolveResponse, config: Config) -> ModelTra
         capabilities=tuple(resolved.capabilities),
         guided=_needs_guidance(resolved, profile),
         escalate_to=profile.escalate_to or "",
+        fallbacks=tuple(resolved.fallbacks),
     )
 
 

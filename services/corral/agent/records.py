@@ -108,6 +108,8 @@ class ModelTraits(Value):
     capabilities: tuple[str, ...] = ()
     guided: bool = False
     escalate_to: str = ""
+    fallbacks: tuple[str, ...] = ()
+    """The next models of the alias that chose it."""
 
 
 class Route(Value):

@@ -33,12 +33,8 @@ _LONGEST_SEARCH, _MOST_LABELS = 500, 16
 class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
     def __init__(self, driver: Driver, intake: Intake, ticker: Ticker) -> None:
         super().__init__(driver.runtime, intake, ticker)
-        self._database, self._recorder, self._directory = (
-            driver.runtime.database,
-            driver.recorder,
-            driver.directory,
-        )
-        self._driver = driver
+        self._database, self._recorder = driver.runtime.database, driver.recorder
+        self._driver, self._directory = driver, driver.directory
         self._tidying: set[asyncio.Task[None]] = set()
 
     async def ExecuteRun(self, request: pb.ExecuteRunRequest) -> pb.ExecuteRunResponse:
@@ -95,7 +91,8 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
         return pb.SubmitResultResponse(run=run_view(await asyncio.shield(self._submit(request.id, [result]))))
 
     async def _submit(self, run_id: str, results: Sequence[Result]) -> Run:
-        if any(len(each.text) > (limit := self._runtime.config.agent.max_input_chars) for each in results):
+        limit = self._runtime.config.agent.max_input_chars
+        if any(len(each.text) > limit for each in results):
             raise too_large(
                 f"The result is over {limit} characters; send less, or raise `agent.max_input_chars`."
             )
@@ -152,10 +149,8 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
         asked, key = _read(task), task.idempotency_key
         if awaited := await self._awaited_in(asked):
             known, results = awaited
-            starting, first = (
-                asyncio.create_task(self._submit(known.id, results)),
-                len(known.steps) + len(results),
-            )
+            starting = asyncio.create_task(self._submit(known.id, results))
+            first = len(known.steps) + len(results)
         else:
             known = await self._intake.new_run(asked, key, background=False)
             starting, first = asyncio.create_task(self._driver.start(known)), 0

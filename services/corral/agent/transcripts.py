@@ -19,6 +19,10 @@ class Transcript:
     """The input, and the calls that have been made for it so far."""
 
 
+def chars_in(message: ChatMessage) -> int:
+    return len(message.text) + sum(len(call.name) + len(to_json(call.arguments)) for call in message.calls)
+
+
 def transcript_of(asked: TaskRequest) -> Transcript:
     messages = list(asked.messages or ())
     if asked.input or asked.images or not messages:

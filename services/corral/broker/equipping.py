@@ -19,6 +19,7 @@ from corral.broker.skills.library import Shelf
 from corral.broker.skills.tools import LOAD_SKILL, loaded
 from corral.broker.tools import Arguments, Result, Tool, ToolError, always, once_unlocked
 from corral.common.jsontext import to_json
+from corral.common.schema_checks import run_checks
 from corral.common.secrets import Redactor
 
 _MOST_SKILLS = 6
@@ -58,7 +59,8 @@ async def equip(
         if skill.name != request.skill:
             response.skills.add(name=skill.name, description=first_sentence(redact(skill.description)))
             offered.append(LOAD_SKILL)
-    response.tools.extend(describe(tools[name], redact) for name in dict.fromkeys(offered) if name in tools)
+    chosen_tools = [tools[name] for name in dict.fromkeys(offered) if name in tools]
+    response.tools.extend(await run_checks(lambda: [describe(tool, redact) for tool in chosen_tools]))
     parts = [*_server_instructions(catalog, {tool.source for tool in response.tools}), response.instructions]
     response.instructions = "\n\n".join(filter(None, parts))
     for each in response.tools:

@@ -1,18 +1,21 @@
 """The agent service's RPCs for agents."""
 
+from collections.abc import Mapping, Sequence
+
 from corral.agent.definitions import store
 from corral.agent.definitions.directory import AgentDirectory, no_agent
 from corral.agent.definitions.store import OPERATOR, AgentVersion
 from corral.agent.expectations import expect_a_model, expect_in_scope, expect_sound_schemas
-from corral.api.agents import AgentSettings, check_agent_name, problem_below
+from corral.api.agents import MOST_LEVELS, AgentSettings, check_agent_name, problem_below
 from corral.api.v1 import agent_pb2 as pb
-from corral.common.errors import conflict, invalid
+from corral.common.errors import conflict, invalid, too_large
 from corral.common.messages import message_of, read_message
 from corral.common.paging import page_size
 from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
 _IN_CONFIG = "The agent '{}' is in the config; change it there."
+_MOST_CHARS = 64_000
 _AFTER_ALL_VERSIONS = "999999999"
 
 
@@ -71,6 +74,10 @@ class AgentRpcs:
             raise invalid(f"name: {error}.") from error
         if name in self._runtime.config.agents_for(team):
             raise conflict(_IN_CONFIG.format(name))
+        if len(settings.model_dump_json(exclude_defaults=True)) > _MOST_CHARS:
+            raise too_large(
+                f"The agent has over {_MOST_CHARS:,} characters; move some to a skill or a collection."
+            )
         await self._expect_sound_graph(team, name, settings)
         await expect_sound_schemas(settings.output_schema, ())
         await expect_in_scope(settings, None, self._runtime)
@@ -82,12 +89,22 @@ class AgentRpcs:
         if not settings.agents:
             return
         below = {each.name: each.settings.agents or [] for each in await self._directory.of_team(team)}
-        after = below | {name: settings.agents}
-        newly_broken = (
-            problem_below(other, after.get) for other in below if not problem_below(other, below.get)
-        )
-        if problem := problem_below(name, after.get) or next(filter(None, newly_broken), ""):
+        below[name] = own = settings.agents
+
+        def agents_of(other: str) -> list[str] | None:
+            return below.get(other, None if other in own else [])  # what others lack is not this one's fault
+
+        if problem := problem_below(name, agents_of) or problem_below(
+            _farthest_above(name, below), agents_of
+        ):
             raise invalid(f"agents: {problem}.")
+
+
+def _farthest_above(name: str, below: Mapping[str, Sequence[str]]) -> str:
+    level = {name}
+    for _ in range(MOST_LEVELS):
+        level = {other for other, names in below.items() if level.intersection(names)} or level
+    return min(level)
 
 
 def _view(version: AgentVersion) -> pb.Agent:

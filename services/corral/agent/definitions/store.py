@@ -14,7 +14,7 @@ from corral.common.sql import add_missing, table_of
 OPERATOR = ""
 """Stands for the team of the config's agents."""
 
-_MOST_PER_TEAM = 1000
+_MOST_PER_TEAM = 250
 
 
 @dataclass(frozen=True)

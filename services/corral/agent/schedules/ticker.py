@@ -6,6 +6,7 @@ import structlog
 
 from corral.agent.intake import Intake
 from corral.agent.run import Run
+from corral.agent.run_memory import RunMemory, memory_full
 from corral.agent.schedules import store
 from corral.agent.tables import ScheduleRow
 from corral.api.errors import Code, CorralError
@@ -24,8 +25,8 @@ log = structlog.get_logger()
 
 
 class Ticker:
-    def __init__(self, runtime: Runtime, intake: Intake) -> None:
-        self._intake = intake
+    def __init__(self, runtime: Runtime, intake: Intake, memory: RunMemory) -> None:
+        self._intake, self._memory = intake, memory
         self._runtime, self._database, self._queue = runtime, runtime.database, runtime.queues["agent"]
         self._followed: Config | None = None
 
@@ -88,6 +89,7 @@ class Ticker:
         """Its model is not checked here: a run that fails is told to the webhook."""
         if not self._runtime.config.has_team(row.team):
             raise conflict(f"The team '{row.team}' is no longer in the config.")
-        return await self._intake.run_for(
-            store.settings_of(row), row.team, background=True, schedule=row.name
-        )
+        run = await self._intake.run_for(store.settings_of(row), row.team, background=True, schedule=row.name)
+        if not self._memory.has_room_for(run):
+            raise memory_full(run.team)
+        return run

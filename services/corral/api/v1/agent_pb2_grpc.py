@@ -344,7 +344,7 @@ class AgentServiceServicer:
     def PutAgent(self, request, context):
         """Creates an agent, or makes a new version of it. Sending the same settings again changes nothing.
         INVALID_ARGUMENT     a setting is wrong or names what the team lacks, the agents would form a cycle or be
-        too deep, or the team has 1,000 agents.
+        too deep, it has over 64,000 characters, or the team has 250 agents.
         NOT_FOUND            no host has the model.
         FAILED_PRECONDITION  the config has an agent of this name.
         """

@@ -95,7 +95,7 @@ class AgentServiceStub:
     PutAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.PutAgentRequest, _agent_pb2.PutAgentResponse]
     """Creates an agent, or makes a new version of it. Sending the same settings again changes nothing.
       INVALID_ARGUMENT     a setting is wrong or names what the team lacks, the agents would form a cycle or be
-                           too deep, or the team has 1,000 agents.
+                           too deep, it has over 64,000 characters, or the team has 250 agents.
       NOT_FOUND            no host has the model.
       FAILED_PRECONDITION  the config has an agent of this name.
     """
@@ -337,7 +337,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.Awaitable[_agent_pb2.PutAgentResponse]:
         """Creates an agent, or makes a new version of it. Sending the same settings again changes nothing.
           INVALID_ARGUMENT     a setting is wrong or names what the team lacks, the agents would form a cycle or be
-                               too deep, or the team has 1,000 agents.
+                               too deep, it has over 64,000 characters, or the team has 250 agents.
           NOT_FOUND            no host has the model.
           FAILED_PRECONDITION  the config has an agent of this name.
         """

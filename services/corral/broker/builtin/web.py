@@ -1,6 +1,5 @@
 """Fetches pages from the listed hosts."""
 
-import asyncio
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import partial
@@ -10,6 +9,7 @@ import httpx
 from corral.broker.tools import Arguments, Result, Tool, ToolError, takes, text
 from corral.common.config.server import is_loopback
 from corral.common.config.tools import FetchConfig
+from corral.common.parsing import run_parser
 from corral.formats.html import as_markdown
 
 _MOST_BYTES = 2 << 20
@@ -62,7 +62,7 @@ async def _text_of(response: httpx.Response) -> str:
         if len(body) > _MOST_BYTES:
             raise ToolError(f"It is larger than {_MOST_BYTES >> 20} MiB.")
     if "html" in kind:
-        return await asyncio.to_thread(as_markdown, bytes(body), response.charset_encoding)
+        return await run_parser(as_markdown, bytes(body), response.charset_encoding)
     return body.decode(response.encoding or "utf-8", errors="replace")
 
 

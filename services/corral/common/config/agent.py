@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from corral.api.agents import AgentName, AgentSettings, problem_below
+from corral.api.agents import AgentName, AgentSettings, Behavior, problem_below
 from corral.api.sections import Section
 
 
@@ -104,15 +104,15 @@ class RunSettings(Section):
     def _check_agents(self) -> Self:
         below = {name: agent.agents or [] for name, agent in self.agents.items()}
         for name, agent in self.agents.items():
-            if problem := problem_below(name, below.get) or _flaw_in_schema(agent):
+            if problem := problem_below(name, below.get) or flaw_in_output_schema(agent):
                 raise ValueError(f"agents.{name}: {problem}")
         return self
 
 
-def _flaw_in_schema(agent: AgentSettings) -> str:
-    if agent.output_schema is None:
+def flaw_in_output_schema(settings: Behavior) -> str:
+    if settings.output_schema is None:
         return ""
     from corral.common.schemas import flaw_in  # slow to import
 
-    flaw = flaw_in(agent.output_schema)
+    flaw = flaw_in(settings.output_schema)
     return flaw and f"output_schema is not a JSON Schema that corral can use: {flaw}"

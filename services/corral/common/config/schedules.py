@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from corral.api.schedules import NAME_PATTERN, ScheduleSettings
 from corral.api.sections import Section
+from corral.common.config.agent import flaw_in_output_schema
 from corral.common.config.policy import HttpUrl, Variables
 from corral.common.config.server import DEFAULT_TEAM, ServerSettings
 
@@ -63,4 +64,6 @@ class ScheduledSettings(ServerSettings):
                 raise ValueError(f"schedules.{name}: set `team` to one of `teams`")
             if schedule.webhook and not self.webhook_for(schedule.team, schedule.webhook):
                 raise ValueError(f"schedules.{name}: its team has no '{schedule.webhook}' under `webhooks`")
+            if flaw := flaw_in_output_schema(schedule):
+                raise ValueError(f"schedules.{name}: {flaw}")
         return self
