@@ -1,7 +1,12 @@
 """gRPC channels to other services."""
 
+import asyncio
 import json
+import time
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import grpc
 
@@ -11,6 +16,7 @@ from corral.common.errors import invalid
 TAKES_CALLS = "corral.takes-calls"
 """A name for gRPC's health service, which serves from a process's start until it is told to stop."""
 
+_REOPEN_SECONDS = 1
 _OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.initial_reconnect_backoff_ms", 200),
@@ -66,3 +72,51 @@ def open_channel(target: str, tls: Tls | None, *, to_replicas: bool) -> grpc.aio
         options.append(("grpc.ssl_target_name_override", tls.server_name))
     trusted = read_pem(tls.ca_file, "ca_file") if tls.ca_file else None
     return grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(trusted), options)
+
+
+class ReopeningChannel:
+    """Stands for a channel, and replaces it while it reaches nobody.
+
+    After a failed look-up, as of a service with no ready pod, gRPC waits ever longer for the next, up to two
+    minutes. No option shortens that, but a new channel looks the name up at once.
+    """
+
+    def __init__(self, open_one: Callable[[], grpc.aio.Channel]) -> None:
+        self._open_one = open_one
+        self._channel, self._opened_at = open_one(), time.monotonic()
+        self._methods: dict[str, Any] = {}
+        self._calls: Counter[grpc.aio.Channel] = Counter()
+        """Those under way. A replica that is stopping takes no new call, but finishes these."""
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def is_ready(self) -> bool:
+        state = self._channel.get_state(try_to_connect=True)
+        has_failed = state is grpc.ChannelConnectivity.TRANSIENT_FAILURE
+        if has_failed and time.monotonic() - self._opened_at >= _REOPEN_SECONDS:
+            old, self._channel = self._channel, self._open_one()
+            self._opened_at, self._methods = time.monotonic(), {}
+            self._close_if_unused(old)
+        return state is grpc.ChannelConnectivity.READY
+
+    def start(self, kind: str, method: str, codecs: dict[str, Any], request: Any, **options: Any) -> Any:
+        """`kind` names the channel's method for such a call, as `unary_stream` does."""
+        channel = self._channel
+        if method not in self._methods:
+            self._methods[method] = getattr(channel, kind)(method, **codecs)
+        call = self._methods[method](request, **options)
+        self._calls[channel] += 1
+        call.add_done_callback(lambda _: self._end_call(channel))
+        return call
+
+    def _end_call(self, channel: grpc.aio.Channel) -> None:
+        self._calls[channel] -= 1
+        self._close_if_unused(channel)
+
+    def _close_if_unused(self, channel: grpc.aio.Channel) -> None:
+        if channel is not self._channel and not self._calls[channel]:
+            del self._calls[channel]
+            self._closing.add(closing := asyncio.create_task(channel.close()))
+            closing.add_done_callback(self._closing.discard)
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(channel.close() for channel in {self._channel, *self._calls}), *self._closing)

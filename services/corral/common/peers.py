@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import grpc
@@ -19,9 +20,9 @@ from corral.api.v1.gateway_pb2 import InferRequest, InferResponse
 from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
 from corral.api.v1.router_pb2_grpc import RouterServiceStub
 from corral.common import tracing
-from corral.common.channels import open_channel
+from corral.common.channels import ReopeningChannel, open_channel
 from corral.common.config import Config
-from corral.common.config.server import PEER_NAMES, PeerName
+from corral.common.config.server import PEER_NAMES, PeerName, Tls
 from corral.common.errors import unavailable
 from corral.common.trust import Gatekeeper, current_caller
 
@@ -44,38 +45,34 @@ def _time_left(timeout: float | None) -> float | None:
     return left if timeout is None else min(left, timeout)
 
 
-async def _until_connected(channel: grpc.aio.Channel | None) -> None:
+async def _until_connected(channel: ReopeningChannel | None, seconds: float) -> None:
     """In a rolling restart, one replica may leave before the channel has found the one that came back."""
-    gives_up_at = time.monotonic() + _RECONNECT_SECONDS
-    while channel and channel.get_state(try_to_connect=True) is not grpc.ChannelConnectivity.READY:
+    gives_up_at = time.monotonic() + seconds
+    while channel and not channel.is_ready():
         if time.monotonic() >= gives_up_at:
             return
         await asyncio.sleep(0.02)  # a cancelled `channel_ready` would leave its watch behind
 
 
-class _Line:
+class _StubChannel:
     """Stands between a generated stub and its channel. Interceptors would cost a task per call."""
 
     def __init__(
         self,
         peer: PeerName,
-        channel: grpc.aio.Channel | None,
+        channel: ReopeningChannel | None,
         gatekeeper: Gatekeeper,
         *,
         patient: bool = False,
     ) -> None:
-        self._awaited = channel if patient else None
-        self._peer = peer
-        self._channel: Any = channel
-        self._gatekeeper = gatekeeper
+        self._patience = _RECONNECT_SECONDS if patient else 0
+        self._peer, self._channel, self._gatekeeper = peer, channel, gatekeeper
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
-        invoke = self._channel and self._channel.unary_unary(method, **codecs)
-
         async def call(request: Any, *, timeout: float | None = None) -> Any:
-            await _until_connected(self._awaited)
+            await _until_connected(self._channel, self._patience)
             try:
-                return await self._start(invoke, request, timeout)
+                return await self._start("unary_unary", method, codecs, request, timeout)
             except grpc.aio.AioRpcError as error:
                 raise self._translate(error) from None
 
@@ -83,17 +80,17 @@ class _Line:
 
     def unary_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
         serialize = codecs.pop("request_serializer")
-        call = self._streaming(self._channel and self._channel.unary_stream(method, **codecs))
+        call = self._streaming("unary_stream", method, codecs)
         # gRPC would keep both the message and its bytes for as long as the stream lasts.
         return lambda request, **options: call(serialize(request), **options)
 
     def stream_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
-        return self._streaming(self._channel and self._channel.stream_stream(method, **codecs))
+        return self._streaming("stream_stream", method, codecs)
 
-    def _streaming(self, invoke: Any) -> Callable[..., Any]:
+    def _streaming(self, kind: str, method: str, codecs: dict[str, Any]) -> Callable[..., Any]:
         async def call(request: Any, *, timeout: float | None = None) -> AsyncGenerator[Any, None]:
-            await _until_connected(self._awaited)
-            stream = self._start(invoke, request, timeout)
+            await _until_connected(self._channel, self._patience)
+            stream = self._start(kind, method, codecs, request, timeout)
             try:
                 while (message := await stream.read()) is not grpc.aio.EOF:
                     yield message
@@ -104,13 +101,17 @@ class _Line:
 
         return call
 
-    def _start(self, invoke: Any, request: Any, timeout: float | None) -> Any:
-        if invoke is None:
+    def _start(
+        self, kind: str, method: str, codecs: dict[str, Any], request: Any, timeout: float | None
+    ) -> Any:
+        if self._channel is None:
             raise unavailable(f"The {self._peer} service does not run here; name it under `peers`.")
         metadata = self._gatekeeper.vouch_for(current_caller())
         if parent := tracing.traceparent():
             metadata += ((tracing.HEADER, parent),)
-        return invoke(request, timeout=_time_left(timeout), metadata=metadata)
+        return self._channel.start(
+            kind, method, codecs, request, timeout=_time_left(timeout), metadata=metadata
+        )
 
     def _translate(self, error: grpc.aio.AioRpcError) -> CorralError:
         code = Code[error.code().name]
@@ -129,6 +130,10 @@ class _Line:
         return CorralError(code, f"The call to the {self._peer} service failed: {error.details()}")
 
 
+def _channel(target: str, tls: Tls | None, *, to_replicas: bool) -> ReopeningChannel:
+    return ReopeningChannel(partial(open_channel, target, tls, to_replicas=to_replicas))
+
+
 class Peers:
     """A stub for each service, whether it runs in this process or another."""
 
@@ -143,36 +148,34 @@ class Peers:
         self._tls, self._gatekeeper = config.tls, gatekeeper
         self._targets = targets = {**remote, **own}
         self.names = tuple(targets)
-        self._channels = {
-            target: open_channel(target, None, to_replicas=False) for target in set(own.values())
-        }
+        self._channels = {target: _channel(target, None, to_replicas=False) for target in set(own.values())}
         for target in set(targets.values()) - self._channels.keys():
-            self._channels[target] = open_channel(target, config.tls, to_replicas=True)
+            self._channels[target] = _channel(target, config.tls, to_replicas=True)
 
-        def line(peer: PeerName, patient: bool = True) -> Any:
+        def via(peer: PeerName, patient: bool = True) -> Any:
             channel = self._channels[targets[peer]] if peer in targets else None
-            return _Line(peer, channel, gatekeeper, patient=patient and peer not in own)
+            return _StubChannel(peer, channel, gatekeeper, patient=patient and peer not in own)
 
-        self.gateway = GatewayServiceStub(line("gateway"))
-        self.checkpoint = CheckpointServiceStub(line("checkpoint"))
-        self.broker = BrokerServiceStub(line("broker"))
-        self.router = RouterServiceStub(line("router"))
-        self.agent = AgentServiceStub(line("agent"))
+        self.gateway = GatewayServiceStub(via("gateway"))
+        self.checkpoint = CheckpointServiceStub(via("checkpoint"))
+        self.broker = BrokerServiceStub(via("broker"))
+        self.router = RouterServiceStub(via("router"))
+        self.agent = AgentServiceStub(via("agent"))
         self.relay: Callable[[InferRequest], AsyncIterable[InferResponse]] = self.gateway.Infer
         """`gateway.Infer` for the edge, which calls it directly in a process that has both.
 
         gRPC is most of what a relayed token costs, and nothing else in such a call needs it.
         """
         self._health: dict[PeerName, Any] = {
-            peer: health_pb2_grpc.HealthStub(line(peer, patient=False)) for peer in PEER_NAMES
+            peer: health_pb2_grpc.HealthStub(via(peer, patient=False)) for peer in PEER_NAMES
         }
 
     @asynccontextmanager
     async def gateway_at(self, address: str) -> AsyncIterator[GatewayServiceStub]:
         """One replica, where `gateway` is any of them."""
-        async with open_channel(address, self._tls, to_replicas=False) as channel:
-            line: Any = _Line("gateway", channel, self._gatekeeper)
-            yield GatewayServiceStub(line)
+        async with aclosing(_channel(address, self._tls, to_replicas=False)) as channel:
+            via: Any = _StubChannel("gateway", channel, self._gatekeeper)
+            yield GatewayServiceStub(via)
 
     async def is_ready(self, peer: PeerName, timeout: float) -> bool:
         request = health_pb2.HealthCheckRequest(service=grpc_service_name(peer))
@@ -182,13 +185,13 @@ class Peers:
     async def expect(self, peer: PeerName) -> None:
         """Raises if the service is known to be away. It makes no call while the connection is up."""
         channel = self._channels.get(self._targets.get(peer, ""))
-        await _until_connected(channel)
-        if channel is None or channel.get_state() is not grpc.ChannelConnectivity.READY:
+        await _until_connected(channel, _RECONNECT_SECONDS)
+        if channel is None or not channel.is_ready():
             await self.is_ready(peer, _PROBE_SECONDS)
 
     async def aclose(self) -> None:
         for channel in self._channels.values():
-            await channel.close()
+            await channel.aclose()
 
 
 MessageT = TypeVar("MessageT")
