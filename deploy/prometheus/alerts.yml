@@ -8,6 +8,21 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} cannot be scraped."}
 
+      # A stopped container or pod is no target at all. It applies where targets have the label `component`.
+      - alert: CorralServiceMissing
+        expr: |
+          (
+            absent(up{job="corral", component="edge"})
+            or absent(up{job="corral", component="router"})
+            or absent(up{job="corral", component="gateway"})
+            or absent(up{job="corral", component="agent"})
+            or absent(up{job="corral", component="broker"})
+            or absent(up{job="corral", component="checkpoint"})
+          ) and on () count(up{job="corral", component!=""})
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "No replica of the {{ $labels.component }} service runs."}
+
       - alert: CorralNoScheduler
         expr: absent(corral_gateway_replicas)
         for: 2m

@@ -5,3 +5,5 @@ scrape_configs:
   - job_name: corral
     dns_sd_configs:
       - {names: [edge, router, gateway, agent, broker, checkpoint], type: A, port: 9100}
+    relabel_configs:
+      - {source_labels: [__meta_dns_name], target_label: component}

@@ -59,3 +59,20 @@ tests:
           - {labels: '{alertname="CorralServerErrors"}', value: 1}
           - {labels: '{alertname="CorralRunsFail"}', value: 1}
           - {labels: '{alertname="CorralToolFails"}', value: 1}
+
+  - name: a service whose target vanishes is named
+    interval: 1m
+    input_series:
+      - {series: 'up{job="corral", component="edge"}', values: 1x60}
+      - {series: 'up{job="corral", component="router"}', values: 1x60}
+      - {series: 'up{job="corral", component="gateway"}', values: 1x60}
+      - {series: 'up{job="corral", component="agent"}', values: 1x60}
+      - {series: 'up{job="corral", component="broker"}', values: 1x9 stale}
+      - {series: 'up{job="corral", component="checkpoint"}', values: 1x60}
+    alert_rule_test:
+      - {alertname: CorralServiceMissing, eval_time: 9m, exp_alerts: []}
+      - alertname: CorralServiceMissing
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: corral, component: broker, severity: critical}
+            exp_annotations: {summary: No replica of the broker service runs.}
