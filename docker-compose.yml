@@ -36,11 +36,17 @@ x-ollama: &ollama
   volumes: ["models:/root/.ollama"]
 
 services:
-  edge: {<<: *service, command: [corral, serve, edge], ports: ["127.0.0.1:8080:8080"]}
+  # With a gateway replica of its own, so that no token crosses gRPC.
+  edge: {<<: *service, command: [corral, serve, edge, gateway], ports: ["127.0.0.1:8080:8080"]}
   router: {<<: *service, command: [corral, serve, router]}
   gateway: {<<: *service, command: [corral, serve, gateway]}
   agent: {<<: *service, command: [corral, serve, agent]}
-  broker: {<<: *service, command: [corral, serve, broker]}
+  # uvx and npx run what they fetch into HOME. For servers in the image, see deploy/Dockerfile.tools.
+  broker:
+    <<: *service
+    command: [corral, serve, broker]
+    image: ${CORRAL_BROKER_IMAGE:-corral:local}
+    tmpfs: ["/tmp:exec"]
   checkpoint: {<<: *service, command: [corral, serve, checkpoint]}
 
   secrets:

@@ -15,6 +15,7 @@ from corral.hosting.catalog import SERVICES
 from scripts.parts.processes import free_port, running
 from tests.fixtures.command import BIN
 
+EVERYWHERE = ("0.0.0.0", "[::]")
 PATH = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 
 
@@ -22,6 +23,17 @@ PATH = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 class Container:
     command: list
     env: dict
+
+
+def mount_config_map(folder, files):
+    """As the kubelet does it: in a hidden folder, behind two links."""
+    hidden = folder / "..2026_01_02_03_04_05.1"
+    for path, text in files.items():
+        (hidden / path).parent.mkdir(parents=True, exist_ok=True)
+        (hidden / path).write_text(text)
+    (folder / "..data").symlink_to(hidden.name)
+    for entry in hidden.iterdir():
+        (folder / entry.name).symlink_to(f"..data/{entry.name}")
 
 
 def create_database(postgres, user, password, name):
@@ -52,8 +64,10 @@ async def on_loopback(folder, containers, config, host_of, postgres, ollama):
     }
 
     def rewritten(text, name):
-        here = known | {f"0.0.0.0:{port}": local for port, local in ports[name].items()}
-        text = re.sub(r"(?<![\w.-])[\w.-]+:\d{4,5}\b", lambda found: f"127.0.0.1:{here[found[0]]}", text)
+        here = known | {f"{host}:{port}": local for port, local in ports[name].items() for host in EVERYWHERE}
+        text = re.sub(
+            r"(?:\[::\]|(?<![\w.-])[\w.-]+):\d{4,5}\b", lambda found: f"127.0.0.1:{here[found[0]]}", text
+        )
         return text.replace("/etc/corral", str(folder / name))
 
     assert containers.keys() == SERVICES.keys()

@@ -31,6 +31,7 @@ def test_profiles_add_services_and_every_port_is_on_loopback():
     assert {port["host_ip"] for each in everything.values() for port in each.get("ports", ())} == {
         "127.0.0.1"
     }
+    assert usual["broker"]["tmpfs"] == ["/tmp:exec"]  # for uvx and npx
     mounted = [v["source"] for each in everything.values() for v in each["volumes"] if v["type"] == "bind"]
     assert all(Path(source).exists() for source in mounted)
 

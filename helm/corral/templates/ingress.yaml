@@ -3,7 +3,7 @@
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {{- include "corral.metadata" (list $ "") | nindent 2 }}
-  annotations: {{ toJson .annotations }}
+  annotations: {{ include "corral.ingressAnnotations" (list $ . "HTTP") }}
 spec:
   {{- with .className }}
   ingressClassName: {{ quote . }}

@@ -2,7 +2,11 @@
 {{- $policy := .Values.networkPolicy }}
 {{- $labels := include "corral.selector" (list . "") | fromYaml }}
 {{- $ours := dict "podSelector" (dict "matchLabels" $labels) }}
-{{- $callers := dict "postgres" (list "gateway" "checkpoint" "broker" "agent") "ollama" (list "gateway") }}
+{{- if and .Values.serviceMonitor.enabled (not $policy.metricsFrom) }}
+{{- fail "No scrape would be admitted; name Prometheus's pods under networkPolicy.metricsFrom." }}
+{{- end }}
+{{- $gateways := .Values.edgeRelays | ternary (list "gateway" "edge") (list "gateway") }}
+{{- $callers := dict "postgres" (concat $gateways (list "checkpoint" "broker" "agent")) "ollama" $gateways }}
 {{- range $component := concat (keys .Values.services) (keys $callers) | sortAlpha }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -25,14 +29,18 @@ spec:
       {{- with $policy.httpFrom }}
       from: {{ append . $ours | toJson }}
       {{- end }}
+    {{- if $.Values.edgeRelays }}
+    - ports: [{port: grpc}]
+      from: {{ list $ours | toJson }}
+    {{- end }}
     {{- else }}
     - ports: [{port: grpc}]
+      {{- if or $policy.grpcFrom (not (has $component $.Values.grpc.services)) }}
       from: {{ append $policy.grpcFrom $ours | toJson }}
+      {{- end }}
     {{- end }}
     - ports: [{port: metrics}]
-      {{- with $policy.metricsFrom }}
-      from: {{ append . $ours | toJson }}
-      {{- end }}
+      from: {{ append $policy.metricsFrom $ours | toJson }}
     {{- end }}
 {{- end }}
 {{- end }}

@@ -13,14 +13,28 @@ spec:
   template:
     metadata:
       # No version, or each upgrade of corral would unload every model.
-      labels: {{- include "corral.selector" $id | nindent 8 }}
+      labels: {{ include "corral.podLabels" (list (include "corral.selector" $id) $it) }}
     spec:
-      {{- include "corral.podBasics" (list . 10001) | nindent 6 }}
+      {{- include "corral.podBasics" (list . 10001 $it) | nindent 6 }}
       {{- with $it.runtimeClassName }}
       runtimeClassName: {{ quote . }}
       {{- end }}
       nodeSelector: {{ toJson $it.nodeSelector }}
       tolerations: {{ toJson $it.tolerations }}
+      {{- with $it.models }}
+      initContainers:
+        - name: pull
+          image: {{ quote $it.image }}
+          command: {{ concat (list "sh" "-c" ($.Files.Get "files/pull-models.sh") "pull-models") . | toJson }}
+          {{- include "corral.containerSecurity" $ | nindent 10 }}
+          resources: {{ toJson $it.resources }}
+          env:
+            - {name: HOME, value: /data}
+            {{- range $it.env }}
+            - {{ toJson . }}
+            {{- end }}
+          volumeMounts: [{name: data, mountPath: /data}, {name: tmp, mountPath: /tmp}]
+      {{- end }}
       containers:
         - name: ollama
           image: {{ quote $it.image }}

@@ -11,13 +11,13 @@ spec:
   template:
     metadata:
       # No version, or each upgrade of corral would restart the database.
-      labels: {{- include "corral.selector" $id | nindent 8 }}
+      labels: {{ include "corral.podLabels" (list (include "corral.selector" $id) .Values.postgres) }}
     spec:
-      {{- include "corral.podBasics" (list . 999) | nindent 6 }}
+      {{- include "corral.podBasics" (list . 999 .Values.postgres) | nindent 6 }}
       containers:
         - name: postgres
           image: {{ quote .Values.postgres.image }}
-          args: [-c, max_connections=300]
+          args: [-c, max_connections={{ .Values.postgres.maxConnections | default (include "corral.connections" .) }}]
           {{- include "corral.containerSecurity" . | nindent 10 }}
           resources: {{ toJson .Values.postgres.resources }}
           ports: [{name: postgres, containerPort: 5432}]

@@ -16,10 +16,14 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels: {{ include "corral.labels" (list . "") | fromYaml | merge (deepCopy .Values.serviceMonitor.labels) | toJson }}
 spec:
-  # The alert rules look for job="corral".
+  # The alert rules look for job="corral", and for `component`.
   jobLabel: app.kubernetes.io/name
   podTargetLabels: [app.kubernetes.io/component]
   selector:
     matchLabels: {{- include "corral.selector" (list . "metrics") | nindent 6 }}
-  endpoints: [{port: metrics, interval: {{ quote .Values.serviceMonitor.interval }}}]
+  endpoints:
+    - port: metrics
+      interval: {{ quote .Values.serviceMonitor.interval }}
+      relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_component], targetLabel: component}
 {{- end }}

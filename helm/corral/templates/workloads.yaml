@@ -1,9 +1,18 @@
 {{- $config := include "corral.config" . | fromYaml }}
 {{- $secret := include "corral.secret" . }}
-{{- range $service, $own := .Values.services }}
-{{- $it := mergeOverwrite (deepCopy $.Values.defaults) $own }}
+{{- range $service := keys .Values.services | sortAlpha }}
 {{- $id := list $ $service }}
+{{- $it := include "corral.workload" $id | fromJson }}
 {{- $isEdge := eq $service "edge" }}
+{{- $relays := and $isEdge $.Values.edgeRelays }}
+{{- if $relays }}
+{{- /* They may hold a host's `ca_file`. */}}
+{{- $gateway := include "corral.workload" (list $ "gateway") | fromJson }}
+{{- range $key := list "volumes" "volumeMounts" }}
+{{- $_ := set $it $key (concat (get $it $key) (get $gateway $key) | uniq) }}
+{{- end }}
+{{- end }}
+{{- $skills := eq $service "broker" | ternary $.Values.skills dict }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -20,12 +29,12 @@ spec:
     matchLabels: {{- include "corral.selector" $id | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "corral.labels" $id | nindent 8 }}
+      labels: {{ include "corral.podLabels" (list (include "corral.labels" $id) $it) }}
       {{- /* A running process follows every other key. */}}
       {{- $readAtStart := pick $config "log_level" "otlp_endpoint" "max_request_bytes" "request_memory_bytes" "stall_seconds" "tls" | toJson | sha256sum }}
       annotations: {{ merge (dict "checksum/config" $readAtStart) $it.podAnnotations | toJson }}
     spec:
-      {{- include "corral.podBasics" (list $ 10001) | nindent 6 }}
+      {{- include "corral.podBasics" (list $ 10001 $it) | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $.Values.shutdown.noticeSeconds $.Values.shutdown.drainSeconds 30 }}
       nodeSelector: {{ toJson $it.nodeSelector }}
       tolerations: {{ toJson $it.tolerations }}
@@ -36,15 +45,21 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "corral.selector" $id | nindent 14 }}
+      initContainers: {{ toJson $it.initContainers }}
       containers:
         - name: {{ $service }}
           image: {{ $it.image | default (include "corral.image" $) | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
-          command: [corral, serve, {{ $service }}]
+          command: [corral, serve, {{ $service }}{{ if $relays }}, gateway{{ end }}]
           {{- include "corral.containerSecurity" $ | nindent 10 }}
           resources: {{ toJson $it.resources }}
           ports:
-            - {{ $isEdge | ternary "{name: http, containerPort: 8080}" "{name: grpc, containerPort: 50051}" }}
+            {{- if $isEdge }}
+            - {name: http, containerPort: 8080}
+            {{- end }}
+            {{- if or $relays (not $isEdge) }}
+            - {name: grpc, containerPort: 50051}
+            {{- end }}
             - {name: metrics, containerPort: 9100}
           # Over HTTP, since the kubelet's gRPC probes cannot use TLS.
           startupProbe: {httpGet: {path: /livez, port: metrics}, periodSeconds: 2, failureThreshold: 60}
@@ -75,14 +90,34 @@ spec:
             {{- if $.Values.tls.existingSecret }}
             - {name: tls, mountPath: /etc/corral-tls, readOnly: true}
             {{- end }}
+            {{- range $index, $name := keys $skills | sortAlpha }}
+            - {name: skill-{{ $index }}, mountPath: /etc/corral-skills/{{ $name }}, readOnly: true}
+            {{- end }}
             {{- range $it.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
+        {{- range $it.sidecars }}
+        - {{ toJson . }}
+        {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ include "corral.name" $ }}}}
         - {name: tmp, emptyDir: {}}
         {{- with $.Values.tls.existingSecret }}
         - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- range $index, $name := keys $skills | sortAlpha }}
+        {{- $skill := get $skills $name }}
+        - name: skill-{{ $index }}
+          configMap:
+            name: {{ $skill.configMap | default (printf "%s-skill-%s" (include "corral.name" $) $name) | quote }}
+            # So that its scripts can run.
+            defaultMode: 0555
+            {{- with $skill.files }}
+            items:
+              {{- range $path := keys . | sortAlpha }}
+              - {key: {{ include "corral.skillKey" $path | quote }}, path: {{ quote $path }}}
+              {{- end }}
+            {{- end }}
         {{- end }}
         {{- range $it.volumes }}
         - {{ toJson . }}

@@ -6,7 +6,7 @@ metadata: {{- include "corral.metadata" (list . "test") | nindent 2 }}
     helm.sh/hook: test
     helm.sh/hook-delete-policy: before-hook-creation
 spec:
-  {{- include "corral.podBasics" (list . 10001) | nindent 2 }}
+  {{- include "corral.podBasics" (list . 10001 dict) | nindent 2 }}
   restartPolicy: Never
   containers:
     - name: check
