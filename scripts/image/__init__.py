@@ -1,0 +1,1 @@
+"""Builds the image with no container engine, and completes a run in it."""
