@@ -228,7 +228,7 @@ class Dispatcher:
 
     def _keep_prompt(self, running: _Running, now: float) -> None:
         host, ticket = running.host, running.call.ticket
-        if not ticket.marks or self.config.policy != "affinity":
+        if not ticket.marks:
             return
         since = running.began if running.held_since is None else running.held_since
         prompt = CachedPrompt(
@@ -236,7 +236,8 @@ class Dispatcher:
         )
         self._conversations.remember(ticket.want.team, prompt)
         running.runner.cached.append(prompt)
-        if now - since < self.config.patience_seconds and (seconds := self._hold_seconds(running, now)):
+        may_hold = self.config.policy == "affinity" and now - since < self.config.patience_seconds
+        if may_hold and (seconds := self._hold_seconds(running, now)):
             prompt.held_until = now + seconds
             host.holds.append(prompt)
 
