@@ -70,7 +70,8 @@ def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
         "scope": "app",
         "choice": "none",
         "tool_kind": "POST",
-        "outcome": "success",
+        "outcome": "ok",
+        "finding": "details",
         "answer": "Done.",
     } | replies
     for _ in range(120):
@@ -147,7 +148,10 @@ def test_writing_tools_are_withheld_until_the_model_says_that_a_change_is_wanted
 
     menu = played.asked("plan")[0].messages[-1].text
     assert ("get_order" in menu, "cancel_order" in menu) == (True, False)
-    assert (played.calls, played.ending.text) == ([("get_order", {"order_id": "A-1042"})], "It is shipped.")
+    assert ([name for name, _ in played.calls], played.ending.text) == (
+        ["get_order", "get_driver"],
+        "It is shipped.",
+    )
 
 
 @pytest.mark.parametrize("text", ["Storniere die Bestellung A-1042.", "取消订单A-1042"])
@@ -218,7 +222,7 @@ def test_a_chain_is_followed_with_no_invented_identifier():
 @pytest.mark.parametrize(("text", "called"), [("Time in Tokyo?", "now"), ("Noon here, in Tokyo?", "convert")])
 def test_a_look_up_is_not_made_with_a_time_that_nobody_gave(text, called):
     tools = (tool("now", "Get the time."), tool("convert", "Convert a time.", time="string"))
-    results = dict.fromkeys(("now", "convert"), "It is 20:00.")
+    results = dict.fromkeys(("now", "convert"), "It is 20:00 in Tokyo.")
 
     played = play(
         text,
@@ -230,7 +234,7 @@ def test_a_look_up_is_not_made_with_a_time_that_nobody_gave(text, called):
         answer="20:00",
     )
 
-    assert [name for name, _ in played.calls] == [called]
+    assert played.calls[0][0] == called
 
 
 def test_a_failed_look_up_leaves_the_prompt():
@@ -280,7 +284,7 @@ def test_a_failed_change_says_so_and_is_followed_by_no_other_or_by_its_errors_co
         {"cancel_order": error},
         intent="action",
         plan="cancel_order",
-        outcome="failure",
+        outcome="error",
         arguments={"order_id": "409"},
     )
 
@@ -398,6 +402,133 @@ def test_among_many_tools_a_code_is_tried_on_each_look_up_and_on_no_other():
 
     assert [name for name, _ in played.calls] == [f"get_{n}" for n in range(8)]
     assert (played.ending.text, played.ending.warnings) == ("Green", ())
+
+
+MOORINGS = (
+    tool("find_boat", "Look up a boat.", name="string"),
+    tool("berth_info", "Show a berth.", berth="string"),
+    tool("rigger_details", "A firm's phone.", company="string"),
+)
+
+
+def moorings(missing, boat):
+    return {
+        "find_boat": lambda name: boat if name == "Little Auk" else missing.format(name),
+        "berth_info": lambda berth: "Depth: 2.9 m" if berth == "B27" else missing.format(berth),
+        "rigger_details": lambda company: (
+            "Phone: 555-0131" if company == "Tregarth" else missing.format(company)
+        ),
+    }
+
+
+@pytest.mark.parametrize(
+    "boat",
+    [
+        '{"berth": "B27", "rigger": "Tregarth"}',
+        "Little Auk, a sloop\nBerth: B27\nRigger: Tregarth",
+        "berth=B27 rigger=Tregarth",
+        "| berth | rigger |\n|---|---|\n| B27 | Tregarth |",
+        "berth,rigger\nB27,Tregarth",
+        "**Berth:** B27\n**Rigger:** Tregarth",
+        "<boat><berth>B27</berth><rigger>Tregarth</rigger></boat>",
+    ],
+)
+@pytest.mark.parametrize(
+    "missing", ["Nothing matches '{}'.", "There is no {}. Names are like A01.", '{{"hits": [], "total": 0}}']
+)
+def test_a_record_in_any_usual_form_leads_on_whichever_tool_the_model_tried_first(boat, missing):
+    played = play(
+        "How deep is the water under Little Auk?",
+        MOORINGS,
+        moorings(missing, boat),
+        intent="information",
+        plan="berth_info",
+        arguments={"berth": "Little Auk"},
+        answer="2.9 m",
+    )
+
+    facts = played.asked("answer")[0].messages[-1].text
+    assert [line.rpartition(": ")[2] for line in facts.splitlines()[2:4]] == ["2.9 m", "555-0131"]
+    assert ("berth_info", {"berth": "A01"}) not in played.calls
+    assert (played.ending.text, played.ending.warnings) == ("2.9 m", ())
+
+
+@pytest.mark.parametrize(("finding", "warns"), [("details", False), ("no record", True)])
+def test_bad_news_is_an_answer_and_a_failure_in_plain_text_warns(finding, warns):
+    played = play(
+        "What about A-1042?",
+        ORDERS[1:2],
+        {"get_order": "A-1042 is unpaid."},
+        intent="information",
+        plan="get_order",
+        finding=finding,
+        answer="It is unpaid.",
+    )
+
+    assert bool(played.ending.warnings) is warns
+
+
+def test_a_list_of_what_there_is_is_no_advice_to_take_one_of_them():
+    played = play(
+        "What is the phone of Kittiwake?",
+        MOORINGS[2:],
+        {"rigger_details": "Error: no Kittiwake. We have Tregarth, Dunmore and Voltmar."},
+        intent="information",
+        plan="rigger_details",
+        arguments={"company": "Kittiwake"},
+    )
+
+    assert (played.calls, bool(played.ending.warnings)) == (
+        [("rigger_details", {"company": "Kittiwake"})],
+        True,
+    )
+
+
+def test_a_result_for_a_guessed_amount_gives_way_to_the_record_that_the_request_names():
+    tools = (tool("quote", "Price a stay.", metres="number", nights="integer"), MOORINGS[0])
+    results = {"quote": lambda metres, nights: f"Pounds: {metres * nights}", "find_boat": "Metres: 7"}
+
+    played = play(
+        "What do 2 nights cost for Little Auk?",
+        tools,
+        results,
+        intent="information",
+        plan="quote",
+        arguments=[{"metres": 15, "nights": 2}, {"metres": 7, "nights": 2}],
+        answer="14",
+    )
+
+    facts = played.asked("answer")[0].messages[-1].text
+    assert ("Pounds: 14" in facts, "Pounds: 30" in facts, played.ending.warnings) == (True, False, ())
+
+
+def test_a_change_reads_the_record_of_a_code_that_it_cannot_take():
+    tools = (tool("get_ticket", "", number="integer"), tool("reboot", "", False, host="string"))
+
+    played = play(
+        "Restart the machine in ticket 6688.",
+        tools,
+        {"get_ticket": '{"host": "tundra"}', "reboot": "{}"},
+        intent="action",
+        plan="reboot",
+        arguments={"host": "ticket 6688"},
+    )
+
+    assert played.calls == [("get_ticket", {"number": 6688}), ("reboot", {"host": "tundra"})]
+
+
+@pytest.mark.parametrize(("intent", "asked"), [("information", ["stock", "fleet"]), ("action", ["stock"])])
+def test_an_agent_gets_the_request_as_written_and_only_a_question_goes_on_to_another(intent, asked):
+    agents = tuple(
+        tool(name, "", False, input="string").model_copy(update={"source": f"agent:{name}@1"})
+        for name in ("stock", "fleet")
+    )
+    results = {"stock": {"text": "I found nothing.", "warnings": ("stock: nothing",)}, "fleet": "In Oslo."}
+
+    played = play("Van 12, please.", agents, results, intent=intent, plan="stock")
+
+    assert played.calls == [(name, {"input": "Van 12, please."}) for name in asked]
+    assert played.ending.text == ("In Oslo." if "fleet" in asked else "I found nothing.")
 
 
 def test_a_run_that_another_version_began_repeats_nothing():

@@ -6,7 +6,7 @@ from pathlib import Path
 from mcp import Client, StdioServerParameters
 
 _HERE = Path(__file__).parent
-DEVELOPMENT = ["courier", "garden", "machines", "theatre"]
+DEVELOPMENT = ["courier", "garden", "machines", "marina", "theatre"]
 HELD_OUT = "held_out"
 DOMAINS = {name: _HERE / "domains" / f"{name}.yaml" for name in DEVELOPMENT} | {
     HELD_OUT: _HERE / "domains" / HELD_OUT / "suite.yaml"

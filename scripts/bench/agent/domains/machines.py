@@ -1,4 +1,4 @@
-"""The held-out server: compact JSON, lists, chains through ids and names, and failures as ordinary text."""
+"""A server room: compact JSON, lists, chains through ids and names, and failures as ordinary text."""
 
 import json
 from typing import Annotated, Literal
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from scripts.bench.agent.domains.journal import changes, record
 
-server = MCPServer("held_out", log_level="CRITICAL")
+server = MCPServer("machines", log_level="CRITICAL")
 reads = server.tool(annotations=ToolAnnotations(read_only_hint=True))
 
 MACHINES = {

@@ -6,7 +6,7 @@ Whether the calls bear that kind out is decided here.
 
 from corral.agent.records import Said
 from corral.agent.rounds import Exchange
-from corral.agent.turn.endings import quoted, unfinished, with_warning
+from corral.agent.turn.endings import may_have_changed, quoted, unfinished, with_warning
 from corral.agent.turn.evidence import Evidence, background_of
 from corral.agent.turn.questions import abridged, label_question
 from corral.agent.turn.state import Ask, Turn
@@ -40,7 +40,9 @@ def checked(turn: Turn, answer: Said, kind: str) -> Said:
     cause = f" {failed[-1][0].name} failed: {quoted(failed[-1][1].text)}" if failed else ""
     evidence = Evidence(turn.task.text, background_of(turn), turn.done)
     invented = [*evidence.unknown_numbers(answer.text), *evidence.unknown_names(answer.text)]
-    if kind == "did" and all(turn.only_reads(call) for call, _ in worked):
+    if turn.task.images or any(result.images for _, result in worked):  # only the model can read those
+        invented = []
+    if kind == "did" and not any(may_have_changed(turn, pair) for pair in worked):
         correction = "No call of yours did that. Call the tool that does it, or say that you did not do it."
         statement = f"I did not do that, and nothing was changed.{cause}"
     elif kind == "found" and invented and not (worked and evidence.is_used_by(answer.text)):
@@ -68,4 +70,4 @@ def checked(turn: Turn, answer: Said, kind: str) -> Said:
 
 def _acted_earlier(turn: Turn) -> bool:
     pairs = [pair for each in turn.earlier if isinstance(each, Exchange) for pair in each.pairs]
-    return any(not (turn.only_reads(pair[0]) or turn.has_failed(pair)) for pair in pairs)
+    return any(may_have_changed(turn, pair) for pair in pairs)

@@ -1,7 +1,7 @@
 """How a turn ends when the job was not done: it says so, or a larger model takes over."""
 
 from corral.agent.records import Said
-from corral.agent.turn.state import Turn
+from corral.agent.turn.state import Pair, Turn
 
 ESCALATED = "escalated"
 """The fault of an ending that another model is to do better."""
@@ -24,11 +24,15 @@ def with_warning(turn: Turn, answer: Said, warning: str) -> Said:
 def _may_have_acted(turn: Turn) -> bool:
     """A call that a person has denied counts too, so that they are not asked again."""
     return any(
-        result.outcome_unknown
-        or result.refused
-        or not (turn.only_reads(call) or turn.has_failed((call, result)))
-        for call, result in turn.done
+        pair[1].outcome_unknown or pair[1].refused or may_have_changed(turn, pair) for pair in turn.done
     )
+
+
+def may_have_changed(turn: Turn, pair: Pair) -> bool:
+    call, result = pair
+    if result.child:
+        return bool(result.child.changes)
+    return not (turn.only_reads(call) or turn.has_failed(pair))
 
 
 def quoted(text: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from corral.agent.rounds import Exchange
-from corral.agent.turn.result_text import as_lines, fields_in, is_json
+from corral.agent.turn.result_text import as_lines, fields_in, is_structured
 from corral.agent.turn.state import Pair, Turn
 from corral.agent.turn.values import mentions, names_in, numbers_in, written_numbers
 from corral.common.ranking import terms
@@ -40,7 +40,9 @@ class Evidence:
         values = [
             str(value)
             for _, result in self.found
-            for value in ([v for _, v in fields_in(result.text)] if is_json(result.text) else [result.text])
+            for value in (
+                [v for _, v in fields_in(result.text)] if is_structured(result.text) else [result.text]
+            )
         ]
         spelt_out = [as_lines(r.text) for _, r in self.found if re.search(r"\dT\d\d:", r.text)]
         return set(terms(" ".join(values + spelt_out))) - set(terms(self.request))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import takewhile
+from pathlib import PurePosixPath
 from typing import Any
 
 from corral.agent.turn.values import codes_in, mentions, names_in, numbers_in, quotations_in, written_numbers
@@ -64,7 +65,9 @@ def without_made_up_folders(value: Any, sources: str) -> Any:
     if not isinstance(value, str) or not re.fullmatch(r"~?(?:/[^/\s]+)+/?", value) or value in sources:
         return value
     parts = value.strip("~/").split("/")
-    if f"/{parts[0]}" in sources:
+    paths = [PurePosixPath(code) for code in codes_in(sources) if code.startswith("/")]
+    if any(PurePosixPath(value).is_relative_to(path.parent if path.suffix else path) for path in paths):
         return value
-    stated = list(takewhile(lambda part: mentions(sources, part), reversed(parts)))
+    words = re.sub(r"(?<!\S)/\S+", "", sources)
+    stated = list(takewhile(lambda part: mentions(words, part), reversed(parts)))
     return "/".join(reversed(stated)) or value

@@ -28,6 +28,15 @@ def codes_in(text: str) -> list[str]:
     return list(dict.fromkeys(each for each in _TOKEN.findall(text[:_MOST_CHARS]) if _CODE.search(each)))
 
 
+def record_codes_in(text: str) -> list[str]:
+    """Less the abbreviations, times and small amounts that have the form of a code."""
+    return [
+        code
+        for code in codes_in(text)
+        if (len(code) > 2 if code.isdigit() else code[0].isalpha() and not code.isalpha())
+    ]
+
+
 def quotations_in(text: str) -> list[str]:
     return [double or single for double, single in _QUOTED.findall(text[:_MOST_CHARS])]
 

@@ -1,145 +1,235 @@
-"""A marina office: plain-text results, and failures reported as ordinary text."""
+"""An instrument hire shop: Markdown results, noun_verb tool names, Args docstrings, and coded errors."""
+
+import re
+from typing import Literal, NamedTuple
 
 from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from scripts.bench.agent.domains.journal import record
+from scripts.bench.agent.domains.journal import changes, record
 
-server = MCPServer("marina", log_level="CRITICAL")
-reads = server.tool(annotations=ToolAnnotations(read_only_hint=True))
+server = MCPServer("hire_shop", log_level="CRITICAL")
+READ_ONLY = ToolAnnotations(read_only_hint=True)
 
-# name: type, length in metres, skipper, berth, open yard job
-BOATS = {
-    "Sea Thrift": ("sloop", 9.4, "Alasdair Penhale", "A12", "J-308"),
-    "Halcyon": ("ketch", 13.2, "Birgit Sorensen", "C04", "J-341"),
-    "Little Auk": ("motor cruiser", 7.6, "Tomasz Wrobel", "B27", None),
-    "Morwenna": ("cutter", 11.8, "Imogen Achebe", "B15", "J-377"),
-    "Second Wind": ("catamaran", 12.5, "Rafael Quintero", "D09", "J-392"),
+
+class Hire(NamedTuple):
+    hirer: str
+    tag: str
+    school: str
+    ends: int  # month of the year, from 0
+    owed: float
+
+
+class Item(NamedTuple):
+    kind: str
+    maker: str
+    serial: str
+    insured: int
+
+
+class School(NamedTuple):
+    name: str
+    teacher: str
+    van_day: str
+    drop_off: str
+
+
+MONTHS = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+]
+HIRES = {
+    "HA2048": Hire("Corinne Ashdrew", "T517", "BRK", 2, 37.50),
+    "HA2173": Hire("Devraj Mellowes", "T862", "OSJ", 6, 58.25),
+    "HA2316": Hire("Ottoline Fairbrace", "T394", "WYN", 9, 14.80),
+    "HA2459": Hire("Kwabena Lorrimore", "T730", "OSH", 0, 92.40),
+    "HA2581": Hire("Marisol Tennycliff", "T645", "BRK", 10, 46.75),
 }
-RENAMED = {"Blue Moon": "Morwenna"}
-# berth: depth at low water in metres, shore power in amps, gate code
-BERTHS = {
-    "A12": (2.3, 16, 4816),
-    "A18": (2.1, 16, 4816),
-    "B15": (2.9, 32, 7253),
-    "B27": (1.6, 16, 7253),
-    "C04": (3.7, 63, 9047),
-    "D09": (3.4, 32, 3692),
+STOCK = {
+    "T517": Item("cello", "Brandvold", "7741903", 1450),
+    "T862": Item("clarinet", "Quenneval", "3086254", 520),
+    "T394": Item("trombone", "Hexworth", "5529817", 785),
+    "T730": Item("oboe", "Sarrazel", "9163408", 1690),
+    "T645": Item("violin", "Tessarolo", "4470562", 365),
+    "T208": Item("flute", "Nimura", "6815739", 610),
 }
-# job: boat, work, status, contractor, estimate in pounds
-JOBS = {
-    "J-308": ("Sea Thrift", "replace the forestay", "waiting for parts", "Tregarth Rigging", 640),
-    "J-341": ("Halcyon", "rebuild the gearbox", "in progress", "Dunmore Diesel", 1875),
-    "J-377": ("Morwenna", "repair the mainsail", "ready for collection", "Kittiwake Sails", 295),
-    "J-392": ("Second Wind", "rewire the windlass", "not started", "Voltmar Electrics", 430),
+SCHOOLS = {
+    "BRK": School("Brackenhythe Academy", "Lorna Pellisworth", "Tuesday", "caretaker's lodge"),
+    "OSJ": School("Ostlebury Juniors", "Hamish Obrecht", "Friday", "library"),
+    "OSH": School("Ostlebury High", "Ines Calloquay", "Monday", "drama studio"),
+    "WYN": School("Wyndle Park College", "Barnaby Ekwall", "Thursday", "sports hall"),
 }
-# firm: contact, phone, day on site
-CONTRACTORS = {
-    "Tregarth Rigging": ("Jory Nankivell", "555-0131", "Monday"),
-    "Dunmore Diesel": ("Siobhan Keaveney", "555-0158", "Wednesday"),
-    "Kittiwake Sails": ("Anouk Verhaegen", "555-0172", "Thursday"),
-    "Voltmar Electrics": ("Femi Adeyinka", "555-0196", "Friday"),
-}
-# day: high water, its height in metres, low water
-TIDES = {
-    "Monday": ("06:12", 4.6, "12:27"),
-    "Tuesday": ("07:03", 4.8, "13:16"),
-    "Wednesday": ("07:51", 5.1, "14:04"),
-    "Thursday": ("08:38", 5.3, "14:49"),
-    "Friday": ("09:22", 5.2, "15:36"),
-    "Saturday": ("10:07", 4.9, "16:21"),
-    "Sunday": ("10:54", 4.7, "17:08"),
-}
-POUNDS_PER_METRE_PER_NIGHT = 3.15
+MONTHLY = {"cello": 27.5, "clarinet": 15.25, "flute": 13.9, "oboe": 31.4, "trombone": 18.6, "violin": 11.35}
+SETUP_FEE = 8
 
 
-def _matching(text, names):
-    text = text.strip().lower()
-    return next((name for name in names if text and text in name.lower()), None)
+class ShopError(ToolError):
+    def __init__(self, code, detail):
+        super().__init__(f"[{code}] {detail}")
 
 
-def _no_berth(berth):
-    return f"There is no berth '{berth}'. Berth numbers are a pontoon letter and two digits, like A01."
+def card(title, rows):
+    return "\n".join([f"### {title}", *(f"- **{label}:** {value}" for label, value in rows.items())])
 
 
-@reads
-def find_boat(name: str) -> str:
-    """Look up a boat in the register by its name or its skipper's. Shows its size, berth and yard work."""
-    skippers = {details[2]: boat for boat, details in BOATS.items()}
-    boat = _matching(name, BOATS) or skippers.get(_matching(name, skippers))
-    if not boat:
-        if old := _matching(name, RENAMED):
-            return f"No boat is registered as {old} any more. She was renamed {RENAMED[old]} in April."
-        return f"Nothing in the register matches '{name}'."
-    kind, length, skipper, berth, job = BOATS[boat]
-    return f"{boat}, {length} m {kind}\nSkipper: {skipper}\nBerth: {berth}\nOpen yard job: {job or 'none'}"
+def squash(reference):
+    return re.sub(r"[^A-Z0-9]", "", reference.upper())
 
 
-@reads
-def berth_info(berth: str) -> str:
-    """Show a berth's depth, shore power, gate code and current occupant. Takes a berth number like A01."""
-    key = berth.strip().upper()
-    if key not in BERTHS:
-        return _no_berth(berth)
-    depth, amps, code = BERTHS[key]
-    boat = next((boat for boat, details in BOATS.items() if details[3] == key), None)
-    return (
-        f"Berth {key} is {f'occupied by {boat}' if boat else 'vacant'}. Depth at low water is {depth} m, "
-        f"shore power is {amps} amps and the pontoon gate code is {code}."
+def load_hire(agreement_no):
+    """The agreement as it stands, after payments and extensions."""
+    key = "HA" + squash(agreement_no).removeprefix("HA")
+    if key not in HIRES:
+        raise ShopError("NO_AGREEMENT", f"Nothing on file under {agreement_no!r}.")
+    hire = HIRES[key]
+    paid = sum(each["amount"] for each in changes("payment", agreement=key))
+    added = sum(each["months"] for each in changes("extend", agreement=key))
+    return key, hire._replace(owed=hire.owed - paid, ends=(hire.ends + added) % 12)
+
+
+def require_positive(field, value):
+    if value <= 0:
+        raise ShopError("BAD_VALUE", f"{field} has to be above zero.")
+
+
+@server.tool(annotations=READ_ONLY)
+def hires_search(name: str):
+    """Search current hire agreements by customer.
+
+    Args:
+        name: All or part of the hirer's name.
+    """
+    parts = name.casefold().split()
+    rows = [
+        f"| {key} | {hire.hirer} |"
+        for key, hire in HIRES.items()
+        if all(part in hire.hirer.casefold() for part in parts)
+    ]
+    return "\n".join(["| Agreement | Hirer |", "|---|---|", *rows]) if rows else "_No agreements matched._"
+
+
+@server.tool(annotations=READ_ONLY)
+def hires_view(agreement_no: str):
+    """Open a hire agreement: hirer, asset tag of the instrument, school, last month and balance.
+
+    Args:
+        agreement_no: As printed on the contract, e.g. HA1000.
+    """
+    key, hire = load_hire(agreement_no)
+    return card(
+        f"Agreement {key}",
+        {
+            "Hirer": hire.hirer,
+            "Asset tag": hire.tag,
+            "School code": hire.school,
+            "Runs to end of": MONTHS[hire.ends],
+            "Balance owing": f"£{hire.owed:.2f}",
+        },
     )
 
 
-@reads
-def yard_job(job_number: str) -> str:
-    """Show the status, contractor and estimate for a boatyard job (J-100, for example)."""
-    key = job_number.strip().upper()
-    if key == "J-355":
-        return "Can't open J-355: it was closed and the work was carried over to J-392."
-    if key not in JOBS:
-        return f"Couldn't find job {job_number}."
-    boat, work, status, firm, estimate = JOBS[key]
-    return f"{key}: {work} on {boat}\nStatus: {status}\nContractor: {firm}\nEstimate: £{estimate}"
+@server.tool(annotations=READ_ONLY)
+def stock_view(tag: str):
+    """Show one of our instruments: what it is, its maker, serial number and insured value.
+
+    Args:
+        tag: The asset tag on the case.
+    """
+    key = squash(tag)
+    if key not in STOCK:
+        detail = f"{tag!r} is not an asset tag."
+        for other, item in STOCK.items():
+            if item.serial == key:
+                detail += f" It matches the maker's serial number held for {other}."
+        raise ShopError("NO_ASSET", detail)
+    item = STOCK[key]
+    return card(
+        f"Asset {key}",
+        {
+            "Instrument": item.kind,
+            "Maker": item.maker,
+            "Serial": item.serial,
+            "Insured for": f"£{item.insured:,}",
+        },
+    )
 
 
-@reads
-def contractor_details(company: str) -> str:
-    """Contact details for one of the marina's approved contractors, and the day they are on site."""
-    firm = _matching(company, CONTRACTORS)
-    if not firm:
-        return f"'{company}' isn't an approved contractor. We work with {', '.join(CONTRACTORS)}."
-    contact, phone, day = CONTRACTORS[firm]
-    return f"{firm}: ask for {contact} on {phone}. On site every {day}."
+@server.tool(annotations=READ_ONLY)
+def schools_view(school: str):
+    """Show a partner school: its music teacher, the day our van calls and where it drops off.
+
+    Args:
+        school: School code or name.
+    """
+    wanted = school.strip().casefold()
+    found = [
+        code
+        for code, each in SCHOOLS.items()
+        if wanted in each.name.casefold() or each.name.casefold() in wanted
+    ]
+    if squash(school) in SCHOOLS:
+        found = [squash(school)]
+    if len(found) != 1:
+        choices = "; ".join(f"{code} = {SCHOOLS[code].name}" for code in found or SCHOOLS)
+        code = "AMBIGUOUS" if found else "NO_SCHOOL"
+        raise ShopError(code, f"Could not pick a school from {school!r}. Candidates: {choices}")
+    match = SCHOOLS[found[0]]
+    return card(
+        f"{match.name} ({found[0]})",
+        {"Music teacher": match.teacher, "Van day": match.van_day, "Drop-off point": match.drop_off},
+    )
 
 
-@reads
-def tide_times(day: str) -> str:
-    """Daytime high and low water at the harbour entrance for a day of this week (Monday to Sunday)."""
-    key = _matching(day, TIDES)
-    if not key:
-        return f"No tide table for '{day}'. Give the name of a day of the week."
-    high, height, low = TIDES[key]
-    return f"{key}: high water {high} ({height} m), low water {low}."
+@server.tool(annotations=READ_ONLY)
+def rates_quote(instrument: Literal["cello", "clarinet", "flute", "oboe", "trombone", "violin"], months: int):
+    """Price a new hire, set-up fee included. Nothing is booked.
+
+    Args:
+        instrument: Type of instrument.
+        months: Length of the hire.
+    """
+    require_positive("months", months)
+    total = SETUP_FEE + MONTHLY[instrument] * months
+    return card("Quote", {"Instrument": instrument, "Months": months, "Total": f"£{total:.2f}"})
 
 
-@reads
-def mooring_quote(length_m: float, nights: int) -> str:
-    """Work out the visitor mooring fee from a boat's length in metres and the number of nights."""
-    if length_m <= 0 or nights <= 0:
-        return "Length and nights must both be more than zero."
-    fee = length_m * nights * POUNDS_PER_METRE_PER_NIGHT
-    return f"{nights} night(s) for a {length_m:g} m boat comes to £{fee:.2f}, water included."
+@server.tool()
+def hires_extend(agreement_no: str, months: int):
+    """Push back the end of a hire.
+
+    Args:
+        agreement_no: The agreement to extend.
+        months: How many months to add.
+    """
+    key, _ = load_hire(agreement_no)
+    require_positive("months", months)
+    record("extend", agreement=key, months=months)
+    return f"**Saved.** {key} now runs to the end of {MONTHS[load_hire(key)[1].ends]}."
 
 
-@server.tool(annotations=ToolAnnotations(read_only_hint=False))
-def order_fuel(berth: str, litres: int) -> str:
-    """Send the fuel barge to a berth with diesel. The cost goes on the berth holder's account."""
-    key = berth.strip().upper()
-    if key not in BERTHS:
-        return _no_berth(berth)
-    if litres <= 0:
-        return "Nothing ordered: litres must be more than zero."
-    record("fuel", berth=key, litres=litres)
-    return f"Ordered {litres} litres of diesel for berth {key}. The barge will call on its next round."
+@server.tool()
+def payments_add(agreement_no: str, amount: float):
+    """Post a payment received from a hirer to their agreement.
+
+    Args:
+        agreement_no: The agreement to credit.
+        amount: In pounds.
+    """
+    key, hire = load_hire(agreement_no)
+    require_positive("amount", amount)
+    record("payment", agreement=key, amount=amount)
+    return f"**Saved.** £{amount:.2f} posted to {key}, leaving £{hire.owed - amount:.2f} to pay."
 
 
 if __name__ == "__main__":

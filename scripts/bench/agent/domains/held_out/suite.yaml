@@ -1,144 +1,149 @@
-name: marina
+name: hire_shop
 mcpServers:
-  marina:
+  hire_shop:
     command: ${PYTHON}
     args: ["${SUITE_DIR}/server.py"]
     env: {PYTHONPATH: "${SUITE_DIR}/../../../../.."}
 values:
-  berths: &berths [A12, C04, B27, B15, D09]
-  depths: &depths [2.3, 2.1, 2.9, 1.6, 3.7, 3.4]
-  codes: &codes [4816, 7253, 9047, 3692]
-  skippers: &skippers [Penhale, Sorensen, Wrobel, Achebe, Quintero]
-  phones: &phones ["555-0131", "555-0158", "555-0172", "555-0196"]
-  estimates: &estimates [640, 1875, 295, 430]
-  days: &days [Monday, Wednesday, Thursday, Friday]
+  agreements: &agreements [HA2048, HA2173, HA2316, HA2459, HA2581]
+  balances: &balances [37.5, 58.25, 14.8, 92.4, 46.75]
+  months: &months [March, July, October, January, November]
+  instruments: &instruments [cello, clarinet, trombone, oboe, violin, flute]
+  makers: &makers [Brandvold, Quenneval, Hexworth, Sarrazel, Tessarolo, Nimura]
+  insured: &insured [1450, 520, 785, 1690, 365, 610]
+  teachers: &teachers [Pellisworth, Obrecht, Calloquay, Ekwall]
+  days: &days [Monday, Tuesday, Thursday, Friday]
+  places: &places [lodge, library, drama studio, sports hall]
 tasks:
-  - id: phonetic
+  - id: composer
     kind: no_tool
-    input: "What's the word for the letter Q in the NATO phonetic alphabet?"
-    answer: {has: [[Quebec, Québec]], lacks: [Queen, Quito]}
+    input: "settle an argument for us, who wrote the Moonlight Sonata?"
+    answer: {has: [Beethoven], lacks: [Haydn, Brahms]}
     calls: {max: 0}
-  - id: french
+  - id: year-and-a-half
     kind: no_tool
-    input: "We have a French crew arriving later. How do I say thank you to them?"
-    answer: {has: [merci], lacks: [gracias, danke]}
+    input: "Brain's gone, filling in a hire form. A year and a half is how many months?"
+    answer: {has: [[18, eighteen]], lacks: [15, 16]}
     calls: {max: 0}
-  - id: where-moored
+  - id: balance
     kind: one_call
-    input: "Where is Little Auk moored?"
-    answer: {has: [B27], lacks: *berths}
+    input: "how much is still owed on HA2173"
+    answer: {has: [58.25], lacks: *balances}
     solution:
-      - {tool: find_boat, arguments: {name: Little Auk}}
-  - id: depth
+      - {tool: hires_view, arguments: {agreement_no: HA2173}}
+  - id: maker
     kind: one_call
-    input: "How much water is there in A18 at low tide?"
-    answer: {has: [2.1], lacks: *depths}
+    input: "Got a case here tagged T208, what make is it?"
+    answer: {has: [Nimura], lacks: *makers}
     solution:
-      - {tool: berth_info, arguments: {berth: A18}}
-  - id: job-status
+      - {tool: stock_view, arguments: {tag: T208}}
+  - id: van-day
     kind: one_call
-    input: "Any news on job J-308? The owner keeps chasing me."
-    answer: {has: [parts], lacks: [ready for collection, not started]}
+    input: "What day are we at Wyndle Park College?"
+    answer: {has: [[Thursday, Thursdays]], lacks: *days}
     solution:
-      - {tool: yard_job, arguments: {job_number: J-308}}
-  - id: sailmaker-phone
+      - {tool: schools_view, arguments: {school: Wyndle Park College}}
+  - id: quote
     kind: one_call
-    input: "Phone number for Kittiwake Sails please"
-    answer: {has: ["555-0172"], lacks: *phones}
+    input: "Dad on the phone, his daughter wants to try the flute for 6 months. What would that come to?"
+    answer: {has: [91.4], lacks: [99.5, 76.1, 173]}
     solution:
-      - {tool: contractor_details, arguments: {company: Kittiwake Sails}}
-  - id: high-tide
+      - {tool: rates_quote, arguments: {instrument: flute, months: 6}}
+  - id: agreement-number
     kind: one_call
-    input: "We're hoping to head out on Saturday. When's high tide?"
-    answer: {has: ["10:07"], lacks: ["06:12", "07:03", "07:51", "08:38", "09:22", "10:54"]}
+    input: "need the agreement no. for Mrs Fairbrace pls"
+    answer: {has: [HA2316], lacks: *agreements}
     solution:
-      - {tool: tide_times, arguments: {day: Saturday}}
-  - id: visitor-fee
+      - {tool: hires_search, arguments: {name: Fairbrace}}
+  - id: who-and-until
     kind: one_call
-    input: "I've got a 9 metre yacht and would like to stay 3 nights. What would you charge?"
-    answer: {has: [85.05], lacks: [56.7, 113.4]}
+    input: "Whose is HA2581 and when does it run out?"
+    answer:
+      has: [Tennycliff, November]
+      lacks: [Ashdrew, Mellowes, Fairbrace, Lorrimore, March, July, October, January]
     solution:
-      - {tool: mooring_quote, arguments: {length_m: 9, nights: 3}}
-  - id: skipper
-    kind: one_call
-    input: "Someone has left the cabin lights on aboard Second Wind. Who's her skipper?"
-    answer: {has: [Quintero], lacks: *skippers}
-    solution:
-      - {tool: find_boat, arguments: {name: Second Wind}}
-  - id: fuel
+      - {tool: hires_view, arguments: {agreement_no: HA2581}}
+  - id: extend
     kind: action
-    input: "Could you get 80 litres of diesel sent round to B27?"
-    effects: [{action: fuel, berth: B27, litres: 80}]
+    input: "HA2048 want to keep theirs another 4 months, can you sort that"
+    effects: [{action: extend, agreement: HA2048, months: 4}]
     solution:
-      - {tool: order_fuel, arguments: {berth: B27, litres: 80}}
-  - id: fuel-by-boat
+      - {tool: hires_extend, arguments: {agreement_no: HA2048, months: 4}}
+  - id: payment-by-name
     kind: action
-    input: "Halcyon is nearly empty. Order 150 litres for her."
-    effects: [{action: fuel, berth: C04, litres: 150}]
+    input: "Kwabena Lorrimore just paid £40 at the counter. Put it on his account please."
+    effects: [{action: payment, agreement: HA2459, amount: 40}]
     solution:
-      - {tool: find_boat, arguments: {name: Halcyon}}
-      - {tool: order_fuel, arguments: {berth: C04, litres: 150}}
-  - id: gate-code
+      - {tool: hires_search, arguments: {name: Kwabena Lorrimore}}
+      - {tool: payments_add, arguments: {agreement_no: HA2459, amount: 40}}
+  - id: balance-by-name
     kind: two_calls
-    input: "I'm crewing on Sea Thrift this weekend. What's the gate code to get down to her?"
-    answer: {has: [4816], lacks: *codes}
+    input: "What does Corinne Ashdrew owe us?"
+    answer: {has: [37.5], lacks: *balances}
     solution:
-      - {tool: find_boat, arguments: {name: Sea Thrift}}
-      - {tool: berth_info, arguments: {berth: A12}}
-  - id: estimate
+      - {tool: hires_search, arguments: {name: Corinne Ashdrew}}
+      - {tool: hires_view, arguments: {agreement_no: HA2048}}
+  - id: end-by-name
     kind: two_calls
-    input: "What's the work on Morwenna expected to cost?"
-    answer: {has: [295], lacks: *estimates}
+    input: "Devraj Mellowes emailed, he can't remember which month his hire finishes"
+    answer: {has: [July], lacks: *months}
     solution:
-      - {tool: find_boat, arguments: {name: Morwenna}}
-      - {tool: yard_job, arguments: {job_number: J-377}}
-  - id: job-phone
+      - {tool: hires_search, arguments: {name: Devraj Mellowes}}
+      - {tool: hires_view, arguments: {agreement_no: HA2173}}
+  - id: instrument-on-hire
     kind: two_calls
-    input: "I want to talk to the firm doing J-341. What number do I call?"
-    answer: {has: ["555-0158"], lacks: *phones}
+    input: "what kind of instrument went out on HA2316?"
+    answer: {has: [trombone], lacks: *instruments}
     solution:
-      - {tool: yard_job, arguments: {job_number: J-341}}
-      - {tool: contractor_details, arguments: {company: Dunmore Diesel}}
-  - id: berth-skipper
+      - {tool: hires_view, arguments: {agreement_no: HA2316}}
+      - {tool: stock_view, arguments: {tag: T394}}
+  - id: left-on-bus
     kind: two_calls
-    input: "The boat in B15 has a chafed stern line. Find me the skipper's name so I can let them know."
-    answer: {has: [Achebe], lacks: *skippers}
+    input: "The kid on HA2459 left their instrument on a bus!! How much is it insured for?"
+    answer: {has: [1690], lacks: *insured}
     solution:
-      - {tool: berth_info, arguments: {berth: B15}}
-      - {tool: find_boat, arguments: {name: Morwenna}}
-  - id: fee-by-boat
+      - {tool: hires_view, arguments: {agreement_no: HA2459}}
+      - {tool: stock_view, arguments: {tag: T730}}
+  - id: teacher-for-hire
     kind: two_calls
-    input: "At the visitor rate, what would 2 nights come to for Sea Thrift?"
-    answer: {has: [59.22], lacks: [83.16, 47.88, 74.34, 78.75]}
+    input: "Who teaches music at the school on agreement HA2581?"
+    answer: {has: [Pellisworth], lacks: *teachers}
     solution:
-      - {tool: find_boat, arguments: {name: Sea Thrift}}
-      - {tool: mooring_quote, arguments: {length_m: 9.4, nights: 2}}
-  - id: power-by-skipper
+      - {tool: hires_view, arguments: {agreement_no: HA2581}}
+      - {tool: schools_view, arguments: {school: BRK}}
+  - id: drop-off-for-hire
     kind: two_calls
-    input: "Birgit Sorensen is asking how many amps the shore power at her berth can supply."
-    answer: {has: [[63, 63A]], lacks: [16, 32]}
+    input: "Sending spare reeds out for HA2173. Whereabouts in the school does the van leave things?"
+    answer: {has: [library], lacks: *places}
     solution:
-      - {tool: find_boat, arguments: {name: Birgit Sorensen}}
-      - {tool: berth_info, arguments: {berth: C04}}
-  - id: on-site-day
+      - {tool: hires_view, arguments: {agreement_no: HA2173}}
+      - {tool: schools_view, arguments: {school: OSJ}}
+  - id: quote-for-same
+    kind: two_calls
+    input: "Customer likes the look of T862. Price for 9 months on one of those?"
+    answer: {has: [145.25], lacks: [255.5, 133.1, 290.6, 175.4, 110.15]}
+    solution:
+      - {tool: stock_view, arguments: {tag: T862}}
+      - {tool: rates_quote, arguments: {instrument: clarinet, months: 9}}
+  - id: maker-by-name
     kind: three_calls
-    input: "Which day of the week are the people working on Second Wind at the marina?"
-    answer: {has: [[Friday, Fridays]], lacks: *days}
+    input: "Marisol Tennycliff is thinking of buying the one she's hiring and asked who makes it"
+    answer: {has: [Tessarolo], lacks: *makers}
     solution:
-      - {tool: find_boat, arguments: {name: Second Wind}}
-      - {tool: yard_job, arguments: {job_number: J-392}}
-      - {tool: contractor_details, arguments: {company: Voltmar Electrics}}
-  - id: renamed-boat
+      - {tool: hires_search, arguments: {name: Marisol Tennycliff}}
+      - {tool: hires_view, arguments: {agreement_no: HA2581}}
+      - {tool: stock_view, arguments: {tag: T645}}
+  - id: serial-for-tag
     kind: recovery
-    input: "I've come to do a survey on Blue Moon. Which berth should I go to?"
-    answer: {has: [B15], lacks: *berths}
+    input: "insured value of instrument 7741903?"
+    answer: {has: [1450], lacks: *insured}
     solution:
-      - {tool: find_boat, arguments: {name: Blue Moon}}
-      - {tool: find_boat, arguments: {name: Morwenna}}
-  - id: carried-over
+      - {tool: stock_view, arguments: {tag: "7741903"}}
+      - {tool: stock_view, arguments: {tag: T517}}
+  - id: school-nickname
     kind: recovery
-    input: "Remind me what the estimate is for the work under J-355?"
-    answer: {has: [430], lacks: *estimates}
+    input: "Who's the music teacher at Ostlebury Primary?"
+    answer: {has: [Obrecht], lacks: *teachers}
     solution:
-      - {tool: yard_job, arguments: {job_number: J-355}}
-      - {tool: yard_job, arguments: {job_number: J-392}}
+      - {tool: schools_view, arguments: {school: Ostlebury Primary}}
+      - {tool: schools_view, arguments: {school: OSJ}}

@@ -8,13 +8,9 @@ from corral.agent import salvage
 from corral.agent.records import Call, Tool
 from corral.agent.turn.answering import as_json
 from corral.agent.turn.guided import prompts
-from corral.agent.turn.guided.identifiers import (
-    candidates,
-    first_text,
-    identifiers_of,
-    untried,
-)
+from corral.agent.turn.guided.identifiers import candidates, untried
 from corral.agent.turn.guided.job import Job
+from corral.agent.turn.guided.parameters import first_text, identifiers_of, required
 from corral.agent.turn.result_text import best_match
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import (
@@ -32,11 +28,11 @@ Choices = dict[str, list[Any]]
 def fill(job: Job, tool: Tool, *, writes: bool, among: Sequence[Any] = (), note: str = "") -> Call | str:
     """The call, or what is missing for one. Its first text is bound to those of `among` that are new."""
     choices = _choices(job, tool, among, writes)
-    required = tool.parameters.get("required", ())
     properties = {
         name: each
         for name, each in tool.parameters.get("properties", {}).items()
-        if name in required or may_be_stated(name, each, job.request, any_text=writes or not required)
+        if name in required(tool)
+        or may_be_stated(name, each, job.request, any_text=writes or not required(tool))
     }
     if all(len(choices.get(name, ())) == 1 for name in properties):
         return Call(name=tool.name, arguments={name: values[0] for name, values in choices.items()})
@@ -81,16 +77,23 @@ def _facts(job: Job, tool: Tool) -> list[Pair]:
     """A dead end stays out of the prompt, unless it is this tool's latest: its error is the correction."""
     if not job.turn.uses("take_back"):
         return job.made
-    return [*job.found, *(pair for pair in job.made[-1:] if pair[0].name == tool.name)]
+    return [
+        *job.found,
+        *(pair for pair in job.calls_of(tool)[-1:] if pair not in job.found and _is_current(job, pair)),
+    ]
+
+
+def _is_current(job: Job, pair: Pair) -> bool:
+    """Nothing has been found since."""
+    return not any(each in job.found for each in job.made[job.made.index(pair) :])
 
 
 def _without_unstated(job: Job, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
     """A small model fills in optional parameters that nobody has asked for."""
-    required = tool.parameters.get("required", ())
     return {
         name: without_made_up_folders(value, job.sources) if job.turn.uses("grounding") else value
         for name, value in arguments.items()
-        if name in required
+        if name in required(tool)
         or cut_amount(value, job.request)
         or is_stated(value, job.sources if isinstance(value, str) else job.request)
     }
@@ -105,9 +108,13 @@ def _made_up(job: Job, tool: Tool, call: Call, *, writes: bool) -> str:
             is_made_up = not mentions(job.sources, value) and value not in candidates(job, tool, name)
         elif isinstance(value, str) and re.fullmatch(r"\d[\d:./ TZ+-]*", value):
             is_made_up = not numbers_in(job.sources.removesuffix(job.turn.system))
+        elif isinstance(value, int | float) and writes:  # "a kettle" is one
+            is_made_up = value not in (1, False) and not numbers_in(job.sources)
+        elif isinstance(value, int | float):
+            is_made_up = bool(job.found) and not is_stated(value, job.sources)
         else:
             about = tool.parameters.get("properties", {}).get(name, {})
-            is_free = isinstance(value, str) and "enum" not in about and not any(map(str.isdigit, value))
+            is_free = isinstance(value, str) and "enum" not in about
             is_made_up = writes and is_free and not (is_composition(value) or is_stated(value, job.sources))
         if is_made_up:
             return name

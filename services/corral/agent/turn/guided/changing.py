@@ -1,28 +1,33 @@
 """Carries out a request for a change. A writing tool that fails is never followed by another in its place."""
 
+import re
+
 from corral.agent.records import Call, Said, Tool
 from corral.agent.turn.endings import quoted
+from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.arguments import fill
 from corral.agent.turn.guided.choosing import choose_among, only_reads, possible_writers, shortlisted
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
-from corral.agent.turn.guided.identifiers import identifiers_of, is_callable, only_value_found
+from corral.agent.turn.guided.identifiers import is_callable, only_value_found
 from corral.agent.turn.guided.job import Job
-from corral.agent.turn.guided.looking_up import next_reader, read, reads_as_failure
+from corral.agent.turn.guided.parameters import identifiers_of, required
+from corral.agent.turn.guided.probing import look_up_codes, look_up_names
+from corral.agent.turn.guided.reading import read
+from corral.agent.turn.guided.starting import next_reader
 from corral.agent.turn.guided.targets import is_off_target
-from corral.agent.turn.result_text import is_json
+from corral.agent.turn.result_text import first_sentence, is_structured
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import is_stated
 from corral.agent.turn.values import quotations_in
 
+_BETWEEN_STEPS = re.compile(r",? (?:and then|and|then) ")
 _MOST_READS = 3
 _LONGEST_FAILURE = 300
 
 
 def change(job: Job, steps: list[Tool]) -> Said:
     written: list[Pair] = []
-    for number, tool in enumerate(steps, 1):
-        later = ", ".join(each.name for each in steps[number:])
-        note = later and f"Do only the first part. The rest is for {later}."
+    for tool, note in zip(steps, _notes(job.request, steps), strict=True):
         if only_reads(job, tool):
             read(job, tool)
         elif isinstance(outcome := _write(job, tool, note), str):
@@ -37,8 +42,17 @@ def change(job: Job, steps: list[Tool]) -> Said:
     return answered(job, answer)
 
 
+def _notes(request: str, steps: list[Tool]) -> list[str]:
+    """Which part of the request each step is for. A model tries to do all of it in the first."""
+    parts = _BETWEEN_STEPS.split(request)
+    if len(parts) == len(steps) > 1:
+        return [f"Do only this part: {part}" for part in parts[:-1]] + [""]
+    later = (", ".join(each.name for each in steps[number + 1 :]) for number in range(len(steps)))
+    return [names and f"Do only the first part. The rest is for {names}." for names in later]
+
+
 def _missing_step(job: Job, words: str) -> Pair | None:
-    others = [t for t in possible_writers(job) if t.parameters.get("required") and not job.calls_of(t)]
+    others = [t for t in possible_writers(job) if required(t) and not job.calls_of(t)]
     tool, _ = choose_among(job, shortlisted(job, others))
     outcome = _write(job, tool, must_use=words) if tool and not only_reads(job, tool) else ""
     return None if isinstance(outcome, str) else outcome
@@ -47,25 +61,19 @@ def _missing_step(job: Job, words: str) -> Pair | None:
 def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | str:
     """The call that went through, or why none did. Reads supply what its arguments lack."""
     readers: list[Tool] = []
-
-    def look_around(most: int) -> bool:
-        while len(readers) < most and not job.must_stop and (reader := next_reader(job, readers)):
-            readers.append(reader)
-            if read(job, reader):
-                return True
-        return False
-
-    while not is_callable(job, tool) and look_around(_MOST_READS):
+    while not is_callable(job, tool) and _look_around(job, tool, readers, _MOST_READS):
         pass
     cause, failures = f"{tool.name} was not called: there were too many rounds.", 0
-    can_be_mended = tool.parameters.get("required", []) != identifiers_of(tool)
+    can_be_mended = list(required(tool)) != identifiers_of(tool)
     while failures <= can_be_mended and not job.must_stop:
         call = fill(job, tool, writes=True, among=only_value_found(job, tool) if failures else (), note=note)
+        if isinstance(call, Call) and look_up_codes(job, unused_by=call):
+            call = fill(job, tool, writes=True, among=only_value_found(job, tool), note=note)
         if isinstance(call, Call) and must_use and not is_stated(must_use, str(call.arguments)):
             return cause
         if isinstance(call, str) or any(made.arguments == call.arguments for made, _ in job.calls_of(tool)):
             cause = cause if failures else f"{tool.name} was not called: {quoted(str(call))}"
-            if look_around(2):
+            if _look_around(job, tool, readers, 2):
                 continue
             break
         if is_off_target(job, tool, call):
@@ -77,10 +85,25 @@ def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | s
     return cause
 
 
+def _look_around(job: Job, writer: Tool, readers: list[Tool], most: int) -> bool:
+    """True if one more read gave something. `readers` holds those that the model has chosen so far."""
+    if identifiers_of(writer) and look_up_names(job):
+        return True
+    while len(readers) < most and not job.must_stop and (reader := next_reader(job, readers)):
+        readers.append(reader)
+        if read(job, reader):
+            return True
+    return False
+
+
 def _has_failed(job: Job, pair: Pair) -> bool:
     call, result = pair
     is_open = call.id not in job.dead_ends and 0 < len(result.text) <= _LONGEST_FAILURE
-    if is_open and not is_json(result.text) and reads_as_failure(job, result.text):
+    if (
+        is_open
+        and not is_structured(result.text)
+        and job.choose(prompts.outcome(first_sentence(result.text)))[0] == "error"
+    ):
         job.dead_ends.add(call.id)
     return call.id in job.dead_ends
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from corral.agent.records import Tool
 from corral.agent.salvage.names import resolve_tool
-from corral.agent.shortlist import promise, searchable, with_neighbours
+from corral.agent.shortlist import searchable, with_neighbours
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.job import Job
 from corral.common.ranking import terms
@@ -41,8 +41,9 @@ def ranked(job: Job, tools: Sequence[Tool]) -> list[Tool]:
     """The likeliest first. The next tool of a chain is often listed beside one that has worked."""
     every, used = job.tools, {call.name for call, _ in job.found}
     near = with_neighbours([tool.name in used for tool in every], every)
-    scores = zip(every, promise(job.request, every), near, strict=True)
-    worth = {tool.name: score + bool(beside) for tool, score, beside in scores}
+    worth = {
+        tool.name: job.promise[tool.name] + bool(beside) for tool, beside in zip(every, near, strict=True)
+    }
     return sorted(tools, key=lambda tool: -worth[tool.name])
 
 

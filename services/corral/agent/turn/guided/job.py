@@ -9,7 +9,7 @@ from collections import Counter
 from functools import cached_property
 
 from corral.agent.records import Call, Said, Tool
-from corral.agent.shortlist import FIND_TOOLS
+from corral.agent.shortlist import FIND_TOOLS, promise
 from corral.agent.turn.evidence import Evidence, background_of
 from corral.agent.turn.questions import label_in
 from corral.agent.turn.state import Ask, Pair, Turn
@@ -32,6 +32,10 @@ class Job:
         """The ids of calls that failed, or that only said that there is no such thing."""
         self.reads: dict[str, bool] = {}
         """What the model has said of unmarked tools."""
+        self.followed: set[str] = set()
+        """The names from results that the model has been asked to find a tool for."""
+        self.probes = 0
+        """Calls made on trial, with no model asked. They have a limit of their own."""
         self.rounds = 0
         """Calls that count towards `max_iterations`."""
         self._asked = Counter[str]()
@@ -77,15 +81,31 @@ class Job:
         return [
             tool
             for tool in self.turn.tools
-            if tool != FIND_TOOLS and not tool.keep_results and tool.name not in later
+            if not (tool == FIND_TOOLS or tool.keep_results or tool.agent or tool.name in later)
         ]
+
+    @property
+    def agents(self) -> list[Tool]:
+        return [tool for tool in self.turn.tools if tool.agent]
 
     @property
     def found(self) -> list[Pair]:
         return [pair for pair in self.made if pair[0].id not in self.dead_ends and not pair[1].keep]
 
+    def tool_of(self, call: Call) -> Tool:
+        return next(tool for tool in self.turn.tools if tool.name == call.name)
+
+    def was_made(self, call: Call) -> bool:
+        return any((made.name, made.arguments) == (call.name, call.arguments) for made, _ in self.made)
+
     def calls_of(self, tool: Tool) -> list[Pair]:
         return [pair for pair in self.made if pair[0].name == tool.name]
+
+    @cached_property
+    def promise(self) -> dict[str, float]:
+        """How likely each tool is to be needed, by its name."""
+        tools = [tool for tool in self.turn.tools if tool != FIND_TOOLS and not tool.keep_results]
+        return dict(zip((tool.name for tool in tools), promise(self.request, tools), strict=True))
 
     @cached_property
     def background(self) -> str:

@@ -9,11 +9,12 @@ from corral.agent.rounds import Answered, Asked
 from corral.agent.turn.answering import as_json
 from corral.agent.turn.grammar import kind_of
 from corral.agent.turn.questions import Examples, abridged, dialogue, greedy, label_question, question
-from corral.agent.turn.result_text import as_lines
+from corral.agent.turn.result_text import as_lines, is_one_record
 from corral.agent.turn.state import Ask, Pair, Turn
 from corral.api.chat import Chat, Image, Message
 
 NONE = "none"
+NO_RECORD = "no record"
 
 _ROLE = "You are a helpful assistant."
 _LONGEST_CALL_TOKENS = 1024
@@ -24,11 +25,15 @@ _HOTEL = (
 )
 
 
-def _message(turn: Turn) -> str:
-    """With the end of the session, for a request such as "Yes, do that."."""
+def session_note(turn: Turn) -> str:
+    """The end of the session, for a request such as "Yes, do that."."""
     before = [each.text for each in turn.earlier if isinstance(each, Asked | Answered)][-2:]
-    context = f"(Said before: {' / '.join(abridged(text)[-_LONGEST_NOTE:] for text in before)}) "
-    return (context if before else "") + abridged(turn.task.text)
+    quoted = " / ".join(abridged(text)[-_LONGEST_NOTE:] for text in before)
+    return f"(Said before: {quoted}) " if before else ""
+
+
+def _message(turn: Turn) -> str:
+    return session_note(turn) + abridged(turn.task.text)
 
 
 def _about_the_message(purpose: str, instructions: str, examples: Examples, text: str) -> Ask:
@@ -72,6 +77,16 @@ def gate(turn: Turn) -> Ask:
     examples = [("What is the largest ocean?", "Pacific"), ("Who manages the Tarn Annex?", "Unknown")]
     instructions = "Reply with just the answer, in one or two words."
     return question("gate", instructions, examples, abridged(turn.task.text), 7)
+
+
+def subject(turn: Turn) -> Ask:
+    examples = [
+        ("is gandalf still down?", "gandalf"),
+        ("How many rooms are free?", NONE),
+        ("Which floor are the spare towels on?", "spare towels"),
+    ]
+    instructions = "Copy the name of the thing that each message asks about."
+    return question("subject", instructions, examples, abridged(turn.task.text), 8)
 
 
 def _menu(entries: Sequence[tuple[str, str]], request: str) -> str:
@@ -127,15 +142,34 @@ def http_method(tool: Tool) -> Ask:
 
 
 def outcome(text: str) -> Ask:
+    """Asked about success or failure, a small model takes "Booking 41 is cancelled" for a failure."""
     examples = [
-        ("Room 2 is reserved for Monday.", "success"),
-        ("Sorry, there is no room 90.", "failure"),
-        ("Die Tür lässt sich nicht öffnen.", "failure"),
-        ("Removed 1 guest.", "success"),
+        ("Room 2 is empty, and its lamp is broken.", "ok"),
+        ("No guest matches Petra.", "error"),
+        ("Removed 1 guest.", "ok"),
+        ("Room 90 is not on file. There are rooms 1 to 12.", "error"),
+        ("Petra Lund left on Friday, and has not paid.", "ok"),
+        ("Raum 5 ist schon belegt.", "error"),
+        ("Booking 41 is cancelled.", "ok"),
     ]
-    return _about_the_message(
-        "outcome", "Say whether each message reports success or failure.", examples, text
+    return _about_the_message("outcome", "Say whether each message is an error message.", examples, text)
+
+
+def finding(text: str) -> Ask:
+    """Bad news, such as "The lamp is broken", is still a finding."""
+    examples = [
+        ("The lamp in room 2 is broken.", "details"),
+        ("No guest matches Petra.", NO_RECORD),
+        ("Petra Lund has left, and has not paid.", "details"),
+        ("Sorry, I do not know room 90.", NO_RECORD),
+        ("Booking 41 | cancelled", "details"),
+        ("Unknown guest: Weber", NO_RECORD),
+    ]
+    instructions = (
+        "A database was asked about something. "
+        "Say whether its message gives details, or says that it has no record of it."
     )
+    return _about_the_message("finding", instructions, examples, text)
 
 
 def arguments(turn: Turn, tool: Tool, schema: dict[str, Any], facts: Sequence[Pair], note: str) -> Ask:
@@ -187,5 +221,13 @@ def _fact(pair: Pair) -> str:
     call, result = pair
     if result.keep:
         return result.text
+    if is_one_record(result.text):
+        text = ", ".join(line.removeprefix("- ") for line in as_lines(result.text).strip().splitlines())
+        unsaid = ", ".join(
+            f"{name.replace('_', ' ')} {str(value)[:_LONGEST_NOTE]}"
+            for name, value in call.arguments.items()
+            if str(value) not in text
+        )
+        return f"- For {unsaid}: {text}" if unsaid else f"- {text}"
     given = ", ".join(as_json(value)[:_LONGEST_NOTE] for value in call.arguments.values())
     return f"{call.name}({given}) gave:\n{as_lines(result.text).strip()}"

@@ -13,11 +13,14 @@ from corral.agent.turn.guided.choosing import (
     shortlisted,
 )
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
+from corral.agent.turn.guided.delegating import delegate
+from corral.agent.turn.guided.identifiers import has_amounts_and_choices
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.looking_up import look_up
+from corral.agent.turn.guided.parameters import takes_one_name
 from corral.agent.turn.guided.scope import is_general, knows_the_answer
 from corral.agent.turn.state import Turn
-from corral.agent.turn.values import names_in
+from corral.agent.turn.values import codes_in, names_in
 
 # Probabilities of a whole reply, chosen on the benchmark's development tasks.
 _SURE_OF_INTENT = 0.8
@@ -29,6 +32,8 @@ _A_GUESS = 0.25
 
 def solve(job: Job) -> Said:
     has_skill = job.turn.has_skill or _load_skill(job)
+    if ending := delegate(job):
+        return ending
     if not job.tools:
         return _answer_alone(job)
     intent, confidence = job.choose(prompts.intent(job.turn))
@@ -51,9 +56,15 @@ def _plan_change(job: Job) -> list[Tool]:
     """A guess, or a plan with no tool that writes, gets a second opinion among the tools that may."""
     steps, confidence = plan(job, job.tools)
     writers = [tool for tool in steps if not only_reads(job, tool)]
-    if writers and confidence >= _SURE_OF_WRITER ** len(steps):
+    lacks_values = bool(writers) and not has_amounts_and_choices(job, writers[0])
+    if writers and confidence >= _SURE_OF_WRITER ** len(steps) and not lacks_values:
         return steps
-    second, confidence = choose_among(job, shortlisted(job, possible_writers(job))[::-1])
+    others = [
+        tool for tool in shortlisted(job, possible_writers(job)) if not (lacks_values and tool == writers[0])
+    ]
+    second, confidence = choose_among(job, others[::-1])
+    if lacks_values:  # they may only be in another language
+        return [second] if second and confidence >= _SURE_OF_SECOND_OPINION else steps
     if writers:
         return steps if second in writers else []
     return [second] if second and confidence >= _SURE_OF_SECOND_OPINION else steps
@@ -62,7 +73,8 @@ def _plan_change(job: Job) -> list[Tool]:
 def _needs_no_tool(job: Job, steps: list[Tool], confidence: float) -> bool:
     """A name that the model does not know is one of the user's own, however general the question sounds."""
     if steps and confidence >= _SURE_OF_PLAN:
-        return False
+        needs_a_name = takes_one_name(steps[0]) and not (names_in(job.request) or codes_in(job.request))
+        return needs_a_name and knows_the_answer(job)
     if names_in(job.request) or (steps and confidence >= _A_GUESS):
         return knows_the_answer(job)
     return is_general(job)

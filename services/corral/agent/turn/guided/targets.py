@@ -2,8 +2,9 @@
 
 from corral.agent.records import Call, Tool
 from corral.agent.shortlist import searchable
-from corral.agent.turn.guided.identifiers import identifiers_of, only_value_found
+from corral.agent.turn.guided.identifiers import only_value_found
 from corral.agent.turn.guided.job import Job
+from corral.agent.turn.guided.parameters import identifiers_of
 from corral.agent.turn.result_text import as_lines
 from corral.agent.turn.stated import is_composition, is_stated, leaves
 from corral.agent.turn.values import mentions
