@@ -531,6 +531,32 @@ def test_an_agent_gets_the_request_as_written_and_only_a_question_goes_on_to_ano
     assert played.ending.text == ("In Oslo." if "fleet" in asked else "I found nothing.")
 
 
+@pytest.mark.parametrize(
+    ("text", "items", "warns"),
+    [
+        ("Add A-1, A-2 and A-3.", ["A-1", "A-2", "A-3"], False),
+        ("Add Ana Ruiz and Bo to the list.", ["Ana Ruiz", "Bo"], False),
+        ('Add "oat milk" und "eggs"', ["oat milk", "eggs"], False),
+        ("Add A-1 and not A-2.", ["A-1"], False),
+        ("Add milk and eggs.", ["milk"], True),
+    ],
+)
+def test_a_change_is_made_for_each_listed_item_or_says_which_it_left(text, items, warns):
+    tools = (tool("add", "Add an item.", False, item="string"),)
+
+    played = play(
+        text, tools, {"add": "{}"}, intent="action", plan="add", arguments=[{"item": each} for each in items]
+    )
+
+    assert ([each["item"] for _, each in played.calls], bool(played.ending.warnings)) == (items, warns)
+
+
+def test_each_listed_identifier_is_changed_once():
+    played = play("Cancel A-1042 and A-1043.", ORDERS[3:4], intent="action", plan="cancel_order")
+
+    assert [each["order_id"] for _, each in played.calls] == ["A-1042", "A-1043"]
+
+
 def test_a_run_that_another_version_began_repeats_nothing():
     made = (Call(id="1", name="transfer", arguments={}), Result(call_id="1", name="transfer", text="OK"))
 

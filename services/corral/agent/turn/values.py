@@ -11,6 +11,10 @@ _NUMBER = re.compile(r"\d{1,3}(?:[ \u00a0\u202f'’]\d{3}(?!\d))+(?:[.,]\d+)?|\d
 _GROUPED = r"[1-9]\d{{0,2}}(?:\{}\d{{3}})+"
 _QUOTED = re.compile(r"""["“„«「]([^"“”„«»「」\n]{1,200})["”“»」]|(?<!\w)'([^'\n]{1,200})'(?!\w)""")
 _CAPITALISED = re.compile(r"(?<![\w-])[A-ZÀ-ÞА-Я][a-zß-ÿа-я]+(?: [A-ZÀ-ÞА-Я][a-zß-ÿа-я]+){0,4}(?![\w-])")
+_AND = "and|&|und|et|en|y|e|и"
+_CODE_ITEM = r"(?<![\w./-])(?=[\w/-]{0,60}(?:\d|\.\w))\w[\w./-]{0,60}(?<![.])"
+_QUOTED_ITEM = r"\"[^\"\n]{1,200}\"|(?<!\w)'[^'\n]{1,200}'"
+_NAME_ITEM = r"(?<= )[A-ZÀ-ÞА-Я][a-zß-ÿа-я]+(?: [A-ZÀ-ÞА-Я][a-zß-ÿа-я]+){0,4}"
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"
@@ -49,6 +53,21 @@ def names_in(text: str) -> list[str]:
         if " " in match[0] or (before and before[-1] not in ".!?¿\n"):
             names.append(match[0])
     return list(dict.fromkeys(names))
+
+
+def listed_with(value: str, text: str) -> list[tuple[str, bool]]:
+    """The other items of an enumeration such as "A-1, A-2 and A-3", and whether each is plainly of its kind.
+
+    A plain word is an item only at the end of the text: elsewhere it may begin another clause.
+    """
+    text = text[:_MOST_CHARS].rstrip(" .!")
+    for item in (_CODE_ITEM, _QUOTED_ITEM, _NAME_ITEM):
+        for listing in re.finditer(rf"(?:{item})(?:, (?:{item})){{0,50}},? (?:{_AND}) (?:{item})", text):
+            items = [each[0].strip("\"'") for each in re.finditer(item, f" {listing[0]}")]
+            if value in items:
+                return [(each, True) for each in items if each != value]
+    last = re.search(rf"(?<!\w){re.escape(value)},? (?:{_AND}) (\w+)$", text)
+    return [(last[1], False)] if last else []
 
 
 def written_numbers(text: str) -> dict[str, set[float]]:

@@ -10,7 +10,7 @@ from corral.agent.turn.answering import as_json
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.identifiers import candidates, untried
 from corral.agent.turn.guided.job import Job
-from corral.agent.turn.guided.parameters import first_text, identifiers_of, required
+from corral.agent.turn.guided.parameters import first_text, identifiers_of, required, takes_one_name
 from corral.agent.turn.result_text import best_match
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import (
@@ -62,8 +62,8 @@ def _choices(job: Job, tool: Tool, among: Sequence[Any], writes: bool) -> Choice
     for name, values in choices.items():
         if not writes:  # with no code at hand, a look-up may try a name: its error often lists the codes
             choices[name] = values or untried(job, tool, name, names_in(job.request))
-        elif job.calls_of(tool):
-            choices[name] = [job.calls_of(tool)[0][0].arguments[name]]
+        elif failed := job.failed_calls_of(tool):
+            choices[name] = [failed[0].arguments[name]]
         elif not job.found and all(str(value).isdigit() for value in values):
             choices[name] = []  # a bare number of the request may as well be an amount
     name = first_text(tool)
@@ -115,7 +115,11 @@ def _made_up(job: Job, tool: Tool, call: Call, *, writes: bool) -> str:
         else:
             about = tool.parameters.get("properties", {}).get(name, {})
             is_free = isinstance(value, str) and "enum" not in about
-            is_made_up = writes and is_free and not (is_composition(value) or is_stated(value, job.sources))
+            is_made_up = (
+                bool(writes or (job.found and takes_one_name(tool)))
+                and is_free
+                and not (is_composition(value) or is_stated(value, job.sources))
+            )
         if is_made_up:
             return name
     return ""

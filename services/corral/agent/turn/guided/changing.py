@@ -11,14 +11,14 @@ from corral.agent.turn.guided.concluding import answered, falls_short, write_ans
 from corral.agent.turn.guided.identifiers import is_callable, only_value_found
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.parameters import identifiers_of, required
-from corral.agent.turn.guided.probing import look_up_codes, look_up_names
+from corral.agent.turn.guided.probing import find_subject, look_up_codes, look_up_names
 from corral.agent.turn.guided.reading import read
 from corral.agent.turn.guided.starting import next_reader
 from corral.agent.turn.guided.targets import is_off_target
 from corral.agent.turn.result_text import first_sentence, is_structured
 from corral.agent.turn.state import Pair
-from corral.agent.turn.stated import is_stated
-from corral.agent.turn.values import quotations_in
+from corral.agent.turn.stated import is_stated, leaves
+from corral.agent.turn.values import listed_with, mentions, quotations_in
 
 _BETWEEN_STEPS = re.compile(r",? (?:and then|and|then) ")
 _MOST_READS = 3
@@ -34,6 +34,8 @@ def change(job: Job, steps: list[Tool]) -> Said:
             return _not_done(job, written, outcome)
         else:
             written.append(outcome)
+            if len(steps) == 1 and (left := _for_each_listed(job, tool, written)):
+                return _not_done(job, written, f'No call used "{left}".')
     if unused := _unused_quotation(job):
         if not (pair := _missing_step(job, unused)):
             return _not_done(job, written, f'No call used "{unused}".')
@@ -49,6 +51,19 @@ def _notes(request: str, steps: list[Tool]) -> list[str]:
         return [f"Do only this part: {part}" for part in parts[:-1]] + [""]
     later = (", ".join(each.name for each in steps[number + 1 :]) for number in range(len(steps)))
     return [names and f"Do only the first part. The rest is for {names}." for names in later]
+
+
+def _for_each_listed(job: Job, tool: Tool, written: list[Pair]) -> str:
+    """Does for B what was done for A, in "cancel A and B". Gives the item that is left undone, if any."""
+    used = [str(value) for value in leaves(written[-1][0].arguments)]
+    for item, is_alike in [each for value in used for each in listed_with(value, job.request)]:
+        if any(_uses(call, item) for call, _ in written):
+            continue
+        outcome = _write(job, tool, f"Now do it for {item}.", must_use=item) if is_alike else ""
+        if isinstance(outcome, str):
+            return item
+        written.append(outcome)
+    return ""
 
 
 def _missing_step(job: Job, words: str) -> Pair | None:
@@ -69,7 +84,7 @@ def _write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> Pair | s
         call = fill(job, tool, writes=True, among=only_value_found(job, tool) if failures else (), note=note)
         if isinstance(call, Call) and look_up_codes(job, unused_by=call):
             call = fill(job, tool, writes=True, among=only_value_found(job, tool), note=note)
-        if isinstance(call, Call) and must_use and not is_stated(must_use, str(call.arguments)):
+        if isinstance(call, Call) and must_use and not _uses(call, must_use):
             return cause
         if isinstance(call, str) or any(made.arguments == call.arguments for made, _ in job.calls_of(tool)):
             cause = cause if failures else f"{tool.name} was not called: {quoted(str(call))}"
@@ -91,9 +106,13 @@ def _look_around(job: Job, writer: Tool, readers: list[Tool], most: int) -> bool
         return True
     while len(readers) < most and not job.must_stop and (reader := next_reader(job, readers)):
         readers.append(reader)
-        if read(job, reader):
+        if read(job, reader) or (not job.found and find_subject(job)):
             return True
     return False
+
+
+def _uses(call: Call, words: str) -> bool:
+    return any(mentions(str(value), words) for value in leaves(call.arguments))
 
 
 def _has_failed(job: Job, pair: Pair) -> bool:

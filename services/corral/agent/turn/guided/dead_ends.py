@@ -38,9 +38,16 @@ def _is_no_such_thing(job: Job, pair: Pair, guessed: bool) -> bool:
     is_long = len(text) > _LONGEST_DEAD_END or text.count("\n") > 1 or len(values) > 2
     if is_long or _unknown_to(job, pair[0], [*codes_in(sentence), *names_in(sentence)]):
         return False
-    if any(sentence.rstrip(".!'\"`").endswith(each) for each in given):  # as in "There is no boat Ada."
+    if any(_is_rejected(value, sentence, goes_on=sentence != text) for value in given):
         return True
     return (guessed and repeats_an_argument(pair)) or _reads_as_no_record(job, sentence)
+
+
+def _is_rejected(value: str, sentence: str, goes_on: bool) -> bool:
+    """A statement about a thing begins with it. A refusal quotes it, ends with it, or goes on to advise."""
+    before, found, after = sentence.partition(value)
+    is_quoted = before[-1:] in tuple("'\"`“‘")
+    return bool(found) and (is_quoted or not after.strip(".!") or (goes_on and len(before.split()) > 2))
 
 
 def _reads_as_no_record(job: Job, text: str) -> bool:

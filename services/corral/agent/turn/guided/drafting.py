@@ -4,8 +4,9 @@ from corral.agent.records import Said
 from corral.agent.turn.evidence import Evidence
 from corral.agent.turn.guided.concluding import write_answer
 from corral.agent.turn.guided.job import Job
-from corral.agent.turn.result_text import best_match, is_one_record, is_structured
-from corral.agent.turn.stated import leaves
+from corral.agent.turn.result_text import as_lines, best_match, is_one_record, is_structured
+from corral.agent.turn.state import Pair
+from corral.agent.turn.stated import is_stated, leaves
 from corral.common.ranking import terms
 
 _SHORT_RESULTS = 800
@@ -21,11 +22,20 @@ def draft(job: Job) -> Said:
     are_records = all(is_one_record(result.text) for _, result in facts)
     is_cheap = sum(len(result.text) for _, result in facts) <= _SHORT_RESULTS
     if is_cheap and doubt_about(answer.text, job.evidence):
-        return write_answer(job, facts, _SECOND_CLOSING, heading)
+        answer = write_answer(job, facts, _SECOND_CLOSING, heading)
+        if job.evidence.unknown_numbers(answer.text) and _is_a_calculation(job, facts[-1]):
+            return Said(text=as_lines(facts[-1][1].text).strip())  # the model insists on doing the sum again
+        return answer
     links = set(terms(" ".join(str(leaf) for call, _ in facts for leaf in leaves(call.arguments))))
     if len(facts) > 1 and not are_records and job.evidence.new_terms & set(terms(answer.text)) <= links:
         return write_answer(job, facts[-1:], _CLOSING, heading)  # it only repeats a link of the chain
     return answer
+
+
+def _is_a_calculation(job: Job, pair: Pair) -> bool:
+    amounts = [value for value in leaves(pair[0].arguments) if isinstance(value, int | float)]
+    is_prose_wanted = job.turn.output_schema is None
+    return is_prose_wanted and len(amounts) > 1 and all(is_stated(each, job.sources) for each in amounts)
 
 
 def doubt_about(answer: str, evidence: Evidence) -> str:

@@ -101,6 +101,9 @@ class Job:
     def calls_of(self, tool: Tool) -> list[Pair]:
         return [pair for pair in self.made if pair[0].name == tool.name]
 
+    def failed_calls_of(self, tool: Tool) -> list[Call]:
+        return [call for call, _ in self.calls_of(tool) if call.id in self.dead_ends]
+
     @cached_property
     def promise(self) -> dict[str, float]:
         """How likely each tool is to be needed, by its name."""

@@ -37,7 +37,12 @@ def find_subject(job: Job) -> bool:
     """Tries the request's codes and names on other look-ups, unless a result is about them already."""
     codes = record_codes_in(job.request)
     named = codes or [*quotations_in(job.request), *names_in(job.request)]
-    if not (named or _taken(job)) and any(tool.read_only and takes_one_name(tool) for tool in job.tools):
+    is_settled = any(
+        not _is_a_guess(job, call) and is_stated(call.arguments, job.request) for call, _ in job.found
+    )
+    if not (named or is_settled or _taken(job)) and any(
+        tool.read_only and takes_one_name(tool) for tool in job.tools
+    ):
         subject, _ = job.choose_once(prompts.subject(job.turn))
         named = [subject] if mentions(job.request, subject) else []
     if (strays := job.found) and (not named or any(_is_known(job, each) for each in named)):

@@ -12,9 +12,10 @@ from corral.agent.turn.guided.parameters import (
     required,
 )
 from corral.agent.turn.stated import leaves
-from corral.agent.turn.values import codes_in, mentions, record_codes_in
+from corral.agent.turn.values import codes_in, mentions
 from corral.common.ranking import terms
 
+_MOST_DIGITS_OF_AN_AMOUNT = 3
 _SURVEY = "List what there is."
 
 
@@ -72,7 +73,7 @@ def asked_about(job: Job) -> list[Tool]:
 
 def _is_an_amount(request: str, value: str, tool: Tool) -> bool:
     """As in "3 seats". In "task 3", the word before it is one of the tool's."""
-    if not value.isdigit() or value in record_codes_in(request):
+    if not value.isdigit() or len(value) > _MOST_DIGITS_OF_AN_AMOUNT:
         return False
     label = re.search(rf"(\w+ |#){value}\b", request)
     return not (label and (label[1] == "#" or set(terms(label[1])) & set(terms(searchable(tool)))))

@@ -12,8 +12,8 @@ from corral.common.ranking import terms
 
 
 def is_off_target(job: Job, tool: Tool, call: Call) -> bool:
-    if earlier := job.calls_of(tool):
-        return _is_another_target(job, tool, call, earlier[-1][0])
+    if earlier := job.failed_calls_of(tool):
+        return _is_another_target(job, tool, call, earlier[-1])
     return not all(_is_asked_for(job, tool, call.arguments[name]) for name in identifiers_of(tool))
 
 
