@@ -1,4 +1,4 @@
-"""Measures what durable runs cost. A full run also writes the results in docs/reliability.md."""
+"""Measures what durable runs cost. It writes each row that it measures into docs/reliability.md."""
 
 import argparse
 import asyncio
@@ -13,14 +13,14 @@ from statistics import mean, median
 
 import uvloop
 
-from scripts.bench.rows import DOCS, Row, measure, publish
+from scripts.bench.rows import DOCS, Row, measure, update
 from scripts.bench.runs import peer
 from scripts.bench.runs.growth import growth
 from scripts.bench.runs.neighbour import neighbour
 from scripts.bench.runs.script import ANSWER, ROUNDS, as_ollama, one_round, openai_host, repeat
 from scripts.bench.runs.servers import cpu_of, server_with
 
-RUNS, TIMES = 60, 5
+RUNS, TIMES = 40, 5
 
 
 @asynccontextmanager
@@ -68,7 +68,8 @@ async def cpu():
     for label, mine in ((work, usual), (f"{work}, with no answer check", unchecked)):
         ratio = f"{mine / with_dbos:.2f}x"
         yield Row(label, "ms", mine, "pydantic-ai with DBOS", with_dbos, "1x", mine <= with_dbos, ratio)
-    yield Row(work, "ms", usual, "pydantic-ai, storing nothing", without, notes=f"{usual / without:.1f}x")
+    label, ratio = f"{work}, beside no storage", f"{usual / without:.1f}x"
+    yield Row(label, "ms", usual, "pydantic-ai, storing nothing", without, notes=ratio)
 
 
 def _stored_bytes(server):
@@ -119,5 +120,4 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=SCENARIOS)
     only = parser.parse_args().only
     rows = uvloop.run(measure([SCENARIOS[only]] if only else SCENARIOS.values()))
-    if not only:
-        publish(rows, DOCS / "reliability.md")
+    update(rows, DOCS / "reliability.md")

@@ -6,7 +6,7 @@ from scripts.bench.rows import Row
 from scripts.bench.runs.script import one_round, repeat
 from scripts.bench.runs.servers import cpu_of, server_with
 
-USUAL, SAMPLE, LOOKS = 200, 100, 40
+USUAL, SAMPLE, LOOKS = 100, 100, 40
 MOST_GROWTH = 1.25  # of a cost that should not grow at all; two measurements differ by up to this much
 
 
