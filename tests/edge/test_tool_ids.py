@@ -32,6 +32,10 @@ async def test_results_reach_the_model_in_the_order_of_their_calls(start, ollama
 def second_turn(path, call_id):
     """Each API's request after one call and its result."""
     function = {"name": "weather", "arguments": '{"city": "Oslo"}'}
+    if path == "/v1/responses":
+        made = {"type": "function_call", "call_id": call_id} | function
+        result = {"type": "function_call_output", "call_id": call_id, "output": "Rain"}
+        return {"input": [ASKED, made, result], "tools": [{"type": "function", "name": "weather"}]}
     if path == "/v1/messages":
         made = {"type": "tool_use", "id": call_id, "name": "weather", "input": {"city": "Oslo"}}
         result = {"type": "tool_result", "tool_use_id": call_id, "content": "Rain"}
@@ -44,7 +48,7 @@ def second_turn(path, call_id):
     }
 
 
-@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/messages"])
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/responses", "/v1/messages"])
 async def test_ids_reach_the_host_and_make_no_stored_answer_miss(start, ollama, path):
     stack = await start()
     unguarded, reusing = {"Corral-Guard": "off"}, {"Corral-Reuse": "true"}

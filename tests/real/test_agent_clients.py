@@ -1,5 +1,6 @@
 """Clients that know nothing of corral use an agent, and the agent uses a real MCP server."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -7,8 +8,11 @@ import mcp
 import ollama as official
 import openai
 import pytest
+import yaml
 
+from scripts.parts.programs import program
 from tests.fakes.ollama import calls
+from tests.real.test_clients import output_of
 
 pytestmark = pytest.mark.real
 
@@ -68,3 +72,23 @@ async def test_a_real_model_answers_from_the_tool(with_a_model, ask):
     [run] = (await with_a_model.client.runs(with_steps=True)).runs
     assert (answer.strip(), bool(answer)) == (run.output.strip(), True)
     assert "get_current_time" in {step.tool_result.name for step in run.steps if step.tool_result}
+
+
+async def test_the_ollama_command_lists_shows_pulls_and_runs_an_agent(scripted, tmp_path):
+    def command(*arguments):
+        return output_of(program("ollama"), *arguments, OLLAMA_HOST=scripted.url, HOME=str(tmp_path))
+
+    assert "agent/clock" in await command("list")
+    assert "tools" in await command("show", "agent/clock")
+    await command("pull", "small")
+    assert "+09:00" in await command("run", "agent/clock", QUESTION)
+
+
+async def test_the_examples_of_the_clients_page(start):
+    page = (Path(__file__).parents[2] / "docs/clients.md").read_text()
+    stack = await start(**yaml.safe_load("".join(re.findall(r"(?s)```yaml\n(.*?)```", page))))
+    code = "".join(re.findall(r"(?s)```python\n(.*?)```", page)).replace("http://127.0.0.1:8080", stack.url)
+
+    printed = await output_of(sys.executable, "-c", code)
+
+    assert printed.splitlines() == ["echo: Hello!", "echo: Who am I?", "echo: What time is it in Tokyo?"]
