@@ -92,7 +92,7 @@ async def ollama_pull(request: Request, peers: Services) -> Response:
     return await pull(peers, model, stream=field(body, "stream", bool, True))
 
 
-@router.delete("/api/delete", openapi_extra=example(model="all-minilm"))
+@router.delete("/api/delete", openapi_extra=example(model="llama2"))
 async def ollama_delete(request: Request, peers: Services) -> Response:
     """Has every host delete the model's files. For admins."""
     model, _ = await _about_a_model(request)
