@@ -50,7 +50,7 @@ async def _read(context: Context, seconds: float) -> Any:
     return request
 
 
-class KeylessCalls(grpc.aio.ServerInterceptor):  # type: ignore[type-arg]
+class KeylessCalls(grpc.aio.ServerInterceptor):
     """Health checks and reflection need no key, so their sender is the caller's address."""
 
     def __init__(self) -> None:
