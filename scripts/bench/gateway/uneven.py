@@ -55,7 +55,7 @@ async def many_clients():
     yield Row(work, "calls/s", ours, "nginx", theirs, "95% of capacity", met, notes)
 
 
-async def _loads(start, models, bodies, **settings):
+async def _loads(start, models, bodies, /, **settings):
     """The loads that the host made, and those that the proxy counted, if it counts any."""
     async with simulated(1, *models, slots=1, load_seconds=0.2) as (host,):
         host.preload(models[0].name, SMALL_WINDOW)
