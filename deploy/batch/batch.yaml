@@ -3,6 +3,7 @@ name: winter-road
 source: chapters/
 output: out/
 glossary: glossary.csv
+language: en
 brief: {language: English}
 chunk: {max_chars: 100}   # small, so that this short text has several chunks
 stages:

@@ -1,4 +1,4 @@
-"""Measures batches. A full run also writes the results in docs/batches.md."""
+"""Measures batches. A full run also writes the results into the docs."""
 
 import argparse
 import asyncio
@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -15,7 +16,7 @@ import uvloop
 from corral.cli.connection import own_services
 from corral.common.chunking import chunk_spans
 from corral.common.config.loading import LiveConfig
-from scripts.bench.batches import timed
+from scripts.bench.batches import structure, timed
 from scripts.bench.batches.books import Book, translator
 from scripts.bench.gateway.load import simulated
 from scripts.bench.rows import DOCS, Row, measure, publish
@@ -140,16 +141,25 @@ async def month():
 
 
 SCENARIOS = {each.__name__: each for each in (unchanged, first, month)}
+REAL = (structure.forms, structure.survival)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help=f"any of: {', '.join(SCENARIOS)}")
-    names = parser.parse_args().scenarios
+    parser.add_argument(
+        "scenarios", nargs="*", help=f"any of {', '.join(SCENARIOS)}; with --epub, forms or survival"
+    )
+    parser.add_argument("--epub", action="append", help="an English book: measure a real model on it instead")
+    parser.add_argument("--url", default="http://127.0.0.1:11434", help="the real model's Ollama")
+    parser.add_argument("--model", default="smollm2:1.7b")
+    parser.add_argument("--chunks", type=int, default=12, help="how many the real model gets for each row")
+    given = parser.parse_args()
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
-    rows = uvloop.run(measure(SCENARIOS[name] for name in names or SCENARIOS))
-    if not names:
-        publish(rows, DOCS / "batches.md")
+    real = (given.url, given.model, given.epub, given.chunks)
+    scenarios = {each.__name__: partial(each, *real) for each in REAL} if given.epub else SCENARIOS
+    rows = uvloop.run(measure(scenarios[name] for name in given.scenarios or scenarios))
+    if not given.scenarios:
+        publish(rows, DOCS / ("translating.md" if given.epub else "batches.md"))
 
 
 if __name__ == "__main__":

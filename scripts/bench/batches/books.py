@@ -10,12 +10,12 @@ from tests.fakes.ollama import streams
 STAGE = {"name": "translate", "model": "small", "prompt": "Translate:\n{{ text }}"}
 
 
-def translation(messages):
-    return messages[-1]["content"].split("\n", 1)[1].upper()
+def translation(prompt):
+    return prompt.split("\n", 1)[1].upper()
 
 
 def translator(body):
-    return streams(translation(body["messages"]))
+    return streams(translation(body["messages"][-1]["content"]))
 
 
 class Book:

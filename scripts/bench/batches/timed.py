@@ -17,9 +17,8 @@ from corral.checkpoint.batches.glossary import Glossary
 from corral.checkpoint.batches.jobs import as_it_last_ran, id_of
 from corral.checkpoint.batches.survey import survey_files
 from corral.checkpoint.upkeep import add_answers
-from corral.cli.batches.following import run_to_its_end
 from corral.cli.batches.loading import load_batch, upload
-from corral.cli.batches.writing import Output
+from corral.cli.batches.running import run_and_write
 from corral.cli.connection import own_services
 from corral.common.config.loading import LiveConfig
 from corral.common.database import Database
@@ -33,18 +32,19 @@ async def plan(client, file):
 
 async def run(client, file, **options):
     await upload(client, batch := load_batch(file))
-    ended = await run_to_its_end(client, batch, **options)
-    await Output(client, batch, ended, overwrite=False).write()
-    return ended
+    return (await run_and_write(client, batch, **options)).batch
 
 
 async def fill(client, file):
     """Stores what the simulated model would answer, since 100,000 calls would take long, and runs."""
     await run(client, file, max_calls=0)
     database = Database(LiveConfig(file.with_name("corral.yaml")).current)
-    job = await database.read(as_it_last_ran, id_of("book"))
+    job = await as_it_last_ran(database, id_of("book"))
     async for outcomes in survey_files(database, job, job.definition.files):
-        said = [(each.wanted.call, {"content": translation(each.last.task.messages)}) for each in outcomes]
+        said = [
+            (each.wanted[0].call, {"content": translation(each.last.task.messages[-1].text)})
+            for each in outcomes
+        ]
         rows = [
             to_row(call, Answer(message_json=orjson.dumps(message), done_reason="stop"))
             for call, message in said

@@ -4,6 +4,7 @@ from corral.api.v1 import checkpoint_pb2 as pb
 from corral.checkpoint import upkeep
 from corral.checkpoint.batches.jobs import as_it_last_ran, batches_of
 from corral.checkpoint.batches.memory import drop_statuses_without_answer
+from corral.checkpoint.batches.outcomes import PENDING
 from corral.checkpoint.batches.parts import drop_abandoned_parts
 from corral.checkpoint.batches.survey import survey_files
 from corral.common.database import Database
@@ -30,9 +31,10 @@ async def prune(database: Database, team: str, request: pb.PruneStoreRequest) ->
 async def _keys_used_by(database: Database, batch: str) -> set[str]:
     """Failed attempts too, or the next run would buy them again."""
     keys: set[str] = set()
-    if job := await database.read(as_it_last_ran, batch):
+    if job := await as_it_last_ran(database, batch):
         async for outcomes in survey_files(database, job, job.definition.files, trusting=False):
-            keys.update(
-                key for each in outcomes for step in each.steps if step.climb for key in step.climb.keys
-            )
+            for step in (step for outcome in outcomes for each in outcome.walk() for step in each.steps):
+                keys.update(key for each in (step.attempts, step.unmarked) if each for key in each.keys)
+                if step.row and step.state == PENDING:  # its earlier text can still be read
+                    keys.add(step.row.answer)
     return keys

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime
 
-from sqlalchemy import Index
+from sqlalchemy import Index, false
 from sqlmodel import Field, SQLModel
 
 
@@ -57,6 +57,10 @@ class BatchRow(SQLModel, table=True):
     """For each stage, its resolved models."""
     pins_json: str
     """The digest of each model that the batch has used."""
+    format: int = Field(1, sa_column_kwargs={"server_default": "1"})
+    """1 if 0.1.0 ran it last, so that what it stored is still to be carried over. Else 2."""
+    old_targets_json: str = Field("{}", sa_column_kwargs={"server_default": "{}"})
+    """For each term's source, the targets that it no longer has, each with the time of the change."""
 
 
 class RunRow(SQLModel, table=True):
@@ -111,6 +115,11 @@ class StatusRow(SQLModel, table=True):
     terms_json: str
     num_predict: int
     text: str
+    """While it is flagged, the text that it had before."""
+    paragraphs_json: str = Field("", sa_column_kwargs={"server_default": ""})
+    """The text for each of the chunk's paragraphs, if the model was asked to keep them."""
+    split: bool = Field(False, sa_column_kwargs={"server_default": false()})
+    """No answer kept the chunk's structure, so it is done in parts, which have rows of their own."""
 
 
 class ChoiceRow(SQLModel, table=True):
@@ -126,17 +135,33 @@ class ChoiceRow(SQLModel, table=True):
     """Attempts below it were rejected by a re-roll."""
     accepted: str
     accepted_attempt: int
+    substitute: str = Field("", sa_column_kwargs={"server_default": ""})
+    """Text that stands for the request's answer: that of an earlier request, renamed or carried over."""
+    split: bool = Field(False, sa_column_kwargs={"server_default": false()})
+    """The earlier request was done in parts, and so is this one."""
 
 
 class CorrectionRow(SQLModel, table=True):
+    """Text that no run replaces: a person's, or a model's that is kept."""
+
     __tablename__ = "checkpoint_corrections"
+    __table_args__ = (Index("checkpoint_corrections_by_file", "batch", "file"),)
 
     batch: str = Field(primary_key=True)
     source: str = Field(primary_key=True)
+    """For a record, the hash of its fields. For a paragraph, a random id."""
     stage: str = Field(primary_key=True)
+    """Empty for a kept paragraph, which stands for whichever stage is the last."""
     source_text: str
+    """As it was when the correction was made."""
     text: str
     created_at: datetime
+    file: str = Field("", sa_column_kwargs={"server_default": ""})
+    start: int = Field(-1, sa_column_kwargs={"server_default": "-1"})
+    """In the file's text as it last ran. -1 for a record, and for a chunk that 0.1.0 corrected."""
+    length: int = Field(0, sa_column_kwargs={"server_default": "0"})
+    """Of the text there that it stands for. 0 while its paragraph is gone."""
+    kept: bool = Field(False, sa_column_kwargs={"server_default": false()})
 
 
 class SnapshotRow(SQLModel, table=True):

@@ -49,7 +49,10 @@ def store_stats(session: Session, team: str) -> pb.GetStoreStatsResponse:
 
 
 def _belongs(team: str, model: str) -> list[Any]:
-    of_model = sa.func.lower(ANSWERS.c.model) == storable(canonical_model(model))
+    name = storable(canonical_model(model))
+    of_model = sa.func.lower(ANSWERS.c.model).in_(
+        [name, name.removesuffix(":latest")]
+    )  # only Ollama has tags
     return [ANSWERS.c.team == team, *([of_model] if model else [])]
 
 

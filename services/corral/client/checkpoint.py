@@ -55,10 +55,15 @@ class CheckpointCalls(Transport):
         only: Sequence[str] = (),
         max_calls: int | None = None,
         patience_seconds: float | None = None,
+        chunks: Sequence[rest.ChunkAddress] = (),
     ) -> rest.Batch:
         """Returns at once; `get_batch` follows the run."""
         body = rest.RunBatchRequest(
-            definition=definition, only=list(only), max_calls=max_calls, patience_seconds=patience_seconds
+            definition=definition,
+            only=list(only),
+            max_calls=max_calls,
+            patience_seconds=patience_seconds,
+            chunks=list(chunks),
         )
         return await self._call(rest.Batch, "POST", _path(name, "run"), body)
 
@@ -73,8 +78,9 @@ class CheckpointCalls(Transport):
         state: rest.ChunkState | None = None,
         text: bool = True,
         run_id: str = "",
+        paragraphs: bool = False,
     ) -> AsyncGenerator[rest.Chunk, None]:
-        wanted = {"file": file, "state": state, "text": text, "run_id": run_id}
+        wanted = {"file": file, "state": state, "text": text, "run_id": run_id, "paragraphs": paragraphs}
         async with aclosing(
             self._events(rest.ChunkList, "GET", _path(name, "chunks"), None, **wanted)
         ) as pages:
@@ -108,12 +114,61 @@ class CheckpointCalls(Transport):
         definition: rest.Definition | None = None,
         *,
         stage: str = "",
+        confirm: bool = False,
+        revision: str = "",
+        paragraph: int = 0,
+        here_only: bool = False,
     ) -> rest.Chunk:
-        """A `text` of None takes the correction back."""
+        """A `text` of None takes the correction back, or with `confirm` lets it stand as it is."""
         body = rest.CorrectRequest(
-            definition=definition, chunk=chunk, text=text or "", stage=stage, remove=text is None
+            definition=definition,
+            chunk=chunk,
+            text=text or "",
+            stage=stage,
+            remove=text is None and not confirm,
+            confirm=confirm,
+            revision=revision,
+            paragraph=paragraph,
+            here_only=here_only,
         )
         return await self._call(rest.Chunk, "POST", _path(name, "correct"), body)
+
+    async def corrections(self, name: str, *, kept: bool = False) -> AsyncGenerator[rest.Correction, None]:
+        after: str | None = ""
+        while after is not None:
+            page = await self._call(
+                rest.CorrectionPage, "GET", _path(name, "corrections"), after=after, kept=kept
+            )
+            for correction in page.corrections:
+                yield correction
+            after = page.next or None
+
+    async def import_corrections(
+        self, name: str, corrections: Sequence[rest.Correction]
+    ) -> rest.ImportedCorrections:
+        body = rest.ImportCorrectionsRequest(corrections=list(corrections))
+        return await self._call(rest.ImportedCorrections, "POST", _path(name, "corrections"), body)
+
+    async def keep_files(self, name: str, files: Sequence[str] = (), *, release: bool = False) -> list[str]:
+        """Returns the files that were kept, or released."""
+        body = rest.KeepRequest(files=list(files), release=release)
+        return (await self._call(rest.KeptFiles, "POST", _path(name, "keep"), body)).files
+
+    async def rename_term(
+        self,
+        name: str,
+        old: str,
+        new: str,
+        definition: rest.Definition | None = None,
+        *,
+        everywhere: bool = False,
+        dry_run: bool = False,
+    ) -> rest.Renamed:
+        """`definition` has the old target, and every later one must have the new."""
+        body = rest.RenameRequest(
+            definition=definition, old=old, new=new, everywhere=everywhere, dry_run=dry_run
+        )
+        return await self._call(rest.Renamed, "POST", _path(name, "rename"), body)
 
     async def store_stats(self) -> StoreStats:
         return await self._call(StoreStats, "GET", "/v1/store")

@@ -82,3 +82,11 @@ def _join(text: str, pieces: list[Span], max_chars: int) -> Iterator[Span]:
     while first < len(pieces):
         yield pieces[first][0], pieces[other_end[first]][1]
         first = other_end[first] + 1
+
+
+def line_gaps(text: str) -> list[Span]:
+    return [match.span(1) for match in _LINE.finditer(text)]
+
+
+def sentence_gaps(text: str) -> list[Span]:
+    return [match.span(1) for match in _SENTENCE.finditer(text)]

@@ -14,13 +14,25 @@ _FILLER = re.compile(
     "a|an|and|are|as|at|be|by|can|did|do|does|for|from|has|have|i|in|is|it|its|me|my|of|on|or|please|s|that"
     "|the|their|this|to|was|what|which|with|you|your|how|who|whom|whose|when|where|why|we|us|our|there|get"
 )
+_STEMMER_CODES = {"nb": "no", "nn": "no"}
 SATURATION, LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b
 
 
-def terms(text: str) -> list[str]:
-    """The text's words as stems, with identifiers split and filler words left out."""
+def terms(text: str, language: str = "") -> list[str]:
+    """The text's words as stems, with identifiers split and English filler words left out."""
     words = _WORD.findall(_CAMEL_HUMP.sub(" ", text).casefold())
-    return list(Stemmer("english").stemWords([word for word in words if not _FILLER.fullmatch(word)]))
+    if language.partition("-")[0] in ("", "en"):
+        words = [word for word in words if not _FILLER.fullmatch(word)]
+    return stems_of(words, language)
+
+
+def stems_of(words: list[str], language: str = "") -> list[str]:
+    """`language` is a BCP 47 tag, and empty is English. Words stay as they are in one that has no stemmer."""
+    code = language.partition("-")[0] or "en"
+    try:
+        return list(Stemmer(_STEMMER_CODES.get(code, code)).stemWords(words))
+    except KeyError:
+        return words
 
 
 def rank(query: str, documents: Sequence[str]) -> list[float]:

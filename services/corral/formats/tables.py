@@ -34,8 +34,10 @@ class Row(NamedTuple):
         return not any(map(str.strip, self.cells))
 
 
-Changes = Callable[[Row], Mapping[int, str]]
-"""Gives a row's new cells, by their column from 0. It is asked for the header, then for each row in order."""
+Cells = Mapping[int, str | float]
+"""By their column, from 0."""
+Changes = Callable[[Row], Cells]
+"""Gives a row's new cells. It is asked for the header, then for each row in order."""
 
 
 class Table(ABC):
@@ -51,7 +53,7 @@ class Table(ABC):
         """Each row below the header that is not blank, with a cell for each column."""
 
     @abstractmethod
-    def write(self, output: BinaryIO, changes: Changes, more: Iterable[Mapping[int, str]] = ()) -> None:
+    def write(self, output: BinaryIO, changes: Changes, more: Iterable[Cells] = ()) -> None:
         """`more` are rows to add at the end."""
 
     def as_given(self, cell: str) -> str:
@@ -117,7 +119,7 @@ class TextTable(Table):
         advice = "check its quotes, which a cell that holds the delimiter needs"
         return invalid(f"{self.file.name}, line {line}: the row cannot be read ({error}); {advice}.")
 
-    def write(self, output: BinaryIO, changes: Changes, more: Iterable[Mapping[int, str]] = ()) -> None:
+    def write(self, output: BinaryIO, changes: Changes, more: Iterable[Cells] = ()) -> None:
         top = list(islice(self.file.raw_lines(self._most_bytes), self.header.line))
         # The output is UTF-8, which a spreadsheet that saved another encoding recognises only by the mark.
         has_mark = not self.file.is_utf8 or "".join(top).startswith(BOM)
@@ -132,13 +134,13 @@ class TextTable(Table):
             output.write(f"{'' if _line_end(written) else line_end}{added}".encode())
             written = added
 
-    def _changed(self, row: Row, changes: Mapping[int, str]) -> str:
+    def _changed(self, row: Row, changes: Cells) -> str:
         if not changes:
             return row.raw
         width, end = len(row.cells), _line_end(row.raw)
         cells = row.cells + [""] * (max(changes) + 1 - width)
-        for column, text in changes.items():
-            cells[column] = f"'{text}" if _FORMULA.match(text) else text
+        for column, value in changes.items():
+            cells[column] = f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
         own = row.raw.removesuffix(end)
         stays = min(changes) >= width and self._parses_to(own, row.cells)
         return (f"{own}{self._joined(['', *cells[width:]])}" if stays else self._joined(cells)) + end

@@ -1,7 +1,7 @@
 """An Excel workbook."""
 
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime, time
 from itertools import chain, islice
@@ -11,7 +11,7 @@ import openpyxl
 
 from corral.common.errors import too_large
 from corral.formats.archives import NOT_IN_XML, opened
-from corral.formats.tables import MOST_TITLE_ROWS, Changes, Row, Table, fitness_as_header
+from corral.formats.tables import MOST_TITLE_ROWS, Cells, Changes, Row, Table, fitness_as_header
 from corral.formats.text import InputFile, with_plain_line_ends
 
 _MOST_CELL_CHARS = 32_767  # Excel's own limit
@@ -72,7 +72,7 @@ class Sheet(Table):
     def rows(self) -> Iterator[Row]:
         return (_padded(row, len(self.header.cells)) for row in self._rows_below(self.header.line))
 
-    def write(self, output: BinaryIO, changes: Changes, more: Iterable[Mapping[int, str]] = ()) -> None:
+    def write(self, output: BinaryIO, changes: Changes, more: Iterable[Cells] = ()) -> None:
         with _workbook(self.file, to_change=True) as workbook:
             sheet, last = workbook[self._name], 0
             for row in chain([self.header], self.rows()):
@@ -81,13 +81,15 @@ class Sheet(Table):
                 self._set(sheet, line, cells)
             workbook.save(output)
 
-    def _set(self, sheet: Any, line: int, cells: Mapping[int, str]) -> None:
-        for column, text in cells.items():
-            if len(text) > _MOST_CELL_CHARS:
+    def _set(self, sheet: Any, line: int, cells: Cells) -> None:
+        for column, value in cells.items():
+            if not isinstance(value, str):
+                sheet.cell(line, column + 1, value)
+            elif len(value) > _MOST_CELL_CHARS:
                 cause = f"a cell holds at most {_MOST_CELL_CHARS:,} characters; save the source as .csv"
                 raise too_large(f"{self.file.name}, row {line}: {cause}.")
-            if cell := text and sheet.cell(line, column + 1, NOT_IN_XML.sub("", text)):
-                cell.data_type = "s"  # never a formula
+            elif value:
+                sheet.cell(line, column + 1, NOT_IN_XML.sub("", value)).data_type = "s"  # never a formula
 
 
 def _width(row: Row) -> int:

@@ -63,7 +63,7 @@ def paragraphs_in(root: Node) -> list["Paragraph"]:
 def _paragraphs_in(parent: Node) -> Iterator["Paragraph"]:
     if name_of(parent) in _NOT_PROSE or _kind_of(parent) in tags.VERBATIM:
         return
-    previous, inline = None, []
+    previous, inline = None, list[Node]()
     for child in list(parent):
         if any(name_of(each) in _BLOCKS for each in child.iter()):
             yield from _paragraphs_of_run(parent, previous, inline)

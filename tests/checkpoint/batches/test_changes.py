@@ -6,7 +6,7 @@ from copy import deepcopy
 
 import pytest
 
-from corral.checkpoint.batches import gates, glossary, wires
+from corral.checkpoint.batches import gates, glossary, models
 from corral.client import Client
 from corral.common.trust import hash_key
 from tests.fixtures.book import EDIT, Book, faithful, paragraph, text_in
@@ -72,8 +72,8 @@ async def test_chunk_size_and_length_policy_cost_only_the_chunks_that_change(don
     done.settings["chunk"]["max_chars"] = 130
     await done.costs(1, {"chunk.max_chars changed": 1})
 
-    usual = wires.length_limit
-    monkeypatch.setattr(wires, "length_limit", lambda text: 999 if "Fluss" in text else usual(text))
+    usual = models.length_limit
+    monkeypatch.setattr(models, "length_limit", lambda text: 999 if "Fluss" in text else usual(text))
     await done.costs(1, {"the length limit changed": 1})
 
 
@@ -102,7 +102,7 @@ async def test_chapters_cost_only_their_new_text(done):
     done.chapters["prologue.txt"] = done.chapters.pop("ch1.txt")
     done.chapters["ch2.txt"].reverse()
     await done.costs(0, {})
-    assert set(done.written) == {"prologue.txt", "ch2.txt"}
+    assert done.written["prologue.txt"] == done.written["ch1.txt"]
 
     done.chapters["ch3.txt"] = [paragraph(7), paragraph(1)]
     done.chapters["ch2.txt"][1] += " Ja."
@@ -149,6 +149,17 @@ async def test_a_digest_is_pinned_while_any_host_has_it(done, new_host):
     await done.costs(0, {})
 
 
+async def test_a_stage_on_an_alias_keeps_its_model(new_book):
+    book = await new_book(models={"aliases": {"chat": ["large", "small"]}})
+    book.stage["model"] = "chat"
+    await book.costs(6)
+
+    book.stack.reconfigure(models={"aliases": {"chat": ["small", "large"]}})
+
+    await book.costs(0, {})
+    assert {request.body["model"] for request in book.ollama.requests} == {"large:latest"}
+
+
 def edit_the_wire(book, rng):
     name = rng.choice(sorted(book.chapters))
     chapter, word = book.chapters[name], rng.choice(rng.choice(book.chapters[name]).split()).strip(".")
@@ -176,7 +187,7 @@ async def test_after_any_edits_the_output_is_that_of_an_empty_store(new_book, se
     async with Client(book.stack.url, api_key="edited") as book.stack.client:
         for _ in range(8):
             edit_the_wire(book, rng)
-            await book.run()
+            await book.run(prune=True)
     fresh = Book(tmp_path / "fresh", book.stack, book.ollama)
     fresh.settings, fresh.chapters, fresh.terms = book.settings, book.chapters, book.terms
 

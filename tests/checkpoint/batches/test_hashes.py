@@ -7,15 +7,20 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
+from corral.api.chat import Chat, Message, Sampling
 from corral.api.v1.checkpoint_pb2 import Answer
+from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ResolveRequest
 from corral.checkpoint import keys
 from corral.checkpoint.answers import find_answer, keep_first, to_row
 from corral.checkpoint.batches import survey
-from corral.checkpoint.batches.job import Hashes
+from corral.checkpoint.batches.job import batch_id
+from corral.checkpoint.batches.jobs import as_it_last_ran
+from corral.checkpoint.batches.stages import Hashes
 from corral.cli.batches.batchfile import BatchFile
 from corral.common.config.fleet import Profile
+from corral.common.ollama_chat import request_json
 from tests.fakes.ollama import Model
-from tests.fixtures.book import text_in
+from tests.fixtures.book import paragraph, text_in
 
 WIRE, VERDICT, INERT = "wire", "verdict", "inert"
 # Each with its kind, and another value for it.
@@ -24,6 +29,13 @@ DECLARED = {
     "output": (INERT, "elsewhere"),
     "source": (WIRE, "other.txt"),
     "glossary": (WIRE, None),
+    "encoding": (WIRE, "cp1252"),
+    "glossary_encoding": (WIRE, "cp1252"),
+    "language": (VERDICT, "en"),
+    "bilingual": (VERDICT, True),
+    "chunk.before_chars": (INERT, 9),  # unless a prompt has `{{ before }}`
+    "stages.columns": (INERT, False),
+    "stages.gates.structure": (VERDICT, True),
     "brief": (WIRE, {"title": "Spring"}),
     "chunk.max_chars": (WIRE, 50),
     "stages.name": (INERT, "first"),
@@ -44,6 +56,9 @@ DECLARED = {
     "profile.options": (WIRE, {"top_k": 3}),
     "profile.think": (WIRE, True),
     "profile.keep_alive": (INERT, "1h"),
+    "profile.max_num_ctx": (INERT, 99_999),
+    "profile.truncate": (INERT, True),
+    "profile.capabilities": (INERT, ["completion", "thinking"]),
     "profile.guidance": (INERT, "full"),
     "profile.escalate_to": (INERT, "large"),
 }
@@ -65,7 +80,7 @@ async def test_every_setting_is_what_it_is_declared(book):
     book.ollama.add_model(Model("small", ("completion", "thinking")))
     book.ollama.redigest("small")
     await book.stack.http.get("/api/tags")
-    book.chapters = {"ch1.txt": book.chapters["ch1.txt"][1:2]}
+    book.chapters, book.terms = {"ch1.txt": [f"Wölfin {paragraph(2)}"]}, {"Wölfin": "she-wolf"}
     book.stage["gates"] = {"coverage": {}}
     usual = json.dumps(book.settings)
 
@@ -104,6 +119,24 @@ async def test_a_chunks_key_is_pinned(book):
         "212a8bc8c523f13a13193533bce0cbbd08bcc4436342c605148ccb1b102a45fc",
         "bb6e974dc8a65e82ecfde68d04d395edc5f745603ebe714f66768435558829db",
     ]
+
+
+async def test_a_chunks_body_is_what_the_gateway_resolves(book):
+    book.stage.update(
+        {"system": "Be exact.", "options": {"top_k": 3, "seed": 1}, "schema": {"type": "string"}}
+    )
+    await book.run(max_calls=0)
+    job = await as_it_last_ran(book.stack.runtime.database, batch_id("default", "book"))
+    ((model,),), messages = [each.models for each in job.stages], [Message.of("user", "Grüße.")]
+    chat = Chat(
+        tuple(messages),
+        output={"type": "string"},
+        sampling=Sampling(max_tokens=9, seed=1, other={"top_k": 3}),
+    )
+
+    request = ResolveRequest(endpoint=ENDPOINT_CHAT, model="small", body_json=request_json(chat))
+
+    assert model.body_for(messages, 9) == (await book.stack.peers.gateway.Resolve(request)).body_json
 
 
 KEY_FIELDS = {"team": "other", "salt": "other", "attempt": 1, "digest": "other", "body": '{"messages":[]}'}

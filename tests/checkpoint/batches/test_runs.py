@@ -7,7 +7,7 @@ import pytest
 
 from corral.api.rest.batches import Definition
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.checkpoint.batches import buyer, runs
+from corral.checkpoint.batches import fetcher, runs
 from corral.cli.batches.following import run_to_its_end
 from corral.client import Client, CorralError
 from corral.common.tasks import cancel_all
@@ -80,7 +80,10 @@ async def test_models_take_turns_but_a_trial_finishes_chunks(book):
 
 
 async def test_only_runs_the_named_files(book):
-    assert ((await book.run(only=["ch2*"])).chunks, list(book.written)) == (3, ["ch2.txt"])
+    ended = await book.run(only=["ch2*"])
+
+    assert (ended.state, ended.chunks, ended.pending, ended.selected.ok) == ("finished", 6, 3, 3)
+    assert list(book.written) == ["ch2.txt"]
     with pytest.raises(CorralError, match="No source file matches"):
         await book.run(only=["ch9.txt"])
 
@@ -116,7 +119,7 @@ async def test_flagged_chunks_get_a_fresh_budget(book):
     await book.costs(2)
 
 
-async def test_a_correction_stands_until_its_source_is_gone(book):
+async def test_a_correction_stands_through_new_settings_and_a_new_file_name(book):
     await book.run()
     await book.correct("ch1.txt", 2, "My own {{ text }}.\r\n")
     book.stage["options"] = {"seed": 5}
@@ -126,9 +129,6 @@ async def test_a_correction_stands_until_its_source_is_gone(book):
     assert "\n\nMy own {{ text }}.\n\n" in book.written["moved.txt"]
     with pytest.raises(CorralError, match="has a correction"):
         await book.reroll("moved.txt", 2)
-
-    book.chapters["moved.txt"][1] += " Ja."
-    assert "My own" in (await book.costs(1)).warnings[0]
 
 
 async def test_a_later_stage_sees_a_correction_and_it_can_be_taken_back(book):
@@ -184,7 +184,7 @@ async def test_a_run_fails_when_no_host_comes_back(book):
 
 
 async def test_a_chunk_that_crashes_hosts_does_not_stop_the_others(book, monkeypatch):
-    monkeypatch.setattr(buyer, "_LONGEST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(fetcher, "_LONGEST_PAUSE_SECONDS", 0)
     book.chapters["ch3.txt"] = [paragraph(n) for n in range(10, 40)]
     book.ollama.reply = for_the_wolf(fails(500, "runner crashed"))
 

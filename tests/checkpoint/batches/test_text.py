@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corral.api.batches.settings import Stage
-from corral.api.v1.checkpoint_pb2 import Term
+from corral.api.v1.checkpoint_pb2 import SourceFile, Term
 from corral.checkpoint.batches.chunks import text_chunks
 from corral.checkpoint.batches.gates import Case, judge
 from corral.checkpoint.batches.glossary import Glossary
 from corral.checkpoint.batches.schemas import Schema
+from corral.checkpoint.batches.texts import FileText
 from corral.client import CorralError
 from tests.fixtures.book import paragraph
 
@@ -22,14 +23,14 @@ PIECES = st.sampled_from(
 
 
 def texts(text, max_chars=2000):
-    return [chunk.fields["text"] for chunk in text_chunks("f", text, max_chars)]
+    return [chunk.fields["text"] for chunk in text_chunks(FileText(SourceFile(name="f"), text), max_chars)]
 
 
 @given(
     st.lists(PIECES | st.text(max_size=3), max_size=60).map("".join).filter(str.strip), st.integers(20, 90)
 )
 def test_chunks_fit_and_join_back_exactly(text, max_chars):
-    chunks = text_chunks("f", text, max_chars)
+    chunks = text_chunks(FileText(SourceFile(name="f"), text), max_chars)
 
     assert "".join(each.before + each.fields["text"] + each.after for each in chunks) == text
     assert all(0 < len(each) <= max_chars and each == each.strip() for each in texts(text, max_chars))
@@ -61,6 +62,10 @@ TERMS = [
     Term(source="Rose", target="Rosa"),
     Term(source="狼", target="ōkami"),
     Term(source="늑대", target="neukdae"),
+    Term(source="林", target="Lin", exceptions=["森林"], note="the hero", details="gender: male"),
+    Term(source="アル", target="Al"),
+    Term(source="Пётр", target="Pyotr"),
+    Term(source="HP", target="health"),
 ]
 
 
@@ -74,6 +79,11 @@ TERMS = [
         ("Isegrim, Hunde und Rose", ["Rose = Rosa", "Isegrim = wolf", "hund = dog"]),
         ("the sun rose", []),
         ("白い狼がいた", ["狼 = ōkami"]),
+        ("他走进森林。", []),
+        ("林走进森林。", ["林 = Lin (the hero; gender: male)"]),
+        ("アルバイトとリアルな話", []),
+        ("アルはＨＰを見た", ["HP = health", "アル = Al"]),
+        ("Петр пришел", ["Пётр = Pyotr"]),
         ("늑대가 왔다", ["늑대 = neukdae"]),
     ],
 )
@@ -103,6 +113,41 @@ def test_each_gate_names_its_fault(text, done_reason, gate):
     stage = Stage(name="s", model="m", prompt="", gates={"coverage": True, "glossary": True})
 
     verdict = judge(Case(text, done_reason, "", SOURCE, Glossary(TERMS).find(SOURCE), stage, None))
+
+    assert verdict.partition(":")[0] == gate
+
+
+CHINESE = "林走进院子，看见母亲正在井边洗衣服，便停下了脚步。"
+ENGLISH = (
+    "Lin walked into the courtyard, saw his mother washing clothes by the well, and stopped in his tracks."
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "language", "gate"),
+    [
+        (CHINESE, ENGLISH, "", ""),
+        (ENGLISH, CHINESE, "zh", ""),
+        (CHINESE, "Lin walked into the courtyard,", "", "coverage"),
+        (CHINESE, "Lin walked into the courtyard, 看见母亲正在井边洗衣服, and stopped.", "", "untranslated"),
+        (CHINESE, "Lin走进了院子，看见母亲在井边洗衣，便停下脚步。", "en", "untranslated"),
+        (CHINESE, "Lin走进了院子，看见母亲在井边洗衣，便停下脚步。", "", ""),
+        (
+            ENGLISH,
+            "林走进院子, saw his mother washing clothes by the well, 便停下了脚步。",
+            "",
+            "untranslated",
+        ),
+        ("林画了一条线。", "Forest drew a line.", "", "glossary"),
+        ("林画了一条线。", "Linda drew a Line.", "", "glossary"),
+        ("林画了一条线。", "It was Lin's line.", "", ""),
+    ],
+)
+def test_gates_suit_other_scripts(source, text, language, gate):
+    stage = Stage(name="s", model="m", prompt="", gates={"coverage": True, "glossary": True})
+    terms = Glossary(TERMS).find(source)
+
+    verdict = judge(Case(text, "stop", "", source, terms, stage, None, language=language, is_whole_text=True))
 
     assert verdict.partition(":")[0] == gate
 

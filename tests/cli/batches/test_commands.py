@@ -1,11 +1,15 @@
 """`corral batch` and `corral store`, as real processes."""
 
+import json
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
+from corral.cli.batches.loading import load_batch
+from corral.cli.batches.origins import ask_which, other_folder
+from corral.client import CorralError
 from tests.fixtures.book import Book, faithful, text_in
 from tests.fixtures.fleet import Gate
 from tests.fixtures.stack import until
@@ -30,15 +34,57 @@ async def test_a_batch_from_plan_to_correction(book, corral):
     assert (code, "ch1.txt:2  translate  empty: " in told) == (3, True)
     assert "attempt 1: empty" in (await batch("show", "ch1.txt:2"))[1]
     assert "1 chunk" in (await batch("reroll", "--flagged"))[1]
-    assert "is corrected" in (await batch("correct", "ch1.txt:2", stdin="Der Wolf, übersetzt."))[1]
+    told = (await batch("correct", "ch1.txt:2", stdin="Der Wolf, übersetzt."))[1]
+    assert ("is corrected" in told, book.chapters["ch1.txt"][1] in told) == (True, True)
     assert (await batch("run"))[0] == 0
     assert "Der Wolf, übersetzt." in book.written["ch1.txt"]
 
-    assert "Exported 7" in (await corral("store", "export", "answers.jsonl")).stdout
+    assert "Exported 7 answers and 1 correction" in (await corral("store", "export", "answers.jsonl")).stdout
     assert (corral.folder / "answers.jsonl").stat().st_mode & 0o777 == 0o600
     assert (await corral("store", "prune", "--json")).json["deleted"] == 2
-    assert "Imported 2 answers; 5 were" in (await corral("store", "import", "answers.jsonl")).stdout
+    assert "has 1 correction" in (await corral("batch", "delete", "book")).stderr
+    await book.stack.client.delete_batch("book")
+    imported = (await corral("store", "import", "answers.jsonl")).stdout
+    assert ("Imported 2 answers; 5 were" in imported, "book: Imported 1 correction" in imported) == (
+        True,
+        True,
+    )
     assert (await corral("store", "stats", "--json")).json["models"][0]["answers"] == 7
+
+
+async def test_terms_are_proposed_and_a_term_is_renamed(book, corral):
+    corral.env["CORRAL_URL"], book.chapters = (
+        book.stack.url,
+        {"a.txt": ["Der Wolf sah Anna. Anna lief, Annalena nicht."]},
+    )
+    book.ollama.reply = lambda body: "The wolf saw Anna."
+    await book.run()
+    file, glossary = book.save(), book.folder / "glossary.csv"
+    proposed = [{"source": name, "target": name.upper()} for name in ("Wolf", "Anna", "Made Up")]
+    book.ollama.reply = lambda body: json.dumps({"terms": proposed})
+
+    assert "Made 1 call, and proposed 1 term" in (await corral("batch", "terms", file)).stdout
+    assert glossary.read_text().splitlines() == [
+        "source,target,status,count,example",
+        "Wolf,wolf",
+        'Anna,ANNA,proposed,2,"Der Wolf sah Anna. Anna lief, Annalena nicht."',
+    ]
+
+    asked = await corral("batch", "rename", file, "wolf", "hound")
+    assert (asked.code, "The wolf saw Anna.  →  The hound saw Anna." in asked.stdout) == (1, True)
+    assert (await corral("batch", "rename", file, "wolf", "hound", "--yes")).code == 0
+    assert (book.written["a.txt"], len(book.ollama.requests)) == ("The hound saw Anna.\n", 2)
+    assert "Wolf,hound" in glossary.read_text()
+
+
+async def test_two_folders_with_one_name_are_told_apart_and_a_moved_one_is_not(book, tmp_path):
+    await book.run()
+    copy = load_batch(shutil.copytree(book.folder, tmp_path / "copy") / "batch.yaml")
+
+    with pytest.raises(CorralError, match=f"last ran from {book.folder}.*--same"):
+        ask_which(await other_folder(book.stack.client, copy))
+    shutil.rmtree(book.folder)
+    assert await other_folder(book.stack.client, copy) == ""
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

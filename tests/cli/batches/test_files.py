@@ -2,15 +2,12 @@
 
 import csv
 import json
-import zipfile
 
 import pytest
-from lxml import etree
 
-from corral.api.rest.batches import Chunk
-from corral.cli.batches import epub
 from corral.cli.batches.loading import load_batch
 from corral.client import CorralError
+from tests.fakes.office import xlsx_of
 from tests.fixtures.book import Book, text_in
 
 GLOSSARY = (
@@ -98,10 +95,14 @@ def test_files_come_in_natural_order_without_hidden_ones(files):
     [
         ({}, {"glossary.csv": "source,target\nWolf,a\n\nWolf,b\n"}, r"csv, line 4: .* at line 2"),
         ({}, {"glossary.csv": "Wolf,wolf\n"}, "no header names"),
-        ({}, {"glossary.csv": "source,target\nWolf,\n"}, "line 2: a term needs both"),
+        ({}, {"glossary.csv": "source,target\n,wolf\n"}, "line 2: a term needs both"),
         ({}, {"glossary.csv": "source,target\nWolf,grey, old\n"}, "line 2: .*3 cells"),
         ({}, {"glossary.csv": 'source,target\n"Wolf,a\nB,b\n'}, "line 2: .*quotes"),
-        ({}, {"chapters/ch2.txt": "a\nb\nGrüße".encode("cp1252")}, "ch2.txt, line 3: this is not UTF-8"),
+        (
+            {},
+            {"chapters/ch2.txt": "a\nb\nGrüße".encode("cp1252")},
+            "ch2.txt, line 3: this is not UTF-8.*`encoding`",
+        ),
         ({}, {"chapters/ch2.txt": "ab".encode("utf-16-le")}, "ch2.txt, line 1: this is not UTF-8"),
         ({"stages": [CLASSIFY]}, {}, r"batch.yaml, line \d\d: .*{{ review }}"),
         (OF_RECORDS, {"r.csv": "id;text\n1;a\n"}, r"batch.yaml, line \d\d: .*fields are: id, text"),
@@ -142,7 +143,7 @@ async def test_records_keep_their_order_and_a_models_cell_is_no_formula(book):
 
     await book.costs(4)
 
-    assert list(csv.reader(book.written["r.csv"].splitlines())) == [
+    assert list(csv.reader(book.written["r.csv"].splitlines(), delimiter=";")) == [
         ["id", "Review", "mood", "corral_status"],
         ["=1", "a", "'=SUM(A1)", "ok"],
         ["2", "b", "-5", "ok"],
@@ -169,23 +170,6 @@ async def test_json_records_get_json_answers_and_unused_fields_cost_nothing(book
     assert book.ollama.requests[0].body["format"] == schema
 
 
-async def test_a_file_that_was_edited_by_hand_is_not_overwritten_silently(book):
-    await book.run()
-    (edited := book.folder / "out" / "ch1.txt").write_text("Mine.")
-    await book.run()
-    assert (book.output.edited, book.output.written) == ([], [])
-
-    book.stage["options"] = {"seed": 1}
-    await book.run()
-    assert (book.output.edited, edited.read_text(), len(book.output.written)) == ([edited], "Mine.", 1)
-
-    await book.run(overwrite=True)
-    assert book.output.written == [edited]
-    edited.unlink()
-    await book.run()
-    assert book.output.written == [edited]
-
-
 async def test_part_of_a_run_does_not_replace_whole_output(book):
     await book.run()
     whole, book.stage["options"] = book.written, {"seed": 1}
@@ -209,64 +193,28 @@ async def test_no_link_leads_output_elsewhere(book, tmp_path):
     assert list((tmp_path / "elsewhere").iterdir()) == []
 
 
-def page(body):
-    return f'<!DOCTYPE html><html xmlns="http://www.w3.org/1999/xhtml"><body>{body}</body></html>'
-
-
-def write_epub(path, body):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as made:
-        made.writestr("mimetype", "application/epub+zip", zipfile.ZIP_STORED)
-        made.writestr("META-INF/container.xml", '<container><rootfile full-path="O/p.opf"/></container>')
-        item = '<item id="{0}" href="{1}.xhtml" media-type="application/xhtml+xml" properties="{0}"/>'
-        items = item.format("one", "ch%201") + item.format("nav", "toc")
-        made.writestr("O/p.opf", f'<package>{items}<spine><itemref idref="one"/></spine></package>')
-        made.writestr("O/ch 1.xhtml", page(body))
-        made.writestr("O/toc.xhtml", page('<nav><ol><li><a href="ch%201.xhtml">I</a></li></ol></nav>'))
-        made.writestr("O/a.png", b"\x89PNG")
-
-
-async def test_an_epub_keeps_its_structure_and_images(book):
-    body = (
-        '<h1 id="top">eins</h1><p class="c">der <em>wolf</em>&nbsp;kam<br/>spät<a href="#n">1</a></p>'
-        '<p><img src="a.png"/></p><div>lose <p>innen</p> danach</div><pre>code</pre>'
-    )
-    book.settings |= {"source": "b.epub", "chunk": {}}
-    write_epub(book.save().with_name("b.epub"), body)
-    book.ollama.reply = lambda body: text_in(body).upper().replace("EINS", "<b>&")
-
-    await book.costs(2)
-
-    with zipfile.ZipFile(book.folder / "out/b.epub") as made:
-        assert (made.infolist()[0].compress_type, made.read("O/a.png")) == (zipfile.ZIP_STORED, b"\x89PNG")
-        assert b'<a href="ch%201.xhtml">I</a>' in made.read("O/toc.xhtml")
-        assert etree.tostring(etree.fromstring(made.read("O/ch 1.xhtml")), encoding="unicode") == page(
-            '<h1 id="top">&lt;b&gt;&amp;</h1><p class="c">DER <em>WOLF</em> KAM<br/>SPÄT'
-            '<a href="#n">1</a></p><p><img src="a.png"/></p><div><span>LOSE</span><p>INNEN</p>'
-            "<span>DANACH</span></div><pre>code</pre>"
-        ).removeprefix("<!DOCTYPE html>")
-
-
-@pytest.mark.parametrize(
-    ("answers", "blocks"),
-    [
-        (["A\n\nB", "C"], ["A", "B C"]),
-        (["A", "C"], ["A", " C"]),
-        (["A\n\nB\n\nX", "C\n\nY"], ["A", "B\nX C\nY"]),
-    ],
-)
-def test_no_answer_is_lost_when_its_paragraphs_do_not_match(answers, blocks):
-    rest = {"file": "", "number": 1, "state": "ok", "stage": "", "reason": "", "before": "", "outputs": {}}
-    sources = [("a\n\nb", " "), ("c", "")]
-    chunks = [
-        Chunk(source=s, after=gap, output=a, **rest) for (s, gap), a in zip(sources, answers, strict=True)
+def test_a_glossary_gives_its_details_and_names_what_it_leaves_out(files):
+    rows = [
+        ["source", "target", "Gender", "description", "except", "page"],
+        ["林", "Lin", "m", "a cook", "森林", 3],
     ]
+    batch = files({"glossary": "g.xlsx"}, **{"g.xlsx": xlsx_of(Terms=[*rows, ["雪"]])})
 
-    assert epub.by_block(chunks) == blocks
+    (term,) = batch.definition.glossary
+    assert (term.details, term.exceptions) == ("gender: m; a cook", ("森林",))
+    assert ["no target yet are left out: 雪" in batch.warnings[0], "not used: page" in batch.warnings[1]] == [
+        True
+    ] * 2
 
 
-def test_an_epub_that_unpacks_to_too_much_is_refused(files, tmp_path, monkeypatch):
-    write_epub(tmp_path / "b.epub", "x" * 3_000_000)
-    monkeypatch.setattr(epub, "_MOST_UNPACKED_BYTES", 2 << 20)
+@pytest.mark.parametrize("encoding", ["shift_jis", "utf-16"])
+def test_files_in_a_named_encoding_give_the_same(files, encoding):
+    texts = {
+        "chapters/ch1.txt": "雪が降る。",
+        "chapters/ch2.txt": "朝。",
+        "glossary.csv": "source,target\n雪,snow\n",
+    }
+    expected = files(**texts).definition
 
-    with pytest.raises(CorralError, match="unpacks to more than 2 MiB"):
-        files({"source": "b.epub"})
+    saved = {name: text.encode(encoding) for name, text in texts.items()}
+    assert files({"encoding": encoding}, **saved).definition == expected

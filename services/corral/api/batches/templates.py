@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")
 
 
 class Slot(NamedTuple):
-    kind: Literal["brief", "field", "stage"]
+    kind: Literal["brief", "context", "field", "stage"]
     name: str
 
 
@@ -67,6 +67,7 @@ def parse_prompts(settings: Settings, *, records: bool) -> list[Prompts]:
 def _named_slots(settings: Settings, index: int, records: bool) -> dict[str, Slot]:
     earlier = [stage.name for stage in settings.stages[:index]]
     slots = {} if records else {TEXT_FIELD: Slot("field", TEXT_FIELD)}
+    slots |= {} if records else {name: Slot("context", name) for name in ("before", "file")}
     slots |= {"previous": Slot("stage", earlier[-1])} if earlier else {}
     slots |= {field_name(f"stages.{name}"): Slot("stage", name) for name in earlier}
     return slots | {field_name(f"brief.{name}"): Slot("brief", name) for name in settings.brief}

@@ -1,11 +1,17 @@
-"""What makes a glossary unambiguous."""
+"""What counts as a term, and what makes a glossary unambiguous."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Protocol
 
 ANY_ENDING = "*"
 MAX_TERMS = 100_000
 MAX_TERM_CHARS = 1000
+
+_UNSPACED_SCRIPTS = (
+    "CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"
+)  # fmt: skip
 
 
 class TermLike(Protocol):
@@ -15,6 +21,13 @@ class TermLike(Protocol):
     def target(self) -> str: ...
     @property
     def aliases(self) -> Sequence[str]: ...
+
+
+@lru_cache(maxsize=1 << 16)
+def joins_a_word(char: str) -> bool:
+    """Whether the character is part of a word, in a script that sets its words apart."""
+    in_word = char.isalnum() or unicodedata.category(char).startswith("M")
+    return in_word and not unicodedata.name(char, "").startswith(_UNSPACED_SCRIPTS)
 
 
 def stem(spelling: str) -> str:

@@ -40,6 +40,10 @@ class Term(Request):
     aliases: tuple[str, ...] = ()
     forms: tuple[str, ...] = ()
     """Other spellings of the target that the glossary check accepts."""
+    details: str = ""
+    """More for the model to know, such as a character's gender."""
+    exceptions: tuple[str, ...] = ()
+    """Longer words that hold the term, and in which it does not count."""
 
 
 class SourceFile(Request):
@@ -48,6 +52,8 @@ class SourceFile(Request):
     text: str = ""
     parts: tuple[str, ...] = ()
     """In place of `text`, the ids of the uploaded parts that make it up."""
+    format: Literal["tagged", "records"] | None = None
+    """Paragraphs with markup such as `<em1>text</em1>`, which answers must keep; or records among texts."""
 
 
 class Definition(Request):
@@ -58,6 +64,8 @@ class Definition(Request):
     glossary: list[Term] = []
     records: bool = False
     """The files hold a JSON object on each line, and each is one chunk."""
+    origin: str = ""
+    """Where the caller keeps the batch's files. It is only shown."""
 
 
 class AboutBatch(Request):
@@ -72,17 +80,19 @@ class PlanRequest(AboutBatch):
     """File names or patterns, such as `ch1*`."""
 
 
-class RunBatchRequest(PlanRequest):
-    max_calls: int | None = None
-    patience_seconds: float | None = None
-    """How long to keep trying while no call gets through: by default 300, or 10 before the first has."""
-
-
 class ChunkAddress(Request):
     file: str = ""
     """May be empty when the batch has one file."""
     number: int
-    """From 1, within the file."""
+    """From 1, within the file, as the last run showed it."""
+
+
+class RunBatchRequest(PlanRequest):
+    chunks: list[ChunkAddress] = []
+    """In place of `only`: pay for these chunks alone."""
+    max_calls: int | None = None
+    patience_seconds: float | None = None
+    """How long to keep trying while no call gets through: by default 300, or 10 before the first has."""
 
 
 class ShowRequest(AboutBatch):
@@ -109,6 +119,30 @@ class CorrectRequest(ShowRequest):
     """Empty is the last stage, or the one at which a record is flagged."""
     remove: bool = False
     """Take the correction back instead."""
+    confirm: bool = False
+    """Instead of `text`: the chunk's corrections are right as they are, though they are flagged."""
+    revision: str = ""
+    """The chunk's, as it was read. If it has changed since, the request fails with 409."""
+    paragraph: int = 0
+    """Only this one of the chunk's `paragraphs`, from 1."""
+    here_only: bool = False
+    """Leave other chunks with the same source as they are."""
+
+
+class Paragraph(Reply):
+    """A paragraph, or the part of a long one that lies in a chunk."""
+
+    start: int
+    """Where its source starts in the file's text, in characters."""
+    source: str
+    after: str
+    """The white space that follows it in the source."""
+    continues: bool
+    """The next one is more of the same paragraph."""
+    state: ChunkState
+    reason: str
+    output: str
+    """While it is flagged, this is its correction, if it has one."""
 
 
 class Chunk(Reply):
@@ -127,6 +161,14 @@ class Chunk(Reply):
     """Empty while the chunk is flagged or pending."""
     outputs: dict[str, str]
     """For a record: the text of each stage that it has passed."""
+    earlier_output: str = ""
+    """For a chunk that is flagged or pending: the text that it last had, such as an earlier model's."""
+    revision: str = ""
+    """Changes when its source or its text does."""
+    paragraphs: list[Paragraph] = []
+    """For text, where they are asked for. An answer that cannot be matched to its paragraphs is one."""
+    twins: list[ChunkAddress] = []
+    """After a correction: other chunks with the same source, which were changed too."""
 
 
 class ChunkList(Reply):
@@ -146,7 +188,7 @@ class FileSummary(Counts):
 
 
 class Batch(Counts):
-    """A batch's last run. The counts cover the files that it was for."""
+    """A batch's last run. The counts of chunks are the whole batch's."""
 
     name: str
     run_id: str
@@ -165,7 +207,11 @@ class Batch(Counts):
     started_at: datetime
     updated_at: datetime
     files: list[FileSummary]
-    """Once it is finished, stopped or failed."""
+    """Those that it was for, once it is finished, stopped or failed."""
+    selected: Counts | None = None
+    """The chunks that it was for."""
+    origin: str = ""
+    """As in its definition."""
 
 
 class BatchList(Reply):
@@ -175,6 +221,8 @@ class BatchList(Reply):
 class Cause(Reply):
     why: str
     chunks: int
+    addresses: list[str] = []
+    """The first 100 of them, such as `ch1.txt:3`, where a stored answer has failed a check."""
 
 
 class Plan(Counts):
@@ -196,11 +244,14 @@ class Plan(Counts):
     """Like the tokens, an estimate for `calls_expected`. Absent until each model has answered once."""
     causes: list[Cause]
     flags: list[Chunk]
-    """The first 1,000 flagged chunks, without their text."""
+    """The first 1,000 flagged chunks, without their text. One that the last run lacked has the number 0."""
     warnings: list[str]
     snapshot: str
     """The hash of all wire and verdict settings. It is for reports, and decides nothing."""
     last_run: Batch | None = None
+    kept: int = 0
+    """Of `ok`, those whose text is frozen."""
+    kept_files: list[str] = []
 
 
 class Attempt(Reply):
@@ -227,6 +278,8 @@ class StageTrace(Reply):
     corrected_at: datetime | None = None
     wire: dict[str, Any]
     verdict: dict[str, Any]
+    part: str = ""
+    """For a chunk that is done in smaller parts: which, such as `2`, or `2.1` for a part of that."""
 
 
 class ChunkTrace(Reply):
@@ -236,3 +289,93 @@ class ChunkTrace(Reply):
 
 class Rerolled(Reply):
     rerolled: int
+
+
+class Correction(Reply):
+    """A person's text for a paragraph or a record."""
+
+    file: str
+    start: int = 0
+    """Where its source starts in the file's text. It tells equal paragraphs apart."""
+    source: str
+    """As it was when the correction was made."""
+    text: str
+    stage: str = ""
+    """Empty is the last stage."""
+    kept: bool = False
+    """It is a model's text, and frozen."""
+    record: str = ""
+    """For a record, the hash of its fields. Without it, the record is found by `source`."""
+    created_at: datetime | None = None
+    unused: bool = False
+    """The last run had no paragraph for it."""
+    replaces: str | None = None
+    """In an import: the text that was edited. A correction that says something else is then not replaced."""
+
+
+class CorrectionPage(Reply):
+    corrections: list[Correction]
+    next: str
+    """The next page's `after`; empty on the last."""
+
+
+class ImportCorrectionsRequest(Request):
+    model_config = examples({"corrections": [{"file": "one.txt", "source": "Es schneite.", "text": "Snow."}]})
+
+    corrections: list[Correction]
+
+
+class RefusedCorrection(Reply):
+    index: int
+    """In the request, from 0."""
+    reason: str
+
+
+class ImportedCorrections(Reply):
+    added: int
+    present: int
+    refused: list[RefusedCorrection]
+
+
+class KeepRequest(Request):
+    model_config = examples({"files": ["one.txt"]})
+
+    files: list[str] = []
+    """Names or patterns. Empty is every file that is finished."""
+    release: bool = False
+    """Unfreeze them instead."""
+
+
+class KeptFiles(Reply):
+    files: list[str]
+    """Those that were kept, or released."""
+
+
+class RenameRequest(AboutBatch):
+    model_config = examples({"old": "Lin", "new": "Lynn", "dry_run": True})
+
+    old: str
+    """The term's target, or its source."""
+    new: str
+    everywhere: bool = False
+    """Also in chunks whose source does not have the term."""
+    dry_run: bool = False
+
+
+class Excerpt(Reply):
+    file: str
+    number: int
+    old: str
+    new: str
+
+
+class Renamed(Reply):
+    source: str
+    old: str
+    """The target that the term had."""
+    places: int
+    chunks: int
+    changes: list[Excerpt]
+    """The first 1,000 of the places."""
+    left: list[Excerpt]
+    """The first 1,000 places that keep the old word: it has another ending, or the source lacks the term."""

@@ -22,6 +22,29 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _SourceFormat:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SourceFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SourceFormat.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SOURCE_FORMAT_UNSPECIFIED: _SourceFormat.ValueType  # 0
+    """As `Definition.records` says. Text is Markdown if its name ends in .md."""
+    SOURCE_FORMAT_TAGGED: _SourceFormat.ValueType  # 1
+    """Paragraphs between blank lines, with inline markup such as `<em1>text</em1>`. Answers must keep both."""
+    SOURCE_FORMAT_RECORDS: _SourceFormat.ValueType  # 2
+    """Records with the field `text`, in a batch of text."""
+
+class SourceFormat(_SourceFormat, metaclass=_SourceFormatEnumTypeWrapper): ...
+
+SOURCE_FORMAT_UNSPECIFIED: SourceFormat.ValueType  # 0
+"""As `Definition.records` says. Text is Markdown if its name ends in .md."""
+SOURCE_FORMAT_TAGGED: SourceFormat.ValueType  # 1
+"""Paragraphs between blank lines, with inline markup such as `<em1>text</em1>`. Answers must keep both."""
+SOURCE_FORMAT_RECORDS: SourceFormat.ValueType  # 2
+"""Records with the field `text`, in a batch of text."""
+Global___SourceFormat: _TypeAlias = SourceFormat  # noqa: Y015
+
 class _BatchState:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -31,7 +54,7 @@ class _BatchStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_BatchState
     BATCH_STATE_UNSPECIFIED: _BatchState.ValueType  # 0
     BATCH_STATE_RUNNING: _BatchState.ValueType  # 1
     BATCH_STATE_FINISHED: _BatchState.ValueType  # 2
-    """No chunk is pending. Some may be flagged."""
+    """No chunk that it was for is pending. Some may be flagged."""
     BATCH_STATE_STOPPED: _BatchState.ValueType  # 3
     """It reached `max_calls`."""
     BATCH_STATE_FAILED: _BatchState.ValueType  # 4
@@ -44,7 +67,7 @@ class BatchState(_BatchState, metaclass=_BatchStateEnumTypeWrapper): ...
 BATCH_STATE_UNSPECIFIED: BatchState.ValueType  # 0
 BATCH_STATE_RUNNING: BatchState.ValueType  # 1
 BATCH_STATE_FINISHED: BatchState.ValueType  # 2
-"""No chunk is pending. Some may be flagged."""
+"""No chunk that it was for is pending. Some may be flagged."""
 BATCH_STATE_STOPPED: BatchState.ValueType  # 3
 """It reached `max_calls`."""
 BATCH_STATE_FAILED: BatchState.ValueType  # 4
@@ -64,9 +87,9 @@ class _ChunkStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ChunkState
     """It needs a model call."""
     CHUNK_STATE_OK: _ChunkState.ValueType  # 2
     CHUNK_STATE_FLAGGED: _ChunkState.ValueType  # 3
-    """Every attempt failed a gate."""
+    """Every attempt failed a gate, or a correction needs a person's look."""
     CHUNK_STATE_CORRECTED: _ChunkState.ValueType  # 4
-    """A person wrote its text."""
+    """A person wrote its text, or some of it."""
 
 class ChunkState(_ChunkState, metaclass=_ChunkStateEnumTypeWrapper): ...
 
@@ -75,9 +98,9 @@ CHUNK_STATE_PENDING: ChunkState.ValueType  # 1
 """It needs a model call."""
 CHUNK_STATE_OK: ChunkState.ValueType  # 2
 CHUNK_STATE_FLAGGED: ChunkState.ValueType  # 3
-"""Every attempt failed a gate."""
+"""Every attempt failed a gate, or a correction needs a person's look."""
 CHUNK_STATE_CORRECTED: ChunkState.ValueType  # 4
-"""A person wrote its text."""
+"""A person wrote its text, or some of it."""
 Global___ChunkState: _TypeAlias = ChunkState  # noqa: Y015
 
 @_typing.final
@@ -688,10 +711,13 @@ class Definition(_message.Message):
     GLOSSARY_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     RECORDS_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     settings_json: _builtins.str
-    """A batch file's `brief`, `chunk` and `stages`."""
+    """A batch file's `brief`, `chunk`, `language`, `bilingual` and `stages`."""
     records: _builtins.bool
     """The files hold a JSON object on each line, and each is one chunk."""
+    origin: _builtins.str
+    """Where the caller keeps the batch's files. It is only shown, so that two batches of one name can be told apart."""
     @_builtins.property
     def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___Term]: ...
     @_builtins.property
@@ -703,10 +729,11 @@ class Definition(_message.Message):
         glossary: _abc.Iterable[Global___Term] | None = ...,
         files: _abc.Iterable[Global___SourceFile] | None = ...,
         records: _builtins.bool = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "glossary", b"glossary", "records", b"records", "settings_json", b"settings_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "glossary", b"glossary", "origin", b"origin", "records", b"records", "settings_json", b"settings_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -723,15 +750,23 @@ class Term(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     ALIASES_FIELD_NUMBER: _builtins.int
     FORMS_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
+    EXCEPTIONS_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """With a `*` at its end, it also matches with any ending. So may an alias."""
     target: _builtins.str
     note: _builtins.str
+    details: _builtins.str
+    """More for the model to know, such as a character's gender. It is shown after `note`."""
     @_builtins.property
     def aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def forms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Other spellings of the target that the glossary check accepts. The model is not shown them."""
+
+    @_builtins.property
+    def exceptions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Longer words that hold the term, and in which it does not count."""
 
     def __init__(
         self,
@@ -741,10 +776,12 @@ class Term(_message.Message):
         note: _builtins.str = ...,
         aliases: _abc.Iterable[_builtins.str] | None = ...,
         forms: _abc.Iterable[_builtins.str] | None = ...,
+        details: _builtins.str = ...,
+        exceptions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "forms", b"forms", "note", b"note", "source", b"source", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "details", b"details", "exceptions", b"exceptions", "forms", b"forms", "note", b"note", "source", b"source", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -757,10 +794,12 @@ class SourceFile(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     PARTS_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Only a label: no server opens it."""
     text: _builtins.str
     """Its text, if it is small enough to travel in the request."""
+    format: Global___SourceFormat.ValueType
     @_builtins.property
     def parts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Else the uploaded parts that make up its text. A part of records holds whole lines."""
@@ -771,10 +810,11 @@ class SourceFile(_message.Message):
         name: _builtins.str = ...,
         text: _builtins.str = ...,
         parts: _abc.Iterable[_builtins.str] | None = ...,
+        format: Global___SourceFormat.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "parts", b"parts", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "name", b"name", "parts", b"parts", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -833,6 +873,8 @@ class PlanBatchResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_FIELD_NUMBER: _builtins.int
     LAST_RUN_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    KEPT_FILES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     chunks: _builtins.int
     """`ok`, `flagged` and `pending` add up to `chunks`."""
@@ -856,16 +898,20 @@ class PlanBatchResponse(_message.Message):
     """Absent until each model has answered the team once."""
     snapshot: _builtins.str
     """The hash of all wire and verdict settings. It is for reports, and decides nothing."""
+    kept: _builtins.int
+    """Of `ok`, those whose text is frozen, and the files that have any."""
     @_builtins.property
     def causes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cause]: ...
     @_builtins.property
     def flags(self) -> _containers.RepeatedCompositeFieldContainer[Global___Chunk]:
-        """The first 1,000 flagged chunks, without their text."""
+        """The first 1,000 flagged chunks, without their text. One that the last run did not have has the number 0."""
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def last_run(self) -> Global___Batch: ...
+    @_builtins.property
+    def kept_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -887,10 +933,12 @@ class PlanBatchResponse(_message.Message):
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         snapshot: _builtins.str = ...,
         last_run: Global___Batch | None = ...,
+        kept: _builtins.int = ...,
+        kept_files: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "last_run", b"last_run", "seconds", b"seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "calls", b"calls", "calls_expected", b"calls_expected", "calls_max", b"calls_max", "causes", b"causes", "chunks", b"chunks", "corrected", b"corrected", "flagged", b"flagged", "flags", b"flags", "last_run", b"last_run", "name", b"name", "ok", b"ok", "output_tokens", b"output_tokens", "pending", b"pending", "prompt_tokens", b"prompt_tokens", "reused", b"reused", "seconds", b"seconds", "snapshot", b"snapshot", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "calls", b"calls", "calls_expected", b"calls_expected", "calls_max", b"calls_max", "causes", b"causes", "chunks", b"chunks", "corrected", b"corrected", "flagged", b"flagged", "flags", b"flags", "kept", b"kept", "kept_files", b"kept_files", "last_run", b"last_run", "name", b"name", "ok", b"ok", "output_tokens", b"output_tokens", "pending", b"pending", "prompt_tokens", b"prompt_tokens", "reused", b"reused", "seconds", b"seconds", "snapshot", b"snapshot", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
     _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
@@ -906,17 +954,23 @@ class Cause(_message.Message):
 
     WHY_FIELD_NUMBER: _builtins.int
     CHUNKS_FIELD_NUMBER: _builtins.int
+    ADDRESSES_FIELD_NUMBER: _builtins.int
     why: _builtins.str
     chunks: _builtins.int
+    @_builtins.property
+    def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The first 100 of them, such as `ch1.txt:3`, where a stored answer has failed a check."""
+
     def __init__(
         self,
         *,
         why: _builtins.str = ...,
         chunks: _builtins.int = ...,
+        addresses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks", b"chunks", "why", b"why"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "chunks", b"chunks", "why", b"why"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -931,6 +985,7 @@ class RunBatchRequest(_message.Message):
     ONLY_FIELD_NUMBER: _builtins.int
     MAX_CALLS_FIELD_NUMBER: _builtins.int
     PATIENCE_SECONDS_FIELD_NUMBER: _builtins.int
+    CHUNKS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     max_calls: _builtins.int
     """Stop after this many model calls."""
@@ -942,6 +997,10 @@ class RunBatchRequest(_message.Message):
     def only(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in PlanBatchRequest."""
 
+    @_builtins.property
+    def chunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChunkAddress]:
+        """In place of `only`: pay for these chunks alone."""
+
     def __init__(
         self,
         *,
@@ -950,10 +1009,11 @@ class RunBatchRequest(_message.Message):
         only: _abc.Iterable[_builtins.str] | None = ...,
         max_calls: _builtins.int | None = ...,
         patience_seconds: _builtins.float | None = ...,
+        chunks: _abc.Iterable[Global___ChunkAddress] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_patience_seconds", b"_patience_seconds", "definition", b"definition", "max_calls", b"max_calls", "patience_seconds", b"patience_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_patience_seconds", b"_patience_seconds", "definition", b"definition", "max_calls", b"max_calls", "name", b"name", "only", b"only", "patience_seconds", b"patience_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_patience_seconds", b"_patience_seconds", "chunks", b"chunks", "definition", b"definition", "max_calls", b"max_calls", "name", b"name", "only", b"only", "patience_seconds", b"patience_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_calls: _TypeAlias = _typing.Literal["max_calls"]  # noqa: Y015
     _WhichOneofArgType__max_calls: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls"]  # noqa: Y015
@@ -988,7 +1048,7 @@ Global___RunBatchResponse: _TypeAlias = RunBatchResponse  # noqa: Y015
 
 @_typing.final
 class Batch(_message.Message):
-    """A batch's last run. The counts cover the files that it was for."""
+    """A batch's last run. The counts of chunks are the whole batch's."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1008,6 +1068,8 @@ class Batch(_message.Message):
     STARTED_AT_FIELD_NUMBER: _builtins.int
     UPDATED_AT_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    SELECTED_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     run_id: _builtins.str
     state: Global___BatchState.ValueType
@@ -1022,6 +1084,8 @@ class Batch(_message.Message):
     reused: _builtins.int
     """Stages of chunks that were settled before it began."""
     snapshot: _builtins.str
+    origin: _builtins.str
+    """As in its definition."""
     @_builtins.property
     def usage(self) -> _common_pb2.Usage: ...
     @_builtins.property
@@ -1032,7 +1096,11 @@ class Batch(_message.Message):
     def updated_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileSummary]:
-        """Once it is finished, stopped or failed."""
+        """Those that it was for, once it is finished, stopped or failed."""
+
+    @_builtins.property
+    def selected(self) -> Global___ChunkCounts:
+        """The chunks that it was for."""
 
     def __init__(
         self,
@@ -1053,14 +1121,41 @@ class Batch(_message.Message):
         started_at: _timestamp_pb2.Timestamp | None = ...,
         updated_at: _timestamp_pb2.Timestamp | None = ...,
         files: _abc.Iterable[Global___FileSummary] | None = ...,
+        selected: Global___ChunkCounts | None = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["started_at", b"started_at", "updated_at", b"updated_at", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["selected", b"selected", "started_at", b"started_at", "updated_at", b"updated_at", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "chunks", b"chunks", "error", b"error", "files", b"files", "flagged", b"flagged", "name", b"name", "ok", b"ok", "pending", b"pending", "reused", b"reused", "run_id", b"run_id", "snapshot", b"snapshot", "started_at", b"started_at", "state", b"state", "updated_at", b"updated_at", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "chunks", b"chunks", "error", b"error", "files", b"files", "flagged", b"flagged", "name", b"name", "ok", b"ok", "origin", b"origin", "pending", b"pending", "reused", b"reused", "run_id", b"run_id", "selected", b"selected", "snapshot", b"snapshot", "started_at", b"started_at", "state", b"state", "updated_at", b"updated_at", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Batch: _TypeAlias = Batch  # noqa: Y015
+
+@_typing.final
+class ChunkCounts(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OK_FIELD_NUMBER: _builtins.int
+    FLAGGED_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    ok: _builtins.int
+    flagged: _builtins.int
+    pending: _builtins.int
+    def __init__(
+        self,
+        *,
+        ok: _builtins.int = ...,
+        flagged: _builtins.int = ...,
+        pending: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flagged", b"flagged", "ok", b"ok", "pending", b"pending"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChunkCounts: _TypeAlias = ChunkCounts  # noqa: Y015
 
 @_typing.final
 class FileSummary(_message.Message):
@@ -1281,6 +1376,10 @@ class Chunk(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     OUTPUT_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
+    EARLIER_OUTPUT_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    PARAGRAPHS_FIELD_NUMBER: _builtins.int
+    TWINS_FIELD_NUMBER: _builtins.int
     file: _builtins.str
     number: _builtins.int
     """From 1, within the file."""
@@ -1297,9 +1396,21 @@ class Chunk(_message.Message):
     after: _builtins.str
     output: _builtins.str
     """The last stage's text. Empty while the chunk is flagged or pending."""
+    earlier_output: _builtins.str
+    """For a chunk that is flagged or pending: the text that it last had, such as an earlier model's."""
+    revision: _builtins.str
+    """Changes when its source or its text does."""
     @_builtins.property
     def outputs(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """For a record: the text of each stage that it has passed."""
+
+    @_builtins.property
+    def paragraphs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Paragraph]:
+        """For text, where they are asked for. An answer that cannot be matched to the chunk's paragraphs is one."""
+
+    @_builtins.property
+    def twins(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChunkAddress]:
+        """From CorrectChunk: other chunks with the same source, which were changed too."""
 
     def __init__(
         self,
@@ -1314,14 +1425,61 @@ class Chunk(_message.Message):
         after: _builtins.str = ...,
         output: _builtins.str = ...,
         outputs: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        earlier_output: _builtins.str = ...,
+        revision: _builtins.str = ...,
+        paragraphs: _abc.Iterable[Global___Paragraph] | None = ...,
+        twins: _abc.Iterable[Global___ChunkAddress] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "file", b"file", "number", b"number", "output", b"output", "outputs", b"outputs", "reason", b"reason", "source", b"source", "stage", b"stage", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "earlier_output", b"earlier_output", "file", b"file", "number", b"number", "output", b"output", "outputs", b"outputs", "paragraphs", b"paragraphs", "reason", b"reason", "revision", b"revision", "source", b"source", "stage", b"stage", "state", b"state", "twins", b"twins"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Chunk: _TypeAlias = Chunk  # noqa: Y015
+
+@_typing.final
+class Paragraph(_message.Message):
+    """A paragraph, or the part of a long one that lies in a chunk."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    CONTINUES_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    start: _builtins.int
+    """Where its source starts in the file's text, in characters."""
+    source: _builtins.str
+    after: _builtins.str
+    """The white space that follows it in the source."""
+    continues: _builtins.bool
+    """The next one is more of the same paragraph."""
+    state: Global___ChunkState.ValueType
+    reason: _builtins.str
+    output: _builtins.str
+    """While it is flagged, this is its correction, if it has one."""
+    def __init__(
+        self,
+        *,
+        start: _builtins.int = ...,
+        source: _builtins.str = ...,
+        after: _builtins.str = ...,
+        continues: _builtins.bool = ...,
+        state: Global___ChunkState.ValueType = ...,
+        reason: _builtins.str = ...,
+        output: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "continues", b"continues", "output", b"output", "reason", b"reason", "source", b"source", "start", b"start", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Paragraph: _TypeAlias = Paragraph  # noqa: Y015
 
 @_typing.final
 class ListChunksRequest(_message.Message):
@@ -1332,6 +1490,7 @@ class ListChunksRequest(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     RUN_ID_FIELD_NUMBER: _builtins.int
+    PARAGRAPHS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     file: _builtins.str
     """A whole name. Empty is all files."""
@@ -1341,6 +1500,8 @@ class ListChunksRequest(_message.Message):
     """Send each chunk's text too."""
     run_id: _builtins.str
     """Only if this is the batch's last run."""
+    paragraphs: _builtins.bool
+    """With `text`, send each chunk's paragraphs too."""
     def __init__(
         self,
         *,
@@ -1349,10 +1510,11 @@ class ListChunksRequest(_message.Message):
         state: Global___ChunkState.ValueType = ...,
         text: _builtins.bool = ...,
         run_id: _builtins.str = ...,
+        paragraphs: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "name", b"name", "run_id", b"run_id", "state", b"state", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "name", b"name", "paragraphs", b"paragraphs", "run_id", b"run_id", "state", b"state", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1464,6 +1626,7 @@ class StageTrace(_message.Message):
     CORRECTED_AT_FIELD_NUMBER: _builtins.int
     WIRE_JSON_FIELD_NUMBER: _builtins.int
     VERDICT_JSON_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     state: Global___ChunkState.ValueType
     messages_json: _builtins.str
@@ -1472,6 +1635,8 @@ class StageTrace(_message.Message):
     wire_json: _builtins.str
     """What the wire and verdict hashes cover."""
     verdict_json: _builtins.str
+    part: _builtins.str
+    """For a chunk that is done in smaller parts: which, such as `2`, or `2.1` for a part of that."""
     @_builtins.property
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attempt]:
         """Oldest first, with those from before a re-roll."""
@@ -1489,10 +1654,11 @@ class StageTrace(_message.Message):
         corrected_at: _timestamp_pb2.Timestamp | None = ...,
         wire_json: _builtins.str = ...,
         verdict_json: _builtins.str = ...,
+        part: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["corrected_at", b"corrected_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "corrected_at", b"corrected_at", "messages_json", b"messages_json", "name", b"name", "output", b"output", "state", b"state", "verdict_json", b"verdict_json", "wire_json", b"wire_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "corrected_at", b"corrected_at", "messages_json", b"messages_json", "name", b"name", "output", b"output", "part", b"part", "state", b"state", "verdict_json", b"verdict_json", "wire_json", b"wire_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1613,12 +1779,24 @@ class CorrectChunkRequest(_message.Message):
     STAGE_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     REMOVE_FIELD_NUMBER: _builtins.int
+    CONFIRM_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    PARAGRAPH_FIELD_NUMBER: _builtins.int
+    HERE_ONLY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     stage: _builtins.str
     """Empty is the last stage, or the one at which a record is flagged."""
     text: _builtins.str
     remove: _builtins.bool
     """Take the correction back instead."""
+    confirm: _builtins.bool
+    """Instead of `text`: the chunk's corrections are right as they are, though they are flagged."""
+    revision: _builtins.str
+    """The chunk's, as it was read. Empty writes whatever it is now."""
+    paragraph: _builtins.int
+    """Only this one of the chunk's `paragraphs`, from 1."""
+    here_only: _builtins.bool
+    """Leave other chunks with the same source as they are. Records with the same fields cannot differ."""
     @_builtins.property
     def definition(self) -> Global___Definition: ...
     @_builtins.property
@@ -1632,10 +1810,14 @@ class CorrectChunkRequest(_message.Message):
         stage: _builtins.str = ...,
         text: _builtins.str = ...,
         remove: _builtins.bool = ...,
+        confirm: _builtins.bool = ...,
+        revision: _builtins.str = ...,
+        paragraph: _builtins.int = ...,
+        here_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "definition", b"definition"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "definition", b"definition", "name", b"name", "remove", b"remove", "stage", b"stage", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "confirm", b"confirm", "definition", b"definition", "here_only", b"here_only", "name", b"name", "paragraph", b"paragraph", "remove", b"remove", "revision", b"revision", "stage", b"stage", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1660,6 +1842,347 @@ class CorrectChunkResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CorrectChunkResponse: _TypeAlias = CorrectChunkResponse  # noqa: Y015
+
+@_typing.final
+class Correction(_message.Message):
+    """A person's text for a paragraph or a record."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    CREATED_AT_FIELD_NUMBER: _builtins.int
+    UNUSED_FIELD_NUMBER: _builtins.int
+    REPLACES_FIELD_NUMBER: _builtins.int
+    file: _builtins.str
+    start: _builtins.int
+    """Where its source starts in the file's text. It tells equal paragraphs apart."""
+    source: _builtins.str
+    """As it was when the correction was made."""
+    text: _builtins.str
+    stage: _builtins.str
+    """Empty is the last stage."""
+    kept: _builtins.bool
+    """It is a model's text, frozen by KeepFiles."""
+    record: _builtins.str
+    """For a record, the hash of its fields. Without it, the record is found by `source`."""
+    unused: _builtins.bool
+    """The last run had no paragraph for it."""
+    replaces: _builtins.str
+    """In an import: the text that the person edited. A correction that says something else is then not replaced.
+    Without it, a correction is replaced unless it is newer than `created_at`.
+    """
+    @_builtins.property
+    def created_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        file: _builtins.str = ...,
+        start: _builtins.int = ...,
+        source: _builtins.str = ...,
+        text: _builtins.str = ...,
+        stage: _builtins.str = ...,
+        kept: _builtins.bool = ...,
+        record: _builtins.str = ...,
+        created_at: _timestamp_pb2.Timestamp | None = ...,
+        unused: _builtins.bool = ...,
+        replaces: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_replaces", b"_replaces", "created_at", b"created_at", "replaces", b"replaces"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_replaces", b"_replaces", "created_at", b"created_at", "file", b"file", "kept", b"kept", "record", b"record", "replaces", b"replaces", "source", b"source", "stage", b"stage", "start", b"start", "text", b"text", "unused", b"unused"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__replaces: _TypeAlias = _typing.Literal["replaces"]  # noqa: Y015
+    _WhichOneofArgType__replaces: _TypeAlias = _typing.Literal["_replaces", b"_replaces"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__replaces) -> _WhichOneofReturnType__replaces | None: ...
+
+Global___Correction: _TypeAlias = Correction  # noqa: Y015
+
+@_typing.final
+class ListCorrectionsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    after: _builtins.str
+    """The last page's `next`; empty for the first page."""
+    kept: _builtins.bool
+    """List frozen text too."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        after: _builtins.str = ...,
+        kept: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "kept", b"kept", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListCorrectionsRequest: _TypeAlias = ListCorrectionsRequest  # noqa: Y015
+
+@_typing.final
+class ListCorrectionsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
+    next: _builtins.str
+    """Empty after the last page."""
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Correction]: ...
+    def __init__(
+        self,
+        *,
+        corrections: _abc.Iterable[Global___Correction] | None = ...,
+        next: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrections", b"corrections", "next", b"next"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListCorrectionsResponse: _TypeAlias = ListCorrectionsResponse  # noqa: Y015
+
+@_typing.final
+class ImportCorrectionsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Correction]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        corrections: _abc.Iterable[Global___Correction] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrections", b"corrections", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportCorrectionsRequest: _TypeAlias = ImportCorrectionsRequest  # noqa: Y015
+
+@_typing.final
+class ImportCorrectionsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADDED_FIELD_NUMBER: _builtins.int
+    PRESENT_FIELD_NUMBER: _builtins.int
+    REFUSED_FIELD_NUMBER: _builtins.int
+    added: _builtins.int
+    present: _builtins.int
+    @_builtins.property
+    def refused(self) -> _containers.RepeatedCompositeFieldContainer[Global___RefusedCorrection]: ...
+    def __init__(
+        self,
+        *,
+        added: _builtins.int = ...,
+        present: _builtins.int = ...,
+        refused: _abc.Iterable[Global___RefusedCorrection] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "present", b"present", "refused", b"refused"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportCorrectionsResponse: _TypeAlias = ImportCorrectionsResponse  # noqa: Y015
+
+@_typing.final
+class RefusedCorrection(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    """In the request, from 0."""
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        index: _builtins.int = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["index", b"index", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RefusedCorrection: _TypeAlias = RefusedCorrection  # noqa: Y015
+
+@_typing.final
+class KeepFilesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    release: _builtins.bool
+    """Unfreeze them instead."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Names or patterns. Empty is every file that is finished."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        files: _abc.Iterable[_builtins.str] | None = ...,
+        release: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "name", b"name", "release", b"release"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeepFilesRequest: _TypeAlias = KeepFilesRequest  # noqa: Y015
+
+@_typing.final
+class KeepFilesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that were kept, or released."""
+
+    def __init__(
+        self,
+        *,
+        files: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeepFilesResponse: _TypeAlias = KeepFilesResponse  # noqa: Y015
+
+@_typing.final
+class RenameTermRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DEFINITION_FIELD_NUMBER: _builtins.int
+    OLD_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
+    EVERYWHERE_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    old: _builtins.str
+    """The term's target, or its source."""
+    new: _builtins.str
+    everywhere: _builtins.bool
+    """Also in chunks whose source does not have the term."""
+    dry_run: _builtins.bool
+    """Only say what would change."""
+    @_builtins.property
+    def definition(self) -> Global___Definition: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        definition: Global___Definition | None = ...,
+        old: _builtins.str = ...,
+        new: _builtins.str = ...,
+        everywhere: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["definition", b"definition", "dry_run", b"dry_run", "everywhere", b"everywhere", "name", b"name", "new", b"new", "old", b"old"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenameTermRequest: _TypeAlias = RenameTermRequest  # noqa: Y015
+
+@_typing.final
+class RenameTermResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    OLD_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    CHUNKS_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    LEFT_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """The term, and the target that it had."""
+    old: _builtins.str
+    places: _builtins.int
+    chunks: _builtins.int
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Excerpt]:
+        """The first 1,000 of the places."""
+
+    @_builtins.property
+    def left(self) -> _containers.RepeatedCompositeFieldContainer[Global___Excerpt]:
+        """The first 1,000 places that keep the old word: it has another ending, or the source lacks the term."""
+
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        old: _builtins.str = ...,
+        places: _builtins.int = ...,
+        chunks: _builtins.int = ...,
+        changes: _abc.Iterable[Global___Excerpt] | None = ...,
+        left: _abc.Iterable[Global___Excerpt] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "chunks", b"chunks", "left", b"left", "old", b"old", "places", b"places", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenameTermResponse: _TypeAlias = RenameTermResponse  # noqa: Y015
+
+@_typing.final
+class Excerpt(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    OLD_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
+    file: _builtins.str
+    number: _builtins.int
+    old: _builtins.str
+    new: _builtins.str
+    def __init__(
+        self,
+        *,
+        file: _builtins.str = ...,
+        number: _builtins.int = ...,
+        old: _builtins.str = ...,
+        new: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "new", b"new", "number", b"number", "old", b"old"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Excerpt: _TypeAlias = Excerpt  # noqa: Y015
 
 @_typing.final
 class GetSavingsRequest(_message.Message):

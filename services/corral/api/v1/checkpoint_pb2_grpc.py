@@ -137,6 +137,26 @@ class CheckpointServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkResponse.FromString,
                 _registered_method=True)
+        self.ListCorrections = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/ListCorrections',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListCorrectionsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListCorrectionsResponse.FromString,
+                _registered_method=True)
+        self.ImportCorrections = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/ImportCorrections',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportCorrectionsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportCorrectionsResponse.FromString,
+                _registered_method=True)
+        self.KeepFiles = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/KeepFiles',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.KeepFilesRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.KeepFilesResponse.FromString,
+                _registered_method=True)
+        self.RenameTerm = channel.unary_unary(
+                '/corral.api.v1.CheckpointService/RenameTerm',
+                request_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RenameTermRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RenameTermResponse.FromString,
+                _registered_method=True)
 
 
 class CheckpointServiceServicer:
@@ -279,7 +299,8 @@ class CheckpointServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ShowChunk(self, request, context):
-        """Returns a chunk's prompts, attempts, verdicts and provenance.
+        """Returns a chunk's prompts, attempts, verdicts and provenance. Here and below, a chunk's number means what the
+        last run showed, even if the definition's text has changed since.
         NOT_FOUND  there is no such file or chunk.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -296,9 +317,45 @@ class CheckpointServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CorrectChunk(self, request, context):
-        """Puts a person's text in place of a stage's answer, for as long as the chunk's source stays the same.
-        NOT_FOUND         there is no such file, chunk or stage.
-        INVALID_ARGUMENT  the text is empty, or breaks the stage's schema.
+        """Puts a person's text in place of a stage's answer. Each paragraph of it follows its source through edits.
+        NOT_FOUND         there is no such file, chunk, paragraph or stage.
+        INVALID_ARGUMENT  the text is empty, or breaks the stage's schema or the chunk's paragraphs or markup.
+        ABORTED           the chunk has changed since `revision`; read it again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCorrections(self, request, context):
+        """Returns a page of a batch's corrections, used or not.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportCorrections(self, request, context):
+        """Adds corrections, each to the paragraph that has its source. One with no such paragraph waits for it, so the
+        batch need not have run. Sending them again changes nothing.
+        INVALID_ARGUMENT  one has no source or no text; none were stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def KeepFiles(self, request, context):
+        """Freezes the text that files had in the last run, so that no change of settings asks for it again.
+        NOT_FOUND            a pattern matches no file.
+        FAILED_PRECONDITION  a named file has pending or flagged chunks; nothing was kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RenameTerm(self, request, context):
+        """Rewrites a term's target in the accepted text, with no model call. The new text stands for a definition whose
+        glossary has the new target, which the caller sends from then on.
+        NOT_FOUND         no term has that source or target.
+        INVALID_ARGUMENT  several terms have that target; name the source.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -406,6 +463,26 @@ def add_CheckpointServiceServicer_to_server(servicer, server):
                     servicer.CorrectChunk,
                     request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkResponse.SerializeToString,
+            ),
+            'ListCorrections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCorrections,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListCorrectionsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ListCorrectionsResponse.SerializeToString,
+            ),
+            'ImportCorrections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportCorrections,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportCorrectionsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportCorrectionsResponse.SerializeToString,
+            ),
+            'KeepFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.KeepFiles,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.KeepFilesRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.KeepFilesResponse.SerializeToString,
+            ),
+            'RenameTerm': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenameTerm,
+                    request_deserializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RenameTermRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_checkpoint__pb2.RenameTermResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -951,6 +1028,114 @@ class CheckpointService:
             '/corral.api.v1.CheckpointService/CorrectChunk',
             corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_checkpoint__pb2.CorrectChunkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCorrections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ListCorrections',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ListCorrectionsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ListCorrectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportCorrections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/ImportCorrections',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportCorrectionsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.ImportCorrectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def KeepFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/KeepFiles',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.KeepFilesRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.KeepFilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenameTerm(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.CheckpointService/RenameTerm',
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.RenameTermRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_checkpoint__pb2.RenameTermResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -76,7 +76,8 @@ class CheckpointServiceStub:
       FAILED_PRECONDITION  `run_id` is not the batch's last run.
     """
     ShowChunk: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ShowChunkRequest, _checkpoint_pb2.ShowChunkResponse]
-    """Returns a chunk's prompts, attempts, verdicts and provenance.
+    """Returns a chunk's prompts, attempts, verdicts and provenance. Here and below, a chunk's number means what the
+    last run showed, even if the definition's text has changed since.
       NOT_FOUND  there is no such file or chunk.
     """
     RerollChunks: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.RerollChunksRequest, _checkpoint_pb2.RerollChunksResponse]
@@ -85,9 +86,28 @@ class CheckpointServiceStub:
       FAILED_PRECONDITION  a named chunk has no answer, is corrected, or would get the same answer again.
     """
     CorrectChunk: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.CorrectChunkRequest, _checkpoint_pb2.CorrectChunkResponse]
-    """Puts a person's text in place of a stage's answer, for as long as the chunk's source stays the same.
-      NOT_FOUND         there is no such file, chunk or stage.
-      INVALID_ARGUMENT  the text is empty, or breaks the stage's schema.
+    """Puts a person's text in place of a stage's answer. Each paragraph of it follows its source through edits.
+      NOT_FOUND         there is no such file, chunk, paragraph or stage.
+      INVALID_ARGUMENT  the text is empty, or breaks the stage's schema or the chunk's paragraphs or markup.
+      ABORTED           the chunk has changed since `revision`; read it again.
+    """
+    ListCorrections: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ListCorrectionsRequest, _checkpoint_pb2.ListCorrectionsResponse]
+    """Returns a page of a batch's corrections, used or not."""
+    ImportCorrections: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ImportCorrectionsRequest, _checkpoint_pb2.ImportCorrectionsResponse]
+    """Adds corrections, each to the paragraph that has its source. One with no such paragraph waits for it, so the
+    batch need not have run. Sending them again changes nothing.
+      INVALID_ARGUMENT  one has no source or no text; none were stored.
+    """
+    KeepFiles: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.KeepFilesRequest, _checkpoint_pb2.KeepFilesResponse]
+    """Freezes the text that files had in the last run, so that no change of settings asks for it again.
+      NOT_FOUND            a pattern matches no file.
+      FAILED_PRECONDITION  a named file has pending or flagged chunks; nothing was kept.
+    """
+    RenameTerm: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.RenameTermRequest, _checkpoint_pb2.RenameTermResponse]
+    """Rewrites a term's target in the accepted text, with no model call. The new text stands for a definition whose
+    glossary has the new target, which the caller sends from then on.
+      NOT_FOUND         no term has that source or target.
+      INVALID_ARGUMENT  several terms have that target; name the source.
     """
 
 class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -260,7 +280,8 @@ class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _checkpoint_pb2.ShowChunkRequest,
         context: _aio.ServicerContext[_checkpoint_pb2.ShowChunkRequest, _abc.Awaitable[_checkpoint_pb2.ShowChunkResponse]],
     ) -> _abc.Awaitable[_checkpoint_pb2.ShowChunkResponse]:
-        """Returns a chunk's prompts, attempts, verdicts and provenance.
+        """Returns a chunk's prompts, attempts, verdicts and provenance. Here and below, a chunk's number means what the
+        last run showed, even if the definition's text has changed since.
           NOT_FOUND  there is no such file or chunk.
         """
 
@@ -281,9 +302,52 @@ class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _checkpoint_pb2.CorrectChunkRequest,
         context: _aio.ServicerContext[_checkpoint_pb2.CorrectChunkRequest, _abc.Awaitable[_checkpoint_pb2.CorrectChunkResponse]],
     ) -> _abc.Awaitable[_checkpoint_pb2.CorrectChunkResponse]:
-        """Puts a person's text in place of a stage's answer, for as long as the chunk's source stays the same.
-          NOT_FOUND         there is no such file, chunk or stage.
-          INVALID_ARGUMENT  the text is empty, or breaks the stage's schema.
+        """Puts a person's text in place of a stage's answer. Each paragraph of it follows its source through edits.
+          NOT_FOUND         there is no such file, chunk, paragraph or stage.
+          INVALID_ARGUMENT  the text is empty, or breaks the stage's schema or the chunk's paragraphs or markup.
+          ABORTED           the chunk has changed since `revision`; read it again.
+        """
+
+    @_abc_1.abstractmethod
+    def ListCorrections(
+        self,
+        request: _checkpoint_pb2.ListCorrectionsRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ListCorrectionsRequest, _abc.Awaitable[_checkpoint_pb2.ListCorrectionsResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.ListCorrectionsResponse]:
+        """Returns a page of a batch's corrections, used or not."""
+
+    @_abc_1.abstractmethod
+    def ImportCorrections(
+        self,
+        request: _checkpoint_pb2.ImportCorrectionsRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.ImportCorrectionsRequest, _abc.Awaitable[_checkpoint_pb2.ImportCorrectionsResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.ImportCorrectionsResponse]:
+        """Adds corrections, each to the paragraph that has its source. One with no such paragraph waits for it, so the
+        batch need not have run. Sending them again changes nothing.
+          INVALID_ARGUMENT  one has no source or no text; none were stored.
+        """
+
+    @_abc_1.abstractmethod
+    def KeepFiles(
+        self,
+        request: _checkpoint_pb2.KeepFilesRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.KeepFilesRequest, _abc.Awaitable[_checkpoint_pb2.KeepFilesResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.KeepFilesResponse]:
+        """Freezes the text that files had in the last run, so that no change of settings asks for it again.
+          NOT_FOUND            a pattern matches no file.
+          FAILED_PRECONDITION  a named file has pending or flagged chunks; nothing was kept.
+        """
+
+    @_abc_1.abstractmethod
+    def RenameTerm(
+        self,
+        request: _checkpoint_pb2.RenameTermRequest,
+        context: _aio.ServicerContext[_checkpoint_pb2.RenameTermRequest, _abc.Awaitable[_checkpoint_pb2.RenameTermResponse]],
+    ) -> _abc.Awaitable[_checkpoint_pb2.RenameTermResponse]:
+        """Rewrites a term's target in the accepted text, with no model call. The new text stands for a definition whose
+        glossary has the new target, which the caller sends from then on.
+          NOT_FOUND         no term has that source or target.
+          INVALID_ARGUMENT  several terms have that target; name the source.
         """
 
 def add_CheckpointServiceServicer_to_server(servicer: CheckpointServiceServicer, server: _aio.Server) -> None: ...

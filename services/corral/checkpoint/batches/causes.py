@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from corral.api.batches.settings import Settings
-from corral.checkpoint.batches.job import Job, Snapshot, Task
-from corral.checkpoint.batches.survey import Step
+from corral.checkpoint.batches.gates import STRUCTURE
+from corral.checkpoint.batches.job import Job
+from corral.checkpoint.batches.jobs import LastRun
+from corral.checkpoint.batches.outcomes import Outcome, Step
+from corral.checkpoint.batches.stages import Snapshot, Task
+from corral.checkpoint.batches.upgrade import newly_tagged
 
 
 def changed_settings(old: Any, new: Any, path: str = "") -> Iterator[str]:
@@ -40,9 +43,16 @@ def changed_terms(old_json: str, task: Task) -> list[str]:
     ]
 
 
+class Cause(NamedTuple):
+    why: str
+    is_fault: bool = False
+    """A stored answer has failed a check."""
+
+
 class Causes:
-    def __init__(self, job: Job, last_run: Settings | None, snapshots: Mapping[str, Any]) -> None:
-        self._job, self._last_run, self._snapshots = job, last_run, snapshots
+    def __init__(self, job: Job, last: LastRun | None, snapshots: Mapping[str, Any]) -> None:
+        self._job, self._last, self._snapshots = job, last.settings if last else None, snapshots
+        self._newly_tagged = newly_tagged(last.definition, job.definition) if last else set()
         self._changes = cache(self._compare)
 
     def _compare(self, old_id: str, new: Snapshot) -> list[str]:
@@ -52,36 +62,53 @@ class Causes:
         paths = [path for path in paths if path.endswith(".name") or not path.startswith(replaced)]
         return [f"{_as_in_batch_file(path)} changed" for path in paths]
 
-    def of(self, step: Step) -> list[str]:
-        """Takes a pending step."""
-        assert step.task and step.climb
-        row, stage, verdict = step.row, step.stage, step.climb.reach.verdict
-        if step.climb.choice.floor and (row is None or row.floor != step.climb.choice.floor):
-            return ["re-rolled"]
-        causes = self._what_changed(row, step, step.task) if row else []
+    def of(self, outcome: Outcome, *, is_part: bool) -> list[Cause]:
+        """Takes a pending chunk, or a pending part of one."""
+        step = outcome.last
+        assert step.task and step.attempts and step.progress
+        row, floor, verdict = step.row, step.attempts.choice.floor, step.progress.verdict
+        if floor and (row is None or row.floor != floor):
+            return [Cause("re-rolled")]
+        changes = self._what_changed(row, step, step.task) if row else []
         if verdict:
-            changed = causes + (self._changes(row.verdict, stage.verdict) if row else [])
-            causes = [
-                f"retry after {verdict.partition(':')[0]}" + (f" ({', '.join(changed)})" if changed else "")
-            ]
-        causes = causes or [self._why_unseen(stage.name) if row is None else "its answer is no longer stored"]
-        return causes if len(self._job.stages) == 1 else [f"{cause}, in {stage.name}" for cause in causes]
+            changes += self._changed_verdict(row, step) if row else []
+            details = f" ({', '.join(changes)})" if changes else ""
+            causes = [Cause(f"retry after {verdict.partition(':')[0]}{details}", is_fault=True)]
+        elif outcome.chunk.file in self._newly_tagged and not is_part:
+            causes = [Cause("new text, or its earlier answer lacks paragraphs or markup", is_fault=True)]
+        elif row:
+            causes = [Cause(why) for why in changes or ["its answer is no longer stored"]]
+        else:
+            causes = [Cause("done in smaller parts" if is_part else self._why_unseen(step.stage.name))]
+        where = f", in {step.stage.name}" * (len(self._job.stages) > 1)
+        return [cause._replace(why=cause.why + where) for cause in causes]
+
+    def _changed_verdict(self, row: Any, step: Step) -> list[str]:
+        if STRUCTURE not in self._snapshots.get(row.verdict, {}):
+            return ["a check that is new since it ran"]
+        return self._changes(row.verdict, step.stage.verdicts[self._snapshots[row.verdict][STRUCTURE]])
 
     def _what_changed(self, row: Any, step: Step, task: Task) -> list[str]:
         causes = self._changes(row.wire, step.stage.wire)
-        if not step.climb or not step.climb.reach.verdict:  # then it has not come as far as escalation
+        if not step.progress or not step.progress.verdict:  # then it has not come as far as escalation
             causes = [cause for cause in causes if not cause.startswith("escalate_to")]
-        if row.content == task.hashes.content:
+        if row.content in (task.hashes.content, step.unmarked and step.unmarked.task.hashes.content):
             return causes
         content = self._changes(row.recipe, step.stage.recipe) + changed_terms(row.terms_json, task)
         content += ["the length limit changed"] if row.num_predict != task.num_predict else []
-        return causes + (content or ["an earlier stage's output changed"])
+        inputs = {
+            "an earlier stage's output": step.stage.prompts.names("stage"),
+            "the text before it": "before" in step.stage.prompts.names("context"),
+            "its file's name": "file" in step.stage.prompts.names("context"),
+        }
+        suspects = " or ".join(name for name, is_used in inputs.items() if is_used) or "its layout"
+        return causes + (content or [f"{suspects} changed"])
 
     def _why_unseen(self, stage: str) -> str:
-        if self._last_run is None:
+        if self._last is None:
             return "first run"
-        if stage not in [old.name for old in self._last_run.stages]:
+        if stage not in [old.name for old in self._last.stages]:
             return "new stage"
-        if self._last_run.chunk != self._job.settings.chunk and not self._job.records:
+        if self._last.chunk.max_chars != self._job.settings.chunk.max_chars and not self._job.records:
             return "chunk.max_chars changed"
         return "new text"

@@ -44,6 +44,7 @@ class Driver:
             state=pb.BATCH_STATE_RUNNING,
             warnings=prepared.warnings,
             snapshot=job.snapshot,
+            origin=job.definition.origin,
         )
         report.started_at.FromDatetime(now)
         report.updated_at.FromDatetime(now)
@@ -81,7 +82,7 @@ class Driver:
         """Takes the batch's last run."""
         if self._latest and self._latest[0] == run_id:
             return self._latest[1]
-        job = await self._database.read(as_it_last_ran, batch)
+        job = await as_it_last_ran(self._database, batch)
         self._latest = (run_id, job) if job else None
         return job
 

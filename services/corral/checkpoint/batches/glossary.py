@@ -1,24 +1,23 @@
 """Finds the terms that occur in a text, and words them for the model."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick
 
 from corral.api.batches.parts import clean_text
-from corral.api.batches.terms import ANY_ENDING, stem
+from corral.api.batches.terms import ANY_ENDING, joins_a_word, stem
 from corral.api.v1.checkpoint_pb2 import Term
 
-MATCHER_VERSION = 1
+MATCHER_VERSION = 2
 """Named in plans. It is in no key: a new matcher costs calls only where it finds other terms."""
 
 _HEADING = "Use these terms exactly as given:"
-_UNSPACED_SCRIPTS = (
-    "CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"
-)  # fmt: skip
+_WIDE_OR_NARROW = re.compile("[\uff01-\uffee]+")
+_KATAKANA = re.compile("[ァ-ヺー]")
 
 
 class Entry(NamedTuple):
@@ -35,23 +34,38 @@ class _Spelling(NamedTuple):
     """The spelling, if it has capitals and so matches only as written or all in capitals."""
     guards_start: bool
     guards_end: bool
+    exceptions: tuple[str, ...]
     entry: Entry
 
 
-@lru_cache(maxsize=1 << 16)
-def joins_a_word(char: str) -> bool:
-    """Whether the character is part of a word, in a script that sets its words apart."""
-    in_word = char.isalnum() or unicodedata.category(char).startswith("M")
-    return in_word and not unicodedata.name(char, "").startswith(_UNSPACED_SCRIPTS)
+def _continues(neighbour: str, edge: str) -> bool:
+    """Whether a match with this edge is only part of a word. Japanese sets no words apart but loanwords."""
+    return bool(_KATAKANA.match(neighbour)) if _KATAKANA.match(edge) else joins_a_word(neighbour)
 
 
-def _plain(text: str) -> str:
-    """Like `folded`, it leaves every character in its place."""
-    return text.replace("\n", " ").replace("\N{NO-BREAK SPACE}", " ").replace("’", "'")
+def plain(text: str) -> str:
+    """With one spelling for what writers use alike: Russian's two e's, letters' widths, and spaces."""
+    if not text.isascii():
+        text = _WIDE_OR_NARROW.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+        text = text.replace("\N{NO-BREAK SPACE}", " ").replace("’", "'").replace("ё", "е").replace("Ё", "Е")
+    return text.replace("\n", " ")
 
 
 def folded(text: str) -> str:
-    return _plain(text).replace("İ", "i").lower().replace("ς", "σ")
+    """Each character of a `plain` text stays in its place."""
+    return plain(text).replace("İ", "i").lower().replace("ς", "σ")
+
+
+def whole_word(word: str) -> str:
+    """A pattern for the word as written, where it is no part of another."""
+    letter = r"[^\W_\u3040-\u30ff\u3400-\u9fff]"
+    start = f"(?<!{letter})" if joins_a_word(word[0]) else ""
+    return start + re.escape(word) + (f"(?!{letter})" if _ends_at_a_space(word) else "")
+
+
+def _ends_at_a_space(word: str) -> bool:
+    takes_particles = unicodedata.name(word[-1], "").startswith("HANGUL")
+    return joins_a_word(word[-1]) and not takes_particles
 
 
 class Glossary:
@@ -65,18 +79,25 @@ class Glossary:
         self._spellings = [sorted(spellings, reverse=True) for spellings in by_pattern.values()]
         self._automaton = AhoCorasick(by_pattern) if by_pattern else None
 
+    @property
+    def lines(self) -> set[str]:
+        return {spelling.entry.line for spellings in self._spellings for spelling in spellings}
+
     def find(self, text: str) -> list[Entry]:
         """Where matches overlap, the longest wins."""
         if self._automaton is None:
             return []
-        matches = []
-        for index, start, end in self._automaton.find_matches_as_indexes(folded(text), overlapping=True):
-            for capitals, guards_start, guards_end, entry in self._spellings[index]:
-                if guards_start and start and joins_a_word(text[start - 1]):
+        matches, text = [], plain(text)
+        searched = folded(text)
+        for index, start, end in self._automaton.find_matches_as_indexes(searched, overlapping=True):
+            for capitals, guards_start, guards_end, exceptions, entry in self._spellings[index]:
+                if guards_start and start and _continues(text[start - 1], text[start]):
                     continue
-                if guards_end and end < len(text) and joins_a_word(text[end]):
+                if guards_end and end < len(text) and _continues(text[end], text[end - 1]):
                     continue
-                if not capitals or _plain(text[start:end]) == capitals or text[start:end].isupper():
+                if exceptions and _lies_in_any(searched, start, end, exceptions):
+                    continue
+                if not capitals or text[start:end] == capitals or text[start:end].isupper():
                     matches.append((start - end, start, end, entry))
                     break
         taken, found = bytearray(len(text)), set()
@@ -87,22 +108,28 @@ class Glossary:
         return sorted(found)
 
 
+def _lies_in_any(text: str, start: int, end: int, words: Sequence[str]) -> bool:
+    return any(text.find(word, max(end - len(word), 0), start + len(word)) >= 0 for word in words)
+
+
 def _spell(term: Term, written: str) -> tuple[str, _Spelling]:
-    text, source = _plain(_tidy(written)), _tidy(term.source)
+    text, source = plain(tidy(written)), tidy(term.source)
     any_ending = written.rstrip().endswith(ANY_ENDING)
     # A stem is no word, so the model is shown the term that it belongs to.
-    shown = source if any_ending else _tidy(written)
-    target, note = _tidy(term.target), " ".join(clean_text(term.note).split())
+    shown = source if any_ending else tidy(written)
+    target, note = tidy(term.target), "; ".join(filter(None, (term.note, term.details)))
+    note = " ".join(clean_text(note).split())
     line = f"- {shown} = {target}" + (f" ({note})" if note else "")
-    entry = Entry(source, line, (target, *map(_tidy, term.forms)))
-    takes_particles = unicodedata.name(text[-1], "").startswith("HANGUL")
-    guards_end = joins_a_word(text[-1]) and not any_ending and not takes_particles
+    entry = Entry(source, line, (target, *map(tidy, term.forms)))
+    guards_start = joins_a_word(text[0]) or bool(_KATAKANA.match(text[0]))
+    guards_end = (_ends_at_a_space(text) or bool(_KATAKANA.match(text[-1]))) and not any_ending
+    exceptions = tuple(folded(tidy(word)) for word in term.exceptions)
     return folded(text), _Spelling(
-        text if text != text.lower() else "", joins_a_word(text[0]), guards_end, entry
+        text if text != text.lower() else "", guards_start, guards_end, exceptions, entry
     )
 
 
-def _tidy(written: str) -> str:
+def tidy(written: str) -> str:
     return stem(clean_text(written))
 
 

@@ -10,24 +10,45 @@ from sqlmodel import Session, col, select
 
 from corral.api.batches.parts import MAX_FILES, parts_of_lines, parts_of_text
 from corral.api.batches.settings import NAME_PATTERN, NAME_RULE, Settings
+from corral.api.batches.templates import parse_prompts
 from corral.api.batches.terms import term_problems
 from corral.api.errors import CorralError
 from corral.api.v1.checkpoint_pb2 import Definition
+from corral.checkpoint.batches import upgrade
+from corral.checkpoint.batches.chunks import has_records
+from corral.checkpoint.batches.corrections import CORRECTIONS
 from corral.checkpoint.batches.job import Job, batch_id
-from corral.checkpoint.batches.memory import CHOICES, CORRECTIONS, SNAPSHOTS, STATUSES, keep_snapshots
+from corral.checkpoint.batches.memory import CHOICES, SNAPSHOTS, STATUSES, keep_snapshots
+from corral.checkpoint.batches.models import ResolvedModel, moved_pins, other_windows, pins_of, resolve_models
+from corral.checkpoint.batches.moves import find_moves, store_moves
+from corral.checkpoint.batches.old_targets import OldTargets
 from corral.checkpoint.batches.parts import PARTS, add_parts, drop_other_parts, require_parts
 from corral.checkpoint.batches.runs import RUNS
-from corral.checkpoint.batches.wires import Wire, moved_pins, other_windows, pins_of, resolve_wires
 from corral.checkpoint.tables import BatchRow
 from corral.common.database import Database
 from corral.common.documents import describe_problem
 from corral.common.errors import invalid, not_found, too_large
 from corral.common.jsontext import parse_object, to_json
 from corral.common.peers import Peers
+from corral.common.schema_checks import run_checks
 from corral.common.sql import put, table_of
 from corral.common.trust import current_caller
 
 BATCHES = table_of(BatchRow)
+_FORMAT = 2
+
+
+@dataclass(frozen=True)
+class LastRun:
+    row: BatchRow
+    definition: Definition
+    settings: Settings
+
+    @classmethod
+    def read(cls, session: Session, batch: str, *, lock: bool = False) -> "LastRun | None":
+        if (row := session.get(BatchRow, batch, with_for_update=lock)) is None:
+            return None
+        return cls(row, definition := Definition.FromString(row.definition), _settings_of(definition))
 
 
 @dataclass(frozen=True)
@@ -35,7 +56,7 @@ class Prepared:
     job: Job
     pins: dict[str, str]
     warnings: list[str]
-    last_settings: Settings | None
+    last: LastRun | None
 
 
 def id_of(name: str) -> str:
@@ -48,23 +69,85 @@ def never_ran(name: str) -> CorralError:
     return not_found(f"The batch '{name}' has never run; `corral batch list` shows those that have.")
 
 
+async def read_last_run(database: Database, batch: str) -> LastRun | None:
+    last = await database.read(LastRun.read, batch)
+    if last and last.row.format < _FORMAT and not last.definition.records:
+        await database.write(upgrade.place_corrections, batch, last.definition, last.settings)
+    return last
+
+
+async def as_it_last_ran(database: Database, batch: str) -> Job | None:
+    """It asks no host, so output can be read while the fleet is down."""
+    last = await read_last_run(database, batch)
+    return await _job_of(last) if last else None
+
+
+async def _job_of(last: LastRun) -> Job:
+    row = last.row
+    models = [[ResolvedModel(**each) for each in of_stage] for of_stage in orjson.loads(row.wires_json)]
+    job = await run_checks(Job, row.team, row.name, last.definition, last.settings, models)
+    job.old_targets = OldTargets.from_json(row.old_targets_json)
+    return job
+
+
 async def prepare(database: Database, peers: Peers, name: str, definition: Definition | None) -> Prepared:
     """With its models resolved as they are now, but for the digests that it has pinned."""
     batch, team = id_of(name), current_caller().team
-    row = await database.read(find_batch, batch)
-    last = Definition.FromString(row.definition) if row else None
-    if definition is None and (definition := last) is None:
-        raise never_ran(name)
+    last = await read_last_run(database, batch)
+    if definition is None:
+        if last is None:
+            raise never_ran(name)
+        definition = last.definition
     settings = _settings_of(definition)
     _check(definition)
     if any(file.text for file in definition.files):
         await database.write(_move_text_into_parts, batch, team, definition)
-    pins = orjson.loads(row.pins_json) if row else {}
-    wires = await resolve_wires(peers, settings.stages, pins)
-    job = Job(team, name, definition, settings, wires)
-    now = pins_of(wires)
-    warnings = moved_pins(pins, now) + other_windows(settings.stages, wires)
-    return Prepared(job, pins | now, warnings, _settings_of(last) if last else None)
+    pins = orjson.loads(last.row.pins_json) if last else {}
+    models = await resolve_models(peers, name, settings.stages, pins)
+    job = await run_checks(Job, team, name, definition, settings, models)
+    job.relocated = (
+        await database.read(find_moves, batch, last.definition if last else None, definition)
+    ).by_file
+    if last:
+        job.renamed_stages = _renamed_stages(last.settings, settings)
+        old_targets = OldTargets.from_json(last.row.old_targets_json)
+        job.old_targets = old_targets.after(last.definition.glossary, definition.glossary)
+        if last.row.format < _FORMAT or upgrade.newly_tagged(last.definition, definition):
+            await upgrade.carry_over_answers(database, await _job_of(last), job)
+    now = pins_of(models)
+    return Prepared(job, pins | now, moved_pins(pins, now) + other_windows(settings.stages, models), last)
+
+
+async def as_last_shown(database: Database, peers: Peers, name: str, definition: Definition | None) -> Job:
+    """The last run's text with today's settings, so that a chunk's number means what that run showed."""
+    last = await read_last_run(database, id_of(name))
+    if definition is None:
+        if last is None:
+            raise never_ran(name)
+        return await _job_of(last)
+    if last and _fields_of(last.definition) == _fields_of(definition):
+        known = {file.name for file in last.definition.files}
+        added = [file for file in definition.files if file.name not in known]
+        settings = _settings_of(definition).model_copy(update={"chunk": last.settings.chunk})
+        definition = Definition(
+            settings_json=settings.model_dump_json(),
+            glossary=definition.glossary,
+            files=[*last.definition.files, *added],
+            records=definition.records,
+        )
+    return (await prepare(database, peers, name, definition)).job
+
+
+def _fields_of(definition: Definition) -> tuple[bool, set[str]]:
+    prompts = parse_prompts(_settings_of(definition), records=definition.records)
+    return definition.records, {name for each in prompts for name in each.names("field")}
+
+
+def _renamed_stages(old: Settings, new: Settings) -> dict[str, str]:
+    """A stage that is gone was renamed, if a new one has its place."""
+    olds, news = ([stage.name for stage in settings.stages] for settings in (old, new))
+    pairs = [*zip(olds[:-1], news[:-1], strict=False), (olds[-1], news[-1])]
+    return {name: other for name, other in pairs if name not in news and other not in olds}
 
 
 def _settings_of(definition: Definition) -> Settings:
@@ -80,7 +163,7 @@ def _check(definition: Definition) -> None:
     if len(definition.files) > MAX_FILES:
         raise too_large(f"The batch has over {MAX_FILES:,} files; split it.")
     for name, count in Counter(file.name for file in definition.files).items():
-        if count > 1 or not name:
+        if count > 1 or not name or "\0" in name:
             raise invalid(f"Each source file needs a name of its own, and '{name}' is none.")
     if both := next((file for file in definition.files if file.text and file.parts), None):
         raise invalid(f"{both.name} has both `text` and `parts`; send one.")
@@ -92,32 +175,23 @@ def _check(definition: Definition) -> None:
 def _move_text_into_parts(session: Session, batch: str, team: str, definition: Definition) -> None:
     for file in definition.files:
         if text := file.text:
-            parts = parts_of_lines(text.split("\n")) if definition.records else parts_of_text(text)
+            parts = parts_of_lines(text.split("\n")) if has_records(definition, file) else parts_of_text(text)
             file.parts.extend(add_parts(session, batch, team, parts))
             file.text = ""
-
-
-def find_batch(session: Session, batch: str) -> BatchRow | None:
-    return session.get(BatchRow, batch)
 
 
 def batches_of(session: Session, team: str) -> list[str]:
     return list(session.exec(select(col(BatchRow.id)).where(BatchRow.team == team)))
 
 
-def as_it_last_ran(session: Session, batch: str) -> Job | None:
-    """It asks no host, so output can be read while the fleet is down."""
-    if (row := find_batch(session, batch)) is None:
-        return None
-    definition = Definition.FromString(row.definition)
-    wires = [[Wire(**wire) for wire in of_stage] for of_stage in orjson.loads(row.wires_json)]
-    return Job(row.team, row.name, definition, _settings_of(definition), wires)
-
-
 def keep_batch(session: Session, prepared: Prepared) -> None:
+    """Makes the job the one that last ran, and moves the corrections to their places in it."""
     job = prepared.job
     parts = {part for file in job.definition.files for part in file.parts}
     require_parts(session, job.id, parts)
+    # Found again, since someone may have corrected a paragraph after the job was prepared.
+    last = LastRun.read(session, job.id, lock=True)
+    store_moves(session, job, find_moves(session, job.id, last.definition if last else None, job.definition))
     drop_other_parts(session, job.id, parts)
     keep_snapshots(session, job)
     row = BatchRow(
@@ -125,13 +199,20 @@ def keep_batch(session: Session, prepared: Prepared) -> None:
         team=job.team,
         name=job.name,
         definition=job.definition.SerializeToString(),
-        wires_json=job.wires_json,
+        wires_json=job.models_json,
         pins_json=to_json(prepared.pins),
+        format=_FORMAT,
+        old_targets_json=job.old_targets.to_json(),
     )
     put(session, BATCHES, [row.model_dump()])
+    job.relocated, job.renamed_stages = {}, {}
 
 
 def delete_batch(session: Session, batch: str) -> bool:
-    for table in (RUNS, PARTS, STATUSES, CHOICES, CORRECTIONS, SNAPSHOTS):
-        session.connection().execute(table.delete().where(table.c.batch == batch))
-    return bool(session.connection().execute(BATCHES.delete().where(BATCHES.c.id == batch)).rowcount)
+    """False if there was nothing to delete. One that never ran may have imported corrections."""
+    deleted = {
+        table: session.connection().execute(table.delete().where(table.c.batch == batch)).rowcount
+        for table in (RUNS, PARTS, STATUSES, CHOICES, CORRECTIONS, SNAPSHOTS)
+    }
+    had_run = session.connection().execute(BATCHES.delete().where(BATCHES.c.id == batch)).rowcount
+    return bool(had_run or deleted[CORRECTIONS])

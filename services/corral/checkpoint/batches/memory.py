@@ -1,9 +1,8 @@
-"""What a batch remembers of its chunks: statuses, choices among attempts, and corrections."""
+"""What a batch remembers of its chunks: statuses, and choices among attempts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 import orjson
@@ -11,19 +10,19 @@ import sqlalchemy as sa
 from sqlmodel import Session
 
 from corral.checkpoint.answers import ANSWERS
-from corral.checkpoint.batches.job import Job, Source
-from corral.checkpoint.batches.ladder import Choice
-from corral.checkpoint.tables import ChoiceRow, CorrectionRow, SnapshotRow, StatusRow
-from corral.common.database import storable
+from corral.checkpoint.batches.attempts import Choice
+from corral.checkpoint.batches.job import Job
+from corral.checkpoint.tables import ChoiceRow, SnapshotRow, StatusRow
 from corral.common.sql import add_missing, put, select_among, table_of
 
 STATUSES = table_of(StatusRow)
 CHOICES = table_of(ChoiceRow)
-CORRECTIONS = table_of(CorrectionRow)
 SNAPSHOTS = table_of(SnapshotRow)
 
 Place = tuple[str, str]
 """A source's id and a stage's name."""
+
+_NO_CHOICE = Choice()
 
 
 class Memory:
@@ -36,18 +35,18 @@ class Memory:
             )
 
         self.statuses: dict[Place, Any] = {(row.source, row.stage): row for row in rows(STATUSES)}
-        self.corrections: dict[Place, Any] = {(row.source, row.stage): row for row in rows(CORRECTIONS)}
         self._choices: dict[Place, dict[str, Choice]] = defaultdict(dict)
         for row in rows(CHOICES):
-            self._choices[row.source, row.stage][row.request] = Choice(
-                row.floor, row.accepted, row.accepted_attempt
-            )
+            choice = Choice(*(getattr(row, name) for name in Choice._fields))
+            self._choices[row.source, row.stage][row.request] = choice
 
     def choice(self, place: Place, request: str) -> Choice:
         return self._choices.get(place, {}).get(request, _NO_CHOICE)
 
-
-_NO_CHOICE = Choice()
+    def is_current(self, place: Place) -> bool:
+        """Whether it has a status, and was not re-rolled since."""
+        row = self.statuses.get(place)
+        return row is not None and row.floor == self.choice(place, row.request).floor
 
 
 @dataclass
@@ -71,27 +70,10 @@ def keep_rerolls(session: Session, rows: Sequence[dict[str, Any]]) -> None:
     put(session, CHOICES, rows)
 
 
-def keep_correction(session: Session, batch: str, source: Source, stage: str, text: str) -> None:
-    texts = {"source_text": storable(source.text), "text": storable(text)}
-    row = {"batch": batch, "source": source.id, "stage": stage, "created_at": datetime.now(UTC), **texts}
-    put(session, CORRECTIONS, [row])
-
-
-def drop_correction(session: Session, batch: str, source: Source, stage: str) -> bool:
-    column = CORRECTIONS.c
-    statement = CORRECTIONS.delete().where(
-        column.batch == batch, column.source == source.id, column.stage == stage
-    )
-    return bool(session.connection().execute(statement).rowcount)
-
-
-def corrections_besides(session: Session, batch: str, used: Set[Place]) -> list[Any]:
-    query = sa.select(CORRECTIONS).where(CORRECTIONS.c.batch == batch).order_by(CORRECTIONS.c.created_at)
-    return [row for row in session.connection().execute(query) if (row.source, row.stage) not in used]
-
-
 def keep_snapshots(session: Session, job: Job) -> None:
-    snapshots = {snapshot for stage in job.stages for snapshot in (stage.wire, stage.verdict, stage.recipe)}
+    snapshots = {
+        each for stage in job.stages for each in (stage.wire, *stage.verdicts.values(), stage.recipe)
+    }
     add_missing(
         session, SNAPSHOTS, [{"batch": job.id, "id": s.id, "settings_json": s.json} for s in snapshots]
     )

@@ -1,16 +1,20 @@
-"""One run of a batch: find the chunks that need a call, buy their answers, and count up."""
+"""One run of a batch: find the chunks that need a call, fetch their answers, and count up."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 
 from corral.api.errors import CorralError
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.checkpoint.batches.buyer import Buyer
+from corral.checkpoint.batches.addresses import numbers_by_file
+from corral.checkpoint.batches.attempts import Attempt
+from corral.checkpoint.batches.fetcher import AnswerFetcher
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.survey import FLAGGED, Outcome, survey_files, survey_page
+from corral.checkpoint.batches.models import slots_by_model
+from corral.checkpoint.batches.outcomes import CORRECTED, FLAGGED, OK, PENDING, Outcome
+from corral.checkpoint.batches.survey import survey_files, survey_page
 from corral.checkpoint.batches.tally import FileTally, Tally
-from corral.checkpoint.batches.wires import slots_by_model
+from corral.checkpoint.batches.unused import unused_corrections
 from corral.checkpoint.store import Store
 from corral.common.runtime import Runtime
 from corral.common.tasks import cancel_all
@@ -26,50 +30,68 @@ class Run:
         self, runtime: Runtime, store: Store, job: Job, request: pb.RunBatchRequest, report: pb.Batch
     ) -> None:
         self._database, self._peers, self._job, self._report = runtime.database, runtime.peers, job, report
-        self._request, self._buyer = request, Buyer(store, request, report)
-        self._files = job.files_like(request.only)
-        self._tally = Tally(self._files)
+        self._request, self._fetcher = request, AnswerFetcher(store, request, report)
+        self._numbers = numbers_by_file(job, request.chunks)
+        files = [f for f in job.files_like(request.only) if f.name in self._numbers or not self._numbers]
+        self._files = {file.name: file for file in files}
+        self._tally = Tally(job.definition.files)
+        self._selected: dict[str, Counter[int]] = {}
+        """By file, the states of the chunks that the run is for."""
         self._waiting: dict[str, set[str]] = defaultdict(set)
         """By model, the files with a chunk that needs it next."""
+        self._given_up: set[str] = set()
 
     async def carry_out(self) -> None:
         report = self._report
-        await self._count(self._files)
-        report.reused = self._tally.answered
-        unfinished = [file for file in self._files if self._tally.files[file.name].pending]
+        await self._count(self._job.definition.files)
+        report.reused = sum(self._tally.files[name].answered for name in self._files)
+        # An answer also settles equal chunks in files that the run is not for.
+        unfinished = [file for file in self._job.definition.files if self._tally.files[file.name].pending]
         try:
-            await self._buy_all()
-            failure = self._buyer.given_up
+            await self._fetch_all()
+            failure = self._fetcher.last_failure
         except CorralError as error:
             failure = error.message
         await self._count(unfinished)
-        if not self._request.only:
-            report.warnings.extend(await self._tally.lost_corrections(self._database, self._job.id))
-        report.files.extend(file.summary(name) for name, file in self._tally.files.items())
-        report.error = failure if report.pending else ""
+        report.warnings.extend(await self._database.read(unused_corrections, self._job, self._tally))
+        report.files.extend(self._tally.files[name].summary(name) for name in self._files)
+        report.error = failure if report.selected.pending else ""
         ended_early = pb.BATCH_STATE_FAILED if failure else pb.BATCH_STATE_STOPPED
-        report.state = ended_early if report.pending else pb.BATCH_STATE_FINISHED
+        report.state = ended_early if report.selected.pending else pb.BATCH_STATE_FINISHED
+
+    def _is_selected(self, outcome: Outcome) -> bool:
+        chunk = outcome.chunk
+        return chunk.file in self._files and (not self._numbers or chunk.number in self._numbers[chunk.file])
 
     async def _count(self, files: Sequence[pb.SourceFile]) -> None:
         self._tally.files.update((file.name, FileTally()) for file in files)
+        self._selected.update((file.name, Counter()) for file in files)
         async for outcomes in survey_files(self._database, self._job, files, keep=True):
             self._tally.add(outcomes)
-            for outcome in outcomes:
-                if outcome.wanted:
-                    self._waiting[self._turn_of(outcome)].add(outcome.chunk.file)
+            for outcome in filter(self._is_selected, outcomes):
+                self._selected[outcome.chunk.file][state := outcome.state] += 1
+                for attempt in outcome.wanted if state == PENDING else ():
+                    self._waiting[self._turn_of(attempt)].add(outcome.chunk.file)
         self._tally.fill(self._report)
+        states = sum(self._selected.values(), Counter[int]())
+        counts = pb.ChunkCounts(
+            ok=states[OK] + states[CORRECTED], flagged=states[FLAGGED], pending=states[PENDING]
+        )
+        self._report.selected.CopyFrom(counts)
 
-    def _turn_of(self, outcome: Outcome) -> str:
+    def _turn_of(self, attempt: Attempt) -> str:
         """Models take turns, or a host would swap them for each chunk. A trial finishes chunks instead."""
-        assert outcome.wanted
-        return _ANY_MODEL if self._request.HasField("max_calls") else outcome.wanted.call.model
+        return _ANY_MODEL if self._request.HasField("max_calls") else attempt.call.model
 
-    async def _buy_all(self) -> None:
-        models = [wire.model for stage in self._job.stages for wire in stage.wires]
-        for model in [_ANY_MODEL, *models]:
-            if files := self._waiting.pop(model, None):
-                slots = await slots_by_model(self._peers, models)
-                await self._take_turn(model, files, _CALLS_PER_SLOT * slots.get(model, max(slots.values())))
+    async def _fetch_all(self) -> None:
+        models = [each.model for stage in self._job.stages for each in stage.models]
+        while self._waiting:  # the parts of a chunk that was split start again with the first model
+            for model in [_ANY_MODEL, *models]:
+                if files := self._waiting.pop(model, None):
+                    slots = await slots_by_model(self._peers, models)
+                    await self._take_turn(
+                        model, files, _CALLS_PER_SLOT * slots.get(model, max(slots.values()))
+                    )
 
     async def _take_turn(self, model: str, names: Set[str], at_once: int) -> None:
         working: set[asyncio.Task[None]] = set()
@@ -81,11 +103,11 @@ class Run:
                     task.result()
                     working.remove(task)
 
-        files = [file for file in self._files if file.name in names]
+        files = [file for name, file in self._files.items() if name in names]
         try:
             async for outcomes in survey_files(self._database, self._job, files):
-                for outcome in outcomes:
-                    if outcome.wanted and self._turn_of(outcome) == model and not self._buyer.is_spent:
+                for outcome in filter(self._is_selected, outcomes):
+                    if model in map(self._turn_of, outcome.wanted) and not self._fetcher.is_spent:
                         await until_fewer_than(at_once)
                         working.add(asyncio.create_task(self._advance(outcome, model)))
             await until_fewer_than(1)
@@ -93,13 +115,16 @@ class Run:
             await cancel_all(working)
 
     async def _advance(self, outcome: Outcome, model: str) -> None:
-        while wanted := outcome.wanted:
-            if (turn := self._turn_of(outcome)) != model:
-                self._waiting[turn].add(outcome.chunk.file)
+        while wanted := [each for each in outcome.wanted if each.key not in self._given_up]:
+            if (attempt := next((each for each in wanted if self._turn_of(each) == model), None)) is None:
+                for each in wanted:
+                    self._waiting[self._turn_of(each)].add(outcome.chunk.file)
                 return
-            if not await self._buyer.buy(wanted):
-                return
+            if not await self._fetcher.fetch(attempt):
+                self._given_up.add(attempt.key)
             (outcome,) = await survey_page(self._database, self._job, [outcome.chunk], keep=True)
-        self._report.pending -= 1
-        self._report.flagged += outcome.last.state == FLAGGED
-        self._report.ok += outcome.last.state != FLAGGED
+        if (state := outcome.state) != PENDING:
+            for counts in (self._report, self._report.selected):
+                counts.pending -= 1
+                counts.flagged += state == FLAGGED
+                counts.ok += state != FLAGGED

@@ -5,12 +5,26 @@ from dataclasses import dataclass
 from typing import Any
 
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.checkpoint.batches import review, runs
+from corral.checkpoint.batches import keeping, review, runs, transfer
+from corral.checkpoint.batches.addresses import chunks_at
+from corral.checkpoint.batches.correcting import correct
+from corral.checkpoint.batches.describing import summary, with_texts
 from corral.checkpoint.batches.driver import Driver
-from corral.checkpoint.batches.jobs import Prepared, delete_batch, id_of, never_ran, prepare
+from corral.checkpoint.batches.job import Job
+from corral.checkpoint.batches.jobs import (
+    Prepared,
+    as_it_last_ran,
+    as_last_shown,
+    delete_batch,
+    id_of,
+    never_ran,
+    prepare,
+    read_last_run,
+)
 from corral.checkpoint.batches.parts import add_parts, missing_parts
 from corral.checkpoint.batches.planning import plan
-from corral.checkpoint.batches.survey import describe, survey_files
+from corral.checkpoint.batches.renaming import rename
+from corral.checkpoint.batches.survey import survey_files
 from corral.common.database import Database
 from corral.common.errors import conflict, invalid, not_found
 from corral.common.peers import Peers
@@ -40,7 +54,10 @@ class BatchRpcs:
     async def RunBatch(self, request: pb.RunBatchRequest) -> pb.RunBatchResponse:
         if request.max_calls < 0 or not request.patience_seconds >= 0:
             raise invalid("`max_calls` and `patience_seconds` must be 0 or more.")
+        if request.only and request.chunks:
+            raise invalid("Give `only` or `chunks`, not both.")
         prepared = await self._prepare(request)
+        await chunks_at(self._database, prepared.job, request.chunks)  # refuses one that is not there
         prepared.job.files_like(request.only)  # refuses a pattern that matches nothing
         return pb.RunBatchResponse(batch=await self._driver.start(prepared, request))
 
@@ -75,24 +92,51 @@ class BatchRpcs:
         if not (files := [file for file in job.definition.files if request.file in ("", file.name)]):
             raise not_found(f"The batch has no file '{request.file}'.")
         async for outcomes in survey_files(self._database, job, files):
-            wanted = (
-                each for each in outcomes if request.state in (pb.CHUNK_STATE_UNSPECIFIED, each.last.state)
-            )
-            chunks = (describe(each, text=request.text, records=job.records) for each in wanted)
-            for group in in_groups(chunks, _CHUNKS_PER_MESSAGE):
-                yield pb.ListChunksResponse(chunks=group)
+            wanted = (each for each in outcomes if request.state in (pb.CHUNK_STATE_UNSPECIFIED, each.state))
+            for group in in_groups(wanted, _CHUNKS_PER_MESSAGE):
+                if request.text:
+                    chunks = await self._database.read(with_texts, job, group, paragraphs=request.paragraphs)
+                yield pb.ListChunksResponse(chunks=chunks if request.text else map(summary, group))
 
     async def ShowChunk(self, request: pb.ShowChunkRequest) -> pb.ShowChunkResponse:
-        return await review.show(self._database, (await self._prepare(request)).job, request.chunk)
+        return await review.show(self._database, await self._as_last_shown(request), request.chunk)
 
     async def RerollChunks(self, request: pb.RerollChunksRequest) -> pb.RerollChunksResponse:
-        job = (await self._prepare(request)).job
+        job = await self._as_last_shown(request)
         return pb.RerollChunksResponse(rerolled=await review.reroll(self._database, job, request))
 
     async def CorrectChunk(self, request: pb.CorrectChunkRequest) -> pb.CorrectChunkResponse:
-        job = (await self._prepare(request)).job
-        return pb.CorrectChunkResponse(chunk=await review.correct(self._database, job, request))
+        job = await self._as_last_shown(request)
+        return pb.CorrectChunkResponse(chunk=await correct(self._database, job, request))
+
+    async def ListCorrections(self, request: pb.ListCorrectionsRequest) -> pb.ListCorrectionsResponse:
+        last = await read_last_run(self._database, id_of(request.name))
+        page = await self._database.read(transfer.list_page, id_of(request.name), request)
+        if not (last or page.corrections or request.after):
+            raise never_ran(request.name)
+        return page
+
+    async def ImportCorrections(self, request: pb.ImportCorrectionsRequest) -> pb.ImportCorrectionsResponse:
+        job = await as_it_last_ran(self._database, id_of(request.name))
+        return await transfer.import_corrections(
+            self._database, id_of(request.name), job, request.corrections
+        )
+
+    async def KeepFiles(self, request: pb.KeepFilesRequest) -> pb.KeepFilesResponse:
+        job = await as_last_shown(self._database, self._peers, request.name, None)
+        if request.release:
+            return pb.KeepFilesResponse(files=await self._database.write(keeping.release, job, request.files))
+        return pb.KeepFilesResponse(files=await keeping.keep(self._database, job, request.files))
+
+    async def RenameTerm(self, request: pb.RenameTermRequest) -> pb.RenameTermResponse:
+        return await rename(self._database, (await self._prepare(request)).job, request)
 
     async def _prepare(self, request: Any) -> Prepared:
-        definition = request.definition if request.HasField("definition") else None
-        return await prepare(self._database, self._peers, request.name, definition)
+        return await prepare(self._database, self._peers, request.name, _definition_in(request))
+
+    async def _as_last_shown(self, request: Any) -> Job:
+        return await as_last_shown(self._database, self._peers, request.name, _definition_in(request))
+
+
+def _definition_in(request: Any) -> pb.Definition | None:
+    return request.definition if request.HasField("definition") else None

@@ -1,81 +1,33 @@
 """Works out where chunks stand from what is stored. It calls no model, and every command is built on it."""
 
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import orjson
 from sqlmodel import Session
 
+from corral.api.batches.paragraphs import joined
+from corral.api.batches.tags import prose_of
+from corral.api.batches.templates import TEXT_FIELD
 from corral.api.v1 import checkpoint_pb2 as pb
 from corral.checkpoint.answers import find_rows
+from corral.checkpoint.batches import marks
+from corral.checkpoint.batches.attempts import Attempts, Choice
 from corral.checkpoint.batches.chunks import Chunk, read_chunks
-from corral.checkpoint.batches.job import Hashes, Job, JobStage, Source, Task, text_of
-from corral.checkpoint.batches.ladder import Choice, Ladder, Reach, Rung, climb
-from corral.checkpoint.batches.memory import Findings, Memory, Place, choice_row, keep_findings
+from corral.checkpoint.batches.job import Job
+from corral.checkpoint.batches.layout import Layout, has_markup
+from corral.checkpoint.batches.memory import Findings, Memory, choice_row, keep_findings
+from corral.checkpoint.batches.outcomes import CORRECTED, FLAGGED, OK, Outcome, Step
+from corral.checkpoint.batches.overlay import apply_corrections, gaps_around_spans, is_covered
+from corral.checkpoint.batches.stages import Hashes, JobStage, StageText, Structure, Task, as_sent
 from corral.common.database import Database, storable
 from corral.common.jsontext import to_json
+from corral.common.schema_checks import run_checks
 
-PENDING, OK = pb.CHUNK_STATE_PENDING, pb.CHUNK_STATE_OK
-FLAGGED, CORRECTED = pb.CHUNK_STATE_FLAGGED, pb.CHUNK_STATE_CORRECTED
-
-
-@dataclass(slots=True)
-class Climb:
-    """A step whose status row could not be trusted, so that its stored answers were judged."""
-
-    ladder: Ladder
-    choice: Choice
-    rungs: list[Rung]
-    accepted: Rung | None
-    reach: Reach = field(init=False)
-
-    @property
-    def keys(self) -> list[str]:
-        return [rung.key for rung in (*self.rungs, self.accepted) if rung]
-
-
-@dataclass(slots=True)
-class Step:
-    """One stage of one chunk."""
-
-    stage: JobStage
-    source: Source
-    state: pb.ChunkState.ValueType = PENDING
-    text: str = ""
-    reason: str = ""
-    task: Task | None = None
-    """Nothing for a step that a person corrected, or whose record is blank."""
-    row: Any = None
-    """Its correction, else its status row, trusted or not."""
-    climb: Climb | None = None
-
-    @property
-    def place(self) -> Place:
-        return self.source.id, self.stage.name
-
-
-@dataclass(slots=True)
-class Outcome:
-    chunk: Chunk
-    sources: list[Source]
-    steps: list[Step] = field(default_factory=list)
-    """Up to the first that is flagged or pending."""
-    corrections: list[Place] = field(default_factory=list)
-
-    @property
-    def last(self) -> Step:
-        return self.steps[-1]
-
-    @property
-    def wanted(self) -> Rung | None:
-        """The call that a pending chunk needs next."""
-        step = self.last
-        return step.climb.reach.rung if step.climb and step.state == PENDING else None
-
-    @property
-    def outputs(self) -> dict[str, str]:
-        return {step.stage.name: step.text for step in self.steps if step.state in (OK, CORRECTED)}
+Substitutes = Callable[[Outcome, Step, Memory], Choice | None]
+"""Gives what stands for the answer to a step's request, in place of what is stored."""
 
 
 def is_trusted(row: Any, hashes: Hashes) -> bool:
@@ -83,93 +35,221 @@ def is_trusted(row: Any, hashes: Hashes) -> bool:
 
 
 def survey(
-    session: Session, job: Job, chunks: Sequence[Chunk], *, trusting: bool = True
+    session: Session,
+    job: Job,
+    chunks: Sequence[Chunk],
+    *,
+    trusting: bool = True,
+    substitutes: Substitutes | None = None,
 ) -> tuple[list[Outcome], Findings]:
-    outcomes = [Outcome(chunk, job.sources(chunk.fields)) for chunk in chunks]
-    memory = Memory(session, job.id, {source.id for outcome in outcomes for source in outcome.sources})
     findings = Findings()
-    under_way = [(outcome, _first_stage(job, outcome, memory)) for outcome in outcomes]
-    for index, stage in enumerate(job.stages):
-        steps = [
-            _add_step(job, outcome, index, memory, trusting) for outcome, first in under_way if first <= index
-        ]
-        climbs = [(step, step.task, step.climb) for step in steps if step.task and step.climb]
-        answers = find_rows(session, {key for _, _, its in climbs for key in its.keys})
-        for step, task, its in climbs:
-            judge = partial(stage.verdict_on, source=step.source, task=task)
-            its.reach = climb(its.rungs, its.accepted, answers, judge)
-            if its.reach.answer is not None:
-                _settle(job, step, task, its, findings)
-        under_way = [(o, first) for o, first in under_way if not o.steps or o.last.state in (OK, CORRECTED)]
+    outcomes = level = [Outcome(chunk, job.sources(chunk)) for chunk in chunks]
+    while level:
+        _Pass(session, job, level, findings, trusting, substitutes).run()
+        level = [part for outcome in level for part in outcome.parts]
     return outcomes, findings
 
 
-def _first_stage(job: Job, outcome: Outcome, memory: Memory) -> int:
-    """A correction makes the stages before it needless, unless something still reads their output."""
-    if not memory.corrections:
-        return 0
-    places = [(source.id, stage.name) for source, stage in zip(outcome.sources, job.stages, strict=True)]
-    outcome.corrections = [place for place in places if place in memory.corrections]
-    if job.records or not outcome.corrections:  # a record's output has every stage's text
-        return 0
-    first = places.index(outcome.corrections[-1])
-    earlier = {stage.name for stage in job.stages[:first]}
-    return 0 if any(earlier & stage.prompts.names("stage") for stage in job.stages[first + 1 :]) else first
+class _Pass:
+    """Takes some chunks through the stages together, so that each stage reads their answers at once."""
 
+    def __init__(
+        self,
+        session: Session,
+        job: Job,
+        outcomes: Sequence[Outcome],
+        findings: Findings,
+        trusting: bool,
+        substitutes: Substitutes | None,
+    ) -> None:
+        self._session, self._job, self._outcomes = session, job, outcomes
+        self._findings, self._trusting, self._substitutes = findings, trusting, substitutes
+        self._memory = Memory(session, job.id, {source.id for each in outcomes for source in each.sources})
+        settings = job.settings
+        self._is_translation = bool(settings.language) or settings.bilingual
+        self._asks_for_structure = any(stage.gates.structure for stage in settings.stages)
 
-def _add_step(job: Job, outcome: Outcome, index: int, memory: Memory, trusting: bool) -> Step:
-    step = Step(job.stages[index], outcome.sources[index])
-    place = step.place
-    if correction := memory.corrections.get(place):
-        step.state, step.text, step.row = CORRECTED, correction.text, correction
-    elif not step.source.text:
-        step.state = OK
-    else:
-        step.task = step.stage.task(step.source, outcome.chunk.fields, outcome.outputs)
-        row = step.row = memory.statuses.get(place)
-        is_current = row is not None and row.floor == memory.choice(place, row.request).floor
-        if trusting and row is not None and is_current and is_trusted(row, step.task.hashes):
-            step.state, step.reason = FLAGGED if row.reason else OK, row.reason
-            step.text = row.text
+    def run(self) -> None:
+        apply_corrections(self._session, self._job, self._outcomes)
+        under_way = [
+            (outcome, self._first_stage(outcome)) for outcome in self._outcomes if self._begin(outcome)
+        ]
+        for stage in self._job.stages:
+            begun = [outcome for outcome, first in under_way if first <= stage.index]
+            steps = [self._add_step(outcome, stage) for outcome in begun]
+            keys = {
+                key for step in steps for each in (step.attempts, step.unmarked) if each for key in each.keys
+            }
+            answers = find_rows(self._session, keys)
+            for outcome, step in zip(begun, steps, strict=True):
+                if step.attempts:
+                    self._judge(outcome, step, step.attempts, answers)
+                self._finish(outcome, step)
+            under_way = [(each, first) for each, first in under_way if not each.steps or each.last.is_done]
+
+    def _begin(self, outcome: Outcome) -> bool:
+        """False if it has to be done in parts from the start."""
+        chunk, stages = outcome.chunk, self._job.stages
+        if chunk.within is None:
+            return True
+        is_needed = stages[-1].may_keep_structure and (self._is_translation or has_markup(chunk))
+        outcome.needs_structure = is_needed or self._asks_for_structure
+        if outcome.needs_structure or outcome.corrections:
+            outcome.layout = Layout(chunk)
+        if outcome.corrections:
+            # Corrections of some paragraphs can be put only into an answer that has the source's paragraphs.
+            corrected = (stage for stage in stages if stage.name in outcome.corrections)
+            outcome.needs_structure |= not all(is_covered(outcome, stage) for stage in corrected)
+            if gaps := gaps_around_spans(outcome, stages):
+                self._split(outcome, chunk.cut_at(gaps))
+        return not outcome.parts
+
+    def _split(self, outcome: Outcome, chunks: Sequence[Chunk]) -> None:
+        outcome.parts = [Outcome(chunk, self._job.sources(chunk)) for chunk in chunks]
+
+    def _first_stage(self, outcome: Outcome) -> int:
+        """Corrections make the stages before theirs needless, unless something still reads their output."""
+        stages = self._job.stages
+        if (
+            not outcome.corrections or outcome.chunk.within is None
+        ):  # a record's output has every stage's text
+            return 0
+        first = max((stage.index for stage in stages if is_covered(outcome, stage)), default=0)
+        earlier = {stage.name for stage in stages[:first]}
+        return 0 if any(earlier & stage.prompts.names("stage") for stage in stages[first + 1 :]) else first
+
+    def _add_step(self, outcome: Outcome, stage: JobStage) -> Step:
+        step = Step(stage, outcome.sources[stage.index])
+        structure = self._structure(outcome, stage) if outcome.needs_structure else None
+        if outcome.corrections and is_covered(outcome, stage):
+            step.state = CORRECTED
+        elif structure and not structure.layout.shown:
+            paragraphs = [each.source for each in structure.layout.paragraphs]
+            step.state, step.answer = OK, StageText(outcome.chunk.text, paragraphs)
+        elif not step.source.text:
+            step.state = OK
         else:
-            ladder = Ladder(job.team, step.stage, step.task)
-            choice = memory.choice(place, ladder.request)
-            step.climb = Climb(ladder, choice, ladder.rungs(choice.floor), ladder.accepted(choice))
-    outcome.steps.append(step)
-    return step
+            step.task, step.row = self._task(outcome, stage, structure), self._memory.statuses.get(step.place)
+            if (
+                self._trusting
+                and self._memory.is_current(step.place)
+                and is_trusted(step.row, step.task.hashes)
+            ):
+                _take_status(step)
+            else:
+                self._find_attempts(outcome, step, step.task)
+        outcome.steps.append(step)
+        return step
+
+    def _structure(self, outcome: Outcome, stage: JobStage) -> Structure | None:
+        assert outcome.layout
+        is_asked = stage.name in outcome.corrections or bool(stage.settings.gates.structure)
+        follows_span = any(step.state == CORRECTED and not step.result.paragraphs for step in outcome.steps)
+        if is_asked or (stage.may_keep_structure and not follows_span):
+            return Structure(outcome.layout, is_required=is_asked or stage.stands_for_source)
+        return None
+
+    def _task(self, outcome: Outcome, stage: JobStage, structure: Structure | None) -> Task:
+        chunk, source, fields = outcome.chunk, outcome.sources[stage.index], outcome.chunk.fields
+        if structure and structure.is_marked:
+            fields = {TEXT_FIELD: (text := marks.marked(structure.layout.shown))}
+            is_markdown = chunk.within and chunk.within.is_markdown
+            terms = self._job.glossary.find(prose_of(text)) if is_markdown or "<" in text else source.terms
+            source = replace(source, text=text, terms=terms)
+        elif chunk.within:
+            fields = {TEXT_FIELD: source.text}
+        earlier = {step.stage.name: as_sent(step.result, structure) for step in outcome.steps}
+        values = {"field": fields, "stage": earlier, "context": self._job.context(chunk)}
+        return stage.task(source, values, structure, is_record=chunk.within is None)
+
+    def _find_attempts(self, outcome: Outcome, step: Step, task: Task) -> None:
+        attempts = step.attempts = self._attempts(step, task)
+        if task.structure and not attempts.choice.floor:
+            unmarked = self._task(outcome, step.stage, task.structure._replace(is_marked=False))
+            if unmarked.hashes.content != task.hashes.content:
+                step.unmarked = self._attempts(step, unmarked)
+        if self._substitutes and (choice := self._substitutes(outcome, step, self._memory)):
+            attempts.follow(choice._replace(floor=attempts.choice.floor))
+            self._findings.choices.append(
+                choice_row(self._job.id, step.place, attempts.request, attempts.choice)
+            )
+
+    def _attempts(self, step: Step, task: Task) -> Attempts:
+        attempts = Attempts(self._job.team, step.stage, task)
+        attempts.follow(self._memory.choice(step.place, attempts.request))
+        return attempts
+
+    def _judge(self, outcome: Outcome, step: Step, attempts: Attempts, answers: Mapping[str, Any]) -> None:
+        own = progress = attempts.progress(answers)
+        if own.result is None and step.unmarked and not attempts.choice.split:
+            if (other := step.unmarked.progress(answers)).result is not None:
+                progress = other
+            elif not own.verdict:  # so that a plan can say what is wrong with the answer that was there
+                progress = replace(own, verdict=other.verdict)
+        step.progress = progress
+        if progress.result is not None:
+            step.state, step.answer = OK, progress.result
+        elif progress.calls_left:
+            return
+        else:
+            step.state, step.reason = FLAGGED, storable(progress.verdict)
+            step.is_split = progress.broke_structure and bool(outcome.chunk.smaller())
+        self._findings.statuses.append(_status_row(self._job.id, step, attempts, progress.attempt.key))
+        attempt, usual = own.attempt, attempts.accepted or attempts.planned[0]
+        if own.result is not None and attempt.key != usual.key and not own.is_substitute:
+            choice = Choice(attempts.choice.floor, attempt.key, attempt.call.attempt)
+            self._findings.choices.append(choice_row(self._job.id, step.place, attempts.request, choice))
+
+    def _finish(self, outcome: Outcome, step: Step) -> None:
+        corrections = outcome.corrections.get(step.stage.name)
+        if step.is_split:
+            self._split(outcome, outcome.chunk.smaller())
+        elif not step.is_done:
+            return
+        elif not corrections:
+            step.result = step.answer
+        elif outcome.layout is None:
+            step.result = StageText(corrections[0].text)
+        else:
+            pieces = outcome.pieces_at(step.stage)
+            texts = [each.text for each in pieces] if len(pieces) == len(outcome.layout.paragraphs) else None
+            step.result = StageText(joined((each.source, each.text, each.after) for each in pieces), texts)
 
 
-def _settle(job: Job, step: Step, task: Task, its: Climb, findings: Findings) -> None:
-    rung, answer = its.reach.rung, its.reach.answer
-    assert answer is not None
-    step.reason = storable(its.reach.verdict)
-    step.state, step.text = (FLAGGED, "") if step.reason else (OK, text_of(answer, step.source))
-    findings.statuses.append(
-        {
-            "batch": job.id,
-            "source": step.source.id,
-            "stage": step.stage.name,
-            **task.hashes._asdict(),
-            "request": its.ladder.request,
-            "floor": its.choice.floor,
-            "answer": rung.key,
-            "reason": step.reason,
-            "recipe": step.stage.recipe.id,
-            "terms_json": to_json([(term.source, term.line) for term in task.terms]),
-            "num_predict": task.num_predict,
-            "text": step.text,
-        }
-    )
-    would_be_taken = its.accepted or its.rungs[0]
-    if step.state == OK and rung.key != would_be_taken.key:
-        choice = Choice(its.choice.floor, rung.key, rung.call.attempt)
-        findings.choices.append(choice_row(job.id, step.place, its.ladder.request, choice))
+def _take_status(step: Step) -> None:
+    row = step.row
+    if row.reason:
+        step.state, step.reason, step.is_split = FLAGGED, row.reason, row.split
+    else:
+        step.state = OK
+        step.answer = StageText(row.text, orjson.loads(row.paragraphs_json) if row.paragraphs_json else None)
+
+
+def _status_row(batch: str, step: Step, attempts: Attempts, answer: str) -> dict[str, Any]:
+    task = attempts.task
+    earlier_text = step.row.text if step.row and not step.is_split else ""
+    return {
+        "batch": batch,
+        "source": step.source.id,
+        "stage": step.stage.name,
+        **task.hashes._asdict(),
+        "request": attempts.request,
+        "floor": attempts.choice.floor,
+        "answer": answer,
+        "reason": step.reason,
+        "recipe": step.stage.recipe.id,
+        "terms_json": to_json([(term.source, term.line) for term in task.terms]),
+        "num_predict": task.num_predict,
+        "text": earlier_text if step.reason else step.answer.text,
+        "paragraphs_json": to_json(step.answer.paragraphs) if step.answer.paragraphs else "",
+        "split": step.is_split,
+    }
 
 
 async def survey_page(
     database: Database, job: Job, chunks: Sequence[Chunk], *, keep: bool = False, trusting: bool = True
 ) -> list[Outcome]:
-    outcomes, findings = await database.read(survey, job, chunks, trusting=trusting)
+    outcomes, findings = await _survey(database, job, chunks, trusting=trusting)
     if keep and findings.statuses:
         await database.write(keep_findings, findings)
     return outcomes
@@ -182,17 +262,14 @@ async def survey_files(
         yield await survey_page(database, job, chunks, keep=keep, trusting=trusting)
 
 
-def describe(outcome: Outcome, *, text: bool, records: bool = False) -> pb.Chunk:
-    chunk, last = outcome.chunk, outcome.last
-    described = pb.Chunk(
-        file=chunk.file, number=chunk.number, state=last.state, stage=last.stage.name, reason=last.reason
-    )
-    if text:
-        described.before, described.source, described.after = (
-            chunk.before,
-            outcome.sources[-1].text,
-            chunk.after,
-        )
-        described.output = last.text
-        described.outputs.update(outcome.outputs if records else {})
-    return described
+async def survey_with(
+    database: Database, job: Job, chunks: Sequence[Chunk], substitutes: Substitutes
+) -> Findings:
+    """The rows that make the substitutes stand."""
+    return (await _survey(database, job, chunks, trusting=False, substitutes=substitutes))[1]
+
+
+async def _survey(
+    database: Database, job: Job, chunks: Sequence[Chunk], **how: Any
+) -> tuple[list[Outcome], Findings]:
+    return await run_checks(partial(survey, **how), job, chunks, via=database.read)

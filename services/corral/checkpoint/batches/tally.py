@@ -5,12 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.checkpoint.batches.memory import Place, corrections_besides
-from corral.checkpoint.batches.survey import CORRECTED, FLAGGED, OK, PENDING, Outcome
-from corral.common.database import Database
-
-_EXCERPT_CHARS = 60
-_MAX_WARNINGS = 20
+from corral.checkpoint.batches.outcomes import CORRECTED, FLAGGED, OK, PENDING, Outcome
 
 
 class FileTally:
@@ -18,16 +13,21 @@ class FileTally:
         self.states: Counter[int] = Counter()
         self.answered = 0
         """Steps that a model's answer settled."""
+        self.kept = 0
         self._output = hashlib.sha256()
 
     def add(self, outcome: Outcome) -> None:
-        chunk, last = outcome.chunk, outcome.last
-        self.states[last.state] += 1
-        shown = [chunk.before, chunk.after, last.source.id, last.reason, str(last.state)]
-        for step in outcome.steps:
-            shown += step.stage.name, step.text
-            if step.task and step.state != PENDING:
-                self.answered += 1
+        chunk, state = outcome.chunk, outcome.state
+        self.states[state] += 1
+        shown = [chunk.before, chunk.after, outcome.sources[-1].id, outcome.reason, str(state)]
+        for leaf in outcome.leaves:
+            for step in leaf.steps:
+                shown += step.stage.name, step.result.text
+                if step.task and step.state != PENDING:
+                    self.answered += 1
+        if outcome.corrections:
+            shown += (f"{each.start - chunk.start} {each.text}" for each in outcome.used_corrections)
+            self.kept += state in (OK, CORRECTED) and any(each.kept for each in outcome.used_corrections)
         self._output.update("\0".join(shown).encode())
 
     @property
@@ -44,12 +44,13 @@ class FileTally:
 class Tally:
     def __init__(self, files: Sequence[pb.SourceFile]) -> None:
         self.files = {file.name: FileTally() for file in files}
-        self._corrections: set[Place] = set()
+        self.used_corrections: set[tuple[str, str]] = set()
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             self.files[outcome.chunk.file].add(outcome)
-            self._corrections.update(outcome.corrections)
+            if outcome.corrections:
+                self.used_corrections.update(each.key for each in outcome.used_corrections if not each.kept)
 
     def count(self, *states: int) -> int:
         return sum(file.states[state] for file in self.files.values() for state in states)
@@ -65,14 +66,3 @@ class Tally:
             self.count(PENDING),
         )
         report.chunks = report.ok + report.flagged + report.pending
-
-    async def lost_corrections(self, database: Database, batch: str) -> list[str]:
-        """Only a tally of all files can tell."""
-        lost = await database.read(corrections_besides, batch, self._corrections)
-        warnings = [
-            f"A correction in {row.stage} is unused, since its source ({row.source_text[:_EXCERPT_CHARS]!r}) "
-            f"or stage is gone. It read: {row.text!r}"
-            for row in lost[-_MAX_WARNINGS:]
-        ]
-        more = len(lost) - len(warnings)
-        return warnings + ([f"{more} older corrections are unused too."] if more else [])

@@ -1,24 +1,31 @@
-"""A batch file, and the sources that it names."""
+"""A batch file."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import field_validator
+from pydantic import AfterValidator, field_validator
 
-from corral.api.batches.parts import MAX_FILES, clean_text
+from corral.api.batches.parts import clean_text
 from corral.api.batches.settings import NAME_PATTERN, NAME_RULE, Settings
-from corral.api.batches.templates import BadPlaceholder, line_of_placeholder, parse_prompts
-from corral.cli.batches.epub import EpubFile
-from corral.cli.batches.records import LinesFile, TableFile
-from corral.cli.batches.source import Source
-from corral.cli.batches.text import TextFile
+from corral.api.batches.templates import BadPlaceholder, line_of_placeholder
 from corral.common.documents import DocumentPath, read_document, validate_document
-from corral.common.errors import invalid, too_large
+from corral.common.errors import invalid
+from corral.formats.text import InputFile
 
-_TEXT = (".txt", ".md")
-_RECORDS = {".csv": TableFile, ".tsv": TableFile, ".jsonl": LinesFile}
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)  # unlike a look-up, it refuses codecs that are not for text
+    except (LookupError, ValueError):
+        raise ValueError(f"'{name}' is no encoding; write one such as shift_jis, gb18030 or cp1252") from None
+    return codecs.lookup(name).name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
 class BatchFile(Settings):
@@ -26,6 +33,10 @@ class BatchFile(Settings):
     source: DocumentPath
     output: DocumentPath
     glossary: DocumentPath | None = None
+    encoding: Encoding = "utf-8"
+    """Of the sources and the glossary, by its name in Python."""
+    glossary_encoding: Encoding | None = None
+    """Of the glossary, if it has another."""
 
     @field_validator("name")
     @classmethod
@@ -36,11 +47,18 @@ class BatchFile(Settings):
 
     @property
     def settings(self) -> Settings:
-        return Settings(brief=self.brief, chunk=self.chunk, stages=self.stages)
+        return Settings(**{name: getattr(self, name) for name in Settings.model_fields})
 
     @property
-    def has_records(self) -> bool:
-        return self.source.suffix.lower() in _RECORDS and not self.source.is_dir()
+    def glossary_file(self) -> InputFile | None:
+        key = (
+            "encoding" if self.glossary_encoding is None and self.encoding == "utf-8" else "glossary_encoding"
+        )
+        return (
+            InputFile.at(self.glossary, self.glossary_encoding or self.encoding, key)
+            if self.glossary
+            else None
+        )
 
     @property
     def output_folder(self) -> Path:
@@ -48,8 +66,8 @@ class BatchFile(Settings):
         is_file = not self.source.is_dir() and self.output.suffix.lower() == self.source.suffix.lower()
         return self.output.parent if is_file else self.output
 
-    def target_of(self, source: Source) -> Path:
-        return self.output / source.name if self.output_folder == self.output else self.output
+    def target_of(self, source_name: str) -> Path:
+        return self.output / source_name if self.output_folder == self.output else self.output
 
 
 def read_batch_file(path: Path) -> BatchFile:
@@ -63,43 +81,3 @@ def naming_the_line(path: Path) -> Iterator[None]:
     except BadPlaceholder as error:
         line = line_of_placeholder(path.read_text(errors="replace"), error.placeholder)
         raise invalid(f"{path}, line {line}: {error.message}") from None
-
-
-def find_sources(batch: BatchFile) -> list[Source]:
-    prompts, path = parse_prompts(batch, records=batch.has_records), batch.source
-    kind = path.suffix.lower()
-    sources: list[Source]
-    if path.is_dir():
-        sources = _texts_below(path, batch.output)
-    elif not path.is_file():
-        raise invalid(f"There is no file or folder {path}; check `source`.")
-    elif kind in _RECORDS:
-        fields = sorted({name for each in prompts for name in each.names("field")})
-        sources = [_RECORDS[kind](path, path.name, fields, batch.stages)]
-    elif kind in (*_TEXT, ".epub"):
-        sources = [(EpubFile if kind == ".epub" else TextFile)(path, path.name)]
-    else:
-        raise invalid(f"{path} is no kind of source; use {', '.join([*_TEXT, *_RECORDS])} or .epub.")
-    if batch.target_of(sources[0]).resolve() == sources[0].path.resolve():
-        raise invalid(f"The output would replace {sources[0].path}; choose another `output`.")
-    return sources
-
-
-def _texts_below(folder: Path, output: Path) -> list[Source]:
-    folder, output = folder.resolve(), output.resolve()
-    if folder.is_relative_to(output):
-        raise invalid(f"The output could replace files in {folder}; choose another `output`.")
-    own = f"{output.relative_to(folder).as_posix()}/" if output.is_relative_to(folder) else "/"
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in _TEXT and path.is_file())
-    names = [path.relative_to(folder).as_posix() for path in found]
-    names = [name for name in names if not name.startswith(own) and not re.search(r"(^|/)(\.|~\$)", name)]
-    if not names:
-        raise invalid(f"{folder} has no {' or '.join(_TEXT)} file; check `source`.")
-    if len(names) > MAX_FILES:
-        raise too_large(f"{folder} has over {MAX_FILES:,} files; split the batch.")
-    return [TextFile(folder / name, name) for name in sorted(names, key=_natural)]
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    pieces = re.split(r"(\d+)", name.casefold())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name

@@ -41,11 +41,12 @@ async def _follow(client: Client, run: Batch) -> Batch:
             if run.error not in told:
                 told.add(run.error)
                 warn(f"{run.error} Trying again.")
-            if run.chunks:
-                description = f"chunks, {run.flagged} flagged, {run.calls} calls"
-                display.update(
-                    bar, total=run.chunks, completed=run.chunks - run.pending, description=description
+            if counts := run.selected:
+                done, description = (
+                    counts.ok + counts.flagged,
+                    f"chunks, {counts.flagged} flagged, {run.calls} calls",
                 )
+                display.update(bar, total=done + counts.pending, completed=done, description=description)
             await asyncio.sleep(pause := min(1.2 * pause, _LONGEST_POLL_SECONDS))
             if (run := await client.get_batch(run.name)).run_id != run_id:
                 raise conflict(

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from corral.api.batches.parts import part_id
 from corral.api.rest.batches import Definition, SourceFile
-from corral.cli.batches.batchfile import BatchFile, find_sources, naming_the_line, read_batch_file
+from corral.cli.batches.batchfile import BatchFile, naming_the_line, read_batch_file
+from corral.cli.batches.finding import find_sources
 from corral.cli.batches.glossary import read_glossary
+from corral.cli.batches.reports import some_of
 from corral.cli.batches.source import Source
 from corral.client import Client
 
@@ -48,16 +50,29 @@ def load_batch(path: Path) -> LoadedBatch:
     """Every fault in the files is found here, before any call."""
     file = read_batch_file(path)
     with naming_the_line(path):
-        scans = [_scan(source) for source in find_sources(file)]
-    terms, warnings = read_glossary(file.glossary) if file.glossary else ([], [])
-    files = [each for scan in scans for each in scan.files]
-    definition = Definition(settings=file.settings, files=files, glossary=terms, records=file.has_records)
+        found = find_sources(file, path)
+        scans = [_scan(source) for source in found.sources]
+    terms, warnings = read_glossary(file.glossary_file) if file.glossary_file else ([], [])
+    if found.left_out:
+        warnings.append(
+            f"Left out of {file.source}, since the prompts cannot take them: {some_of(found.left_out)}."
+        )
+    definition = Definition(
+        settings=file.settings,
+        files=[each for scan in scans for each in scan.files],
+        glossary=terms,
+        records=found.are_records,
+        origin=str(path.resolve().parent).encode(errors="replace").decode(),
+    )
     return LoadedBatch(file, scans, definition, warnings)
 
 
 def _scan(source: Source) -> Scan:
     stamp = _stamp_of(source.path)
-    files = [SourceFile(name=label, parts=tuple(map(part_id, parts))) for label, parts in source.texts()]
+    files = [
+        SourceFile(name=label, parts=tuple(map(part_id, parts)), format=source.format)
+        for label, parts in source.texts()
+    ]
     return Scan(source, files, stamp)
 
 

@@ -1,73 +1,156 @@
-"""A .csv, .tsv or .jsonl file. Each record is a chunk, and gets a new column for each stage."""
+"""A table, or a .jsonl file. Each record is a chunk, and gets a new column for each stage."""
 
-import codecs
-import csv
+import hashlib
 import json
-import re
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, BinaryIO, TypeVar
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
-from corral.api.batches.parts import MAX_PART_CHARS, parts_of_lines
+from corral.api.batches.parts import MAX_PART_CHARS, clean_text, parts_of_lines
 from corral.api.batches.settings import Stage
 from corral.api.batches.templates import BadPlaceholder, field_name
-from corral.api.rest.batches import Chunk
-from corral.cli.batches.reading import MIB, Table, lines_of
-from corral.cli.batches.source import ChunksOf, Source, standing
+from corral.cli.batches.paragraphs import standing
+from corral.cli.batches.source import ChunksOf, Edit, Edits, Shown, Source
 from corral.common.errors import conflict, invalid, too_large
 from corral.common.jsontext import parse_object
-
-T = TypeVar("T")
+from corral.formats.tables import Cells, Row, Table, read_table
+from corral.formats.text import MIB, InputFile
 
 STATUS = "corral_status"
 
 _MOST_BYTES = 1024 * MIB
-_FORMULA = re.compile(r"\s*(?![+-]?\d+(?:\.\d+)?\Z)[=+\-@＝＋－＠]")
+
+
+class Record(NamedTuple):
+    line: int
+    fields: Mapping[str, Any]
+    """By `field_name`."""
+    unnamed: Sequence[str] = ()
+    """The cells whose column has no name of its own."""
+
+
+class Answers(NamedTuple):
+    outputs: Mapping[str, str]
+    status: str
 
 
 @dataclass
 class Records(Source):
-    fields: Sequence[str]
+    fields: Sequence[str] = ()
     """Those that a prompt uses. No other leaves this machine, or can change a key."""
-    stages: Sequence[Stage]
+    format = "records"
 
     @abstractmethod
-    def records(self) -> Iterator[tuple[int, Mapping[str, Any]]]:
-        """Each with its line, and its fields by `field_name`."""
+    def records_in(self, file: InputFile) -> Iterator[Record]: ...
+
+    @abstractmethod
+    def added_by(self, stage: Stage, text: str | None) -> dict[str, Any]:
+        """The fields that hold a stage's answer."""
+
+    @abstractmethod
+    def _write(self, output: BinaryIO, answers: Iterator[Answers]) -> None: ...
+
+    @cached_property
+    def added(self) -> list[str]:
+        return [*(name for stage in self.settings.stages for name in self.added_by(stage, None)), STATUS]
 
     def texts(self) -> Iterator[tuple[str, Iterable[str]]]:
-        yield self.name, parts_of_lines(self._as_sent(*each) for each in self.records())
+        yield self.name, parts_of_lines(map(self._as_sent, self.records_in(self.file)))
 
-    def _as_sent(self, line: int, record: Mapping[str, Any]) -> str:
-        text = orjson.dumps({name: _as_text(record[name]) for name in self.fields}).decode()
+    def _as_sent(self, record: Record) -> str:
+        text = orjson.dumps({name: _as_text(record.fields[name]) for name in self.fields}).decode()
         if len(text) >= MAX_PART_CHARS:
             raise too_large(
-                f"{self.path}, line {line}: the record is over {MAX_PART_CHARS:,} characters long."
+                f"{self.path}, line {record.line}: the record is over {MAX_PART_CHARS:,} characters long."
             )
         return text
 
-    def _check(self, line: int, names: Collection[str]) -> None:
+    def _check(self, file: InputFile, line: int, names: Collection[str]) -> None:
         if missing := next((name for name in self.fields if name not in names), None):
-            known = ", ".join(names)[:300] or "none"
+            known = ", ".join(filter(None, names))[:300] or "none"
             cause = (
-                f"{{{{ {missing} }}}} is not a field of {self.path}, line {line}; its fields are: {known}."
+                f"{{{{ {missing} }}}} is not a field of {file.name}, line {line}; its fields are: {known}."
             )
             raise BadPlaceholder(missing, cause)
-        added = [*(stage.name for stage in self.stages), STATUS]
-        if taken := next((name for name in added if field_name(name) in names), None):
+        if file == self.file and (
+            taken := next((name for name in self.added if field_name(name) in names), None)
+        ):
             raise invalid(
-                f"{self.path}, line {line}: the output would add a second field '{taken}'; rename one."
+                f"{file.name}, line {line}: the output would add a second field '{taken}'; rename one."
             )
 
-    async def _beside(self, records: Iterator[T], chunks_of: ChunksOf) -> AsyncIterator[tuple[T, Chunk]]:
-        async for chunk in chunks_of(self.name):
-            if (record := next(records, None)) is None:
-                raise conflict(f"{self.path} changed during the run; run the batch again.")
-            yield record, chunk
+    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[Shown], None]) -> None:
+        records = self.records_in(self.file)
+        with (
+            TemporaryFile() as answers
+        ):  # a table is written without waiting, and may be too large for memory
+            async for chunk in chunks_of(self.name):
+                if (record := next(records, None)) is None:
+                    raise conflict(f"{self.path} changed during the run; run the batch again.")
+                answers.write(
+                    orjson.dumps([chunk.outputs, standing(chunk.state, chunk.stage, chunk.reason)]) + b"\n"
+                )
+                rest = self._hash_of_rest(record)
+                for stage in self.settings.stages:
+                    text = chunk.outputs.get(stage.name, "")
+                    note(Shown(self.name, 0, chunk.source, text, stage=stage.name, read_back=rest))
+            answers.seek(0)
+            self._write(output, (Answers(*orjson.loads(line)) for line in answers))
+
+    def _hash_of_rest(self, record: Record) -> str:
+        ours = {field_name(name) for name in self.added}
+        own = [value for name, value in sorted(record.fields.items()) if name not in ours]
+        cells = [text for value in (*own, *record.unnamed) if (text := clean_text(_as_text(value)).strip())]
+        return hashlib.sha256(repr(cells).encode()).hexdigest()[:16]
+
+    def edits_in(self, output: InputFile, shown: Sequence[Shown]) -> Edits:
+        """A record is found by its fields, so the rows may have been sorted."""
+        places = {(each.source, each.stage): index for index, each in enumerate(shown)}
+        rests, edited, problems = {each.read_back for each in shown}, dict[int, str](), []
+        for record in self.records_in(output):
+            if self._hash_of_rest(record) not in rests:
+                problems.append(
+                    f"line {record.line} was changed outside the answers; make that change in the source"
+                )
+            source = "\n\n".join(
+                clean_text(_as_text(record.fields[name])).strip() for name in self.fields
+            ).strip()
+            for stage in self.settings.stages:
+                index = places.get((source, stage.name))
+                if index is None or (text := self._edited(stage, shown[index].text, record)) is None:
+                    continue
+                if not text.strip():
+                    problems.append(
+                        f"line {record.line} has lost its answer in {stage.name}; re-roll it instead"
+                    )
+                elif edited.setdefault(index, text) != text:
+                    problems.append(
+                        f"line {record.line} is corrected unlike an earlier one with the same fields"
+                    )
+        found = [
+            Edit(range(at, at + 1), shown[at]._replace(text=text)) for at, text in sorted(edited.items())
+        ]
+        return Edits(found, problems)
+
+    def _edited(self, stage: Stage, old: str, record: Record) -> str | None:
+        """The stage's answer as the record now has it, if that is another."""
+        written = {field_name(name): value for name, value in self.added_by(stage, old or None).items()}
+        now = {name: record.fields.get(name, value) for name, value in written.items()}
+        if not (changed := {name for name in written if not _is_same(written[name], now[name])}):
+            return None
+        if list(now) == [field_name(stage.name)]:
+            return _as_text(now[field_name(stage.name)])
+        answer = json.loads(old or "{}")
+        for (key, schema), name in zip(_properties(stage).items(), written, strict=True):
+            if name in changed:
+                answer[key] = _as_value(now[name], schema)
+        return json.dumps(answer, ensure_ascii=False)
 
 
 def _as_text(value: Any) -> str:
@@ -76,51 +159,86 @@ def _as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def _is_same(written: Any, now: Any) -> bool:
+    """A spreadsheet saves `true` as TRUE, and 1.0 as 1."""
+    one, other = (clean_text(_as_text(value)).strip() for value in (written, now))
+    with suppress(ValueError):
+        return float(one) == float(other) or one == other
+    return one == other or one == other.lower() in ("true", "false")
+
+
+def _as_value(cell: str, schema: Any) -> Any:
+    if isinstance(schema, dict) and schema.get("type", "string") != "string":
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell.lower() if cell.isalpha() else cell)
+    return cell
+
+
+def _properties(stage: Stage) -> dict[str, Any]:
+    properties = (stage.json_schema or {}).get("properties")
+    return properties if isinstance(properties, dict) else {}
+
+
 class TableFile(Records):
-    @cached_property
-    def _table(self) -> Table:
-        table = Table.find(self.path, self.fields, _MOST_BYTES)
-        self._check(max(table.header_line, 1), table.columns)
+    def _table(self, file: InputFile) -> Table:
+        table = read_table(file, self.fields, _MOST_BYTES)
+        self._check(file, table.header.line, table.columns)
         return table
 
-    def records(self) -> Iterator[tuple[int, Mapping[str, Any]]]:
-        columns = self._table.columns
-        return ((line, dict(zip(columns, cells, strict=True))) for line, cells in self._table.rows())
+    def records_in(self, file: InputFile) -> Iterator[Record]:
+        table = self._table(file)
+        columns, ours = table.columns, {field_name(name) for name in self.added}
+        others = [at for at, name in enumerate(columns) if not name or columns.count(name) > 1]
+        named = [(at, name) for at, name in enumerate(columns) if at not in others]
+        for line, cells, _ in table.rows():
+            fields = {name: table.as_given(cells[at]) if name in ours else cells[at] for at, name in named}
+            yield Record(line, fields, [cells[at] for at in others])
 
-    async def write(self, output: BinaryIO, chunks_of: ChunksOf) -> None:
-        delimiter = "\t" if self.path.suffix.lower() == ".tsv" else ","
-        writer = csv.writer(codecs.getwriter("utf-8")(output), delimiter=delimiter)
-        writer.writerow([*self._table.header, *(stage.name for stage in self.stages), STATUS])
-        async for (_, cells), chunk in self._beside(self._table.rows(), chunks_of):
-            answers = (_never_a_formula(chunk.outputs.get(stage.name, "")) for stage in self.stages)
-            writer.writerow([*cells, *answers, standing(chunk)])
+    def added_by(self, stage: Stage, text: str | None) -> dict[str, Any]:
+        if not stage.columns:
+            return {stage.name: text or ""}
+        answer = json.loads(text) if text else {}
+        values = {name: answer.get(name) if isinstance(answer, dict) else None for name in _properties(stage)}
+        return {
+            f"{stage.name}.{name}": v if type(v) in (int, float) else _as_text(v)
+            for name, v in values.items()
+        }
 
+    def _write(self, output: BinaryIO, answers: Iterator[Answers]) -> None:
+        table = self._table(self.file)
 
-def _never_a_formula(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+        def changes(row: Row) -> Cells:
+            cells: Sequence[Any] = self.added
+            if row.line != table.header.line:
+                outputs, status = next(answers)
+                added = (self.added_by(stage, outputs.get(stage.name)) for stage in self.settings.stages)
+                cells = [*(value for of_stage in added for value in of_stage.values()), status]
+            return dict(enumerate(cells, len(table.header.cells)))
+
+        table.write(output, changes)
 
 
 class LinesFile(Records):
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        numbered = enumerate(map(str.strip, lines_of(self.path, _MOST_BYTES)), 1)
-        return (each for each in numbered if each[1])
+    def _lines(self, file: InputFile) -> Iterator[tuple[int, str]]:
+        return (each for each in enumerate(map(str.strip, file.lines(_MOST_BYTES)), 1) if each[1])
 
-    def records(self) -> Iterator[tuple[int, Mapping[str, Any]]]:
-        for line, text in self._lines():
-            parse_object(text, f"{self.path}, line {line}: this")
+    def records_in(self, file: InputFile) -> Iterator[Record]:
+        for line, text in self._lines(file):
+            parse_object(text, f"{file.name}, line {line}: this")
             exact = json.loads(text)  # unlike orjson, it keeps large ids whole
-            record = {field_name(name): value for name, value in exact.items()}
-            self._check(line, record)
-            yield line, record
+            fields = {field_name(name): value for name, value in exact.items()}
+            self._check(file, line, fields)
+            yield Record(line, fields)
 
-    async def write(self, output: BinaryIO, chunks_of: ChunksOf) -> None:
-        async for (_, text), chunk in self._beside(self._lines(), chunks_of):
-            added = {stage.name: _as_value(stage, chunk.outputs.get(stage.name)) for stage in self.stages}
-            ending = json.dumps(added | {STATUS: standing(chunk)}, ensure_ascii=False)
+    def added_by(self, stage: Stage, text: str | None) -> dict[str, Any]:
+        if stage.json_schema is None or text is None:
+            return {stage.name: text}
+        return {stage.name: json.loads(text) if text else None}
+
+    def _write(self, output: BinaryIO, answers: Iterator[Answers]) -> None:
+        for (_, text), (outputs, status) in zip(self._lines(self.file), answers, strict=True):
+            added = {
+                k: v for s in self.settings.stages for k, v in self.added_by(s, outputs.get(s.name)).items()
+            }
+            ending = json.dumps(added | {STATUS: status}, ensure_ascii=False)
             output.write(f"{text[:-1].rstrip()}, {ending[1:]}\n".encode())  # its own fields stay as written
-
-
-def _as_value(stage: Stage, text: str | None) -> Any:
-    if stage.json_schema is None or text is None:
-        return text
-    return json.loads(text) if text else None

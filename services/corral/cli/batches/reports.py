@@ -1,10 +1,20 @@
 """How plans, runs and chunks are told in a terminal."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from textwrap import indent
 
-from corral.api.rest.batches import Batch, ChunkTrace, Counts, Plan, StageTrace
+from corral.api.rest.batches import (
+    Batch,
+    Chunk,
+    ChunkTrace,
+    Counts,
+    ImportedCorrections,
+    Plan,
+    Renamed,
+    StageTrace,
+)
 from corral.cli.output import local_time
 
 ALL_GOOD, FAILED, SOME_FLAGGED, UNFINISHED = 0, 1, 3, 4
@@ -21,6 +31,10 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
+def some_of(names: Sequence[object], most: int = 10) -> str:
+    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def standing(of: Plan | Batch) -> str:
     states = f"{of.ok:,} ok, {of.flagged:,} flagged, {of.pending:,} pending"
     return f"{of.name}: {counted(of.chunks, 'chunk')}; {states}."
@@ -33,6 +47,8 @@ def run_lines(run: Batch, files_written: int) -> Iterator[str]:
 
 def plan_lines(plan: Plan) -> Iterator[str]:
     yield standing(plan)
+    if plan.kept:
+        yield f"Kept as they are: {counted(plan.kept, 'chunk')}, in {some_of(plan.kept_files)}."
     if not plan.calls:
         yield "A run would make no call."
         return
@@ -42,22 +58,59 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     if plan.seconds is not None:
         time = f", in about {timedelta(seconds=max(round(plan.seconds), 1))}"
     yield f"About {plan.prompt_tokens:,} tokens in and {plan.output_tokens:,} out{time}."
-    yield from (f"  {counted(cause.chunks, 'chunk')}: {cause.why}" for cause in plan.causes)
+    for cause in plan.causes:
+        yield f"  {counted(cause.chunks, 'chunk')}: {cause.why}"
+        if cause.addresses:
+            yield f"    {', '.join(cause.addresses)}{', …' * (cause.chunks > len(cause.addresses))}"
 
 
 def status_lines(plan: Plan) -> Iterator[str]:
     yield standing(plan)
     if run := plan.last_run:
         yield f"Last run: {run.state}, {local_time(run.updated_at)}. {run.error}".strip()
-    yield from (f"  {chunk.file}:{chunk.number}  {chunk.stage}  {chunk.reason}" for chunk in plan.flags)
+    for chunk in plan.flags:
+        address = f"{chunk.file}:{chunk.number}" if chunk.number else f"{chunk.file} (new since the last run)"
+        yield f"  {address}  {chunk.stage}  {chunk.reason}"
     if more := plan.flagged - len(plan.flags):
         yield f"  and {more:,} more"
 
 
+def correction_lines(chunk: Chunk, paragraph: int) -> Iterator[str]:
+    yield f"{chunk.file}:{chunk.number} is {chunk.state}. The next run writes it. Its source is:"
+    yield indent(
+        chunk.paragraphs[paragraph - 1].source if 0 < paragraph <= len(chunk.paragraphs) else chunk.source,
+        "  ",
+    )
+    if chunk.twins:
+        twins = some_of([f"{each.file}:{each.number}" for each in chunk.twins])
+        yield (
+            f"The same source stands at {twins}, and was changed there too."
+            + " `--here` leaves those." * bool(chunk.paragraphs)
+        )
+
+
+def imported_line(result: ImportedCorrections) -> str:
+    refused = "".join(
+        f" {count:,} not, since {why}." for why, count in Counter(e.reason for e in result.refused).items()
+    )
+    return f"Imported {counted(result.added, 'correction')}; {result.present:,} were there already.{refused}"
+
+
+def renaming_lines(renamed: Renamed, new: str) -> Iterator[str]:
+    yield from (f"{each.file}:{each.number}  {each.old}  →  {each.new}" for each in renamed.changes)
+    places = f"{counted(renamed.places, 'place')} in {counted(renamed.chunks, 'chunk')}"
+    yield f"{renamed.source} = {renamed.old} becomes {new}, at {places}."
+    if renamed.left:
+        yield "These stay, since the word has an ending, or their source lacks the term (see --everywhere):"
+        yield from (f"  {each.file}:{each.number}  {each.old}" for each in renamed.left)
+
+
 def trace_lines(trace: ChunkTrace) -> Iterator[str]:
-    yield f"{trace.chunk.file}:{trace.chunk.number} is {trace.chunk.state}."
+    yield f"{trace.chunk.file}:{trace.chunk.number} is {trace.chunk.state}. {trace.chunk.reason}".strip()
+    if trace.chunk.earlier_output:
+        yield f"\nIts last text:\n{indent(trace.chunk.earlier_output, '    ')}"
     for stage in trace.stages:
-        yield f"\nStage {stage.name}: {stage.state}"
+        yield f"\nStage {stage.name}{f', part {stage.part}' * bool(stage.part)}: {stage.state}"
         for title, text in _sections(stage):
             yield f"  {title}\n{indent(text, '    ')}"
 

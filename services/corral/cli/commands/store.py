@@ -1,27 +1,32 @@
 """`corral store`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import ValidationError
 
+from corral.api.rest.batches import Correction
 from corral.api.rest.store import ExportedAnswer
-from corral.cli.batches.reading import MIB, lines_of
-from corral.cli.batches.reports import counted
+from corral.cli.batches.corrections import (
+    BatchCorrection,
+    exported_lines,
+    numbered_lines,
+    parse_line,
+    send_corrections,
+)
+from corral.cli.batches.reports import counted, imported_line
 from corral.cli.connection import with_client
-from corral.cli.output import AsJson, print_json, print_table
+from corral.cli.output import AsJson, harmless, print_json, print_table
 from corral.client import Client
-from corral.common.documents import describe_problem
 from corral.common.drafts import Draft, as_one_line_errors
-from corral.common.errors import invalid
+from corral.common.jsontext import parse_object
+from corral.formats.text import MIB
 
 app = typer.Typer(help="Look after the stored answers.", no_args_is_help=True)
 
 OfModel = Annotated[str, typer.Option("--model", "-m", help="Only this model's answers.")]
-
-_MOST_BYTES = 65_536 * MIB
 
 
 @app.command()
@@ -38,40 +43,49 @@ def stats(as_json: AsJson = False) -> None:
 
 @app.command()
 def export(file: Path, model: OfModel = "") -> None:
-    """Write the answers, with their requests, as JSON lines."""
+    """Write the answers, with their requests, and the batches' corrections, as JSON lines."""
 
-    async def work(client: Client) -> int:
-        count = 0
+    async def work(client: Client) -> tuple[int, int]:
+        answers = corrections = 0
         with as_one_line_errors(), Draft(file, private=True) as draft:
             async for answer in client.export_answers(model=model):
                 draft.file.write(f"{answer.model_dump_json()}\n".encode())
-                count += 1
+                answers += 1
+            for batch in () if model else (await client.batches()).batches:
+                draft.file.writelines(lines := await exported_lines(client, batch.name))
+                corrections += len(lines)
             draft.publish()
-        return count
+        return answers, corrections
 
-    print(f"Exported {counted(with_client('checkpoint', work), 'answer')}.")
+    answers, corrections = with_client("checkpoint", work)
+    also = f" and {counted(corrections, 'correction')}" if corrections else ""
+    print(f"Exported {counted(answers, 'answer')}{also}.")
 
 
 @app.command("import")
 def import_answers(file: Path) -> None:
-    """Add exported answers. Those that are there already stay."""
+    """Add exported answers and corrections. Present answers stay, and so do newer corrections."""
+    corrections: dict[str, list[Correction]] = defaultdict(list)
 
-    async def work(client: Client) -> tuple[int, int]:
-        results = [await client.import_answers(page) for page in _pages(file)]
-        return sum(each.added for each in results), sum(each.present for each in results)
+    async def work(client: Client) -> None:
+        results = [await client.import_answers(page) for page in _pages(file, corrections)]
+        added, present = sum(each.added for each in results), sum(each.present for each in results)
+        print(f"Imported {counted(added, 'answer')}; {present:,} were there already.")
+        for batch, of_batch in corrections.items():
+            print(harmless(f"{batch}: {imported_line(await send_corrections(client, batch, of_batch))}"))
 
-    added, present = with_client("checkpoint", work)
-    print(f"Imported {counted(added, 'answer')}; {present:,} were there already.")
+    with_client("checkpoint", work)
 
 
-def _pages(file: Path) -> Iterator[list[ExportedAnswer]]:
+def _pages(file: Path, corrections: dict[str, list[Correction]]) -> Iterator[list[ExportedAnswer]]:
+    """Puts the file's corrections aside, by batch."""
     page, size = [], 0
-    for number, line in enumerate(lines_of(file, _MOST_BYTES), 1):
-        try:
-            page += [ExportedAnswer.model_validate_json(line)] if line.strip() else []
-        except ValidationError as error:
-            cause = describe_problem(error.errors()[0])
-            raise invalid(f"{file}, line {number}: this is no exported answer ({cause}).") from None
+    for number, line in numbered_lines(file):
+        if "batch" in parse_object(line, f"{file}, line {number}: this"):
+            correction = parse_line(BatchCorrection, "correction", file, number, line)
+            corrections[correction.batch].append(correction)
+            continue
+        page.append(parse_line(ExportedAnswer, "exported answer", file, number, line))
         if (size := size + len(line)) > MIB:
             yield page
             page, size = [], 0

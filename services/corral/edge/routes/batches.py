@@ -72,9 +72,11 @@ async def list_chunks(
     state: rest.ChunkState | None = None,
     text: bool = False,
     run_id: str = "",
+    paragraphs: bool = False,
 ) -> Response:
     """The chunks of the batch as it last ran, in order. Each `chunks` event has some."""
-    request = to_message(pb.ListChunksRequest, name=name, file=file, state=state, text=text, run_id=run_id)
+    wanted = {"file": file, "state": state, "text": text, "run_id": run_id, "paragraphs": paragraphs}
+    request = to_message(pb.ListChunksRequest, None, name=name, **wanted)
     return await event_stream(
         peers.checkpoint.ListChunks(request),
         lambda message: event("chunks", to_body(rest.ChunkList, message).model_dump_json()),
@@ -97,6 +99,38 @@ async def reroll_chunks(name: str, body: rest.RerollRequest, peers: Services) ->
 
 @router.post("/{name}/correct")
 async def correct_chunk(name: str, body: rest.CorrectRequest, peers: Services) -> rest.Chunk:
-    """Puts a person's text in place of an answer, for as long as the chunk's source stays the same."""
+    """Puts a person's text in place of an answer. Each paragraph of it follows its source through edits."""
     request = to_message(pb.CorrectChunkRequest, body, name=name)
     return to_body(rest.Chunk, (await peers.checkpoint.CorrectChunk(request)).chunk)
+
+
+@router.get("/{name}/corrections")
+async def list_corrections(
+    name: str, peers: Services, after: str = "", kept: bool = False
+) -> rest.CorrectionPage:
+    """Used or not. `kept` lists frozen text too."""
+    request = to_message(pb.ListCorrectionsRequest, name=name, after=after, kept=kept)
+    return to_body(rest.CorrectionPage, await peers.checkpoint.ListCorrections(request))
+
+
+@router.post("/{name}/corrections")
+async def import_corrections(
+    name: str, body: rest.ImportCorrectionsRequest, peers: Services
+) -> rest.ImportedCorrections:
+    """Each goes to the paragraph that has its source, or waits for one."""
+    request = to_message(pb.ImportCorrectionsRequest, body, name=name)
+    return to_body(rest.ImportedCorrections, await peers.checkpoint.ImportCorrections(request))
+
+
+@router.post("/{name}/keep")
+async def keep_files(name: str, body: rest.KeepRequest, peers: Services) -> rest.KeptFiles:
+    """Freezes the text that files had in the last run, so that no change of settings asks for it again."""
+    request = to_message(pb.KeepFilesRequest, body, name=name)
+    return to_body(rest.KeptFiles, await peers.checkpoint.KeepFiles(request))
+
+
+@router.post("/{name}/rename")
+async def rename_term(name: str, body: rest.RenameRequest, peers: Services) -> rest.Renamed:
+    """Rewrites a term's target in the accepted text. Later definitions must have the new target."""
+    request = to_message(pb.RenameTermRequest, body, name=name)
+    return to_body(rest.Renamed, await peers.checkpoint.RenameTerm(request))

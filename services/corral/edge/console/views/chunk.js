@@ -4,10 +4,15 @@ import { badge, fold, h, muted } from "../dom.js";
 
 export function chunkPanel(page, route, { chunk, stages }, onChange) {
   const address = { file: chunk.file, number: chunk.number };
+  const isDoubtful = chunk.reason.startsWith("correction:");
   const rejected =
-    chunk.state === "flagged" && stages.findLast((stage) => stage.attempts.length)?.attempts.at(-1).text;
-  const shown = chunk.output || rejected || "";
-  const correct = (change) => page.post(`${route}/correct`, { chunk: address, ...change });
+    chunk.state === "flagged" &&
+    !isDoubtful &&
+    stages.findLast((stage) => stage.attempts.length)?.attempts.at(-1).text;
+  const isEarlier = !chunk.output && !rejected && chunk.earlier_output;
+  const shown = chunk.output || rejected || chunk.earlier_output;
+  const correct = (change) =>
+    page.post(`${route}/correct`, { chunk: address, revision: chunk.revision, ...change });
   const output = h("div", null, shown ? h("p.text", null, shown) : muted("There is no answer yet."));
   const note = h("p.warn", { role: "status" });
 
@@ -15,7 +20,7 @@ export function chunkPanel(page, route, { chunk, stages }, onChange) {
     const { rerolled } = await page.post(`${route}/reroll`, { chunks: [address] });
     if (!rerolled) return note.replaceChildren("This chunk has no answer to reject.");
     // A new run would take the place of the one that is under way.
-    if ((await page.get(route)).state !== "running") await page.post(`${route}/run`, { only: [chunk.file] });
+    if ((await page.get(route)).state !== "running") await page.post(`${route}/run`, { chunks: [address] });
     return onChange();
   }
 
@@ -37,10 +42,12 @@ export function chunkPanel(page, route, { chunk, stages }, onChange) {
     "div.row",
     null,
     page.button("Correct", edit, { id: "correct" }),
-    chunk.state === "corrected" &&
+    isDoubtful && page.button("It is right", () => correct({ confirm: true }).then(onChange)),
+    (chunk.state === "corrected" || isDoubtful) &&
       page.button("Take the correction back", () => correct({ remove: true }).then(onChange)),
     ["ok", "flagged"].includes(chunk.state) &&
-      page.button("Re-roll", reroll, { id: "reroll", title: "Rejects this answer, and runs its file again" }),
+      !isDoubtful &&
+      page.button("Re-roll", reroll, { id: "reroll", title: "Rejects this answer, and asks for another" }),
   );
   return h(
     "section.card",
@@ -57,7 +64,7 @@ export function chunkPanel(page, route, { chunk, stages }, onChange) {
       "div.pair",
       null,
       h("div", null, h("h3", null, "Source"), h("p.text", null, chunk.source)),
-      h("div", null, h("h3", null, rejected ? "Rejected output" : "Output"), output),
+      h("div", null, h("h3", null, rejected ? "Rejected output" : isEarlier ? "Last output" : "Output"), output),
     ),
     stages.flatMap((stage) =>
       stage.attempts.map((each, index) => fold(titleOf(stage, each, index), each.text)),
@@ -67,5 +74,5 @@ export function chunkPanel(page, route, { chunk, stages }, onChange) {
 
 function titleOf(stage, attempt, index) {
   const verdict = attempt.accepted ? "accepted" : attempt.verdict || "not used";
-  return `${stage.name}, try ${index + 1}: ${attempt.model} on ${attempt.placement.host} · ${verdict}`;
+  return `${stage.name}${stage.part && `, part ${stage.part}`}, try ${index + 1}: ${attempt.model} on ${attempt.placement.host} · ${verdict}`;
 }

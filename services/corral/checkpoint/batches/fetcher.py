@@ -1,4 +1,4 @@
-"""Buys a run's answers: within its budget, and through outages."""
+"""Fetches a run's answers: within its budget, and through outages."""
 
 import asyncio
 import time
@@ -7,42 +7,42 @@ from contextlib import aclosing
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import checkpoint_pb2 as pb
 from corral.api.v1.common_pb2 import PRIORITY_BATCH
-from corral.checkpoint.batches.ladder import Rung
+from corral.checkpoint.batches.attempts import Attempt
 from corral.checkpoint.replies import OVERFLOW, Reply
 from corral.checkpoint.store import Store
 from corral.common.attempts import placement_of
 
 _PATIENCE_SECONDS, _FIRST_PATIENCE_SECONDS = 300, 10
 _LONGEST_PAUSE_SECONDS = 10
-_STRIKES = 3
+_MOST_FAILURES = 3
 _LOOP = "the host broke the answer off, as it does when a model repeats one token"
 
 
-class Buyer:
+class AnswerFetcher:
     def __init__(self, store: Store, request: pb.RunBatchRequest, report: pb.Batch) -> None:
         self._store, self._request, self._report = store, request, report
         self._in_flight: set[str] = set()
         self._answers = 0
         self._failing_since: float | None = None
-        self.given_up = ""
+        self.last_failure = ""
         """The error of a call that hosts kept failing while they served others."""
 
     @property
     def is_spent(self) -> bool:
         return self._request.HasField("max_calls") and self._report.calls >= self._request.max_calls
 
-    async def buy(self, rung: Rung) -> bool:
+    async def fetch(self, attempt: Attempt) -> bool:
         """Whether its answer is stored now. Raises when the run cannot go on."""
-        shared = rung.key in self._in_flight
+        shared = attempt.key in self._in_flight
         promised = self._report.calls + len(self._in_flight)
         if self._request.HasField("max_calls") and promised >= self._request.max_calls and not shared:
             return False
-        self._in_flight.add(rung.key)
+        self._in_flight.add(attempt.key)
         try:
-            answer = await self._ask_patiently(rung)
+            answer = await self._ask_patiently(attempt)
         finally:
             if not shared:
-                self._in_flight.discard(rung.key)
+                self._in_flight.discard(attempt.key)
         if answer and not answer.reused:
             usage = self._report.usage
             self._report.calls += 1
@@ -51,16 +51,16 @@ class Buyer:
             usage.host_seconds += answer.usage.host_seconds
         return answer is not None
 
-    async def _ask_patiently(self, rung: Rung) -> pb.Answer | None:
-        strikes, pause, answers_before = 0, 0.1, self._answers
-        while strikes < _STRIKES:
+    async def _ask_patiently(self, attempt: Attempt) -> pb.Answer | None:
+        failures, pause, answers_before = 0, 0.1, self._answers
+        while failures < _MOST_FAILURES:
             try:
-                answer = await self._ask(rung)
+                answer = await self._ask(attempt)
             except CorralError as error:
                 self._report.error = cause = error.message
                 if error.code is Code.UNAVAILABLE:
                     self._raise_if_hopeless(error)
-                    strikes += self._answers > answers_before
+                    failures += self._answers > answers_before
                 elif error.code is not Code.RESOURCE_EXHAUSTED:  # a full queue is what a batch gives way to
                     raise
                 answers_before = self._answers
@@ -69,7 +69,7 @@ class Buyer:
                 self._answers += 1
                 self._failing_since, self._report.error = None, ""
                 return answer
-        self.given_up = cause
+        self.last_failure = cause
         return None
 
     def _raise_if_hopeless(self, error: CorralError) -> None:
@@ -79,9 +79,9 @@ class Buyer:
         if time.monotonic() - self._failing_since >= patience:
             raise error
 
-    async def _ask(self, rung: Rung) -> pb.Answer:
+    async def _ask(self, attempt: Attempt) -> pb.Answer:
         try:
-            async with aclosing(self._store.complete(rung.call, PRIORITY_BATCH, stream=False)) as events:
+            async with aclosing(self._store.complete(attempt.call, PRIORITY_BATCH, stream=False)) as events:
                 return (await anext(events)).answer
         except CorralError as error:
             if error.reason == OVERFLOW:
@@ -92,4 +92,4 @@ class Buyer:
                 raise
             failed.placement.CopyFrom(placement_of(error))
         failed.message_json = Reply().message_json
-        return await self._store.keep(rung.call, failed)
+        return await self._store.keep(attempt.call, failed)
