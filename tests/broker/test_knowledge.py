@@ -127,3 +127,37 @@ async def test_a_run_searches_its_teams_collections_and_lists_its_sources(start,
         assert await places(blue, "days") == []
         with pytest.raises(CorralError, match="no collection 'hr'"):
             await blue.remove_collection("hr")
+
+
+async def test_words_are_stemmed_in_the_collections_language(start, database_url):
+    client = (await start("broker", database=database_url)).client
+    await client.add_document("hr", "a.txt", "Die Häuser stehen leer.")
+    assert await places(client, "Haus") == []
+
+    await client.add_document("hr", "b.txt", "Der Garten blüht.", language="DE_at")
+    await client.add_document("hr", "c.txt", "Die Kinder spielen.")
+
+    assert [await places(client, word) for word in ("Haus", "Kindern")] == [[("a.txt", "")], [("c.txt", "")]]
+    assert (await client.collections()).collections[0].language == "de-AT"
+    with pytest.raises(CorralError, match="no language tag"):
+        await client.add_document("hr", "a.txt", "Text.", language="German")
+
+
+async def test_the_command_replaces_and_removes_documents_only_when_asked(start, corral):
+    stack = await start("broker")
+    corral.env["CORRAL_URL"] = stack.url
+    for name in ("y1/report.md", "y2/report.md", "y2/old.md"):
+        (corral.folder / name).parent.mkdir(exist_ok=True)
+        (corral.folder / name).write_text(f"This is {name}.")
+    await corral("knowledge", "add", "hr", "y1/report.md", "y2")
+    (corral.folder / "y2/old.md").unlink()
+
+    refused = await corral("knowledge", "add", "hr", "y2/report.md", "y2")
+    assert (refused.code, "y2/report.md would replace" in refused.stderr) == (1, True)
+    assert "until --prune: y2/old.md" in refused.stderr
+    assert len((await stack.client.documents("hr")).documents) == 3
+
+    await corral("knowledge", "add", "hr", "y2/report.md", "y2", "--replace", "--prune")
+    assert [each.text for each in (await stack.client.search_knowledge("md")).passages] == [
+        "This is y2/report.md."
+    ] * 2

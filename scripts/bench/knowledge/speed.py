@@ -53,7 +53,7 @@ class Corpus:
             for row, vector in zip(rows, self.matrix, strict=True)
         ]
         await database.write(add_missing, store.EMBEDDINGS, embeddings)
-        await database.write(changes.put_document, team, "big", "big.txt", rows, MODEL)
+        await database.write(changes.put_document, team, "big", changes.NewDocument("big.txt", rows), MODEL)
 
 
 async def _row(corpus, name, url=None):

@@ -67,6 +67,8 @@ class CollectionRow(SQLModel, table=True):
     in_pgvector: bool = False
     version: int = 0
     """Grows with each change, so that a replica knows when its index in memory is stale."""
+    language: str = Field(default="", sa_column_kwargs={"server_default": ""})
+    """That of its passages' stems. Empty is English."""
 
 
 class DocumentRow(SQLModel, table=True):
@@ -78,6 +80,7 @@ class DocumentRow(SQLModel, table=True):
     """Of its passages."""
     passages: int
     added_at: datetime
+    origin: str = Field(default="", sa_column_kwargs={"server_default": ""})
 
 
 class PassageRow(SQLModel, table=True):

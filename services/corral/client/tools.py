@@ -80,12 +80,11 @@ class ToolCalls(Transport):
     async def documents(self, collection: str) -> DocumentList:
         return await self._call(DocumentList, "GET", f"/v1/knowledge/{segment(collection)}/documents")
 
-    async def add_document(self, collection: str, name: str, content: str | bytes) -> Added:
-        body = (
-            DocumentRequest(name=name, text=content)
-            if isinstance(content, str)
-            else DocumentRequest(name=name, content=content)
-        )
+    async def add_document(
+        self, collection: str, name: str, content: str | bytes, *, language: str = "", origin: str = ""
+    ) -> Added:
+        text, file = (content, None) if isinstance(content, str) else (None, content)
+        body = DocumentRequest(name=name, text=text, content=file, language=language, origin=origin)
         return await self._call(Added, "POST", f"/v1/knowledge/{segment(collection)}/documents", body)
 
     async def remove_document(self, collection: str, name: str) -> None:

@@ -18,10 +18,14 @@ class DocumentRequest(Request):
     ) | ConfigDict(val_json_bytes="base64", ser_json_bytes="base64")
 
     name: str
-    """Its ending gives the format: .md, .txt, .html or .pdf."""
+    """Its ending gives the format: .md, .txt, .html, .pdf, .docx, .epub, .xlsx or .csv."""
     text: str | None = None
     content: bytes | None = None
     """The file, in base64."""
+    language: str = ""
+    """The whole collection's language from now on, as a BCP 47 tag. Empty leaves it as it is."""
+    origin: str = ""
+    """Where the caller has the file. It is only shown."""
 
     @model_validator(mode="after")
     def _check_one(self) -> Self:
@@ -43,6 +47,8 @@ class Collection(Reply):
     passages: int
     model: str
     """The embedding model. Empty when it is searched by keywords alone."""
+    language: str = ""
+    """Its words are stemmed in this language. Empty is English."""
 
 
 class CollectionList(Reply):
@@ -53,6 +59,7 @@ class Document(Reply):
     name: str
     passages: int
     added_at: datetime
+    origin: str = ""
 
 
 class DocumentList(Reply):

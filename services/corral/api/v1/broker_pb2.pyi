@@ -1078,22 +1078,32 @@ class AddDocumentRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     CONTENT_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Up to 64 letters, digits, `_`, `.` and `-`."""
     name: _builtins.str
-    """Its ending gives the format: .md, .txt, .html or .pdf. Passages name it as their source."""
+    """Its ending gives the format: .md, .txt, .html, .pdf, .docx, .epub, .xlsx or .csv. Passages name it as
+    their source.
+    """
     content: _builtins.bytes
     """The file, of at most 20 MiB."""
+    language: _builtins.str
+    """The whole collection's language from now on, as a BCP 47 tag. Empty leaves it, which at first is English."""
+    origin: _builtins.str
+    """Where the caller has the file. It is only shown, so that two files of one name can be told apart."""
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         name: _builtins.str = ...,
         content: _builtins.bytes = ...,
+        language: _builtins.str = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "content", b"content", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "content", b"content", "language", b"language", "name", b"name", "origin", b"origin"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1134,11 +1144,14 @@ class Collection(_message.Message):
     DOCUMENTS_FIELD_NUMBER: _builtins.int
     PASSAGES_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     documents: _builtins.int
     passages: _builtins.int
     model: _builtins.str
     """The embedding model. Empty when it is searched by keywords alone."""
+    language: _builtins.str
+    """Its words are stemmed in this language. Empty is English."""
     def __init__(
         self,
         *,
@@ -1146,10 +1159,11 @@ class Collection(_message.Message):
         documents: _builtins.int = ...,
         passages: _builtins.int = ...,
         model: _builtins.str = ...,
+        language: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["documents", b"documents", "model", b"model", "name", b"name", "passages", b"passages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["documents", b"documents", "language", b"language", "model", b"model", "name", b"name", "passages", b"passages"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1197,8 +1211,11 @@ class Document(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     PASSAGES_FIELD_NUMBER: _builtins.int
     ADDED_AT_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     passages: _builtins.int
+    origin: _builtins.str
+    """As it was last added."""
     @_builtins.property
     def added_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -1207,10 +1224,11 @@ class Document(_message.Message):
         name: _builtins.str = ...,
         passages: _builtins.int = ...,
         added_at: _timestamp_pb2.Timestamp | None = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["added_at", b"added_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_at", b"added_at", "name", b"name", "passages", b"passages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_at", b"added_at", "name", b"name", "origin", b"origin", "passages", b"passages"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,14 +1,14 @@
 """Adds a document, and embeds only the texts that are new to the team."""
 
-import asyncio
 from typing import Any
 
 from corral.api.v1 import broker_pb2 as pb
 from corral.broker.embedding import Embedder, EmbeddingModel
 from corral.broker.knowledge import changes, store
 from corral.broker.knowledge.passages import passages_of
-from corral.common.database import Database
+from corral.common.database import Database, storable
 from corral.common.errors import unavailable
+from corral.common.parsing import run_parser
 from corral.common.sql import add_missing, in_groups
 
 _TEXTS_PER_CALL = 32
@@ -22,10 +22,11 @@ _KEYWORDS_ALONE = (
 async def add_document(
     request: pb.AddDocumentRequest, team: str, database: Database, embedder: Embedder
 ) -> pb.AddDocumentResponse:
-    rows = await asyncio.to_thread(_rows_of, request.name, request.content)
     held = next(
         (c for c in await database.read(store.collections, team) if c.name == request.collection), None
     )
+    language = request.language or (held.language if held else "")
+    rows = await run_parser(_rows_of, request.name, request.content, language)
     used = EmbeddingModel(held.model, held.digest) if held and held.digest else None
     model, texts = await embedder.model(used), {}
     if used and not model:
@@ -37,16 +38,15 @@ async def add_document(
         if held and held.digest != model.digest:
             texts |= await database.read(store.texts_to_embed, held, model.digest)
         await _embed(texts, model, team, database, embedder)
-    await database.write(
-        changes.put_document, team, request.collection, request.name, rows, model or _NO_MODEL
-    )
+    document = changes.NewDocument(request.name, rows, language, storable(request.origin))
+    await database.write(changes.put_document, team, request.collection, document, model or _NO_MODEL)
     return pb.AddDocumentResponse(
         passages=len(rows), embedded=len(texts), warnings=[] if model else [_KEYWORDS_ALONE]
     )
 
 
-def _rows_of(name: str, content: bytes) -> list[dict[str, Any]]:
-    return [passage.columns() for passage in passages_of(name, content)]
+def _rows_of(name: str, content: bytes, language: str) -> list[dict[str, Any]]:
+    return [passage.columns(language) for passage in passages_of(name, content)]
 
 
 async def _embed(

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlmodel import Session, col, delete, select
@@ -11,6 +11,7 @@ from sqlmodel import Session, col, delete, select
 from corral.api.errors import Code, CorralError
 from corral.broker.embedding import EmbeddingModel
 from corral.broker.knowledge import pgvector
+from corral.broker.knowledge.keywords import encode_terms
 from corral.broker.knowledge.store import COLLECTIONS, EMBEDDINGS, PASSAGES, no_collection, with_vectors
 from corral.broker.tables import CollectionRow, DocumentRow
 from corral.common.errors import not_found
@@ -18,15 +19,26 @@ from corral.common.names import sortable_id
 from corral.common.sql import add_missing, delete_among
 
 
+class NewDocument(NamedTuple):
+    name: str
+    rows: Sequence[dict[str, Any]]
+    language: str = ""
+    """That of its stems, and of the collection's from now on."""
+    origin: str = ""
+
+
 def put_document(
-    db: Session, team: str, collection: str, name: str, rows: Sequence[dict[str, Any]], model: EmbeddingModel
+    db: Session, team: str, collection: str, document: NewDocument, model: EmbeddingModel
 ) -> None:
     """Every passage must have its embedding by `model` already, unless that has no digest."""
     add_missing(db, COLLECTIONS, [CollectionRow(id=sortable_id(), team=team, name=collection).model_dump()])
-    held = _locked(db, team, collection)
+    held, (name, rows, language, origin) = _locked(db, team, collection), document
+    if held.language != language:
+        _stem_again(db, held, language)
     sha256 = hashlib.sha256(repr([(row["place"], row["text_hash"]) for row in rows]).encode()).hexdigest()
     before = db.get(DocumentRow, (held.id, name))
     if before and before.sha256 == sha256 and held.digest == model.digest:
+        before.origin = origin
         return
     replaced = _delete_passages(db, held, name)
     db.connection().execute(
@@ -34,7 +46,12 @@ def put_document(
     )
     db.merge(
         DocumentRow(
-            collection_id=held.id, name=name, sha256=sha256, passages=len(rows), added_at=datetime.now(UTC)
+            collection_id=held.id,
+            name=name,
+            sha256=sha256,
+            passages=len(rows),
+            added_at=datetime.now(UTC),
+            origin=origin,
         )
     )
     if held.digest != model.digest:
@@ -81,6 +98,18 @@ def _delete_passages(db: Session, held: CollectionRow, name: str) -> set[str]:
         pgvector.remove(db, held.id, [row.id for row in deleted])
     held.version += 1
     return {row.text_hash for row in deleted}
+
+
+def _stem_again(db: Session, held: CollectionRow, language: str) -> None:
+    query = sa.select(PASSAGES.c.id, PASSAGES.c.headings + PASSAGES.c.text).where(
+        PASSAGES.c.collection_id == held.id
+    )
+    rows = [
+        {"its_id": id_, "terms": encode_terms(text, language)} for id_, text in db.connection().execute(query)
+    ]
+    if rows:
+        db.connection().execute(PASSAGES.update().where(PASSAGES.c.id == sa.bindparam("its_id")), rows)
+    held.language, held.version = language, held.version + 1
 
 
 def _move_to(db: Session, held: CollectionRow, model: EmbeddingModel) -> None:

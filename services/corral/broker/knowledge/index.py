@@ -39,7 +39,7 @@ class Index:
                 terms.append(its_terms)
                 vectors += vector or b""
         matrix = np.frombuffer(vectors, "<f4").reshape(len(ids), -1) if vectors else None
-        return cls(collection, np.array(ids, np.int64), KeywordIndex(terms), matrix)
+        return cls(collection, np.array(ids, np.int64), KeywordIndex(terms, collection.language), matrix)
 
     def by_words(self, query: str) -> Scores:
         scores = self.keywords.scores(query)

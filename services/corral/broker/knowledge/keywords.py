@@ -13,15 +13,15 @@ from corral.common.ranking import LENGTH_WEIGHT, SATURATION, terms
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
-def encode_terms(text: str) -> bytes:
+def encode_terms(text: str, language: str = "") -> bytes:
     """This is a stored format."""
-    stems = terms(unicodedata.normalize("NFKC", text))
+    stems = terms(unicodedata.normalize("NFKC", text), language)
     return np.array([crc32(stem.encode()) for stem in stems], dtype="<u4").tobytes()
 
 
 class KeywordIndex:
-    def __init__(self, encoded: Sequence[bytes]) -> None:
-        self._size = len(encoded)
+    def __init__(self, encoded: Sequence[bytes], language: str) -> None:
+        self._size, self._language = len(encoded), language
         lengths = np.array([len(each) // 4 for each in encoded], dtype=np.int64)
         pairs = np.frombuffer(b"".join(encoded), "<u4").astype(np.uint64) << np.uint64(32)
         pairs |= np.repeat(np.arange(self._size, dtype=np.uint64), lengths)
@@ -37,7 +37,7 @@ class KeywordIndex:
 
     def scores(self, query: str) -> NDArray[np.float32]:
         scores = np.zeros(self._size, np.float32)
-        asked = np.unique(np.frombuffer(encode_terms(query), "<u4"))
+        asked = np.unique(np.frombuffer(encode_terms(query, self._language), "<u4"))
         first, last = (self._starts[self._terms.searchsorted(asked, side)] for side in _SIDES)
         for span in map(slice, first.tolist(), last.tolist()):  # empty for a term that no passage has
             np.add.at(scores, self._passages[span], self._weights[span])

@@ -29,8 +29,8 @@ class Passage:
     def text_hash(self) -> str:
         return hashlib.sha256(self.searched.encode()).hexdigest()
 
-    def columns(self) -> dict[str, object]:
-        return asdict(self) | {"text_hash": self.text_hash, "terms": encode_terms(self.searched)}
+    def columns(self, language: str = "") -> dict[str, object]:
+        return asdict(self) | {"text_hash": self.text_hash, "terms": encode_terms(self.searched, language)}
 
 
 def passages_of(name: str, content: bytes) -> list[Passage]:

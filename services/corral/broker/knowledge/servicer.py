@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from corral.api.batches.settings import checked_language
 from corral.api.v1 import broker_pb2 as pb
 from corral.broker.embedding import Embedder
 from corral.broker.knowledge import changes, store
@@ -14,6 +15,7 @@ from corral.common.trust import current_caller
 
 _COLLECTION = re.compile(r"\w[\w.-]{0,63}")
 _DOCUMENT = re.compile(r"[^\x00-\x1f\x7f]{1,500}")
+_LONGEST_ORIGIN = 4096
 
 
 class KnowledgeRpcs:
@@ -22,12 +24,25 @@ class KnowledgeRpcs:
 
     async def AddDocument(self, request: pb.AddDocumentRequest) -> pb.AddDocumentResponse:
         request.collection, request.name = _collection(request.collection), _document(request.name)
+        try:
+            request.language, request.origin = (
+                checked_language(request.language),
+                request.origin[:_LONGEST_ORIGIN],
+            )
+        except ValueError as error:
+            raise invalid(f"{error}.") from None
         return await add_document(request, current_caller().team, self._database, self._embedder)
 
     async def ListCollections(self, request: pb.ListCollectionsRequest) -> pb.ListCollectionsResponse:
         return pb.ListCollectionsResponse(
             collections=[
-                pb.Collection(name=row.name, documents=documents, passages=passages, model=row.model)
+                pb.Collection(
+                    name=row.name,
+                    documents=documents,
+                    passages=passages,
+                    model=row.model,
+                    language=row.language,
+                )
                 for row, documents, passages in await self._database.read(store.sizes, current_caller().team)
             ]
         )
@@ -38,7 +53,8 @@ class KnowledgeRpcs:
         )
         return pb.ListDocumentsResponse(
             documents=[
-                pb.Document(**row.model_dump(include={"name", "passages", "added_at"})) for row in rows
+                pb.Document(**row.model_dump(include={"name", "passages", "added_at", "origin"}))
+                for row in rows
             ]
         )
 

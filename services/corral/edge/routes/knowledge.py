@@ -37,7 +37,7 @@ async def add_document(collection: str, body: DocumentRequest, peers: Services) 
     """Creates the collection if need be, and replaces a document of the same name."""
     # The byte-order mark overrides any charset that a page names in its own text.
     content = body.content if body.text is None else body.text.encode("utf-8-sig", errors="replace")
-    request = to_message(pb.AddDocumentRequest, collection=collection, name=body.name, content=content)
+    request = to_message(pb.AddDocumentRequest, body, collection=collection, content=content)
     return to_body(Added, await peers.broker.AddDocument(request))
 
 
