@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from corral.checkpoint.batches import gates, job
+from corral.checkpoint.batches import gates, stages
 from corral.checkpoint.window import ran_out_of_window
 from tests.fixtures.book import faithful, paragraph
 from tests.fixtures.fleet import ask
@@ -62,7 +62,7 @@ async def test_a_batch_pays_again_only_for_the_chunk_that_was_shifted(new_book, 
     ollama.hook = ignore_shift
     ollama.reply = lambda body: paragraph(0, 120) if "Fluss" in str(body) else faithful(body)
     with monkeypatch.context() as earlier:  # as 0.1.0 judged
-        earlier.setattr(job, "ran_out_of_window", lambda *_: False)
+        earlier.setattr(stages, "ran_out_of_window", lambda *_: False)
         earlier.setitem(gates.GATES, "cut_off", gates.GATES["cut_off"]._replace(version=1))
         assert (await book.costs(6)).flagged == 0
     ollama.hook, ollama.reply = None, faithful

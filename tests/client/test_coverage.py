@@ -7,7 +7,14 @@ from corral.api.rest.batches import ChunkAddress
 from corral.client import Client, CorralError
 from corral.edge.main import routers
 
-ARGUMENTS = {"port": 7777, "chunk": ChunkAddress(number=1), "answers": [], "version": 1, "input": "Hi."}
+ARGUMENTS = {
+    "port": 7777,
+    "chunk": ChunkAddress(number=1),
+    "answers": [],
+    "corrections": [],
+    "version": 1,
+    "input": "Hi.",
+}
 HAVE_THEIR_OWN_CLIENTS = {"openai", "ollama", "anthropic", "mcp"}
 
 

@@ -63,6 +63,7 @@ NOT_FOR_TEAMS = {
 OWN_NAMESPACE = {
     "put_schedule", "run_batch", "plan_batch", "upload_parts", "find_missing_parts", "add_document",
     "put_agent", "PutAgent", "PutSchedule", "UploadParts", "FindMissingParts",
+    "import_corrections", "ImportCorrections",
 }  # fmt: skip
 
 

@@ -39,6 +39,13 @@ async def test_a_batch_from_plan_to_correction(book, corral):
     assert (await batch("run"))[0] == 0
     assert "Der Wolf, übersetzt." in book.written["ch1.txt"]
 
+
+async def test_an_export_of_the_store_brings_back_answers_and_corrections(book, corral):
+    book.ollama.reply = lambda body: "" if "Wolf" in text_in(body) else faithful(body)
+    corral.env["CORRAL_URL"] = book.stack.url
+    await book.run()
+    await book.correct("ch1.txt", 2, "Mine.")
+
     assert "Exported 7 answers and 1 correction" in (await corral("store", "export", "answers.jsonl")).stdout
     assert (corral.folder / "answers.jsonl").stat().st_mode & 0o777 == 0o600
     assert (await corral("store", "prune", "--json")).json["deleted"] == 2
