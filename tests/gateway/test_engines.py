@@ -110,10 +110,12 @@ async def test_ollamas_client_lists_shows_and_generates(behind, name):
     stack, host = await behind(FAKES[name], ABLE, num_ctx=2000)
     client = official.AsyncClient(stack.url)
 
-    shown = await client.show(ABLE.name)
+    await client.show(ABLE.name)
+    assert host.loads == [] or name == "vllm"
     templated = await client.generate(ABLE.name, "Hi.", system="Be brief.")
     raw = await client.generate(ABLE.name, "One two", raw=True, logprobs=True)
 
+    shown = await client.show(ABLE.name)
     assert (shown.capabilities, (await client.ps()).models[0].context_length) == ([*ABLE.capabilities], 2000)
     assert "Org/Small-9B" in [each.model for each in (await client.list()).models]
     assert (await stack.client.get_model(ABLE.name)).parameter_count == 9_000_000_000
@@ -295,3 +297,20 @@ async def test_an_answer_is_not_judged_by_a_window_that_the_host_never_told(behi
     stack.http.headers["Corral-Reuse"] = "true"
 
     assert (await ask(stack, "word " * 50)).json()["done_reason"] == "stop"
+
+
+async def test_a_call_goes_to_a_host_whose_model_of_that_name_can_serve_it(start, new_host, ollama):
+    first, second = hosts_config(
+        [await new_host(Model("small", capabilities=("completion",)), fake=FakeLlamaCpp), ollama]
+    )
+    stack = await start(
+        "gateway", hosts=[first | {"priority": 1}, second], gateway={"policy": "least_inflight"}
+    )
+    stack.http.headers["Corral-Guard"] = "off"
+
+    replies = [await ask(stack), await ask(stack, tools=TOOLS)]
+
+    assert [(each.status_code, each.headers["corral-host"]) for each in replies] == [
+        (200, "gpu-1"),
+        (200, "gpu-2"),
+    ]

@@ -57,7 +57,7 @@ def about_hosts(hosts: list[Host]) -> Iterator[Finding]:
                 "problem", subject, f"{host.url}: {host.error}; start {engine} there, or fix the address."
             )
         if host.healthy:
-            runs = f"{engine} {host.version}".strip()
+            runs = f"{'vLLM' if host.engine == 'vllm' else engine} {host.version}" if host.version else engine
             yield Finding("ok", subject, f"{runs} at {host.url}, models: {len(host.installed)}")
             yield from (Finding("warning", subject, text) for text in _warnings_about(host))
 

@@ -48,6 +48,8 @@ class Call:
     stream: bool = False
     is_stored: bool = False
     texts_to_embed: int = 0
+    needs: frozenset[str] = frozenset()
+    """Capabilities."""
     by_alias: bool = False
     fallback: Callable[[], Awaitable["Call"]] | None = None
     """Makes the call for the alias's next model."""
@@ -56,8 +58,8 @@ class Call:
     was_granted: bool = False
     failures: dict[str, Fault] = field(default_factory=dict)
     """By host, in the order of the tries."""
-    too_small: frozenset[str] = frozenset()
-    """The hosts whose window cannot hold it."""
+    unfit: frozenset[str] = frozenset()
+    """The hosts whose window cannot hold it, or whose model lacks one of its `needs`."""
     earlier_attempts: list[FailedAttempt] = field(default_factory=list)
     """With the alias's other models."""
     memory: AnswerMemory = field(default_factory=AnswerMemory)
@@ -69,7 +71,7 @@ class Call:
 
     def ticket_without(self, *hosts: str) -> Ticket:
         """A ticket with an age keeps its place in the queue, and is not counted against a rate again."""
-        want = self.ticket.want._replace(failed_on=self.too_small.union(self.failures, hosts))
+        want = self.ticket.want._replace(failed_on=self.unfit.union(self.failures, hosts))
         return self.ticket._replace(want=want, age=time.monotonic() - self.arrived if self.was_granted else 0)
 
     def wire_for(self, num_ctx: int) -> bytes:
@@ -159,8 +161,15 @@ def call_for(
         texts_to_embed=len(body["input"])
         if path == "/api/embed" and isinstance(body.get("input"), list)
         else 0,
+        needs=_needs(body),
         by_alias=by_alias,
     )
+
+
+def _needs(body: Body) -> frozenset[str]:
+    has_images = body.get("images") or any(each.get("images") for each in body.get("messages", ()))
+    uses = {"tools": body.get("tools"), "thinking": body.get("think"), "vision": has_images}
+    return frozenset(name for name, used in uses.items() if used)
 
 
 def _text(request: pb.InferRequest, given: Body, body: Body, verbatim: bool) -> bytes:

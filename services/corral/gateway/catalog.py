@@ -158,31 +158,43 @@ class Catalog:
     def _servable_first(self, keys: list[str]) -> list[str]:
         return sorted(keys, key=lambda key: not any(pin.is_servable for pin in self.pins[key]))
 
-    async def find(self, model: str) -> Pin:
-        return await self.pin((await self.candidates(model))[0], at_once=True)
+    async def to_describe(self, model: str) -> Pin:
+        """Clients ask about every model in a list, so one that its host is not running is left unexamined."""
+        key, *_ = await self.candidates(model)
+        pin = self._best(key, at_once=True)
+        return await self.pin(key, at_once=True) if pin.facts.fixed_window else pin
 
     async def pin(
         self, key: str, earlier: str = "", *, at_once: bool = False, any_digest: bool = False
     ) -> Pin:
-        """Digest `earlier`, else the one with the most slots.
+        """Digest `earlier`, else the one with the most slots. If its facts are provisional, it is examined.
 
         With `at_once`, one that can be served now comes first. A call that may go to `any_digest` takes its
         window from a host that lets it choose one, since the others ignore it.
         """
+        pin = self._best(key, earlier, at_once=at_once, any_digest=any_digest)
+        if pin.facts.provisional and (hosts := [each for each in pin.hosts if each.takes_calls]):
+            await self._fleet.examine(hosts[0], key)
+            return self._best(key, earlier, at_once=at_once, any_digest=any_digest)
+        return pin
 
+    def _best(self, key: str, earlier: str = "", *, at_once: bool, any_digest: bool = False) -> Pin:
         def rank(pin: Pin) -> tuple[bool, ...]:
             is_fixed = pin.facts.fixed_window is not None
             return pin.digest != earlier, any_digest and is_fixed, at_once and not pin.is_servable
 
-        def best() -> Pin:
-            if not (pins := self.pins.get(key)):
-                raise self._why_missing(key)
-            return min(pins, key=rank) if len(pins) > 1 else pins[0]
+        if not (pins := self.pins.get(key)):
+            raise self._why_missing(key)
+        return min(pins, key=rank) if len(pins) > 1 else pins[0]
 
-        if (pin := best()).facts.provisional and (hosts := [each for each in pin.hosts if each.takes_calls]):
-            await self._fleet.examine(hosts[0], key)
-            return best()
-        return pin
+    def hosts_lacking(self, key: str, needs: frozenset[str]) -> frozenset[str]:
+        """Those whose model of this name lacks a capability, provided that another's has them all."""
+        hosts = [host for pin in self.pins.get(key, ()) for host in pin.hosts if key in host.facts]
+        lacking = [host for host in hosts if not needs.issubset(host.facts[key].capabilities)]
+        if len(lacking) == len(hosts) or self._live_config.current.models.profile(key).capabilities:
+            return frozenset()
+        can_spare = any(host.takes_calls and host not in lacking for host in hosts)
+        return frozenset(host.name for host in lacking if can_spare and not host.facts[key].provisional)
 
     def _why_missing(self, model: str) -> CorralError:
         hosts, models = list(self._fleet.hosts.values()), self._live_config.current.models

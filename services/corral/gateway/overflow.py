@@ -26,7 +26,7 @@ def make_room(call: Call, window: int, hosts: Collection[Host], is_servable: Cal
     if is_servable(call.ticket_without(*too_small).want):
         num_ctx = next((each for each in call.windows if each > window), call.windows[-1])
         want = call.ticket.want._replace(num_ctx=max(num_ctx, call.ticket.want.num_ctx))
-        call.ticket, call.too_small = call.ticket._replace(want=want), call.too_small.union(too_small)
+        call.ticket, call.unfit = call.ticket._replace(want=want), call.unfit.union(too_small)
         return True
     call.truncated = call.may_truncate
     return call.truncated

@@ -74,7 +74,9 @@ class Relay:
     async def _acquire(self, call: Call) -> Grant | None:
         if sum(fault.kind not in _CHEAP for fault in call.failures.values()) >= _MOST_COSTLY_FAILURES:
             return None
-        grant = await self._slots.acquire(call.ticket_without() if call.was_granted else call.ticket)
+        grant = await self._slots.acquire(
+            call.ticket_without() if call.was_granted or call.unfit else call.ticket
+        )
         if grant is None and not call.failures and not call.fallback:
             await self._fleet.refresh()  # a host may have come back since its last poll
             grant = await self._slots.acquire(call.ticket_without())

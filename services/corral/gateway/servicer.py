@@ -96,6 +96,8 @@ class GatewayServicer:
         pin = await self._catalog.pin(models[0], request.digest, at_once=True, any_digest=not request.digest)
         given = parse_object(request.body_json, "The body") if given is None else given
         call = call_for(request, given, pin, self._live_config.current, current_caller())
+        if call.needs and not request.digest:
+            call.unfit = self._catalog.hosts_lacking(pin.key, call.needs)
         if others := models[1:]:
             call.fallback = partial(self._call, request, others)
         return call
@@ -120,7 +122,7 @@ class GatewayServicer:
         return pb.ListModelsResponse(models=real + aliases)
 
     async def ShowModel(self, request: pb.ShowModelRequest) -> pb.ShowModelResponse:
-        shown = await self._management.show(await self._catalog.find(request.model), request.verbose)
+        shown = await self._management.show(await self._catalog.to_describe(request.model), request.verbose)
         return pb.ShowModelResponse(body_json=to_json(shown))
 
     async def DrainHost(self, request: pb.DrainHostRequest) -> pb.DrainHostResponse:

@@ -46,7 +46,7 @@ def host_view(host: Host, state: Dispatcher, usual: Mapping[str, Pin]) -> pb.Hos
             if key in usual
         ],
         performance=[
-            pb.ModelPerformance(**each._asdict())
+            pb.ModelPerformance(**each._asdict() | {"model": usual[each.model].name})
             for each in state.performance(host.name)
             if each.model in usual
         ],
