@@ -35,6 +35,7 @@ GARBAGE = {
     "bad UTF-8": b'{"response": "\xff", "done": false}\n' + line(),
     "a message as text": line(message="x"),
     "a number as content": line(message={"content": 5}),
+    "a number as a token": line(False, model="m", created_at="", message={"role": "assistant", "content": 5}),
     "a call with no name": line(message={"tool_calls": [{"function": {}}]}),
     "deep nesting": line(extra=json.loads("[" * 300 + "]" * 300)),
     "more after the end": line() + line(),

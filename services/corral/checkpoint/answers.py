@@ -80,4 +80,5 @@ def keep_first(session: Session, row: dict[str, Any]) -> Answer:
 
 def forget_salts(session: Session, team: str, salts: Sequence[str]) -> None:
     salted = ANSWERS.c.salt.in_([salt for salt in salts if salt])
-    session.connection().execute(ANSWERS.delete().where(ANSWERS.c.team == team, salted))
+    of_team = ANSWERS.c.team + "" == team  # no index fits this, so SQLite takes the salt's and not the team's
+    session.connection().execute(ANSWERS.delete().where(of_team, salted))

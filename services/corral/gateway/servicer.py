@@ -57,7 +57,7 @@ class GatewayServicer:
         given = permitted(parse_object(request.body_json, "The body"), caller, config)
         conversation = request.conversation or conversation_in(given) or caller.run_id
         model, *others = await self._catalog.candidates(request.model, request.digest, conversation)
-        # A batch had better wait for the digest that its stored answers have. A person had better not.
+        # A batch waits for the usual digest, which its stored answers have. A chat or a run takes any.
         pin = await self._catalog.pin(
             model, request.digest, at_once=request.for_client or bool(caller.run_id)
         )

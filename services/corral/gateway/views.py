@@ -46,7 +46,7 @@ def host_view(host: Host, state: Dispatcher, usual: Mapping[str, Pin]) -> pb.Hos
             if key in usual
         ],
         performance=[
-            pb.ModelPerformance(**each._asdict() | {"model": usual[each.model].name})
+            pb.ModelPerformance(**each._replace(model=usual[each.model].name)._asdict())
             for each in state.performance(host.name)
             if each.model in usual
         ],
