@@ -34,7 +34,9 @@ def runs(
     query = select(RunRow).where(RunRow.team == team, *wanted.conditions())
     if before:
         query = query.where(RunRow.id < before)
-    rows = list(db.exec(query.order_by(col(RunRow.id).desc()).limit(limit)))
+    # To get the order for free, SQLite would walk all the team's runs, and not just the session's.
+    order = col(RunRow.id) + "" if wanted.columns.get("session") else col(RunRow.id)
+    rows = list(db.exec(query.order_by(order.desc()).limit(limit)))
     steps = steps_by_run(db, [row.id for row in rows]) if with_steps else {}
     return [(row, steps.get(row.id, [])) for row in rows]
 

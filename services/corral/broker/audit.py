@@ -86,7 +86,11 @@ def _save(db: Session, row: CallRow) -> None:
 def calls(db: Session, wanted: Mapping[str, str], before: str, limit: int) -> tuple[list[CallRow], str]:
     """A page, and the next one's token. `wanted` holds values by column, and an empty one matches all."""
     query = select(CallRow.id, func.length(CallRow.arguments_json))
-    query = query.filter_by(**{name: storable(value) for name, value in wanted.items() if value})
+    for name, value in wanted.items():
+        column = getattr(CallRow, name)
+        if name == "team" and wanted.get("run_id"):
+            column += ""  # no index fits `team || ''`, so SQLite takes the run's and not the team's
+        query = query.where(column == storable(value)) if value else query
     if before:
         query = query.where(CallRow.id < storable(before))
     newest_first = col(CallRow.id).desc()
