@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from corral.cli.agent_file import read_agents
+from corral.cli.agent_file import as_yaml, fields_of, read_agents
 from corral.client import CorralError
 from tests.fakes.mcp_server import mcp_server
 from tests.fakes.ollama import calls
@@ -110,6 +110,14 @@ def test_a_file_holds_one_agent_or_a_block_of_them(tmp_path):
     ]:
         with pytest.raises(CorralError, match=words):
             names(text)
+
+
+def test_what_is_shown_can_be_put_again(tmp_path):
+    agent = read_agents(ROOT / "deploy/agents/triage.yaml", None)["triage"]
+    (tmp_path / "copy.yaml").write_text(text := as_yaml("triage", agent))
+
+    assert fields_of(read_agents(tmp_path / "copy.yaml", None)["triage"]) == fields_of(agent)
+    assert "instructions: |\n" in text
 
 
 async def test_eval_compares_a_teams_versions_on_a_suites_own_servers(start, corral, ollama, tmp_path):

@@ -1,7 +1,10 @@
-"""Reads the file of `corral agents put`."""
+"""The file that `corral agents put` reads, and `corral agents show` writes."""
 
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from corral.api.agents import AgentName, AgentSettings
 from corral.api.sections import Section
@@ -33,3 +36,19 @@ def read_agents(path: Path, name: str | None) -> dict[str, AgentSettings]:
     except CycleError as error:
         cycle = " > ".join(reversed(error.args[1]))
         raise invalid(f"{path}: the agents form a cycle ({cycle}); remove one from `agents`.") from error
+
+
+def fields_of(agent: AgentSettings) -> dict[str, Any]:
+    """Those that are set."""
+    return agent.model_dump(include=set(AgentSettings.model_fields), exclude_defaults=True)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def as_yaml(name: str, agent: AgentSettings) -> str:
+    first = {"name": name, "description": None, "instructions": None}
+    fields = {key: value for key, value in (first | fields_of(agent)).items() if value is not None}
+    return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-import yaml
 
 from corral.api.agents import AgentSettings
 from corral.api.rest.agents import Agent
-from corral.cli.agent_file import read_agents
+from corral.cli.agent_file import as_yaml, fields_of, read_agents
 from corral.cli.connection import with_client
 from corral.cli.output import AsJson, harmless, local_time, note, print_json, print_table
 from corral.cli.trace import brief
@@ -40,8 +39,7 @@ def show(name: Annotated[str, typer.Argument(help="Or NAME@VERSION.")], as_json:
     if as_json:
         print_json(agent.model_dump(exclude_none=True))
         return
-    fields = {"name": agent.name, **_settings_of(agent)}
-    print(harmless(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)), end="")
+    print(harmless(as_yaml(agent.name, agent)), end="")
 
 
 @app.command()
@@ -56,7 +54,7 @@ def put(
 
     async def put_all(client: Client) -> None:
         for each, settings in wanted.items():
-            _tell_version(await client.put_agent(each, **_settings_of(settings)))
+            _tell_version(await client.put_agent(each, **fields_of(settings)))
 
     with_client("agent", put_all)
 
@@ -91,11 +89,6 @@ def restore(name: str, version: int) -> None:
 def delete(name: str) -> None:
     """Delete an agent with all its versions. Its runs stay."""
     with_client("agent", lambda client: client.delete_agent(name))
-
-
-def _settings_of(agent: AgentSettings) -> dict[str, object]:
-    fields = agent.model_dump(include=set(AgentSettings.model_fields), exclude_defaults=True)
-    return dict(sorted(fields.items(), key=lambda each: each[0] not in ("description", "instructions")))
 
 
 def _changes(old: Agent | None, new: Agent) -> str:
