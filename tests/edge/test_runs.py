@@ -165,4 +165,4 @@ async def test_teams_need_keys_and_see_only_their_own(start):
     assert statuses == [200, 404, 401]
     assert (await http.post("/v1/hosts/gpu-1/drain", headers=red)).status_code == 403
     assert (await http.post("/api/generate", json={"model": "small"}, headers=blue)).status_code == 403
-    assert (await http.get("/api/tags", headers=blue)).json() == {"models": []}
+    assert [each["name"] for each in (await http.get("/api/tags", headers=blue)).json()["models"]] == ["auto"]
