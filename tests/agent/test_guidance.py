@@ -557,6 +557,26 @@ def test_each_listed_identifier_is_changed_once():
     assert [each["order_id"] for _, each in played.calls] == ["A-1042", "A-1043"]
 
 
+def test_only_a_field_that_the_request_names_can_be_cleared():
+    shown = tool("update", "Update a task.", False, task_id="string", due_="string", owner_="string")
+    nullable = {"task_id": {"type": "string"}} | dict.fromkeys(("due", "owner"), {"type": ["string", "null"]})
+    update = shown.model_copy(update={"input_schema": shown.parameters | {"properties": nullable}})
+    arguments = {"task_id": "T-7", "due": None, "owner": None}
+
+    played = play(
+        "Clear the due date of T-7.",
+        (update,),
+        {"update": "{}"},
+        intent="action",
+        plan="update",
+        arguments=arguments,
+    )
+
+    allowed = played.asked("arguments")[0].output["properties"]
+    assert ("null" in str(allowed["due"]), "null" in str(allowed["owner"])) == (True, False)
+    assert played.calls == [("update", {"task_id": "T-7", "due": None})]
+
+
 def test_a_run_that_another_version_began_repeats_nothing():
     made = (Call(id="1", name="transfer", arguments={}), Result(call_id="1", name="transfer", text="OK"))
 

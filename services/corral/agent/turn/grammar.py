@@ -28,7 +28,7 @@ def ask_for_action(turn: Turn) -> Ask:
 
 
 def _action_schema(tools: Sequence[Tool], *, may_answer: bool) -> dict[str, Any]:
-    options = [_object(tool={"const": tool.name}, arguments=_arguments_schema(tool)) for tool in tools]
+    options = [_object(tool={"const": tool.name}, arguments=arguments_schema(tool)) for tool in tools]
     if may_answer:
         options.append(_object(answer={"type": "string"}))
     return {"anyOf": options}
@@ -38,7 +38,7 @@ def _object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-def _arguments_schema(tool: Tool) -> dict[str, Any]:
+def arguments_schema(tool: Tool) -> dict[str, Any]:
     schema = {"type": "object", "properties": {}, **tool.parameters}
     return _with_nulls(schema, Shape.of(tool.input_schema)) if tool.input_schema else schema
 

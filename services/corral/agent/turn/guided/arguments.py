@@ -7,6 +7,7 @@ from typing import Any
 from corral.agent import salvage
 from corral.agent.records import Call, Tool
 from corral.agent.turn.answering import as_json
+from corral.agent.turn.grammar import arguments_schema
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.identifiers import candidates, untried
 from corral.agent.turn.guided.job import Job
@@ -28,8 +29,10 @@ Choices = dict[str, list[Any]]
 def fill(job: Job, tool: Tool, *, writes: bool, among: Sequence[Any] = (), note: str = "") -> Call | str:
     """The call, or what is missing for one. Its first text is bound to those of `among` that are new."""
     choices = _choices(job, tool, among, writes)
+    # A small model writes null wherever it may, so only a field that the request names can be cleared.
+    nullable = arguments_schema(tool)["properties"]
     properties = {
-        name: each
+        name: nullable[name] if writes and is_stated(name, job.request) else each
         for name, each in tool.parameters.get("properties", {}).items()
         if name in required(tool)
         or may_be_stated(name, each, job.request, any_text=writes or not required(tool))
@@ -94,6 +97,7 @@ def _without_unstated(job: Job, tool: Tool, arguments: dict[str, Any]) -> dict[s
         name: without_made_up_folders(value, job.sources) if job.turn.uses("grounding") else value
         for name, value in arguments.items()
         if name in required(tool)
+        or (value is None and is_stated(name, job.request))
         or cut_amount(value, job.request)
         or is_stated(value, job.sources if isinstance(value, str) else job.request)
     }
