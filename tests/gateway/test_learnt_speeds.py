@@ -45,6 +45,11 @@ def test_a_crowd_or_a_batch_uses_the_slow_hosts_too(tells_times, clients, priori
     assert 550 / uneven(clients, 550, priority=priority, tells_times=tells_times)[-1].ended >= 0.95 * 11
 
 
+@pytest.mark.parametrize("calls", range(110, 132, 4))
+def test_the_last_calls_of_a_crowd_do_not_go_to_a_slow_host(calls):
+    assert uneven(40, calls)[-1].ended <= calls / 11 + 0.5
+
+
 def test_a_host_that_was_slow_is_tried_again():
     simulation = Simulation(2, loaded="aa", slowness=(10, 1))
 

@@ -105,7 +105,8 @@ def _should_wait(fleet: Snapshot, call: QueuedCall, here: Forecast) -> bool:
         for host, runner in fleet.warm_hosts(want).items()
     )
     faster = [(slots, seconds) for slots, seconds in others if here.is_slower_than(seconds)]
-    return rules.worth_waiting(here.seconds, faster, fleet.waiting(want.model, want.priority), waited)
+    stalled = fleet.now - fleet.queue.lanes[want].moved_at
+    return rules.worth_waiting(here.seconds, faster, fleet.waiting(want.model, want.priority), stalled)
 
 
 def _vacant_host(fleet: Snapshot, model: str, cold: list[Host]) -> Host | None:

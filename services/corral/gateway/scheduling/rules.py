@@ -33,17 +33,18 @@ def is_clearly_slower(seconds: float, than: float, samples: int) -> bool:
     return seconds > _CLEARLY_SLOWER * than + _NOISE_SECONDS / max(samples, 1)
 
 
-def worth_waiting(here: float, faster: Sequence[tuple[int, float]], waiting: int, waited: float) -> bool:
+def worth_waiting(here: float, faster: Sequence[tuple[int, float]], waiting: int, stalled: float) -> bool:
     """Whether the last of the waiting calls ends sooner on the busy, `faster` hosts than on a free one.
 
-    `here` is a call's seconds on the free host, and `faster` has each other host's slots and seconds. A call
-    waits no longer than it could gain, in case those hosts are busy with far longer calls than usual.
+    `here` is a call's seconds on the free host, and `faster` has each other host's slots and seconds.
+    `stalled` is how long the queue has stood still. That ends the wait once it has cost what it could gain,
+    as when those hosts are busy with far longer calls than usual.
     """
     if not faster:
         return False
     calls_per_second = sum(slots / max(seconds, 1e-6) for slots, seconds in faster)
     gain = here - sum(slots for slots, _ in faster) / calls_per_second
-    return max(waiting / calls_per_second, waited) < gain
+    return max(waiting / calls_per_second, stalled) < gain
 
 
 def plain_rank(host: Host) -> tuple[float, ...]:
