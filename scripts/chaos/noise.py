@@ -63,7 +63,7 @@ def _large(kind):
         case "waiting chat":
             return json.dumps(_chat("x" * 8 * MIB, "stuck")).encode()
         case "arguments":
-            return json.dumps({"arguments": {"text": "x" * 20 * MIB}}).encode()
+            return json.dumps({"arguments": {"text": "x" * 16 * MIB}}).encode()
 
 
 class Noise:
