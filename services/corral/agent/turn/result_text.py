@@ -64,7 +64,7 @@ def is_structured(text: str) -> bool:
 
 
 def fields_in(text: str) -> list[tuple[str, Any]]:
-    """Each plain value with its key, from JSON, from `key: value` lines, or from words such as "show id 7"."""
+    """Each plain value with its key, from JSON, a table, `key: value`, XML, or words like "show id 7"."""
     if is_structured(text):
         return list(_leaves(list(_documents(text)), ""))
     text = text[:_MOST_CHARS].replace("**", "")

@@ -1,6 +1,6 @@
 """Hands a task to one of the agents that are offered as tools.
 
-It gets the request as the user wrote it, and its answer is passed on as it is: a small model would spoil both.
+The request and the answer pass unchanged, since a small model would spoil both.
 """
 
 from corral.agent.records import Call, Result, Said, Tool

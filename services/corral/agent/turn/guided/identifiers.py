@@ -97,7 +97,7 @@ def _values_under(job: Job, name: str) -> list[Any]:
 
 
 def values_for(job: Job, tool: Tool, name: str) -> list[Any]:
-    """Under a key like the parameter's name, or like the tool's: `Vendor` is for `vendor_details(company)`."""
+    """Under a key like its name, or like the tool's: `Vendor` is for `vendor_details(company)`."""
     if (values := _values_under(job, name)) or name != only_parameter(tool):
         return values
     fields = ((set(terms(key)), v) for _, result in reversed(job.found) for key, v in fields_in(result.text))
