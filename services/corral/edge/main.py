@@ -21,6 +21,7 @@ from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper
 from corral.edge import routes
 from corral.edge.cors import Cors
+from corral.edge.direct_routes import DirectRoutes
 from corral.edge.failures import error_response
 from corral.edge.middleware import Middleware
 
@@ -37,7 +38,7 @@ def build_app(
     app.state.live_config = live_config
     app.state.started = time.monotonic()
     app.state.stopping = stopping
-    return Cors(Middleware(app, live_config, gatekeeper, stopping, memory), live_config)
+    return Cors(Middleware(DirectRoutes(app), live_config, gatekeeper, stopping, memory), live_config)
 
 
 def build_routes() -> FastAPI:
@@ -68,10 +69,8 @@ def build_routes() -> FastAPI:
 
 
 def routers() -> list[APIRouter]:
-    """Routes are tried in order, so those of model calls go first."""
-    names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
-    names.sort(key=lambda name: name not in ("ollama", "openai"))
-    return [importlib.import_module(f"{routes.__name__}.{name}").router for name in names]
+    modules = pkgutil.iter_modules(routes.__path__)
+    return [importlib.import_module(f"{routes.__name__}.{module.name}").router for module in modules]
 
 
 async def _on_error(request: Request, error: CorralError) -> Response:
