@@ -129,7 +129,7 @@ class Simulation:
         if not isinstance(job, Job):
             return job is not None and self._after(job, self._resume, client)
         job.asked = self.now
-        marks = mark_messages(job.model, [{"role": role, "content": text} for role, text in job.messages])
+        marks = mark_messages(job.model, job.messages)
         want = Want(job.model, job.num_ctx, job.team, job.priority)
         want = want._replace(exact_window=job.exact_window, load_options=job.load_options)
         call = self.dispatcher.submit(Ticket(want, *marks), self.now)

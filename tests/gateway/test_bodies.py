@@ -2,8 +2,8 @@ import pytest
 
 from corral.client import CorralError
 from corral.common.config.fleet import Profile
-from corral.gateway.bodies import resolve_body
 from corral.gateway.models import Facts
+from corral.gateway.ollama_format.bodies import resolve_body
 
 PLAIN, THINKER = Facts(("completion",), context_length=16384), Facts(("completion", "thinking"))
 

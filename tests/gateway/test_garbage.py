@@ -7,10 +7,10 @@ import pytest
 from aiohttp import web
 
 from corral.gateway import transport
-from corral.gateway.answers import AnswerReader
 from corral.gateway.engines.ollama import facts_in
 from corral.gateway.faults import Fault
-from corral.gateway.shapes import check_reply
+from corral.gateway.ollama_format.answers import AnswerReader
+from corral.gateway.ollama_format.reply_shapes import check_reply
 from tests.fakes.ollama import embedding_model
 from tests.fakes.ollama_routes import Routes
 from tests.fixtures.fleet import ask, hosts_config

@@ -4,8 +4,6 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 
-from corral.gateway.bodies import Body
-
 
 def in_order(models: Sequence[str] | Mapping[str, float], conversation: str) -> list[str]:
     """With weights, this is rendezvous hashing: replicas agree, and a new weight moves few conversations."""
@@ -18,12 +16,3 @@ def in_order(models: Sequence[str] | Mapping[str, float], conversation: str) -> 
         return models[model] / -math.log(draw)
 
     return sorted(models, key=score, reverse=True)
-
-
-def conversation_in(request: Body) -> str:
-    """What stays the same from turn to turn. A system message does not: clients put the time in it."""
-    messages = given if isinstance(given := request.get("messages"), list) else []
-    texts = (
-        each.get("content") for each in messages if isinstance(each, dict) and each.get("role") != "system"
-    )
-    return str(next(texts, request.get("prompt")) or "")

@@ -16,18 +16,21 @@ from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.common.ollama_chat import CALL_IDS, with_call_ids
 from corral.common.trust import Caller
-from corral.gateway.bodies import (
+from corral.gateway.catalog import Pin
+from corral.gateway.faults import Fault
+from corral.gateway.ollama_format import requests
+from corral.gateway.ollama_format.bodies import (
+    EMBED,
     PATHS,
     WRITING_PATHS,
     Body,
     envelope_for,
+    fitted,
     load_options_of,
     resolve_body,
     with_envelope,
     without_load_settings,
 )
-from corral.gateway.catalog import Pin
-from corral.gateway.faults import Fault
 from corral.gateway.scheduling.conversations import mark_messages
 from corral.gateway.scheduling.tickets import INTERACTIVE, Ticket, Want
 from corral.gateway.windows import largest_window, windows_to_try
@@ -75,10 +78,7 @@ class Call:
         return self.ticket._replace(want=want, age=time.monotonic() - self.arrived if self.was_granted else 0)
 
     def wire_for(self, num_ctx: int) -> bytes:
-        changes: Body = {"truncate": True} if self.truncated else {}
-        if num_ctx != self.options["num_ctx"]:
-            changes["options"] = self.options | {"num_ctx": num_ctx}
-        return with_envelope(self.wire, changes)
+        return fitted(self.wire, self.options, num_ctx, truncate=self.truncated)
 
     async def next_model(self) -> "Call | None":
         if not self.fallback:
@@ -113,20 +113,12 @@ def permitted(given: Body, caller: Caller, config: Config) -> Body:
 
 def windows_for(path: str, given: Body, body: Body, pin: Pin, models: ModelsConfig) -> tuple[int, ...]:
     """`body` is `given`, resolved. A request that names its window, or is cut to it, gets no other."""
-    first = body["options"]["num_ctx"]
-    if path not in WRITING_PATHS or _depends_on_window(body) or (given.get("options") or {}).get("num_ctx"):
+    first = requests.window_of(body)
+    if path not in WRITING_PATHS or requests.is_cut_to_window(body) or requests.names_window(given):
         return (first,)
-    texts = [
-        body.get("prompt"),
-        body.get("system"),
-        *(each.get("content") for each in body.get("messages", ())),
-    ]
-    chars = sum(len(text) for text in texts if isinstance(text, str))
-    return windows_to_try(first, largest_window(pin.key, first, pin.facts, models), chars)
-
-
-def _depends_on_window(body: Body) -> bool:
-    return bool(body["truncate"] or body.get("shift"))
+    return windows_to_try(
+        first, largest_window(pin.key, first, pin.facts, models), requests.prompt_chars(body)
+    )
 
 
 def call_for(
@@ -139,37 +131,28 @@ def call_for(
         given = permitted(given, caller, config)
     body = resolved(path, given, pin, config.models, for_client=not request.resolved)
     by_alias = config.models.alias_named(request.model) is not None
-    keep_alive = profile.keep_alive if given.get("keep_alive") is None else given["keep_alive"]
-    envelope = envelope_for(path, body, pin.name if by_alias else request.model, keep_alive)
+    envelope = envelope_for(path, given, body, pin.name if by_alias else request.model, profile)
     windows = () if verbatim else windows_for(path, given, body, pin, config.models)
     want = _want(request, body, pin, caller)._replace(
-        num_ctx=windows[0] if windows else body["options"]["num_ctx"],
+        num_ctx=windows[0] if windows else requests.window_of(body),
         only_host=only_host,
-        exact_window=bool(verbatim or only_host or _depends_on_window(body)),
+        exact_window=bool(verbatim or only_host or requests.is_cut_to_window(body)),
     )
-    cuts_by_default = path == "/api/embed" if profile.truncate is None else profile.truncate
+    cuts_by_default = path == EMBED if profile.truncate is None else profile.truncate
     return Call(
         pin,
         path,
         with_envelope(_text(request, given, body, verbatim), envelope),
-        body["options"],
-        Ticket(want, *mark_messages(pin.key, body.get("messages", ()))),
+        requests.options_of(body),
+        Ticket(want, *mark_messages(pin.key, requests.roles_and_texts(body))),
         windows,
-        may_truncate=cuts_by_default and not verbatim and given.get("truncate") is None,
+        may_truncate=cuts_by_default and not verbatim and not requests.names_truncation(given),
         stream=request.stream and path in WRITING_PATHS,
         is_stored=request.confirm_digest and bool(request.digest),
-        texts_to_embed=len(body["input"])
-        if path == "/api/embed" and isinstance(body.get("input"), list)
-        else 0,
-        needs=_needs(body),
+        texts_to_embed=requests.texts_to_embed(path, body),
+        needs=requests.capabilities_used(body),
         by_alias=by_alias,
     )
-
-
-def _needs(body: Body) -> frozenset[str]:
-    has_images = body.get("images") or any(each.get("images") for each in body.get("messages", ()))
-    uses = {"tools": body.get("tools"), "thinking": body.get("think"), "vision": has_images}
-    return frozenset(name for name, used in uses.items() if used)
 
 
 def _text(request: pb.InferRequest, given: Body, body: Body, verbatim: bool) -> bytes:
@@ -186,9 +169,3 @@ def _want(request: pb.InferRequest, body: Body, pin: Pin, caller: Caller) -> Wan
     patient = caller.service and (bool(caller.run_id) or priority != INTERACTIVE)
     options = load_options_of(body)
     return Want(pin.key, 0, caller.team, priority, request.digest, patient=patient, load_options=options)
-
-
-def asks_to_unload(request: pb.InferRequest, given: Body) -> bool:
-    has_nothing_to_answer = not given.get("messages") and not given.get("prompt")
-    at_once = given.get("keep_alive") in (0, "0", "0s", "0m", "0h")
-    return at_once and has_nothing_to_answer and path_of(request.endpoint) in WRITING_PATHS

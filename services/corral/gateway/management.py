@@ -19,7 +19,8 @@ from corral.gateway.engines.base import ModelLibrary
 from corral.gateway.faults import Fault, Kind
 from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
-from corral.gateway.models import description
+from corral.gateway.ollama_format.bodies import GENERATE
+from corral.gateway.ollama_format.descriptions import description
 from corral.gateway.relay import Relay
 from corral.gateway.shapes import Reply
 
@@ -29,7 +30,7 @@ Progress = asyncio.Queue[pb.PullModelResponse]
 def unload_reply(path: str, model: str, host: str = "") -> pb.InferResponse:
     """With no host, nothing was unloaded. Clients ask as they tidy up, so an error would fail their work."""
     reason: FinishReason = "unload" if host else "ignored"
-    line = response_line(ModelResponse(assistant(), reason, model=model), to_prompt=path == "/api/generate")
+    line = response_line(ModelResponse(assistant(), reason, model=model), to_prompt=path == GENERATE)
     return pb.InferResponse(placement=Placement(host=host, reason=reason), lines=line)
 
 
@@ -122,10 +123,7 @@ class Management:
             return
         async with aclosing(_library_of(host, "download").pull(host.member, model)) as steps:
             async for step in steps:
-                sizes = {"total_bytes": step.get("total", 0), "completed_bytes": step.get("completed", 0)}
-                await progress.put(
-                    pb.PullModelResponse(host=host.name, status=step.get("status", ""), **sizes)
-                )
+                await progress.put(pb.PullModelResponse(host=host.name, **step._asdict()))
         await self._fleet.poll_afresh(host)
 
 

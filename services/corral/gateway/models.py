@@ -47,21 +47,6 @@ def for_clients(entry: Entry) -> Entry:
     return {key: value for key, value in entry.items() if key != ENGINE_NOTES}
 
 
-def description(entry: Entry, facts: Facts, engine: str) -> dict[str, Any]:
-    """As /api/show would give it, for a host that has no such route."""
-    info = {
-        "general.architecture": engine,
-        "general.parameter_count": facts.parameter_count,
-        f"{engine}.context_length": facts.fixed_window or facts.context_length,
-    }
-    return {
-        "details": entry["details"],
-        "model_info": {key: value for key, value in info.items() if value},
-        "capabilities": facts.capabilities,
-        "modified_at": entry["modified_at"],
-    }
-
-
 def is_cloud(name: str, entry: Entry | None = None) -> bool:
     """Whether a host would send the prompt on to Ollama's cloud. `name` is canonical."""
     return name.endswith((":cloud", "-cloud")) or bool(entry and entry.get("remote_host"))

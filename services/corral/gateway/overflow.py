@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from corral.gateway.calls import Call
 from corral.gateway.hosts import Host
 from corral.gateway.models import Facts
+from corral.gateway.ollama_format.bodies import EMBED
 from corral.gateway.scheduling.tickets import Want
 
 
@@ -38,5 +39,5 @@ def remedy(call: Call, facts: Facts, window: int) -> str:
         return ""
     if facts.fixed_window is not None:
         return "start the host with a larger window"
-    setting = "max_num_ctx" if call.windows and call.path != "/api/embed" else "num_ctx"
+    setting = "max_num_ctx" if call.windows and call.path != EMBED else "num_ctx"
     return f"raise `{setting}` in the model's profile"

@@ -16,16 +16,15 @@ from corral.common.attempts import with_attempts
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import too_large, unavailable
 from corral.gateway import metrics, overflow, spans
-from corral.gateway.answers import AnswerReader
-from corral.gateway.bodies import WRITING_PATHS
 from corral.gateway.calls import Call
 from corral.gateway.engines.base import HostCall
 from corral.gateway.faults import Fault, Kind, final_error, overflow_error
 from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
+from corral.gateway.ollama_format.answers import AnswerReader
+from corral.gateway.ollama_format.bodies import WRITING_PATHS
 from corral.gateway.read_ahead import read_ahead
 from corral.gateway.scheduling.tickets import Grant, Outcome
-from corral.gateway.shapes import check_vectors
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.usage import Ledger
 from corral.gateway.watchdog import FirstByteWatchdog
@@ -113,7 +112,7 @@ class Relay:
             if not reader.is_done:
                 raise Fault(Kind.UNFINISHED, "it stopped before the answer was done")
             if call.texts_to_embed:
-                check_vectors(reader.last["embeddings"], call.texts_to_embed)
+                reader.check_vectors(call.texts_to_embed)
             error_type = ""
         except Fault as fault:
             outcome, error_type = self._failed(call, host, fault), fault.kind.value

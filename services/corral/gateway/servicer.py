@@ -17,11 +17,8 @@ from corral.common.names import canonical_model
 from corral.common.ollama_chat import CALL_IDS
 from corral.common.request_memory import keeps_only
 from corral.common.trust import current_caller
-from corral.gateway.aliases import conversation_in
-from corral.gateway.bodies import Body
 from corral.gateway.calls import (
     Call,
-    asks_to_unload,
     call_for,
     is_operator,
     path_of,
@@ -33,6 +30,8 @@ from corral.gateway.catalog import Catalog
 from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
 from corral.gateway.management import Management, can_get, unload_reply
+from corral.gateway.ollama_format.bodies import WRITING_PATHS, Body
+from corral.gateway.ollama_format.requests import asks_to_unload, conversation_in, window_of
 from corral.gateway.relay import Relay
 from corral.gateway.sharing.follower_connection import serve_follower
 from corral.gateway.sharing.slots import Slots
@@ -66,7 +65,7 @@ class GatewayServicer:
             model=pin.name,
             digest=pin.digest,
             body_json=to_json(body),
-            num_ctx=body["options"]["num_ctx"],
+            num_ctx=window_of(body),
             capabilities=pin.facts.capabilities,
             parameter_count=pin.facts.parameter_count,
             windows=windows_for(path, given, body, pin, config.models),
@@ -79,7 +78,7 @@ class GatewayServicer:
     async def Infer(self, request: pb.InferRequest) -> AsyncIterator[pb.InferResponse]:
         given = parse_object(request.body_json, "The body")
         models = await self._catalog.candidates(request.model, request.digest, conversation_in(given))
-        if asks_to_unload(request, given):
+        if asks_to_unload(given) and path_of(request.endpoint) in WRITING_PATHS:
             may = is_operator(current_caller(), self._live_config.current)
             host = await self._management.unload(models) if may else ""
             yield unload_reply(path_of(request.endpoint), request.model, host)

@@ -4,9 +4,10 @@ from opentelemetry.trace import Span, SpanKind
 
 from corral.api.chat import TokenUsage
 from corral.common import tracing
+from corral.gateway.ollama_format.bodies import CHAT, GENERATE
 from corral.gateway.scheduling.tickets import Grant
 
-_OPERATIONS = {"/api/chat": "chat", "/api/generate": "text_completion"}
+_OPERATIONS = {CHAT: "chat", GENERATE: "text_completion"}
 
 
 def begin(path: str, model: str, engine: str, grant: Grant, waited: float) -> Span:

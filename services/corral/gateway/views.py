@@ -10,6 +10,8 @@ from corral.gateway.calls import resolved
 from corral.gateway.catalog import Pin
 from corral.gateway.hosts import Host, gpu_share
 from corral.gateway.models import for_clients
+from corral.gateway.ollama_format.bodies import CHAT
+from corral.gateway.ollama_format.requests import window_of
 from corral.gateway.scheduling.breaker import Breaker
 from corral.gateway.scheduling.dispatcher import Dispatcher
 
@@ -84,7 +86,7 @@ def model_view(pin: Pin, hosts: Collection[Host], models: ModelsConfig) -> pb.Mo
         parameter_count=pin.facts.parameter_count,
         hosts=[host.name for host in hosts if host.healthy and pin.key in host.installed],
         loaded_on=[host.name for host in hosts if host.has_loaded(pin.key)],
-        num_ctx=resolved("/api/chat", {}, pin, models)["options"]["num_ctx"],
+        num_ctx=window_of(resolved(CHAT, {}, pin, models)),
         entry_json=to_json(for_clients(pin.entry)),
     )
 

@@ -32,6 +32,12 @@ class HostCall(NamedTuple):
     memory: AnswerMemory
 
 
+class PullStep(NamedTuple):
+    status: str
+    total_bytes: int
+    completed_bytes: int
+
+
 class Engine(Protocol):
     default_slots: int
     """For a host whose slots neither it nor the config tells."""
@@ -62,7 +68,7 @@ class ModelLibrary(Protocol):
 
     async def show(self, host: Member, model: str, verbose: bool) -> Reply: ...
 
-    def pull(self, host: Member, model: str) -> AsyncGenerator[Reply, None]:
+    def pull(self, host: Member, model: str) -> AsyncGenerator[PullStep, None]:
         """Its progress, up to the status `success`."""
 
     async def remove(self, host: Member, model: str) -> None: ...

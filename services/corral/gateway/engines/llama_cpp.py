@@ -9,13 +9,13 @@ from urllib.parse import urlencode
 from pydantic import Field
 
 from corral.api.chat import Chat
-from corral.gateway.bodies import Body
 from corral.gateway.engines.base import HostCall, Inventory
 from corral.gateway.engines.openai_requests import without_none
 from corral.gateway.engines.openai_server import OpenAIServer, as_loaded, entry_for, fingerprint
 from corral.gateway.faults import Fault, Kind
 from corral.gateway.membership import Member
 from corral.gateway.models import ENGINE_NOTES, Entry, Facts
+from corral.gateway.ollama_format.bodies import Body
 from corral.gateway.shapes import Name, Shape, Size, Window, checked
 
 _THINKS = re.compile(r"enable_thinking|reasoning_effort|<think>|\[THINK\]")

@@ -7,14 +7,15 @@ from functools import lru_cache
 
 import orjson
 
-from corral.gateway.answers import AnswerReader
-from corral.gateway.bodies import WRITING_PATHS, Body, with_envelope
-from corral.gateway.engines.base import HostCall, Inventory
+from corral.gateway.engines.base import HostCall, Inventory, PullStep
 from corral.gateway.engines.property_order import with_order_kept
 from corral.gateway.faults import Fault, Kind
 from corral.gateway.membership import Member
 from corral.gateway.models import Entry, Facts, count_in
-from corral.gateway.shapes import Reply, check_reply
+from corral.gateway.ollama_format.answers import AnswerReader
+from corral.gateway.ollama_format.bodies import WRITING_PATHS, Body, with_envelope
+from corral.gateway.ollama_format.reply_shapes import check_reply
+from corral.gateway.shapes import Reply
 from corral.gateway.transport import LineSplitter, Transport
 
 _PULL_SILENCE_SECONDS = 1800  # a host says nothing while it checks a large layer
@@ -65,7 +66,7 @@ class Ollama:
     async def show(self, host: Member, model: str, verbose: bool) -> Reply:
         return await self._ask(host, "/api/show", {"model": model, "verbose": verbose})
 
-    async def pull(self, host: Member, model: str) -> AsyncGenerator[Reply, None]:
+    async def pull(self, host: Member, model: str) -> AsyncGenerator[PullStep, None]:
         reader, body = AnswerReader("/api/pull"), orjson.dumps({"model": model})
         splitter = LineSplitter(endless=True)
         pulling = self._transport.lines(host, "/api/pull", body, splitter, _PULL_SILENCE_SECONDS)
@@ -74,7 +75,8 @@ class Ollama:
                 _, fault = reader.read(lines)
                 if fault:
                     raise fault
-                yield reader.last
+                step = reader.last
+                yield PullStep(step.get("status", ""), step.get("total", 0), step.get("completed", 0))
         if reader.last.get("status") != "success":
             raise Fault(Kind.UNFINISHED, "it stopped before the download was done")
 

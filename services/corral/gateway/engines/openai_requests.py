@@ -9,7 +9,7 @@ from itertools import count
 
 from corral.api.chat import Chat, Image, Message, Prompt, ToolCall, ToolDefinition, ToolResult
 from corral.common.jsontext import to_json
-from corral.gateway.bodies import Body
+from corral.gateway.ollama_format.bodies import Body
 
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 _IMAGE_TYPES = {b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "webp"}

@@ -22,13 +22,13 @@ from corral.common.ollama_chat import (
     read_request,
     response_line,
 )
-from corral.gateway.bodies import WRITING_PATHS, Body
 from corral.gateway.engines.base import HostCall, Inventory
 from corral.gateway.engines.openai_replies import ReplyReader, read_embeddings
 from corral.gateway.engines.openai_requests import chat_body, completion_body, without_oldest_turns
 from corral.gateway.faults import Fault, Kind
 from corral.gateway.membership import Member
 from corral.gateway.models import ENGINE_NOTES, Entry
+from corral.gateway.ollama_format.bodies import CHAT, EMBED_ONE, GENERATE, WRITING_PATHS, Body
 from corral.gateway.transport import LineSplitter, Transport
 
 _OLLAMAS_OWN_FIELDS = ("template", "context")
@@ -81,7 +81,7 @@ def _read(call: HostCall) -> _Asked:
     request: Chat | Prompt | EmbeddingRequest
     if call.path not in WRITING_PATHS:
         request = read_embedding_request(body)
-    elif call.path == "/api/chat":
+    elif call.path == CHAT:
         request = read_request(body)
     elif unknown := [name for name in _OLLAMAS_OWN_FIELDS if name in body]:
         raise Fault(Kind.REQUEST, f"only Ollama supports `{unknown[0]}`; leave it out")
@@ -140,7 +140,7 @@ class OpenAIServer(ABC):
     async def _answer_writing(
         self, host: Member, call: HostCall, asked: _Asked, request: Chat | Prompt
     ) -> AsyncGenerator[bytes, None]:
-        to_prompt = call.path == "/api/generate"
+        to_prompt = call.path == GENERATE
         if not (request.messages if isinstance(request, Chat) else request.text):
             await self.load(host, call.entry, call.silence_seconds)
             yield response_line(
@@ -192,7 +192,7 @@ class OpenAIServer(ABC):
             await self.load(host, call.entry, call.silence_seconds)
         vectors = [_shortened(vector, request.dimensions) for vector in made.vectors]
         usage = replace(made.usage, host_seconds=time.monotonic() - began)
-        single = call.path == "/api/embeddings"
+        single = call.path == EMBED_ONE
         yield embeddings_line(Embeddings(vectors, usage), asked.model, single=single).encode()
 
     async def _embed(self, host: Member, call: HostCall, texts: Sequence[str], truncate: bool) -> Embeddings:

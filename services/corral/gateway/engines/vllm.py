@@ -9,13 +9,13 @@ from typing import Annotated
 from pydantic import Field
 
 from corral.api.chat import Chat, Image, Message, Prompt, Sampling, ToolDefinition
-from corral.gateway.bodies import Body
 from corral.gateway.engines.base import HostCall, Inventory
 from corral.gateway.engines.openai_requests import chat_body, without_none
 from corral.gateway.engines.openai_server import OpenAIServer, as_loaded, entry_for, fingerprint
 from corral.gateway.faults import Fault
 from corral.gateway.membership import Member
 from corral.gateway.models import ENGINE_NOTES, Entry, Facts
+from corral.gateway.ollama_format.bodies import Body
 from corral.gateway.shapes import Name, Shape, Window, checked
 
 _SIZE_IN_NAME = re.compile(r"(?<![a-z0-9.])(\d{1,4}(?:\.\d+)?)([bm])(?![a-z0-9])")

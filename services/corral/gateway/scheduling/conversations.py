@@ -2,8 +2,7 @@
 
 import zlib
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 from corral.gateway.scheduling.hosts import CachedPrompt
 
@@ -11,14 +10,13 @@ _MARKS = 16
 _REMEMBERED_MARKS = 50_000
 
 
-def mark_messages(model: str, messages: Sequence[Mapping[str, Any]]) -> tuple[tuple[int, ...], int]:
+def mark_messages(model: str, messages: Iterable[tuple[object, str]]) -> tuple[tuple[int, ...], int]:
     """A ticket's `marks` and `prompt_chars`. System messages alone make no mark: everyone shares them."""
     marks: list[int] = []
     mark, chars = zlib.crc32(model.encode()), 0
-    for message in messages:
-        content = str(message.get("content") or "")
+    for role, content in messages:
         mark, chars = zlib.crc32(content.encode() + b"\0", mark), chars + len(content)
-        if marks or message.get("role") != "system":
+        if marks or role != "system":
             marks.append(mark)
     return tuple(reversed(marks[-_MARKS:])), chars
 

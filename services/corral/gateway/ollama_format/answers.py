@@ -6,7 +6,8 @@ import orjson
 
 from corral.api.chat import TokenUsage
 from corral.gateway.faults import Fault, Kind, classify
-from corral.gateway.shapes import Reply, check_reply, parse_reply
+from corral.gateway.ollama_format.reply_shapes import check_reply
+from corral.gateway.shapes import Reply, parse_reply
 
 _MERGE_AT = 1000
 
@@ -70,6 +71,12 @@ class AnswerReader:
     @property
     def finish_reason(self) -> str:
         return str(self.last.get("done_reason", ""))
+
+    def check_vectors(self, texts: int) -> None:
+        """Callers pair vectors with texts by position."""
+        vectors = self.last["embeddings"]
+        if len(vectors) != texts or len(set(map(len, vectors))) > 1:
+            raise Fault(Kind.HOST_ERROR, f"it did not give {texts} embeddings of one length")
 
     def merged_line(self) -> bytes:
         """With `merging`, the answer as the host would have sent it unstreamed."""

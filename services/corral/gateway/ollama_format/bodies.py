@@ -14,14 +14,15 @@ from corral.gateway.models import Facts
 
 Body = dict[str, Any]
 
+CHAT, GENERATE, EMBED, EMBED_ONE = "/api/chat", "/api/generate", "/api/embed", "/api/embeddings"
 PATHS = {
-    pb.ENDPOINT_UNSPECIFIED: "/api/chat",
-    pb.ENDPOINT_CHAT: "/api/chat",
-    pb.ENDPOINT_GENERATE: "/api/generate",
-    pb.ENDPOINT_EMBED: "/api/embed",
-    pb.ENDPOINT_EMBEDDINGS: "/api/embeddings",
+    pb.ENDPOINT_UNSPECIFIED: CHAT,
+    pb.ENDPOINT_CHAT: CHAT,
+    pb.ENDPOINT_GENERATE: GENERATE,
+    pb.ENDPOINT_EMBED: EMBED,
+    pb.ENDPOINT_EMBEDDINGS: EMBED_ONE,
 }
-WRITING_PATHS = ("/api/chat", "/api/generate")
+WRITING_PATHS = (CHAT, GENERATE)
 
 _ENVELOPE = ("model", "stream", "keep_alive", CALL_IDS)
 _EMPTY_OBJECT = re.compile(rb"\{\s*\}")
@@ -161,8 +162,9 @@ def _answered_id(message: Body) -> str | None:
     return str(message.get("tool_call_id") or "") if message.get("role") == "tool" else None
 
 
-def envelope_for(path: str, body: Body, model: str, keep_alive: object) -> Body:
-    """The fields that a host receives beside the resolved body. They are not in a stored answer's key."""
+def envelope_for(path: str, request: Body, body: Body, model: str, profile: Profile) -> Body:
+    """The fields that a host receives beside the resolved `body`. They are not in a stored answer's key."""
+    keep_alive = profile.keep_alive if request.get("keep_alive") is None else request["keep_alive"]
     writes = path in WRITING_PATHS
     # A host always streams to us: only so can its silence be told from a long answer.
     envelope: Body = {"model": model, "stream": writes}
@@ -171,6 +173,14 @@ def envelope_for(path: str, body: Body, model: str, keep_alive: object) -> Body:
     if writes and "shift" not in body:  # or a long answer pushes its prompt out, and still ends as `stop`
         envelope["shift"] = False
     return envelope
+
+
+def fitted(body_json: bytes, options: Body, num_ctx: int, *, truncate: bool) -> bytes:
+    """The body for a window of `num_ctx`. `options` are those that it has."""
+    changes: Body = {"truncate": True} if truncate else {}
+    if num_ctx != options["num_ctx"]:
+        changes["options"] = options | {"num_ctx": num_ctx}
+    return with_envelope(body_json, changes)
 
 
 def with_envelope(body_json: bytes, envelope: Body) -> bytes:
