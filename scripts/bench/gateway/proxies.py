@@ -49,7 +49,7 @@ def _answers(url):
 
 
 @asynccontextmanager
-async def _started(command, files, port, health, **popen):
+async def started(command, files, port, health, **popen):
     """In a thread, because the simulated hosts that it polls run on this event loop."""
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as folder:
@@ -65,7 +65,7 @@ async def _started(command, files, port, health, **popen):
 
 def _serve(services, config, port, health):
     command = [BIN / "corral", "serve", *services, "--config", "corral.yaml"]
-    return _started(command, {"corral.yaml": yaml.safe_dump(config)}, port, health)
+    return started(command, {"corral.yaml": yaml.safe_dump(config)}, port, health)
 
 
 def _config(urls, slots, port, settings):
@@ -105,7 +105,7 @@ async def corral_as_in_chart(urls, slots=1, **settings):
 
 def byte_relay(url):
     port, script = free_port(), Path(__file__).with_name("byte_relay.py")
-    return _started([sys.executable, script, str(port), url.rpartition(":")[2]], {}, port, "/")
+    return started([sys.executable, script, str(port), url.rpartition(":")[2]], {}, port, "/")
 
 
 def nginx(urls, slots=1):
@@ -128,7 +128,7 @@ def nginx(urls, slots=1):
         }}
     """
     command = [program("nginx"), "-p", ".", "-c", "nginx.conf", "-e", "stderr"]
-    return _started(command, {"nginx.conf": config}, port, "/api/version")
+    return started(command, {"nginx.conf": config}, port, "/api/version")
 
 
 def litellm(openai_url, model):
@@ -142,7 +142,7 @@ def litellm(openai_url, model):
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "LITELLM_LOG": "ERROR",
     }
-    return _started(command, {"config.yaml": config}, port, "/health/liveliness", env=environment)
+    return started(command, {"config.yaml": config}, port, "/health/liveliness", env=environment)
 
 
 def _litellm():
