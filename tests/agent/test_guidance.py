@@ -577,6 +577,44 @@ def test_only_a_field_that_the_request_names_can_be_cleared():
     assert played.calls == [("update", {"task_id": "T-7", "due": None})]
 
 
+@pytest.mark.parametrize(
+    ("clause", "intent", "named", "calls", "ending"),
+    [
+        ("send 20 to B-7", "action", "transfer", ["cancel_order", "transfer"], "Done."),
+        (
+            "tell me the phone of D-38",
+            "information",
+            "get_driver",
+            ["cancel_order", "get_driver"],
+            "555-0143",
+        ),
+        (
+            "ring the customer",
+            "action",
+            "none",
+            ["cancel_order"],
+            "I did only a part of that (cancel_order).",
+        ),
+    ],
+)
+def test_a_clause_that_the_plan_left_out_is_done_or_named(clause, intent, named, calls, ending):
+    played = play(
+        f"Cancel A-1042 and then {clause}.",
+        ORDERS[2:],
+        intent=["action", intent],
+        plan=["cancel_order", named],
+        arguments=[
+            {"order_id": "A-1042"},
+            {"amount": 20, "account_id": "B-7"} if named == "transfer" else {"driver_id": "D-38"},
+        ],
+        answer="555-0143" if intent == "information" else "Done.",
+    )
+
+    assert [name for name, _ in played.calls] == calls
+    assert played.ending.text.startswith(ending)
+    assert bool(played.ending.warnings) is (named == "none")
+
+
 def test_a_run_that_another_version_began_repeats_nothing():
     made = (Call(id="1", name="transfer", arguments={}), Result(call_id="1", name="transfer", text="OK"))
 

@@ -12,6 +12,8 @@ _GROUPED = r"[1-9]\d{{0,2}}(?:\{}\d{{3}})+"
 _QUOTED = re.compile(r"""["“„«「]([^"“”„«»「」\n]{1,200})["”“»」]|(?<!\w)'([^'\n]{1,200})'(?!\w)""")
 _CAPITALISED = re.compile(r"(?<![\w-])[A-ZÀ-ÞА-Я][a-zß-ÿа-я]+(?: [A-ZÀ-ÞА-Я][a-zß-ÿа-я]+){0,4}(?![\w-])")
 _AND = "and|&|und|et|en|y|e|и"
+_BETWEEN_CLAUSES = re.compile(r"[,.]? (?:and then|and|then|und dann|und|et puis|puis|y luego|e poi) ", re.I)
+_LONGEST_SENTENCE = 300
 _CODE_ITEM = r"(?<![\w./-])(?=[\w/-]{0,60}(?:\d|\.\w))\w[\w./-]{0,60}(?<![.])"
 _QUOTED_ITEM = r"\"[^\"\n]{1,200}\"|(?<!\w)'[^'\n]{1,200}'"
 _NAME_ITEM = r"(?<= )[A-ZÀ-ÞА-Я][a-zß-ÿа-я]+(?: [A-ZÀ-ÞА-Я][a-zß-ÿа-я]+){0,4}"
@@ -53,6 +55,16 @@ def names_in(text: str) -> list[str]:
         if " " in match[0] or (before and before[-1] not in ".!?¿\n"):
             names.append(match[0])
     return list(dict.fromkeys(names))
+
+
+def clauses_in(text: str) -> list[str]:
+    """A short request, cut where "and" or "then" stands outside quotes."""
+    if len(text) > _LONGEST_SENTENCE:
+        return [text]
+    masked = _QUOTED.sub(lambda quote: "_" * len(quote[0]), text)
+    joints = [joint.span() for joint in _BETWEEN_CLAUSES.finditer(masked)]
+    starts, ends = [0, *(end for _, end in joints)], [*(start for start, _ in joints), len(text)]
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 def listed_with(value: str, text: str) -> list[tuple[str, bool]]:

@@ -56,19 +56,19 @@ def shortlisted(job: Job, tools: Sequence[Tool]) -> list[Tool]:
     return [tool for tool in tools if tool.name in best]
 
 
-def plan(job: Job, tools: Sequence[Tool]) -> tuple[list[Tool], float]:
-    """The tools that the model names for the request, and how sure it is."""
+def plan(job: Job, tools: Sequence[Tool], clause: str = "") -> tuple[list[Tool], float]:
+    """The tools that the model names for the request or for one clause of it, and how sure it is."""
     if not tools:
         return [], 0
     entries = [(tool.name, tool.description) for tool in shortlisted(job, tools)]
-    reply, confidence = job.choose(prompts.plan(job.turn, entries))
+    reply, confidence = job.choose(prompts.plan(job.turn, entries, clause))
     by_name = {tool.name: tool for tool in tools}
     names = names_in_reply(reply)
     known = [by_name[name] for each in names if (name := resolve_tool(each, by_name))]
     if known or not names or names[0].lower() == prompts.NONE:
         return list({tool.name: tool for tool in known}.values())[:_MOST_STEPS], confidence
     alike = _described_by(names[0], tools)
-    name, confidence = job.choose(prompts.look_up(job.turn, alike)) if alike else ("", 0)
+    name, confidence = job.choose(prompts.look_up(job.turn, alike, clause)) if alike else ("", 0)
     return [tool for tool in alike if tool.name == name], confidence
 
 

@@ -28,6 +28,8 @@ class Job:
     def __init__(self, turn: Turn) -> None:
         self.turn, self.request = turn, turn.task.text
         self.made: list[Pair] = []
+        self.written: list[Pair] = []
+        """The writing calls that went through."""
         self.dead_ends: set[str] = set()
         """The ids of calls that failed, or that only said that there is no such thing."""
         self.reads: dict[str, bool] = {}

@@ -14,6 +14,7 @@ from corral.agent.turn.state import Ask, Pair, Turn
 from corral.api.chat import Chat, Image, Message
 
 NONE = "none"
+SURVEY = "List what there is."
 NO_RECORD = "no record"
 
 _ROLE = "You are a helpful assistant."
@@ -41,7 +42,7 @@ def _about_the_message(purpose: str, instructions: str, examples: Examples, text
     return label_question(purpose, instructions, shown, f"Message: {text}", sorted({b for _, b in examples}))
 
 
-def intent(turn: Turn) -> Ask:
+def intent(turn: Turn, clause: str = "") -> Ask:
     examples = [
         ("Move my 3pm meeting to Friday.", "action"),
         ("Do not refund it yet, I just need the amount of invoice 88.", "information"),
@@ -53,7 +54,7 @@ def intent(turn: Turn) -> Ask:
         ("The printer is fixed, can you close ticket 12?", "action"),
     ]
     instructions = "Say whether each message asks for information or for an action."
-    return _about_the_message("intent", instructions, examples, _message(turn))
+    return _about_the_message("intent", instructions, examples, clause or _message(turn))
 
 
 def scope(turn: Turn) -> Ask:
@@ -94,7 +95,7 @@ def _menu(entries: Sequence[tuple[str, str]], request: str) -> str:
     return f"Tools:\n{lines}\nRequest: {request}\nTool:"
 
 
-def plan(turn: Turn, entries: Sequence[tuple[str, str]]) -> Ask:
+def plan(turn: Turn, entries: Sequence[tuple[str, str]], clause: str = "") -> Ask:
     """Not bound to the names: a made-up name shows that the model wants a tool which is not there."""
     examples = [
         (f"{_HOTEL}Request: Who has booking 41?\nTool:", "get_booking"),
@@ -104,7 +105,7 @@ def plan(turn: Turn, entries: Sequence[tuple[str, str]]) -> Ask:
         ("Request: Get me room 2 for Monday.\nTool:", "book_room"),
     ]
     instructions = "Name the tool that does what the request asks. If no tool does, say none."
-    return question("plan", instructions, examples, _menu(entries, _message(turn)), 32)
+    return question("plan", instructions, examples, _menu(entries, clause or _message(turn)), 32)
 
 
 def choice(turn: Turn, tools: Sequence[Tool]) -> Ask:
@@ -123,7 +124,7 @@ def look_up(turn: Turn, tools: Sequence[Tool], wish: str = "") -> Ask:
     instructions = "Name the tool that finds what the request is about."
     menu = _menu([(tool.name, tool.description) for tool in tools], wish or _message(turn))
     ask = label_question("look_up", instructions, examples, menu, [*(tool.name for tool in tools), NONE])
-    return replace(ask, shared=bool(wish))
+    return replace(ask, shared=wish == SURVEY)
 
 
 def http_method(tool: Tool) -> Ask:

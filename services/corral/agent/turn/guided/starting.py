@@ -4,6 +4,7 @@ import re
 
 from corral.agent.records import Tool
 from corral.agent.shortlist import searchable
+from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.choosing import choose_reader, possible_readers
 from corral.agent.turn.guided.identifiers import can_be_filled, candidates
 from corral.agent.turn.guided.job import Job
@@ -16,7 +17,6 @@ from corral.agent.turn.values import codes_in, mentions
 from corral.common.ranking import terms
 
 _MOST_DIGITS_OF_AN_AMOUNT = 3
-_SURVEY = "List what there is."
 
 
 def first_reader(job: Job, goal: Tool | None, tried: list[Tool]) -> Tool | None:
@@ -39,7 +39,7 @@ def next_reader(job: Job, tried: list[Tool]) -> Tool | None:
     ]
     if pointed_to := [tool for tool in asked_about(job) if tool in options]:
         return choose_reader(job, pointed_to)
-    return choose_reader(job, options, _SURVEY if _has_guessed(job) else "")
+    return choose_reader(job, options, prompts.SURVEY if _has_guessed(job) else "")
 
 
 def _has_guessed(job: Job) -> bool:
