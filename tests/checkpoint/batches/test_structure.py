@@ -84,6 +84,8 @@ def test_elements_may_change_places_and_code_cannot_change():
         ("It snowed.\n\n(Note: this translation is literal.)", "Es schneite.", "It snowed."),
         ("Here is the list:\nbread", "Hier ist die Liste:\nBrot", None),
         ("The translation read: snow.", "Die Übersetzung lautete: Schnee.", None),
+        ("Here is the list:\n\nbread", "Hier ist die Liste: Brot", None),
+        ("The translation of the Bible was hard: it took years.", "译经很难，花了多年。", None),
         ("Go.\nLet me know when.", "Geh.\nSag mir, wann.", None),
     ],
 )

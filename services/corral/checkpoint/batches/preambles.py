@@ -15,12 +15,14 @@ _PREAMBLE = re.compile(
     rf"[*#_ ]*(?:{_ASSENT})?(?:"
     rf"(?:{_ANNOUNCEMENT})[^\n:：]{{0,150}}[:：][*_ ]*\n"
     rf"|(?:{_ANNOUNCEMENT})[^\n:：]{{0,60}}(?:{_THE_WORK})[^\n:：]{{0,100}}(?:[:：][*_]*|\n)"
-    rf"|(?:[^\W\d]+ ){{0,3}}[^\W\d]{{0,4}}(?:{_THE_WORK})[^\n:：.]{{0,60}}(?:[:：][*_]*|\*\*\n)"
+    rf"|(?:[^\W\d]+ ){{0,3}}[^\W\d]{{0,4}}(?:{_THE_WORK})"
+    r"(?:\w{0,5}(?: \(?\w+\)?)?[:：][*_]*|[^\n:：.]{0,60}(?:[:：][*_ ]*|\*\*)\n)"
     r")\s*(?:-{3,}\s+)?",
     re.IGNORECASE,
 )
+_NAMES_THE_WORK = re.compile(f"{_THE_WORK}|summary", re.IGNORECASE)
 _REMARK = re.compile(
-    r"\n\s*(?:-{3,}\s+)?[(*_ ]*(?:let me know|i hope (?:this|that)|feel free to|would you like me"
+    r"\n\s*(?:-{3,}\s+)?[(*_ ]*(?:let me know if|i hope (?:this|that) helps|feel free to ask"
     rf"|(?:please |translator['’]s )?note\b[^\n]*(?:{_THE_WORK}))[^\n]*\Z",
     re.IGNORECASE,
 )
@@ -37,9 +39,10 @@ def unwrapped(answer: str, source: str) -> str:
         answer = fenced[2].strip()
     if (preamble := _PREAMBLE.match(answer)) and preamble.end() < len(answer):
         opening = source.partition("\n")[0]
-        has_own_line = "\n" in preamble[0]
-        is_extra = _count_lines(answer) > lines if has_own_line else not re.search("[:：]", opening)
-        if is_extra or (has_own_line and not re.search(f"[:：]|{_THE_WORK}", opening, re.IGNORECASE)):
+        names_the_work = bool(_NAMES_THE_WORK.search(preamble[0]))
+        is_extra_line = "\n" in preamble[0] and _count_lines(answer) > lines
+        is_unaccounted = names_the_work and not _NAMES_THE_WORK.search(opening)
+        if is_unaccounted or (is_extra_line and (names_the_work or not re.search("[:：]", opening))):
             return unwrapped(answer[preamble.end() :], source)
     if _count_lines(answer) > lines and (remark := _REMARK.search(answer, max(len(answer) - 600, 0))):
         return unwrapped(answer[: remark.start()].rstrip(), source)
