@@ -46,7 +46,7 @@ class Case:
     structure_problem: str = ""
     language: str = ""
     is_whole_text: bool = False
-    """The answer is to stand for its source in the book, and is no note on it, or a record's field."""
+    """The answer is to stand for its source, and is no note on it."""
 
 
 def _too_long(case: Case) -> str | None:

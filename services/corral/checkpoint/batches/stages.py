@@ -164,7 +164,7 @@ class JobStage:
         self, text: str, task: Task, done_reason: str = "stop", failure: str = "", out_of_window: bool = False
     ) -> Judgement:
         source, structure = task.source.text, task.structure
-        is_prose = not task.is_record and self.schema is None
+        is_prose = self.schema is None and (not task.is_record or bool(self._language))
         if is_prose:
             text = unwrapped(text, source)
         result, problem = _read(text, structure) if structure and text else (StageText(text), "")

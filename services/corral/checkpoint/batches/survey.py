@@ -110,9 +110,8 @@ class _Pass:
     def _first_stage(self, outcome: Outcome) -> int:
         """Corrections make the stages before theirs needless, unless something still reads their output."""
         stages = self._job.stages
-        if (
-            not outcome.corrections or outcome.chunk.within is None
-        ):  # a record's output has every stage's text
+        # A record's output has every stage's text.
+        if not outcome.corrections or outcome.chunk.within is None:
             return 0
         first = max((stage.index for stage in stages if is_covered(outcome, stage)), default=0)
         earlier = {stage.name for stage in stages[:first]}
