@@ -10,8 +10,8 @@ from pathlib import Path
 from corral.broker.builtin.team_folders import TeamFolders
 from corral.broker.folders import MOST_FILE_BYTES, files_below, inside, read_text
 from corral.broker.tools import Arguments, Result, Tool, ToolError, takes, text
+from corral.common.atomic_write import AtomicWrite
 from corral.common.config.tools import FilesConfig
-from corral.common.drafts import Draft
 from corral.common.trust import current_caller
 
 _MOST_ENTRIES, _MOST_MATCHES = 1000, 100
@@ -112,7 +112,7 @@ class Files:
             raise ToolError(f"The content is larger than {MOST_FILE_BYTES >> 20} MiB.")
         if path.is_dir() or self._is_writable_folder(path):
             raise ToolError("That is a folder; name a file.")
-        with Draft(path) as draft:
+        with AtomicWrite(path) as draft:
             draft.file.write(content)
             draft.publish()
         return Result(f"Wrote {len(content)} bytes to {self._shown(root, path)}.")

@@ -63,9 +63,8 @@ class _Matching:
         self._successors = self._find_successors(old, new)
         self._link_in_order()
         for name, successor in self._successors.items():
-            if (
-                successor in new.ranges
-            ):  # so that an edit of a renamed file's first or last paragraph is found
+            # These let an edit of a renamed file's first or last paragraph be found.
+            if successor in new.ranges:
                 self._link(old.ranges[name][0], new.ranges[successor][0])
                 self._link(old.ranges[name][-1], new.ranges[successor][-1])
 

@@ -17,7 +17,7 @@ from corral.cli.batches.paragraphs import excerpt
 from corral.cli.batches.source import Edit, Edits, Shown, Source
 from corral.cli.batches.text import TextFile
 from corral.client import Client
-from corral.common.drafts import as_one_line_errors, sha256_of
+from corral.common.atomic_write import as_one_line_errors, sha256_of
 from corral.formats.text import InputFile
 
 _NO_RECORD = "corral has no record of its paragraphs; make the edits with `corral batch correct`"

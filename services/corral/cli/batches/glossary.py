@@ -12,7 +12,7 @@ from corral.api.batches.templates import field_name
 from corral.api.batches.terms import term_problems
 from corral.api.rest.batches import Term
 from corral.cli.batches.reports import some_of
-from corral.common.drafts import Draft, as_one_line_errors
+from corral.common.atomic_write import AtomicWrite, as_one_line_errors
 from corral.common.errors import invalid
 from corral.formats.tables import Cells, Changes, Row, Table, read_table
 from corral.formats.text import MIB, InputFile
@@ -129,6 +129,9 @@ def _changed(table: Table, changes: Changes, more: Sequence[Cells] = ()) -> byte
 
 
 def save(file: InputFile, content: bytes) -> None:
-    with as_one_line_errors(), Draft(Path(file.name).resolve()) as draft:  # a shared glossary may be a link
+    with (
+        as_one_line_errors(),
+        AtomicWrite(Path(file.name).resolve()) as draft,
+    ):  # a shared glossary may be a link
         draft.file.write(content)
         draft.publish()

@@ -9,7 +9,7 @@ import orjson
 from pydantic import BaseModel, ValidationError
 
 from corral.cli.batches.source import Shown
-from corral.common.drafts import Draft
+from corral.common.atomic_write import AtomicWrite
 from corral.common.errors import invalid
 
 
@@ -42,7 +42,7 @@ class Manifest:
 
     def save(self) -> None:
         if self.files != self._saved:
-            with Draft(self._path) as draft:
+            with AtomicWrite(self._path) as draft:
                 draft.file.write(_Files(files=self.files).model_dump_json(indent=1).encode())
                 draft.publish()
             self._saved = dict(self.files)
@@ -70,9 +70,9 @@ class Manifest:
             return None
 
     @contextmanager
-    def new_paragraphs(self, name: str) -> Iterator[tuple[Callable[[Shown], None], Draft]]:
+    def new_paragraphs(self, name: str) -> Iterator[tuple[Callable[[Shown], None], AtomicWrite]]:
         """They take the place of the old ones when the draft is published."""
-        with Draft(self.checked(self.paragraphs_path(name))) as draft:
+        with AtomicWrite(self.checked(self.paragraphs_path(name))) as draft:
 
             def note(shown: Shown) -> None:
                 draft.file.write(orjson.dumps(tuple(shown)) + b"\n")

@@ -87,9 +87,8 @@ class Records(Source):
 
     async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[Shown], None]) -> None:
         records = self.records_in(self.file)
-        with (
-            TemporaryFile() as answers
-        ):  # a table is written without waiting, and may be too large for memory
+        # A table is written without waiting, and may be too large for memory.
+        with TemporaryFile() as answers:
             async for chunk in chunks_of(self.name):
                 if (record := next(records, None)) is None:
                     raise conflict(f"{self.path} changed during the run; run the batch again.")

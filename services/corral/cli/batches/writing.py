@@ -9,7 +9,7 @@ from corral.api.rest.batches import Batch, Chunk, FileSummary
 from corral.cli.batches.loading import LoadedBatch, Scan
 from corral.cli.batches.manifest import Manifest, Written
 from corral.client import Client
-from corral.common.drafts import Draft, as_one_line_errors, sha256_of
+from corral.common.atomic_write import AtomicWrite, as_one_line_errors, sha256_of
 from corral.common.errors import conflict
 
 
@@ -68,7 +68,10 @@ class Output:
                 states.add(chunk.state)
                 yield chunk
 
-        with Draft(manifest.checked(target)) as draft, manifest.new_paragraphs(name) as (note, paragraphs):
+        with (
+            AtomicWrite(manifest.checked(target)) as draft,
+            manifest.new_paragraphs(name) as (note, paragraphs),
+        ):
             await scan.source.write(draft.file, chunks_of, note)
             new = Written(made_of=made_of, sha256=draft.sha256(), is_whole="pending" not in states)
             action = what_to_do(old, new, sha256_of(target), overwrite=self._overwrite)

@@ -31,7 +31,7 @@ from corral.cli.connection import with_client
 from corral.cli.output import AsJson, complain, harmless, local_time, note, print_json, print_table, warn
 from corral.cli.piped import read_piped
 from corral.client import Client
-from corral.common.drafts import Draft, as_one_line_errors
+from corral.common.atomic_write import AtomicWrite, as_one_line_errors
 from corral.common.errors import conflict, invalid
 from corral.formats.text import MIB, InputFile
 
@@ -262,7 +262,7 @@ def corrections(
         )
     elif export:
         lines = with_client("checkpoint", lambda client: exported_lines(client, name))
-        with as_one_line_errors(), Draft(export, private=True) as draft:
+        with as_one_line_errors(), AtomicWrite(export, private=True) as draft:
             draft.file.writelines(lines)
             draft.publish()
         print(f"Exported {counted(len(lines), 'correction')}.")

@@ -20,7 +20,7 @@ from corral.cli.batches.reports import counted, imported_line
 from corral.cli.connection import with_client
 from corral.cli.output import AsJson, harmless, print_json, print_table
 from corral.client import Client
-from corral.common.drafts import Draft, as_one_line_errors
+from corral.common.atomic_write import AtomicWrite, as_one_line_errors
 from corral.common.jsontext import parse_object
 from corral.formats.text import MIB
 
@@ -47,7 +47,7 @@ def export(file: Path, model: OfModel = "") -> None:
 
     async def work(client: Client) -> tuple[int, int]:
         answers = corrections = 0
-        with as_one_line_errors(), Draft(file, private=True) as draft:
+        with as_one_line_errors(), AtomicWrite(file, private=True) as draft:
             async for answer in client.export_answers(model=model):
                 draft.file.write(f"{answer.model_dump_json()}\n".encode())
                 answers += 1

@@ -21,7 +21,7 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Draft:
+class AtomicWrite:
     """It is thrown away at the end of its block, unless it was published."""
 
     def __init__(self, target: Path, *, private: bool = False) -> None:
