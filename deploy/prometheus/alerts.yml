@@ -55,7 +55,7 @@ groups:
         annotations: {summary: "Interactive calls wait over 30 s for a slot."}
 
       - alert: CorralCallsRefused
-        expr: sum by (team) (rate(corral_refusals_total{reason!="rate_limit"}[5m])) > 0
+        expr: sum by (team) (rate(corral_refusals_total{reason!~"rate_limit|budget_spent"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "The queue turns away calls of the team {{ $labels.team }}."}
@@ -90,3 +90,15 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "Most calls of the tool {{ $labels.tool }} fail."}
+
+      - alert: CorralBudgetNearlySpent
+        expr: max by (team) (corral_budget_used_ratio) >= 0.8
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "The team {{ $labels.team }} has spent {{ $value | humanizePercentage }} of its budget."}
+
+      - alert: CorralRecordsDropped
+        expr: sum(increase(corral_call_records_dropped_total[15m])) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "Records of calls are being lost."}

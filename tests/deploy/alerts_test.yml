@@ -43,6 +43,9 @@ tests:
       - {series: 'corral_tool_calls_total{tool="git_log", outcome="ok"}', values: 0+10x60}
       - {series: 'corral_tool_calls_total{tool="git_log", outcome="error"}', values: 0+20x60}
       - {series: 'corral_refusals_total{team="red", reason="queue_full"}', values: 0+1x60}
+      - {series: 'corral_budget_used_ratio{team="red"}', values: 0.8x60}
+      - {series: 'corral_budget_used_ratio{team="blue"}', values: 0.79x60}
+      - {series: corral_call_records_dropped_total, values: 0+1x60}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 1m, exp_samples: []}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -59,6 +62,8 @@ tests:
           - {labels: '{alertname="CorralServerErrors"}', value: 1}
           - {labels: '{alertname="CorralRunsFail"}', value: 1}
           - {labels: '{alertname="CorralToolFails"}', value: 1}
+          - {labels: '{alertname="CorralBudgetNearlySpent"}', value: 1}
+          - {labels: '{alertname="CorralRecordsDropped"}', value: 1}
 
   - name: a service whose target vanishes is named
     interval: 1m

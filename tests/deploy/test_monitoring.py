@@ -81,7 +81,9 @@ async def test_every_query_has_data_from_a_fleet_under_load(new_host, postgres_u
         "gateway": {"policy": "least_inflight"},
     }
     settings |= {
-        "teams": teams_of(red={"admin": True}, blue={"calls_per_minute": 1}),
+        "teams": teams_of(
+            red={"admin": True}, blue={"calls_per_minute": 1, "budget": {"tokens": 1000, "per": "day"}}
+        ),
         "mcpServers": {"kit": mcp_server("add")},
     }
     processes = cluster.configure(tmp_path, {name: [name] for name in SERVICES}, settings)

@@ -35,6 +35,8 @@ ADMIN = {
     "/api/delete",
     "/v1/hosts/warm",
     "/metrics",
+    "/v1/keys",
+    "/v1/keys/{id}",
 }
 LOGIN = "/v1/mcp-servers/{name:path}/login"
 NOT_FOR_TEAMS = {
@@ -46,9 +48,15 @@ NOT_FOR_TEAMS = {
         "StartLogin",
         "FinishLogin",
         "Logout",
+        "CreateKey",
+        "ListKeys",
+        "RevokeKey",
     },
     common_pb2.ACCESS_INTERNAL: {
         "CheckRate",
+        "RecordCalls",
+        "ErasePrompts",
+        "SyncKeys",
         "PutResponse",
         "LoadResponseItems",
         "GetFleetMetrics",
@@ -159,7 +167,8 @@ async def belongings(red):
 
 @pytest.mark.parametrize("forged", [{}, FORGED])
 async def test_a_team_can_neither_see_nor_change_what_is_anothers(start, ollama, tmp_path, forged):
-    stack = await start(teams=TEAMS, mcpServers={"kit": mcp_server("echo", "erase", log=tmp_path / "calls")})
+    kit = mcp_server("echo", "erase", log=tmp_path / "calls")
+    stack = await start(teams=TEAMS, mcpServers={"kit": kit}, calls={"keep_prompts_of": ["red"]})
     blue = key_of("blue") | forged
     async with (
         Client(stack.url, api_key="red") as red,

@@ -28,7 +28,9 @@ def child_of(parent: Run, call: Call, agent: AgentVersion, now: datetime) -> Run
             read_only=above.read_only or parent.tools[call.name].read_only,
             scheduled=above.scheduled,
         ),
-        **parent.task.model_dump(include={"user", "metadata", "traceparent"}),
+        **parent.task.model_dump(
+            include={"user", "metadata", "traceparent", "request_id", "route", "key_id"}
+        ),
     )
     task = within(with_agent(task, agent), what_is_left(parent, now))
     return Run(f"run_{sortable_id()}", parent.team, task, now, background=parent.background)

@@ -21,6 +21,7 @@ from corral.agent.sessions import SessionQueues
 from corral.agent.tool_calls import show_progress
 from corral.agent.unfinished import UnderWay
 from corral.api.errors import Code, CorralError
+from corral.common.attribution import Attribution, label
 from corral.common.durable import kept_crashing
 from corral.common.errors import internal
 from corral.common.runtime import Runtime
@@ -149,7 +150,7 @@ class Driver:
         return await self._database.write(journal.claim, run_id, self._queue.executor, datetime.now(UTC))
 
     async def _drive(self, run: Run, above: Sequence[Run] = ()) -> None:
-        set_caller(Caller(run.team, run_id=run.id))
+        set_caller(_caller_for(run))
         structlog.contextvars.bind_contextvars(run_id=run.id)
         show_progress.set(partial(self.recorder.notify, run))
         self.recorder.driven_here[run.id] = UnderWay()
@@ -198,6 +199,7 @@ class Driver:
     async def before_move(self, run: Run, above: Sequence[Run]) -> None:
         """Between two steps, a run can move to another process and lose nothing."""
         self.runtime.check_team(run.team)
+        set_caller(_caller_for(run))  # the router may have chosen its agent
         first = next((each for each in above if each.id == run.lineage[0]), run)
         awaited_here = not first.background or first.session or first.id in self.recorder.watchers
         if self._leaving and not awaited_here:
@@ -225,6 +227,14 @@ class Driver:
     async def _wake_expired(self) -> None:
         for run_id in await self._database.read(journal.with_expired_request, datetime.now(UTC)):
             await self._queue.start(run_id)
+
+
+def _caller_for(run: Run) -> Caller:
+    task, routed = run.task, run.routed
+    agent = task.agent or (routed.route.agent if routed else "")
+    request_id, route = task.request_id or run.lineage[0], task.route or "schedule"
+    attribution = Attribution(request_id, route, task.key_id, label(task.user or ""), agent)
+    return Caller(run.team, run_id=run.id, attribution=attribution)
 
 
 def _crash() -> Ended:

@@ -12,6 +12,7 @@ from corral.agent.run import Run
 from corral.agent.schedules.store import forget_ticks_before
 from corral.agent.tables import RunRow, SessionRow
 from corral.api.v1.broker_pb2 import EraseRunsRequest
+from corral.api.v1.calls_pb2 import ErasePromptsRequest
 from corral.api.v1.checkpoint_pb2 import ForgetSaltsRequest
 from corral.common.errors import conflict
 from corral.common.runtime import Runtime
@@ -50,6 +51,7 @@ async def erase_user(
         for run_id in (run_id for run_id, ended_at in found if ended_at is None):
             await cancel(run_id, team)
         deleted += await _erase(runtime, team, [run_id for run_id, _ in found])
+    await runtime.peers.gateway.ErasePrompts(ErasePromptsRequest(user=user))
     return deleted
 
 
@@ -83,6 +85,7 @@ async def _erase(runtime: Runtime, team: str, run_ids: Sequence[str]) -> int:
         with acting_as(Caller(team)):  # these first: with the runs gone, nothing would lead to them
             await runtime.peers.checkpoint.ForgetSalts(ForgetSaltsRequest(salts=some))
             await runtime.peers.broker.EraseRuns(EraseRunsRequest(run_ids=some))
+            await runtime.peers.gateway.ErasePrompts(ErasePromptsRequest(run_ids=some))
         await runtime.database.write(_delete, team, some)
     return len(run_ids)
 

@@ -57,7 +57,11 @@ class Intake:
             rounds=present.rounds,
             passages=await run_parser(passages_in, asked.files) if asked.files else (),
         )
+        attribution = current_caller().attribution
         about = {
+            "request_id": attribution.request_id,
+            "route": attribution.route,
+            "key_id": attribution.key_id,
             "files": tuple(file.name for file in asked.files or ()),
             "image_count": len(present.images),
             "has_attachments": attached != Attachments(),
@@ -83,7 +87,8 @@ class Intake:
             raise invalid(f"The team has no webhook '{task.webhook}'; the config must name it first.")
         await expect_sound_schemas(asked.output_schema, ())
         await self._expect_agents(asked, task, team)
-        if runtime.config.team(team).calls_per_minute:  # once accepted, a run waits at the limit
+        limits = runtime.config.team(team)
+        if limits.calls_per_minute or limits.budget:  # once accepted, a run waits at the limit on its rate
             await self._peers.gateway.CheckRate(gateway_pb2.CheckRateRequest())
         with unless_away(background):
             await expect_in_scope(asked, task.agent_scope, runtime)

@@ -70,6 +70,10 @@ class Task(TaskSettings):
     """The schedule that started it."""
     traceparent: str = ""
     """Whichever process works on the run adds its spans under this one."""
+    request_id: str = ""
+    route: str = ""
+    key_id: str = ""
+    """These three are of the request that started it, for the records of its calls."""
 
     @property
     def scopes(self) -> list[Scope]:

@@ -42,6 +42,13 @@ def to_row(call: Call, answer: Answer | ExportedAnswer) -> dict[str, Any]:
     }
 
 
+def host_seconds_of(session: Session, keys: Sequence[str]) -> float:
+    """What these answers first took. A key counts as often as it is given."""
+    query = sa.select(ANSWERS.c.key, ANSWERS.c.host_seconds)
+    seconds: dict[str, float] = dict(select_among(session, query, ANSWERS.c.key, set(keys)))
+    return sum(seconds.get(key, 0) for key in keys)
+
+
 def provenance(row: Mapping[Any, Any]) -> dict[str, Any]:
     """The fields that every message about an answer has."""
     return {

@@ -36,12 +36,15 @@ class Savings:
         self._unwritten: dict[str, _Saved] = defaultdict(_Saved)
 
     def note(self, team: str, key: str, host_seconds: float) -> None:
-        HITS.labels(team).inc()
+        self.add(team, 1, host_seconds)
+        self._unwritten[team].keys.add(key)
+
+    def add(self, team: str, calls: int, host_seconds: float) -> None:
+        HITS.labels(team).inc(calls)
         SECONDS_SAVED.labels(team).inc(host_seconds)
         saved = self._unwritten[team]
-        saved.calls += 1
+        saved.calls += calls
         saved.host_seconds += host_seconds
-        saved.keys.add(key)
 
     async def flush(self) -> None:
         unwritten, self._unwritten = self._unwritten, defaultdict(_Saved)
@@ -54,6 +57,6 @@ def _add(session: Session, by_team: dict[str, _Saved]) -> None:
     now, connection = datetime.now(UTC), session.connection()
     for team, saved in sorted(by_team.items()):
         counts = {"calls": saved.calls, "host_seconds": saved.host_seconds}
-        add_counts(session, SAVINGS, {"team": team, "day": now.date()}, counts)
+        add_counts(session, SAVINGS, [{"team": team, "day": now.date(), **counts}])
         for keys in in_groups(saved.keys, 1000):
             connection.execute(ANSWERS.update().where(ANSWERS.c.key.in_(keys)).values(used_at=now))

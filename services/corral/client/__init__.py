@@ -18,14 +18,18 @@ from corral.client.agents import AgentCalls
 from corral.client.blocking import Blocking
 from corral.client.checkpoint import CheckpointCalls
 from corral.client.fleet import FleetCalls
+from corral.client.keys import KeyCalls
 from corral.client.runs import RunCalls
 from corral.client.schedules import ScheduleCalls
 from corral.client.tools import ToolCalls
+from corral.client.usage import UsageCalls
 
 __all__ = ["BlockingClient", "Client", "Code", "CorralError"]
 
 
-class Client(AgentCalls, RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls):
+class Client(
+    AgentCalls, RunCalls, ScheduleCalls, FleetCalls, ToolCalls, CheckpointCalls, UsageCalls, KeyCalls
+):
     """`url`, `api_key` and `ca_file` default to CORRAL_URL, CORRAL_API_KEY and CORRAL_CA_FILE.
 
     A call that fails raises CorralError, and an argument that no server would take ValueError. There is no

@@ -1,7 +1,6 @@
 """The client's calls to the gateway."""
 
 from collections.abc import AsyncGenerator, Sequence
-from datetime import date
 
 from corral.api.rest.fleet import (
     Host,
@@ -13,7 +12,6 @@ from corral.api.rest.fleet import (
     RemovedList,
     WarmedList,
 )
-from corral.api.rest.usage import UsageReport
 from corral.client.transport import Transport, segment
 
 
@@ -47,8 +45,3 @@ class FleetCalls(Transport):
         return await self._call(
             WarmedList, "POST", "/v1/hosts/warm", ModelOnHosts(model=model, hosts=list(hosts))
         )
-
-    async def usage(
-        self, *, team: str = "", since: date | None = None, until: date | None = None
-    ) -> UsageReport:
-        return await self._call(UsageReport, "GET", "/v1/usage", team=team, since=since, until=until)

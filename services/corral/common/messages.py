@@ -7,7 +7,7 @@ marked `inline` stand beside that message's siblings.
 
 import json
 from collections.abc import Mapping
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
@@ -42,6 +42,13 @@ def message_of(message: type[MessageT], fields: Mapping[str, Any]) -> MessageT:
         return message(**_arguments_for(message.DESCRIPTOR, fields))
     except ValueError as error:  # a number out of range, or half of a surrogate pair
         raise invalid(f"A value in the request cannot be used: {error}.") from error
+
+
+def moment_in(message: Message, field: str) -> datetime | None:
+    try:
+        return getattr(message, field).ToDatetime(UTC) if message.HasField(field) else None
+    except ValueError:
+        raise invalid(f"`{field}` is not a time between the years 1 and 9999.") from None
 
 
 def fields_of(message: Any) -> dict[str, Any]:

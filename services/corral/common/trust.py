@@ -7,14 +7,20 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import orjson
 
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import common_pb2
+from corral.common.attribution import Attribution, label
 from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
 from corral.common.config.server import DEFAULT_TEAM
 from corral.common.errors import denied
+from corral.common.keys import KeyRing
+
+_NO_ATTRIBUTION = Attribution()
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +30,7 @@ class Caller:
     run_id: str = ""
     service: bool = False
     """The call came from another corral service, on the team's behalf."""
+    attribution: Attribution = _NO_ATTRIBUTION
 
 
 _NOBODY_IN_PARTICULAR = Caller()
@@ -37,6 +44,12 @@ def current_caller() -> Caller:
 def set_caller(caller: Caller) -> None:
     """For the rest of this task. Every call to another service carries the caller along."""
     _caller.set(caller)
+
+
+def name_end_user(user: str) -> None:
+    """For the rest of this task."""
+    caller = current_caller()
+    set_caller(replace(caller, attribution=caller.attribution._replace(user=label(user))))
 
 
 @contextmanager
@@ -72,37 +85,41 @@ class Gatekeeper:
     def __init__(self, config: LiveConfig, owner_key: str | None = None) -> None:
         """`owner_key` admits a command to the services that it started for itself."""
         self._secret = config.current.service_secret or secrets.token_urlsafe()
-        self._owner = {hash_key(owner_key): Caller(admin=True)} if owner_key else {}
-        self._learn_keys(config.current)
-        config.on_change(self._learn_keys)
+        self._owner_key = owner_key
+        self.keys = KeyRing(config)
+        self._learn_teams(config.current)
+        config.on_change(self._learn_teams)
 
-    def _learn_keys(self, config: Config) -> None:
-        self.asks_for_keys = bool(config.teams)
+    def _learn_teams(self, config: Config) -> None:
+        self.asks_for_keys, self._teams = bool(config.teams), config.teams
         # corral's own chores act as the default team, and a stranger's health check as none.
         self._known_teams = {*config.teams, DEFAULT_TEAM, ""}
-        self._callers = self._owner | {
-            digest: Caller(name, team.admin)
-            for name, team in config.teams.items()
-            for digest in team.key_sha256
-        }
 
-    def identify(self, authorization: str, api_key: str = "") -> Caller:
+    async def identify(self, request: Attribution, authorization: str, api_key: str = "") -> Caller:
         """A client may send both, with a placeholder in one."""
         if not self.asks_for_keys:
-            return Caller(admin=True)
-        for key in (_key_in(authorization), api_key.strip()):
-            if key and (caller := self._callers.get(hash_key(key))):
-                return caller
+            return Caller(admin=True, attribution=request)
+        for secret in filter(None, (_key_in(authorization), api_key.strip())):
+            if self._owner_key and hmac.compare_digest(secret.encode(), self._owner_key.encode()):
+                return Caller(admin=True, attribution=request)
+            if key := await self.keys.find(secret, hash_key(secret)):
+                if (team := self._teams.get(key.team)) is None:
+                    raise unknown_team(key.team)
+                attribution = Attribution(request.request_id, request.route, key.id, request.user)
+                return Caller(key.team, team.admin, attribution=attribution)
         cause = "This key is not known" if authorization or api_key else "A key is needed"
         advice = "send your team's as `Authorization: Bearer <key>` (for the CLI, set CORRAL_API_KEY)"
         raise CorralError(Code.UNAUTHENTICATED, f"{cause}; {advice}.")
 
-    def admit(self, metadata: Mapping[str, str], access: int) -> Caller:
-        if hmac.compare_digest(metadata.get("corral-secret", "").encode(), self._secret.encode()):
-            team = metadata.get("corral-team", DEFAULT_TEAM)
-            caller = Caller(team, "corral-admin" in metadata, metadata.get("corral-run", ""), service=True)
-        else:
-            caller = self.identify(metadata.get("authorization", ""))
+    def vouched_for(self, metadata: Mapping[str, str]) -> Caller | None:
+        """None unless the metadata is another service's."""
+        if not hmac.compare_digest(metadata.get("corral-secret", "").encode(), self._secret.encode()):
+            return None
+        labels = orjson.loads(metadata.get("corral-attribution-bin", "[]"))[: len(Attribution._fields)]
+        team, run_id = metadata.get("corral-team", DEFAULT_TEAM), metadata.get("corral-run", "")
+        return Caller(team, "corral-admin" in metadata, run_id, True, Attribution(*labels))
+
+    def check_access(self, caller: Caller, access: int) -> None:
         # Work that a team began, such as a batch, outlasts its keys. Internal calls tidy up after it.
         if (
             self.asks_for_keys
@@ -114,12 +131,16 @@ class Gatekeeper:
             raise denied(f"Team '{caller.team}' is not an admin; use the key of a team with `admin: true`.")
         if access == common_pb2.ACCESS_INTERNAL and not caller.service:
             raise denied("Only corral's own services may make this call; they must share `service_secret`.")
-        return caller
 
-    def vouch_for(self, caller: Caller) -> tuple[tuple[str, str], ...]:
-        metadata = [("corral-secret", self._secret), ("corral-team", caller.team)]
+    def vouch_for(self, caller: Caller) -> tuple[tuple[str, str | bytes], ...]:
+        metadata: list[tuple[str, str | bytes]] = [
+            ("corral-secret", self._secret),
+            ("corral-team", caller.team),
+        ]
         if caller.admin:
             metadata.append(("corral-admin", "1"))
         if caller.run_id:
             metadata.append(("corral-run", caller.run_id))
+        if caller.attribution != _NO_ATTRIBUTION:
+            metadata.append(("corral-attribution-bin", orjson.dumps([*caller.attribution])))
         return tuple(metadata)

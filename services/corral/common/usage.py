@@ -1,8 +1,9 @@
 """Tables of counts by team and day."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import date
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,27 +15,37 @@ from corral.common.errors import denied, invalid
 from corral.common.sql import insert
 from corral.common.trust import Caller
 
-_FLUSH_SECONDS = 3
+FLUSH_SECONDS = 1
 
 
-def add_counts(
-    session: Session, table: sa.Table, key: Mapping[str, Any], counts: Mapping[str, float]
-) -> None:
-    sums = {name: table.c[name] + count for name, count in counts.items()}
-    row = insert(session, table).values(**key, **counts)
-    session.connection().execute(row.on_conflict_do_update(index_elements=list(key), set_=sums))
+def add_counts(session: Session, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Adds each row's counts to those of the stored row that has its key."""
+    if rows:
+        keys, new = [column.name for column in table.primary_key], insert(session, table)
+        sums = {
+            column.name: column + new.excluded[column.name] for column in table.c if not column.primary_key
+        }
+        in_order = sorted(rows, key=itemgetter(*keys))  # or replicas would deadlock
+        session.connection().execute(new.on_conflict_do_update(index_elements=keys, set_=sums), in_order)
 
 
-def sum_counts(session: Session, table: sa.Table, query: UsageQuery, caller: Caller) -> list[dict[str, Any]]:
-    """The table's rows that the caller may see, added up over the days."""
-    if query.team not in ("", caller.team) and not caller.admin:
-        raise denied("Only a team with `admin: true` may see another team's usage.")
-    keys = [column for column in table.primary_key if column.name != "day"]
+def team_to_show(asked: str, caller: Caller) -> str | None:
+    """None stands for all."""
+    if asked not in ("", caller.team) and not caller.admin:
+        raise denied("Only a team with `admin: true` may see another team's calls and usage.")
+    return storable(asked or caller.team) if asked or not caller.admin else None
+
+
+def sum_counts(
+    session: Session, table: sa.Table, query: UsageQuery, caller: Caller, by: str = ""
+) -> list[dict[str, Any]]:
+    """The rows that the caller may see, added up over the days; with `by`, by team and that column."""
+    keys = [table.c.team, table.c[by]] if by else [c for c in table.primary_key if c.name != "day"]
     sums = [sa.cast(sa.func.sum(c), c.type).label(c.name) for c in table.c if not c.primary_key]
     days = table.c.day.between(_day(query.since, date.min), _day(query.until, date.max))
     select = sa.select(*keys, *sums).where(days).group_by(*keys).order_by(*keys)
-    if query.team or not caller.admin:
-        select = select.where(table.c.team == storable(query.team or caller.team))
+    if (team := team_to_show(query.team, caller)) is not None:
+        select = select.where(table.c.team == team)
     return [dict(row) for row in session.connection().execute(select).mappings()]
 
 
@@ -46,10 +57,10 @@ def _day(text: str, open_end: date) -> date:
 
 
 async def keep_flushing(flush: Callable[[], Awaitable[None]]) -> None:
-    """Counts are written every few seconds, so that no call waits for the database."""
+    """Counts and records are written every second, so that no call waits for the database."""
     try:
         while True:
-            await asyncio.sleep(_FLUSH_SECONDS)
+            await asyncio.sleep(FLUSH_SECONDS)
             await asyncio.shield(flush())
     finally:
         await flush()

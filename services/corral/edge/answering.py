@@ -15,14 +15,17 @@ from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2, checkpoint_pb2, router_pb2
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common import ollama_chat
+from corral.common.attribution import label
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object, to_json
 from corral.common.peers import Peers, streaming
 from corral.common.request_memory import waits_in
+from corral.common.trust import current_caller, name_end_user
 from corral.edge.agent_chat import run_replies, task_of
 from corral.edge.agent_models import agent_named, is_auto, model_name_of
 from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
 from corral.edge.placements import placement_headers
+from corral.edge.request_notes import notes_of
 
 Replies = AsyncGenerator[pb.InferResponse, None]
 
@@ -43,6 +46,10 @@ async def body_of(request: Request) -> bytes:
 async def answer(request: Request, asked: ClientRequest) -> Response:
     """Waits for the host's first lines, so that a refusal has its status and the headers name the host."""
     writer, stream, headers = asked.writer, asked.stream, dict[str, str]()
+    notes = notes_of(request.scope)
+    notes.model, notes.write_failure = label(asked.model), writer.failure
+    if asked.user:
+        name_end_user(asked.user)
     replies = await _replies(request, asked, headers)
     headers |= _ignored_header(asked)
     del asked  # the call may wait for long, and has its own copy of the body
@@ -50,9 +57,13 @@ async def answer(request: Request, asked: ClientRequest) -> Response:
         first = await anext(replies)
     except CorralError as error:
         if stream and writer.streams_refusal(error):
+            notes.fail(error)
             return Response(writer.failure(error), headers=headers, media_type=writer.stream_type)
         raise
     headers |= placement_headers(first.placement)
+    notes.host = first.placement.host
+    if first.placement.reason == "stored":
+        request.app.state.records.note_stored_answer(current_caller(), notes.model)
     if stream:
         return _Stream(first, replies, writer, headers)
     async for _ in replies:  # the RPC ends with OK only if the answer was whole
@@ -84,7 +95,7 @@ async def _replies(request: Request, asked: ClientRequest, headers: dict[str, st
     to_prompt = isinstance(asked.content, Prompt) or (
         isinstance(asked.content, RawRequest) and asked.content.endpoint == pb.ENDPOINT_GENERATE
     )
-    task = task_of(agent, chat, asked.user)
+    task = task_of(agent, chat, asked.user or current_caller().attribution.user)
     return run_replies(request, task, model, headers, stream=asked.stream, to_prompt=to_prompt)
 
 
@@ -188,5 +199,6 @@ class _Stream(Response):
                     await send({"type": "http.response.body", "body": written, "more_body": True})
                     reply = await anext(rest, None)
             except CorralError as error:
+                notes_of(scope).fail(error)
                 last = writer.failure(error)
         await send({"type": "http.response.body", "body": last})

@@ -62,6 +62,8 @@ def error_response(path: str, error: CorralError) -> Response:
     headers = placement_headers(placement_of(error))
     if "retry-after" in error.details:
         headers["Retry-After"] = error.details["retry-after"]
+    if error.reason == "budget_spent":  # OpenAI's and Anthropic's SDKs would try again at once
+        headers["X-Should-Retry"] = "false"
     if error.http_status == 401:  # never Basic, or browsers would keep the key and send it for any page
         headers["WWW-Authenticate"] = "Bearer"
     return Response(json.dumps(error_body(path, error)), error.http_status, headers, "application/json")

@@ -17,6 +17,7 @@ from corral.common.config.loading import LiveConfig
 from corral.common.documents import describe_problem
 from corral.common.errors import internal, invalid
 from corral.common.peers import Peers
+from corral.common.record_sender import RecordSender
 from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper
 from corral.edge import routes
@@ -24,6 +25,7 @@ from corral.edge.cors import Cors
 from corral.edge.direct_routes import DirectRoutes
 from corral.edge.failures import error_response
 from corral.edge.middleware import Middleware
+from corral.edge.request_notes import notes_of
 
 
 def build_app(
@@ -32,13 +34,16 @@ def build_app(
     gatekeeper: Gatekeeper,
     stopping: asyncio.Event,
     memory: RequestMemory,
+    records: RecordSender,
 ) -> ASGIApp:
     app = build_routes()
     app.state.peers = peers
     app.state.live_config = live_config
     app.state.started = time.monotonic()
     app.state.stopping = stopping
-    return Cors(Middleware(DirectRoutes(app), live_config, gatekeeper, stopping, memory), live_config)
+    app.state.records = records
+    middleware = Middleware(DirectRoutes(app), live_config, gatekeeper, stopping, memory, records)
+    return Cors(middleware, live_config)
 
 
 def build_routes() -> FastAPI:
@@ -74,6 +79,7 @@ def routers() -> list[APIRouter]:
 
 
 async def _on_error(request: Request, error: CorralError) -> Response:
+    notes_of(request.scope).fail(error)
     return error_response(request.scope["path"], error)
 
 

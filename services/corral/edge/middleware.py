@@ -1,4 +1,4 @@
-"""What every HTTP request passes through: trust, the limits on size, cancellation, metrics and its span."""
+"""What every HTTP request passes through: trust, the limits on size, cancellation, and its accounts."""
 
 import asyncio
 import re
@@ -7,21 +7,30 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from opentelemetry.trace import INVALID_SPAN, SpanKind
+from opentelemetry.trace import INVALID_SPAN, Span, SpanKind
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from corral.api.errors import Code, CorralError
 from corral.common import errors, metrics, tracing
+from corral.common.attribution import Attribution, label, request_id_for
+from corral.common.call_records import NO_TEAM
 from corral.common.config.loading import LiveConfig
 from corral.common.config.origins import origins_pattern
 from corral.common.config.server import is_loopback
+from corral.common.keys import WhileKeyIsValid
+from corral.common.logs import log_request
+from corral.common.record_sender import RecordSender
 from corral.common.request_memory import RequestMemory, Reservation
-from corral.common.trust import Caller, Gatekeeper, set_caller
+from corral.common.trust import Caller, Gatekeeper, current_caller, set_caller
 from corral.edge.failures import error_response
+from corral.edge.request_notes import RequestNotes, begin_notes
 
 _OPEN_PATHS = frozenset({"/", "/v1/health", "/docs", "/redoc", "/openapi.json", "/ui"})
-STRANGER = Caller(team="")
+_MODEL_PATHS = frozenset({
+    "/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/responses", "/v1/messages", "/v1/runs",
+    "/api/chat", "/api/generate", "/api/embed", "/api/embeddings",
+})  # fmt: skip
 _CLIENT_LEFT = 499
 
 REQUESTS = metrics.counter("http_requests_total", "HTTP requests served, by status.", "route", "status")
@@ -40,50 +49,81 @@ class Middleware:
     _gatekeeper: Gatekeeper
     _stopping: asyncio.Event
     _memory: RequestMemory
+    _records: RecordSender
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, exchange = time.monotonic(), _Exchange(receive, send, self._stopping)
+        started, path, method = time.monotonic(), scope["path"], scope["method"]
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
-        method, parent = scope["method"], headers.get(b"traceparent", "")
-        is_chore = is_open(scope["path"]) or scope["path"] == "/metrics"
-        untraced = nullcontext(INVALID_SPAN) if is_chore else None
+        request = Attribution(
+            request_id_for(headers.get(b"x-request-id", "")), label(path), "", _user_in(headers)
+        )
+        exchange, notes = _Exchange(receive, send, self._stopping, request.request_id), begin_notes(scope)
+        is_chore = is_open(path) or path == "/metrics"
+        untraced, parent = nullcontext(INVALID_SPAN) if is_chore else None, headers.get(b"traceparent", "")
         with untraced or tracing.span(
             method, {"http.request.method": method}, SpanKind.SERVER, parent
         ) as span:
             try:
-                await self._serve(scope, headers, exchange)
+                await self._serve(scope, await self._admit(path, headers, request), headers, exchange)
             except CorralError as error:
-                await error_response(scope["path"], error)(scope, receive, exchange.send)
+                notes.fail(error)
+                await exchange.end_with(error, scope, notes)
             except ClientDisconnect:
                 pass
             finally:
-                route = getattr(scope.get("route"), "path", "other")
+                route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - started
                 REQUESTS.labels(route, exchange.status).inc()
-                REQUEST_SECONDS.labels(route).observe(time.monotonic() - started)
+                REQUEST_SECONDS.labels(route).observe(seconds)
                 span.update_name(f"{method} {route}")
                 span.set_attributes({"http.route": route, "http.response.status_code": exchange.status})
+                if notes.error or not is_chore:
+                    self._account_for(scope, notes, exchange.status, seconds, span)
 
-    async def _serve(self, scope: Scope, headers: dict[bytes, str], exchange: "_Exchange") -> None:
-        set_caller(caller := self._admit(scope["path"], headers))
+    def _account_for(
+        self, scope: Scope, notes: RequestNotes, status: int, seconds: float, span: Span
+    ) -> None:
+        caller = current_caller()
+        if notes.error:
+            wanted_model = scope["method"] == "POST" and scope["path"] in _MODEL_PATHS
+            self._records.note_error(
+                caller, notes.error, seconds, wanted_model=wanted_model, model=notes.model
+            )
+        log_request(notes.log_line(scope, caller, status, seconds), span)
+
+    async def _serve(
+        self, scope: Scope, caller: Caller, headers: dict[bytes, str], exchange: "_Exchange"
+    ) -> None:
+        set_caller(caller)
         config = self._live_config.current
-        limit = 0 if caller is STRANGER else config.max_request_bytes
+        limit = 0 if caller.team == NO_TEAM else config.max_request_bytes
         if not headers.get(b"content-type", "").startswith("application/json"):  # as `curl -d` sends it
             scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
-        with self._memory.reserving(caller.team) as reservation:
+        with (
+            WhileKeyIsValid(self._gatekeeper.keys, caller.attribution.key_id),
+            self._memory.reserving(caller.team) as reservation,
+        ):
             declared = int(headers.get(b"content-length", 0))
             await exchange.read_body(declared, limit, config.stall_seconds, reservation)
             await exchange.serve(self._app, scope)
 
-    def _admit(self, path: str, headers: dict[bytes, str]) -> Caller:
-        if not self._gatekeeper.asks_for_keys:
-            origins = self._live_config.current.cors_origins
-            _check_local(headers.get(b"host", "localhost"), headers.get(b"origin"), origins)
+    async def _admit(self, path: str, headers: dict[bytes, str], request: Attribution) -> Caller:
+        authorization, api_key = headers.get(b"authorization", ""), headers.get(b"x-api-key", "")
         try:
-            return self._gatekeeper.identify(headers.get(b"authorization", ""), headers.get(b"x-api-key", ""))
+            if not self._gatekeeper.asks_for_keys:
+                origins = self._live_config.current.cors_origins
+                _check_local(headers.get(b"host", "localhost"), headers.get(b"origin"), origins)
+            return await self._gatekeeper.identify(request, authorization, api_key)
         except CorralError:
-            if is_open(path):
-                return STRANGER
+            set_caller(stranger := Caller(NO_TEAM, attribution=request._replace(user="")))
+            if is_open(path) and self._gatekeeper.asks_for_keys:
+                return stranger
             raise
+
+
+def _user_in(headers: dict[bytes, str]) -> str:
+    """Open WebUI sends these with ENABLE_FORWARD_USER_INFO_HEADERS."""
+    user = headers.get(b"x-openwebui-user-email") or headers.get(b"x-openwebui-user-id")
+    return label(user.encode("latin-1").decode(errors="replace")) if user else ""
 
 
 def _check_local(host: str, origin: str | None, admitted: list[str]) -> None:
@@ -104,12 +144,13 @@ def _names_loopback(url: str) -> bool:
 class _Exchange:
     """One request and its response. A client that leaves cancels the handler, and so the RPC below it."""
 
-    def __init__(self, receive: Receive, send: Send, stopping: asyncio.Event) -> None:
+    def __init__(self, receive: Receive, send: Send, stopping: asyncio.Event, request_id: str) -> None:
         self._stopping = stopping
+        self._id_header = (b"x-request-id", request_id.encode())
         self._receive = receive
         self._send = send
         self._body: bytes | None = None
-        self._answered = False
+        self._begun = self._answered = False
         self.status = _CLIENT_LEFT
 
     async def read_body(self, size: int, limit: int, stall_seconds: float, reservation: Reservation) -> None:
@@ -153,12 +194,19 @@ class _Exchange:
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            self.status = message["status"]
+            self._begun, self.status = True, message["status"]
+            message["headers"] = [*message.get("headers", ()), self._id_header]
             if self._stopping.is_set():  # or the client's next request could cross the closing of the socket
-                message["headers"] = [*message["headers"], (b"connection", b"close")]
+                message["headers"].append((b"connection", b"close"))
         elif not message.get("more_body"):
             self._answered = True
         await self._send(message)
+
+    async def end_with(self, error: CorralError, scope: Scope, notes: RequestNotes) -> None:
+        if not self._begun:
+            await error_response(scope["path"], error)(scope, self._receive, self.send)
+        elif not self._answered:
+            await self.send({"type": "http.response.body", "body": notes.end_of_stream(scope["path"], error)})
 
     async def _replay_body(self) -> Message:
         body, self._body = self._body, None

@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from corral.common import metrics
 from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
-from corral.common.usage import keep_flushing
+from corral.gateway.accounting import keeping_accounts
 from corral.gateway.catalog import Catalog
 from corral.gateway.engines import open_engines
 from corral.gateway.fleet import Fleet
@@ -16,18 +16,32 @@ from corral.gateway.relay import Relay
 from corral.gateway.scheduling.scheduler import Scheduler
 from corral.gateway.servicer import GatewayServicer
 from corral.gateway.sharing.slots import Slots
-from corral.gateway.usage import Ledger
 
 
 @asynccontextmanager
 async def start(runtime: Runtime) -> AsyncIterator[Service]:
     config, scheduler = runtime.live_config, Scheduler(runtime.live_config)
-    slots, ledger = Slots(scheduler), Ledger(runtime.database)
-    async with open_engines() as engines, aclosing(Fleet(runtime, engines, scheduler)) as fleet:
+    slots = Slots(scheduler)
+    async with (
+        keeping_accounts(runtime, slots) as (ledger, recorder, keys),
+        open_engines() as engines,
+        aclosing(Fleet(runtime, engines, scheduler)) as fleet,
+    ):
         await fleet.recall()
         relay = Relay(config, fleet, slots, ledger)
-        management = Management(fleet, relay)
-        servicer = GatewayServicer(config, fleet, Catalog(config, fleet), slots, relay, management, ledger)
+        servicer = GatewayServicer(
+            _keys=keys,
+            _database=runtime.database,
+            _recorder=recorder,
+            _ledger=ledger,
+            _budgets=scheduler.budgets,
+            _live_config=config,
+            _fleet=fleet,
+            _catalog=Catalog(config, fleet),
+            _slots=slots,
+            _relay=relay,
+            _management=Management(fleet, relay, recorder),
+        )
 
         async def warm_up() -> None:
             await fleet.poll_all()
@@ -36,7 +50,7 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
         with metrics.collecting(FleetGauges(fleet, slots), metrics.FLEET):
             async with (
                 _scheduling(runtime, slots) as step_aside,
-                in_background(fleet.watch(), keep_flushing(ledger.flush)),
+                in_background(fleet.watch()),
             ):
                 yield Service(servicer, warm_up, step_aside)
 

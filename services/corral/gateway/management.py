@@ -21,6 +21,7 @@ from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
 from corral.gateway.ollama_format.bodies import GENERATE
 from corral.gateway.ollama_format.descriptions import description
+from corral.gateway.records.recorder import Recorder
 from corral.gateway.relay import Relay
 from corral.gateway.shapes import Reply
 
@@ -40,8 +41,8 @@ def can_get(host: Host, model: str) -> bool:
 
 
 class Management:
-    def __init__(self, fleet: Fleet, relay: Relay) -> None:
-        self._fleet, self._relay = fleet, relay
+    def __init__(self, fleet: Fleet, relay: Relay, recorder: Recorder) -> None:
+        self._fleet, self._relay, self._recorder = fleet, relay, recorder
 
     def holders(self, model: str) -> list[Host]:
         return [host for host in self._fleet.hosts.values() if host.healthy and model in host.installed]
@@ -80,8 +81,9 @@ class Management:
     async def warm(self, host: Host, call: Call) -> pb.Warmed:
         began, error = time.monotonic(), ""
         try:
-            async for _ in self._relay.answer(call):
-                pass
+            with self._recorder.begin(call.pin.name) as recording:
+                async for _ in self._relay.answer(call, recording):
+                    pass
             await self._fleet.poll_afresh(host)
         except CorralError as failure:
             error = failure.message

@@ -24,6 +24,7 @@ from corral.gateway.hosts import Host
 from corral.gateway.ollama_format.answers import AnswerReader
 from corral.gateway.ollama_format.bodies import WRITING_PATHS
 from corral.gateway.read_ahead import read_ahead
+from corral.gateway.records.recording import Recording
 from corral.gateway.scheduling.tickets import Grant, Outcome
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.usage import Ledger
@@ -43,11 +44,12 @@ class Relay:
     _slots: Slots
     _ledger: Ledger
 
-    def answer(self, call: Call) -> AsyncGenerator[pb.InferResponse, None]:
+    def answer(self, call: Call, recording: Recording) -> AsyncGenerator[pb.InferResponse, None]:
         """The slot is free once the host has ended, however slowly the caller reads."""
-        return read_ahead(self._answer(call), call.memory.release) if call.stream else self._answer(call)
+        responses = self._answer(call, recording)
+        return read_ahead(responses, call.memory.release) if call.stream else responses
 
-    async def _answer(self, call: Call) -> AsyncGenerator[pb.InferResponse, None]:
+    async def _answer(self, call: Call, recording: Recording) -> AsyncGenerator[pb.InferResponse, None]:
         try:
             while True:
                 if not (grant := await self._acquire(call)):
@@ -57,11 +59,12 @@ class Relay:
                     continue
                 placement: Placement | None = _placement(call, grant)
                 try:
-                    async with aclosing(self._attempt(call, grant)) as batches:
+                    async with aclosing(self._attempt(call, grant, recording)) as batches:
                         async for lines in batches:
                             yield pb.InferResponse(placement=placement, lines=lines.decode())
                             placement = None
                 except Fault as fault:
+                    recording.try_failed(fault)
                     self._prepare_next_try(call, grant, fault, begun=placement is None)
                 else:
                     if tried := [each.host for each in call.failed_attempts]:
@@ -82,7 +85,7 @@ class Relay:
         call.was_granted |= grant is not None
         return grant
 
-    async def _attempt(self, call: Call, grant: Grant) -> AsyncGenerator[bytes, None]:
+    async def _attempt(self, call: Call, grant: Grant, recording: Recording) -> AsyncGenerator[bytes, None]:
         """Holds the slot until the host is done, and keeps back the last lines until they are confirmed."""
         began, outcome, held = time.monotonic(), Outcome(), b""
         merging = call.path in WRITING_PATHS and not call.stream
@@ -90,6 +93,7 @@ class Relay:
         host, waited = self._fleet.hosts.get(grant.host), began - call.arrived
         engine = host.member.config.engine if host else ""
         span, error_type = spans.begin(call.path, call.pin.name, engine, grant, waited), "cancelled"
+        recording.granted(call.pin.name, grant)
         try:
             if host is None or call.pin.key not in host.installed:
                 raise Fault(Kind.MISSING, "it no longer has the model" if host else "it has left the fleet")
@@ -97,6 +101,7 @@ class Relay:
             async with aclosing(host.engine.answer(host.member, self._on(host, call, grant))) as batches:
                 lines = await self._first(batches, call, host)
                 self._slots.answering(grant)
+                recording.first_token()
                 metrics.FIRST_TOKEN.labels(call.pin.name).observe(time.monotonic() - call.arrived)
                 while lines:
                     kept = reader.kept_bytes
@@ -119,8 +124,9 @@ class Relay:
             raise
         finally:
             used = reader.usage(time.monotonic() - began)
-            self._slots.release(grant, outcome if error_type else _answered(call, used))
-            self._ledger.note(call.ticket.want.team, call.pin.name, used, finished=reader.is_done)
+            self._slots.release(grant, _unanswered(outcome, used) if error_type else _answered(call, used))
+            recording.released(used, reader.finish_reason, answered=not error_type)
+            self._ledger.note(recording.record, used, finished=reader.is_done)
             spans.end(span, call.pin.name, used, reader.finish_reason, error_type)
         if grant.cold:
             self._fleet.poll(host)
@@ -240,7 +246,17 @@ def _answered(call: Call, used: TokenUsage) -> Outcome:
         prompt_tokens=used.prompt_tokens,
         cached_tokens=used.cached_tokens or None,
         output_tokens=used.output_tokens,
+        host_seconds=used.host_seconds,
         blame=tuple((host, f.text) for host, f in call.failures.items() if f.kind is not Kind.MALFORMED),
+    )
+
+
+def _unanswered(outcome: Outcome, used: TokenUsage) -> Outcome:
+    return replace(
+        outcome,
+        prompt_tokens=used.prompt_tokens,
+        output_tokens=used.output_tokens,
+        host_seconds=used.host_seconds,
     )
 
 

@@ -29,27 +29,27 @@ from corral.gateway.calls import (
 from corral.gateway.catalog import Catalog
 from corral.gateway.fleet import Fleet
 from corral.gateway.hosts import Host
+from corral.gateway.keys import KeyRpcs
 from corral.gateway.management import Management, can_get, unload_reply
 from corral.gateway.ollama_format.bodies import WRITING_PATHS, Body
 from corral.gateway.ollama_format.requests import asks_to_unload, conversation_in, window_of
+from corral.gateway.records.servicer import RecordRpcs
 from corral.gateway.relay import Relay
 from corral.gateway.sharing.follower_connection import serve_follower
 from corral.gateway.sharing.slots import Slots
-from corral.gateway.usage import Ledger
 from corral.gateway.views import alias_view, host_view, model_view
 
 _ASK = 5  # seconds, for the elected replica
 
 
 @dataclass
-class GatewayServicer:
+class GatewayServicer(RecordRpcs, KeyRpcs):
     _live_config: LiveConfig
     _fleet: Fleet
     _catalog: Catalog
     _slots: Slots
     _relay: Relay
     _management: Management
-    _ledger: Ledger
 
     async def Resolve(self, request: pb.ResolveRequest) -> pb.ResolveResponse:
         config, caller, path = self._live_config.current, current_caller(), path_of(request.endpoint)
@@ -76,19 +76,24 @@ class GatewayServicer:
         )
 
     async def Infer(self, request: pb.InferRequest) -> AsyncIterator[pb.InferResponse]:
-        given = parse_object(request.body_json, "The body")
-        models = await self._catalog.candidates(request.model, request.digest, conversation_in(given))
-        if asks_to_unload(given) and path_of(request.endpoint) in WRITING_PATHS:
-            may = is_operator(current_caller(), self._live_config.current)
-            host = await self._management.unload(models) if may else ""
-            yield unload_reply(path_of(request.endpoint), request.model, host)
-            return
-        call = await self._call(request, models, given)
-        del request, given  # the call may wait for long, and needs only the bytes for its host
-        keeps_only(len(call.wire) * (2 if call.fallback else 1))
-        async with aclosing(self._relay.answer(call)) as responses:
-            async for response in responses:
-                yield response
+        with self._recorder.begin(request.model, request) as recording:
+            given = parse_object(request.body_json, "The body")
+            models = await self._catalog.candidates(request.model, request.digest, conversation_in(given))
+            if asks_to_unload(given) and path_of(request.endpoint) in WRITING_PATHS:
+                may = is_operator(current_caller(), self._live_config.current)
+                host = await self._management.unload(models) if may else ""
+                recording.record.reason = "unload" if host else "ignored"
+                yield unload_reply(path_of(request.endpoint), request.model, host)
+                return
+            call = await self._call(request, models, given)
+            recording.record.model = call.pin.name
+            del request, given  # the call may wait for long, and needs only the bytes for its host
+            keeps_only(len(call.wire) * (2 if call.fallback else 1))
+            async with aclosing(self._relay.answer(call, recording)) as responses:
+                async for response in responses:
+                    if recording.text:
+                        recording.text.add(response.lines)
+                    yield response
 
     async def _call(self, request: pb.InferRequest, models: list[str], given: Body | None = None) -> Call:
         """For the first of the models, with the others to fall back on."""
@@ -177,12 +182,9 @@ class GatewayServicer:
     def _hosts_named(self, names: Sequence[str]) -> list[Host]:
         return [self._fleet.host(name) for name in dict.fromkeys(names)]
 
-    async def GetUsage(self, request: pb.GetUsageRequest) -> pb.GetUsageResponse:
-        rows = await self._ledger.totals(request.query)
-        return pb.GetUsageResponse(rows=[pb.ModelUsage(**row) for row in rows])
-
     async def CheckRate(self, request: pb.CheckRateRequest) -> pb.CheckRateResponse:
         if not await self._slots.ask_leader(lambda leader: leader.CheckRate(request, timeout=_ASK)):
+            self._slots.scheduler.check_budget(current_caller().team)
             self._slots.scheduler.check_rate(current_caller().team)
         return pb.CheckRateResponse()
 

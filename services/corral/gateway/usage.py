@@ -1,69 +1,102 @@
-"""What each team has used."""
+"""What each team has used: by model, and by key, end user and agent."""
 
 import asyncio
-from collections import defaultdict
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
+from functools import cache
 from typing import Any
 
+import sqlalchemy as sa
 from sqlmodel import Session
 
 from corral.api.chat import TokenUsage
 from corral.api.errors import CorralError
 from corral.api.v1.common_pb2 import UsageQuery
 from corral.common import metrics
+from corral.common.call_records import CallRecord
 from corral.common.database import Database
 from corral.common.sql import table_of
 from corral.common.trust import current_caller
 from corral.common.usage import add_counts, sum_counts
-from corral.gateway.tables import UsageRow
+from corral.gateway.tables import UsageRow, UsageSplitRow
 
 CALLS = metrics.counter("model_calls_total", "Calls that a host finished.", "team", "model")
 TOKENS = metrics.counter("tokens_total", "Tokens, by the hosts' own counts.", "team", "model", "kind")
 HOST_SECONDS = metrics.counter("host_seconds_total", "Time for which calls held a slot.", "team", "model")
 WRITING = metrics.counter("writing_seconds_total", "Time that hosts spent writing tokens.", "model")
 
-_USAGE = table_of(UsageRow)
+USAGE, _SPLITS = table_of(UsageRow), table_of(UsageSplitRow)
 _COUNTS = ("calls", "prompt_tokens", "output_tokens", "host_seconds")
+_FIELDS = ("team", "day", "model", "key", "agent", "user")
+_MOST_UNWRITTEN = 50_000
 
-_Key = tuple[str, date, str]
+_Unwritten = dict[tuple[str, date, str, str, str, str], list[float]]
+"""By `_FIELDS`, the `_COUNTS`."""
 
 
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._unwritten: defaultdict[_Key, list[float]] = defaultdict(lambda: [0] * len(_COUNTS))
+        self._unwritten: _Unwritten = {}
         self._flushing = asyncio.Lock()
 
-    def note(self, team: str, model: str, used: TokenUsage, *, finished: bool) -> None:
-        counts = [int(finished), used.prompt_tokens, used.output_tokens, used.host_seconds]
-        self._add((team, datetime.now(UTC).date(), model), counts)
-        HOST_SECONDS.labels(team, model).inc(used.host_seconds)
+    def note(self, call: CallRecord, used: TokenUsage, *, finished: bool) -> None:
+        """For one try of a host."""
+        user = call.user if len(self._unwritten) < _MOST_UNWRITTEN else ""  # the database is away for long
+        key = call.team, datetime.now(UTC).date(), call.model, call.key_id, call.agent, user
+        _add(self._unwritten, key, [int(finished), used.prompt_tokens, used.output_tokens, used.host_seconds])
+        host_seconds, calls, prompt_tokens, output_tokens, writing = _counters(call.team, call.model)
+        host_seconds(used.host_seconds)
         if finished:
-            CALLS.labels(team, model).inc()
-            TOKENS.labels(team, model, "prompt").inc(used.prompt_tokens)
-            TOKENS.labels(team, model, "output").inc(used.output_tokens)
-            WRITING.labels(model).inc(used.output_seconds)
+            calls(1)
+            prompt_tokens(used.prompt_tokens)
+            output_tokens(used.output_tokens)
+            writing(used.output_seconds)
 
-    async def totals(self, query: UsageQuery) -> list[dict[str, Any]]:
+    async def by_model(self, query: UsageQuery) -> list[dict[str, Any]]:
         await asyncio.shield(self.flush())
-        return await self._database.read(sum_counts, _USAGE, query, current_caller())
+        return await self._database.read(sum_counts, USAGE, query, current_caller())
 
-    def _add(self, key: _Key, counts: list[float]) -> None:
-        self._unwritten[key] = [had + more for had, more in zip(self._unwritten[key], counts, strict=True)]
+    async def split(self, query: UsageQuery, by: str) -> list[dict[str, Any]]:
+        rows = await self._database.read(sum_counts, _SPLITS, query, current_caller(), by)
+        return [{"name": row.pop(by), **row} for row in rows]
 
     async def flush(self) -> None:
         async with self._flushing:
-            if not (unwritten := dict(self._unwritten)):
-                return
-            self._unwritten.clear()
+            unwritten, self._unwritten = self._unwritten, {}
             try:
-                await self._database.write(_write, unwritten)
+                if unwritten:
+                    await self._database.write(_write, unwritten)
             except CorralError:  # they are written once the database is back
                 for key, counts in unwritten.items():
-                    self._add(key, counts)
+                    _add(self._unwritten, key, counts)
 
 
-def _write(session: Session, unwritten: dict[_Key, list[float]]) -> None:
-    for (team, day, model), counts in sorted(unwritten.items()):  # in one order, or replicas would deadlock
-        key = {"team": team, "day": day, "model": model}
-        add_counts(session, _USAGE, key, dict(zip(_COUNTS, counts, strict=True)))
+@cache
+def _counters(team: str, model: str) -> list[Callable[[float], None]]:
+    """Finding a series by its labels costs more than adding to it."""
+    tokens = [TOKENS.labels(team, model, kind) for kind in ("prompt", "output")]
+    series = HOST_SECONDS.labels(team, model), CALLS.labels(team, model), *tokens, WRITING.labels(model)
+    return [each.inc for each in series]
+
+
+def _add(sums: dict[Any, list[float]], key: object, counts: Sequence[float]) -> None:
+    had = sums.get(key)
+    sums[key] = [old + more for old, more in zip(had, counts, strict=True)] if had else list(counts)
+
+
+def _write(session: Session, unwritten: _Unwritten) -> None:
+    for table in (USAGE, _SPLITS):
+        places = [_FIELDS.index(column.name) for column in table.primary_key]
+        sums: dict[tuple[object, ...], list[float]] = {}
+        for key, counts in unwritten.items():
+            _add(sums, tuple(key[place] for place in places), counts)
+        names = [*(column.name for column in table.primary_key), *_COUNTS]
+        add_counts(session, table, [dict(zip(names, (*key, *sums[key]), strict=True)) for key in sums])
+
+
+def forget_user(session: Session, team: str, user: str) -> None:
+    """What they used still counts for their team."""
+    theirs = sa.delete(_SPLITS).filter_by(team=team, user=user).returning(*_SPLITS.c)
+    rows = session.connection().execute(theirs).mappings().all()
+    add_counts(session, _SPLITS, [{**row, "user": ""} for row in rows])

@@ -16,9 +16,9 @@ from corral.common.config import Config
 from corral.common.config.server import Address, PeerName
 from corral.common.peers import grpc_service_name
 from corral.common.request_memory import RequestMemory
-from corral.common.trust import Gatekeeper
 from corral.hosting.certificate import Certificate
 from corral.hosting.http_server import ANY_PORT, bind
+from corral.hosting.rpc_callers import Callers
 from corral.hosting.rpc_reading import KeylessCalls, RequestReader
 from corral.hosting.rpcs import Limits, handlers_for
 
@@ -38,11 +38,11 @@ _A_DAY = 86_400
 
 
 class GrpcServer:
-    def __init__(self, config: Config, gatekeeper: Gatekeeper, memory: RequestMemory) -> None:
+    def __init__(self, config: Config, callers: Callers, memory: RequestMemory) -> None:
         # Resolving or escaping a body makes it longer on its way down.
         largest = min(2 * config.max_request_bytes + (1 << 20), 2**31 - 1)
         self._options = (*_OPTIONS, ("grpc.max_receive_message_length", largest))
-        self._gatekeeper, self._memory, self._stall_seconds = gatekeeper, memory, config.stall_seconds
+        self._callers, self._memory, self._stall_seconds = callers, memory, config.stall_seconds
         self._private: Any = grpc.aio.server(options=self._options)
         self._public: Any = None
         self.private_address = ANY_PORT._replace(port=self._private.add_insecure_port(str(ANY_PORT)))
@@ -70,10 +70,7 @@ class GrpcServer:
             if server is self._public:
                 limits = limits._replace(memory=self._memory, reader=RequestReader(self._memory.rate))
             server.add_generic_rpc_handlers(
-                [
-                    handlers_for(name, servicer, self._gatekeeper, limits)
-                    for name, servicer in servicers.items()
-                ]
+                [handlers_for(name, servicer, self._callers, limits) for name, servicer in servicers.items()]
             )
             health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
             reflection.enable_server_reflection(

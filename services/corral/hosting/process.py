@@ -19,6 +19,7 @@ from corral.common.database import Database
 from corral.common.logs import hide_secrets_of
 from corral.common.migrations import upgrade
 from corral.common.peers import Peers
+from corral.common.record_sender import RecordSender
 from corral.common.request_memory import RequestMemory
 from corral.common.runtime import WARM_UP_SECONDS, Runtime, Service
 from corral.common.tasks import in_background
@@ -29,6 +30,7 @@ from corral.hosting.certificate import Certificate
 from corral.hosting.grpc_server import GrpcServer
 from corral.hosting.http_server import ANY_PORT, HttpServer, bind
 from corral.hosting.probes import build_probes
+from corral.hosting.rpc_callers import Callers
 
 if TYPE_CHECKING:
     from corral.common.durable import Queue
@@ -78,7 +80,7 @@ async def run_process(
     config, hosted, embedded = live_config.current, in_start_order(names), owner_key is not None
     local = [name for name in PEER_NAMES if name in hosted]
     process, gatekeeper = Process(), Gatekeeper(live_config, owner_key)
-    memory = RequestMemory(config.request_memory_bytes)
+    memory, records = RequestMemory(config.request_memory_bytes), RecordSender()
     certificate = Certificate(config.tls) if config.tls and not embedded else None
     hide_secrets_of(config)
     live_config.on_change(hide_secrets_of)
@@ -86,7 +88,7 @@ async def run_process(
         # Ports first: a second `corral serve` must fail before it starts servers or takes work.
         http_address = ANY_PORT if embedded else Address.parse(config.listen)
         listener = stack.enter_context(bind(http_address, "listen")) if "edge" in hosted else None
-        process.grpc = GrpcServer(config, gatekeeper, memory) if local else None
+        process.grpc = GrpcServer(config, Callers(gatekeeper, records), memory) if local else None
         if not embedded:
             _open_side_ports(stack, process, config, certificate)
         own = dict.fromkeys(local, str(process.grpc.private_address)) if process.grpc else {}
@@ -98,9 +100,11 @@ async def run_process(
         grpc_address = str(process.grpc.address) if process.grpc else ""
         process.runtime = Runtime(live_config, peers, database, queues, embedded, grpc_address)
         await _start_services(stack, process, local)
+        chores = gatekeeper.keys.follow(peers.gateway.SyncKeys), records.keep_sending(peers)
+        await stack.enter_async_context(in_background(*chores))
         if listener:
             build_app = importlib.import_module("corral.edge.main").build_app
-            app = build_app(live_config, peers, gatekeeper, process.stopping, memory)
+            app = build_app(live_config, peers, gatekeeper, process.stopping, memory, records)
             process.http = HttpServer(
                 app, listener, config.stall_seconds, certificate.context if certificate else None
             )

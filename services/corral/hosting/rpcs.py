@@ -23,7 +23,8 @@ from corral.common import errors, metrics, tracing
 from corral.common.config.server import PeerName
 from corral.common.peers import DETAIL_PREFIX, deadline, grpc_service_name
 from corral.common.request_memory import RequestMemory
-from corral.common.trust import Gatekeeper, current_caller, set_caller
+from corral.common.trust import Caller, current_caller
+from corral.hosting.rpc_callers import REQUEST_ID, Callers
 from corral.hosting.rpc_reading import Context, RequestReader
 from corral.hosting.rpc_requests import memory_for, parse_request
 
@@ -63,7 +64,7 @@ def access_of(method: MethodDescriptor) -> int:
 
 
 def _guarded(
-    method: MethodDescriptor, serve: Callable[[Any], Any], gatekeeper: Gatekeeper, limits: Limits
+    method: MethodDescriptor, serve: Callable[[Any], Any], callers: Callers, limits: Limits
 ) -> Callable[[Any, Context], Awaitable[Any]]:
     access = access_of(method)
     label = f"{method.containing_service.name}/{method.name}"
@@ -71,13 +72,9 @@ def _guarded(
 
     about: tracing.Attributes = {"rpc.system.name": "grpc", "rpc.method": label}
 
-    async def respond(request: Any, context: Context) -> Any:
-        sent: Any = context.invocation_metadata()
-        metadata = dict(sent)
-        set_caller(caller := gatekeeper.admit(metadata, access))
+    async def respond(request: Any, context: Context, caller: Caller, parent: str) -> Any:
         left = context.time_remaining()
         deadline.set(None if left is None else time.monotonic() + left)
-        parent = metadata.get(tracing.HEADER, "")
         is_chore = caller.service and not parent
         if limits.reader and not method.client_streaming:
             sender = None if caller.service else caller.team
@@ -100,9 +97,11 @@ def _guarded(
         return None
 
     async def handle(request: Any, context: Context) -> Any:
-        started = time.monotonic()
+        sent: Any = context.invocation_metadata()
+        started, metadata = time.monotonic(), dict(sent)
         try:
-            response = await respond(request, context)
+            async with callers.admitted(label, access, metadata, context) as caller:
+                response = await respond(request, context, caller, metadata.get(tracing.HEADER, ""))
         except asyncio.CancelledError:
             RPCS.labels(label, Code.CANCELLED).inc()
             raise
@@ -146,18 +145,20 @@ def _report(failure: CorralError, context: Context) -> None:
     metadata = [(DETAIL_PREFIX + key, value) for key, value in details.items()]
     if current_caller().service:  # this is an answer, and not a replica's death, so gRPC must not ask again
         metadata.append(("grpc-retry-pushback-ms", "-1"))
+    else:
+        metadata.append((REQUEST_ID, current_caller().attribution.request_id))
     context.set_trailing_metadata(tuple(metadata))
 
 
 def handlers_for(
-    name: PeerName, servicer: object, gatekeeper: Gatekeeper, limits: Limits
+    name: PeerName, servicer: object, callers: Callers, limits: Limits
 ) -> grpc.GenericRpcHandler:
     service = describe_service(name)
     handlers = {
         method.name: _HANDLER_FACTORIES[
             method.client_streaming or bool(limits.reader), method.server_streaming
         ](
-            _guarded(method, getattr(servicer, method.name), gatekeeper, limits),
+            _guarded(method, getattr(servicer, method.name), callers, limits),
             request_deserializer=partial(parse_request, kind=method.input_type)
             if method.client_streaming
             else None,

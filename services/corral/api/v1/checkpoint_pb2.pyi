@@ -1070,6 +1070,8 @@ class Batch(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     SELECTED_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     run_id: _builtins.str
     state: Global___BatchState.ValueType
@@ -1086,6 +1088,9 @@ class Batch(_message.Message):
     snapshot: _builtins.str
     origin: _builtins.str
     """As in its definition."""
+    request_id: _builtins.str
+    """Of the request that started it. The records of its calls have both."""
+    key_id: _builtins.str
     @_builtins.property
     def usage(self) -> _common_pb2.Usage: ...
     @_builtins.property
@@ -1123,10 +1128,12 @@ class Batch(_message.Message):
         files: _abc.Iterable[Global___FileSummary] | None = ...,
         selected: Global___ChunkCounts | None = ...,
         origin: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        key_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["selected", b"selected", "started_at", b"started_at", "updated_at", b"updated_at", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "chunks", b"chunks", "error", b"error", "files", b"files", "flagged", b"flagged", "name", b"name", "ok", b"ok", "origin", b"origin", "pending", b"pending", "reused", b"reused", "run_id", b"run_id", "selected", b"selected", "snapshot", b"snapshot", "started_at", b"started_at", "state", b"state", "updated_at", b"updated_at", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "chunks", b"chunks", "error", b"error", "files", b"files", "flagged", b"flagged", "key_id", b"key_id", "name", b"name", "ok", b"ok", "origin", b"origin", "pending", b"pending", "request_id", b"request_id", "reused", b"reused", "run_id", b"run_id", "selected", b"selected", "snapshot", b"snapshot", "started_at", b"started_at", "state", b"state", "updated_at", b"updated_at", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,7 +4,7 @@ isort:skip_file
 What every corral service shares.
 
 A caller sends its key as `authorization: Bearer <key>` metadata. Any RPC may fail with:
-  UNAUTHENTICATED    teams are configured, and the key is missing or unknown.
+  UNAUTHENTICATED    teams are configured, and the key is missing, unknown, expired or revoked.
   PERMISSION_DENIED  the key's team may not make this call.
   INVALID_ARGUMENT   with reason `too_large`: the request has over a million values.
   RESOURCE_EXHAUSTED with reason `memory_full`: the team's requests fill its share of memory; retry later.
@@ -13,7 +13,8 @@ A caller sends its key as `authorization: Bearer <key>` metadata. Any RPC may fa
   INTERNAL           a bug; the server's log has the cause.
 A status message is one line for a person. Trailing metadata may add `corral-reason`, a word for a
 program, and `corral-retry-after`, in seconds. When a model call fails after trying hosts,
-`corral-attempts` has its last tries, as a JSON list of FailedAttempt.
+`corral-attempts` has its last tries, as a JSON list of FailedAttempt. `x-request-id` has the id under which
+the call is logged and recorded; a caller may send its own.
 
 A field whose name ends in `_json` holds JSON text, because `Struct` loses key order and large integers.
 """

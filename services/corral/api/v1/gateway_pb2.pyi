@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from corral.api.v1 import calls_pb2 as _calls_pb2
 from corral.api.v1 import common_pb2 as _common_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -891,16 +892,20 @@ class GetUsageRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     QUERY_FIELD_NUMBER: _builtins.int
+    SPLIT_BY_FIELD_NUMBER: _builtins.int
+    split_by: _builtins.str
+    """`key`, `user` or `agent`, to get `splits`."""
     @_builtins.property
     def query(self) -> _common_pb2.UsageQuery: ...
     def __init__(
         self,
         *,
         query: _common_pb2.UsageQuery | None = ...,
+        split_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["query", b"query"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["query", b"query"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["query", b"query", "split_by", b"split_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -911,16 +916,26 @@ class GetUsageResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
+    SPLITS_FIELD_NUMBER: _builtins.int
+    BUDGETS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelUsage]: ...
+    @_builtins.property
+    def splits(self) -> _containers.RepeatedCompositeFieldContainer[_calls_pb2.UsageSplit]: ...
+    @_builtins.property
+    def budgets(self) -> _containers.RepeatedCompositeFieldContainer[_calls_pb2.BudgetState]:
+        """For the present day or month, whichever days the query names."""
+
     def __init__(
         self,
         *,
         rows: _abc.Iterable[Global___ModelUsage] | None = ...,
+        splits: _abc.Iterable[_calls_pb2.UsageSplit] | None = ...,
+        budgets: _abc.Iterable[_calls_pb2.BudgetState] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budgets", b"budgets", "rows", b"rows", "splits", b"splits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1233,6 +1248,7 @@ class SlotOutcome(_message.Message):
     CACHED_TOKENS_FIELD_NUMBER: _builtins.int
     OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
     FIRST_BYTE_SECONDS_FIELD_NUMBER: _builtins.int
+    HOST_SECONDS_FIELD_NUMBER: _builtins.int
     answered: _builtins.bool
     load_seconds: _builtins.float
     read_seconds: _builtins.float
@@ -1245,6 +1261,8 @@ class SlotOutcome(_message.Message):
     output_tokens: _builtins.int
     first_byte_seconds: _builtins.float
     """From the grant to the host's first byte."""
+    host_seconds: _builtins.float
+    """For which the call held its slot."""
     @_builtins.property
     def blame(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The words of each host whose failure of this call is now known to be its own."""
@@ -1262,10 +1280,11 @@ class SlotOutcome(_message.Message):
         cached_tokens: _builtins.int | None = ...,
         output_tokens: _builtins.int = ...,
         first_byte_seconds: _builtins.float = ...,
+        host_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cached_tokens", b"_cached_tokens", "_load_seconds", b"_load_seconds", "cached_tokens", b"cached_tokens", "load_seconds", b"load_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cached_tokens", b"_cached_tokens", "_load_seconds", b"_load_seconds", "answered", b"answered", "blame", b"blame", "cached_tokens", b"cached_tokens", "failure", b"failure", "first_byte_seconds", b"first_byte_seconds", "load_seconds", b"load_seconds", "output_tokens", b"output_tokens", "prompt_tokens", b"prompt_tokens", "read_seconds", b"read_seconds", "write_seconds", b"write_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cached_tokens", b"_cached_tokens", "_load_seconds", b"_load_seconds", "answered", b"answered", "blame", b"blame", "cached_tokens", b"cached_tokens", "failure", b"failure", "first_byte_seconds", b"first_byte_seconds", "host_seconds", b"host_seconds", "load_seconds", b"load_seconds", "output_tokens", b"output_tokens", "prompt_tokens", b"prompt_tokens", "read_seconds", b"read_seconds", "write_seconds", b"write_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cached_tokens: _TypeAlias = _typing.Literal["cached_tokens"]  # noqa: Y015
     _WhichOneofArgType__cached_tokens: _TypeAlias = _typing.Literal["_cached_tokens", b"_cached_tokens"]  # noqa: Y015

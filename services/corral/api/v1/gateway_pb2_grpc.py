@@ -3,7 +3,9 @@
 import grpc
 import warnings
 
+from corral.api.v1 import calls_pb2 as corral_dot_api_dot_v1_dot_calls__pb2
 from corral.api.v1 import gateway_pb2 as corral_dot_api_dot_v1_dot_gateway__pb2
+from corral.api.v1 import keys_pb2 as corral_dot_api_dot_v1_dot_keys__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -86,6 +88,46 @@ class GatewayServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageResponse.FromString,
                 _registered_method=True)
+        self.ListCalls = channel.unary_unary(
+                '/corral.api.v1.GatewayService/ListCalls',
+                request_serializer=corral_dot_api_dot_v1_dot_calls__pb2.ListCallsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.ListCallsResponse.FromString,
+                _registered_method=True)
+        self.GetCall = channel.unary_unary(
+                '/corral.api.v1.GatewayService/GetCall',
+                request_serializer=corral_dot_api_dot_v1_dot_calls__pb2.GetCallRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.GetCallResponse.FromString,
+                _registered_method=True)
+        self.RecordCalls = channel.unary_unary(
+                '/corral.api.v1.GatewayService/RecordCalls',
+                request_serializer=corral_dot_api_dot_v1_dot_calls__pb2.RecordCallsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.RecordCallsResponse.FromString,
+                _registered_method=True)
+        self.ErasePrompts = channel.unary_unary(
+                '/corral.api.v1.GatewayService/ErasePrompts',
+                request_serializer=corral_dot_api_dot_v1_dot_calls__pb2.ErasePromptsRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.ErasePromptsResponse.FromString,
+                _registered_method=True)
+        self.CreateKey = channel.unary_unary(
+                '/corral.api.v1.GatewayService/CreateKey',
+                request_serializer=corral_dot_api_dot_v1_dot_keys__pb2.CreateKeyRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_keys__pb2.CreateKeyResponse.FromString,
+                _registered_method=True)
+        self.ListKeys = channel.unary_unary(
+                '/corral.api.v1.GatewayService/ListKeys',
+                request_serializer=corral_dot_api_dot_v1_dot_keys__pb2.ListKeysRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_keys__pb2.ListKeysResponse.FromString,
+                _registered_method=True)
+        self.RevokeKey = channel.unary_unary(
+                '/corral.api.v1.GatewayService/RevokeKey',
+                request_serializer=corral_dot_api_dot_v1_dot_keys__pb2.RevokeKeyRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_keys__pb2.RevokeKeyResponse.FromString,
+                _registered_method=True)
+        self.SyncKeys = channel.unary_unary(
+                '/corral.api.v1.GatewayService/SyncKeys',
+                request_serializer=corral_dot_api_dot_v1_dot_keys__pb2.SyncKeysRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_keys__pb2.SyncKeysResponse.FromString,
+                _registered_method=True)
         self.CheckRate = channel.unary_unary(
                 '/corral.api.v1.GatewayService/CheckRate',
                 request_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.CheckRateRequest.SerializeToString,
@@ -131,8 +173,8 @@ class GatewayServiceServicer:
         NOT_FOUND         with reason `model_not_found`: no host was last seen with the model.
         ABORTED           with reason `model_output`: the host could not parse what the model wrote.
         PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
-        RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
-        `corral-retry-after`.
+        RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout`, `rate_limit` or `budget_spent`; retry
+        after `corral-retry-after`.
         UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
         With reason `unfinished`, the host ended its answer early and named no error, as Ollama
         does when a model repeats itself.
@@ -201,8 +243,72 @@ class GatewayServiceServicer:
 
     def GetUsage(self, request, context):
         """Adds up model calls by team and model. Other replicas' calls show within a few seconds.
-        INVALID_ARGUMENT  a day is malformed.
+        INVALID_ARGUMENT  a day is malformed, or `split_by` is unknown.
         PERMISSION_DENIED only an admin may name another team.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCalls(self, request, context):
+        """Lists the records of model calls and refusals, newest first. Other replicas' show within a few seconds.
+        INVALID_ARGUMENT  the outcome, a time or the page token is malformed.
+        PERMISSION_DENIED only an admin may name another team.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCall(self, request, context):
+        """Gives the calls of one request, by the `x-request-id` of its reply.
+        NOT_FOUND         the caller may see no record with this id. A call has one once it has ended.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RecordCalls(self, request, context):
+        """Takes the records of requests that ended before they reached the gateway.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ErasePrompts(self, request, context):
+        """Erases the team's kept prompts and answers of these runs, or of this end user, also of calls that are
+        still under way. A second time changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateKey(self, request, context):
+        """Makes a key, which works at once on every service. Each call makes another.
+        INVALID_ARGUMENT  the team is not in the config, the name is empty, or the expiry has passed.
+        FAILED_PRECONDITION  the config has no teams.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListKeys(self, request, context):
+        """Lists the keys, those of the config too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeKey(self, request, context):
+        """Within 5 s, the key stops working on every service, and its open calls end with UNAUTHENTICATED. It may be a
+        key of the config. A second time changes nothing.
+        NOT_FOUND         there is no such key.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SyncKeys(self, request, context):
+        """Gives a process the keys that it cannot know from the config, and takes its news of their use.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -210,7 +316,7 @@ class GatewayServiceServicer:
 
     def CheckRate(self, request, context):
         """Succeeds if the team could make a call now. It uses none up.
-        RESOURCE_EXHAUSTED  with reason `rate_limit`; retry after `corral-retry-after`.
+        RESOURCE_EXHAUSTED  with reason `rate_limit` or `budget_spent`; retry after `corral-retry-after`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -285,6 +391,46 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.GetUsage,
                     request_deserializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageResponse.SerializeToString,
+            ),
+            'ListCalls': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCalls,
+                    request_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.ListCallsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_calls__pb2.ListCallsResponse.SerializeToString,
+            ),
+            'GetCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCall,
+                    request_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.GetCallRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_calls__pb2.GetCallResponse.SerializeToString,
+            ),
+            'RecordCalls': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordCalls,
+                    request_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.RecordCallsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_calls__pb2.RecordCallsResponse.SerializeToString,
+            ),
+            'ErasePrompts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ErasePrompts,
+                    request_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.ErasePromptsRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_calls__pb2.ErasePromptsResponse.SerializeToString,
+            ),
+            'CreateKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateKey,
+                    request_deserializer=corral_dot_api_dot_v1_dot_keys__pb2.CreateKeyRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_keys__pb2.CreateKeyResponse.SerializeToString,
+            ),
+            'ListKeys': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListKeys,
+                    request_deserializer=corral_dot_api_dot_v1_dot_keys__pb2.ListKeysRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_keys__pb2.ListKeysResponse.SerializeToString,
+            ),
+            'RevokeKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeKey,
+                    request_deserializer=corral_dot_api_dot_v1_dot_keys__pb2.RevokeKeyRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_keys__pb2.RevokeKeyResponse.SerializeToString,
+            ),
+            'SyncKeys': grpc.unary_unary_rpc_method_handler(
+                    servicer.SyncKeys,
+                    request_deserializer=corral_dot_api_dot_v1_dot_keys__pb2.SyncKeysRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_keys__pb2.SyncKeysResponse.SerializeToString,
             ),
             'CheckRate': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckRate,
@@ -574,6 +720,222 @@ class GatewayService:
             '/corral.api.v1.GatewayService/GetUsage',
             corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_gateway__pb2.GetUsageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCalls(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/ListCalls',
+            corral_dot_api_dot_v1_dot_calls__pb2.ListCallsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_calls__pb2.ListCallsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/GetCall',
+            corral_dot_api_dot_v1_dot_calls__pb2.GetCallRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_calls__pb2.GetCallResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordCalls(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/RecordCalls',
+            corral_dot_api_dot_v1_dot_calls__pb2.RecordCallsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_calls__pb2.RecordCallsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ErasePrompts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/ErasePrompts',
+            corral_dot_api_dot_v1_dot_calls__pb2.ErasePromptsRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_calls__pb2.ErasePromptsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/CreateKey',
+            corral_dot_api_dot_v1_dot_keys__pb2.CreateKeyRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_keys__pb2.CreateKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/ListKeys',
+            corral_dot_api_dot_v1_dot_keys__pb2.ListKeysRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_keys__pb2.ListKeysResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/RevokeKey',
+            corral_dot_api_dot_v1_dot_keys__pb2.RevokeKeyRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_keys__pb2.RevokeKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SyncKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/SyncKeys',
+            corral_dot_api_dot_v1_dot_keys__pb2.SyncKeysRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_keys__pb2.SyncKeysResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -4,7 +4,9 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from corral.api.v1 import calls_pb2 as _calls_pb2
 from corral.api.v1 import gateway_pb2 as _gateway_pb2
+from corral.api.v1 import keys_pb2 as _keys_pb2
 from grpc import aio as _aio
 import abc as _abc_1
 
@@ -37,8 +39,8 @@ class GatewayServiceStub:
       NOT_FOUND         with reason `model_not_found`: no host was last seen with the model.
       ABORTED           with reason `model_output`: the host could not parse what the model wrote.
       PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
-      RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
-                        `corral-retry-after`.
+      RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout`, `rate_limit` or `budget_spent`; retry
+                        after `corral-retry-after`.
       UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
                         With reason `unfinished`, the host ended its answer early and named no error, as Ollama
                         does when a model repeats itself.
@@ -73,12 +75,41 @@ class GatewayServiceStub:
     """
     GetUsage: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetUsageRequest, _gateway_pb2.GetUsageResponse]
     """Adds up model calls by team and model. Other replicas' calls show within a few seconds.
-      INVALID_ARGUMENT  a day is malformed.
+      INVALID_ARGUMENT  a day is malformed, or `split_by` is unknown.
       PERMISSION_DENIED only an admin may name another team.
     """
+    ListCalls: _aio.UnaryUnaryMultiCallable[_calls_pb2.ListCallsRequest, _calls_pb2.ListCallsResponse]
+    """Lists the records of model calls and refusals, newest first. Other replicas' show within a few seconds.
+      INVALID_ARGUMENT  the outcome, a time or the page token is malformed.
+      PERMISSION_DENIED only an admin may name another team.
+    """
+    GetCall: _aio.UnaryUnaryMultiCallable[_calls_pb2.GetCallRequest, _calls_pb2.GetCallResponse]
+    """Gives the calls of one request, by the `x-request-id` of its reply.
+      NOT_FOUND         the caller may see no record with this id. A call has one once it has ended.
+    """
+    RecordCalls: _aio.UnaryUnaryMultiCallable[_calls_pb2.RecordCallsRequest, _calls_pb2.RecordCallsResponse]
+    """Takes the records of requests that ended before they reached the gateway."""
+    ErasePrompts: _aio.UnaryUnaryMultiCallable[_calls_pb2.ErasePromptsRequest, _calls_pb2.ErasePromptsResponse]
+    """Erases the team's kept prompts and answers of these runs, or of this end user, also of calls that are
+    still under way. A second time changes nothing.
+    """
+    CreateKey: _aio.UnaryUnaryMultiCallable[_keys_pb2.CreateKeyRequest, _keys_pb2.CreateKeyResponse]
+    """Makes a key, which works at once on every service. Each call makes another.
+      INVALID_ARGUMENT  the team is not in the config, the name is empty, or the expiry has passed.
+      FAILED_PRECONDITION  the config has no teams.
+    """
+    ListKeys: _aio.UnaryUnaryMultiCallable[_keys_pb2.ListKeysRequest, _keys_pb2.ListKeysResponse]
+    """Lists the keys, those of the config too."""
+    RevokeKey: _aio.UnaryUnaryMultiCallable[_keys_pb2.RevokeKeyRequest, _keys_pb2.RevokeKeyResponse]
+    """Within 5 s, the key stops working on every service, and its open calls end with UNAUTHENTICATED. It may be a
+    key of the config. A second time changes nothing.
+      NOT_FOUND         there is no such key.
+    """
+    SyncKeys: _aio.UnaryUnaryMultiCallable[_keys_pb2.SyncKeysRequest, _keys_pb2.SyncKeysResponse]
+    """Gives a process the keys that it cannot know from the config, and takes its news of their use."""
     CheckRate: _aio.UnaryUnaryMultiCallable[_gateway_pb2.CheckRateRequest, _gateway_pb2.CheckRateResponse]
     """Succeeds if the team could make a call now. It uses none up.
-      RESOURCE_EXHAUSTED  with reason `rate_limit`; retry after `corral-retry-after`.
+      RESOURCE_EXHAUSTED  with reason `rate_limit` or `budget_spent`; retry after `corral-retry-after`.
     """
     GetFleetMetrics: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetFleetMetricsRequest, _gateway_pb2.GetFleetMetricsResponse]
     """The state of the queue, the hosts and the breakers, as the elected replica has it."""
@@ -124,8 +155,8 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
           NOT_FOUND         with reason `model_not_found`: no host was last seen with the model.
           ABORTED           with reason `model_output`: the host could not parse what the model wrote.
           PERMISSION_DENIED the team may not use the model, or it is a cloud model and the config allows none.
-          RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout` or `rate_limit`; retry after
-                            `corral-retry-after`.
+          RESOURCE_EXHAUSTED  with reason `queue_full`, `queue_timeout`, `rate_limit` or `budget_spent`; retry
+                            after `corral-retry-after`.
           UNAVAILABLE       no host could serve it, or the answer broke off; discard what came, and retry later.
                             With reason `unfinished`, the host ended its answer early and named no error, as Ollama
                             does when a model repeats itself.
@@ -208,9 +239,86 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_gateway_pb2.GetUsageRequest, _abc.Awaitable[_gateway_pb2.GetUsageResponse]],
     ) -> _abc.Awaitable[_gateway_pb2.GetUsageResponse]:
         """Adds up model calls by team and model. Other replicas' calls show within a few seconds.
-          INVALID_ARGUMENT  a day is malformed.
+          INVALID_ARGUMENT  a day is malformed, or `split_by` is unknown.
           PERMISSION_DENIED only an admin may name another team.
         """
+
+    @_abc_1.abstractmethod
+    def ListCalls(
+        self,
+        request: _calls_pb2.ListCallsRequest,
+        context: _aio.ServicerContext[_calls_pb2.ListCallsRequest, _abc.Awaitable[_calls_pb2.ListCallsResponse]],
+    ) -> _abc.Awaitable[_calls_pb2.ListCallsResponse]:
+        """Lists the records of model calls and refusals, newest first. Other replicas' show within a few seconds.
+          INVALID_ARGUMENT  the outcome, a time or the page token is malformed.
+          PERMISSION_DENIED only an admin may name another team.
+        """
+
+    @_abc_1.abstractmethod
+    def GetCall(
+        self,
+        request: _calls_pb2.GetCallRequest,
+        context: _aio.ServicerContext[_calls_pb2.GetCallRequest, _abc.Awaitable[_calls_pb2.GetCallResponse]],
+    ) -> _abc.Awaitable[_calls_pb2.GetCallResponse]:
+        """Gives the calls of one request, by the `x-request-id` of its reply.
+          NOT_FOUND         the caller may see no record with this id. A call has one once it has ended.
+        """
+
+    @_abc_1.abstractmethod
+    def RecordCalls(
+        self,
+        request: _calls_pb2.RecordCallsRequest,
+        context: _aio.ServicerContext[_calls_pb2.RecordCallsRequest, _abc.Awaitable[_calls_pb2.RecordCallsResponse]],
+    ) -> _abc.Awaitable[_calls_pb2.RecordCallsResponse]:
+        """Takes the records of requests that ended before they reached the gateway."""
+
+    @_abc_1.abstractmethod
+    def ErasePrompts(
+        self,
+        request: _calls_pb2.ErasePromptsRequest,
+        context: _aio.ServicerContext[_calls_pb2.ErasePromptsRequest, _abc.Awaitable[_calls_pb2.ErasePromptsResponse]],
+    ) -> _abc.Awaitable[_calls_pb2.ErasePromptsResponse]:
+        """Erases the team's kept prompts and answers of these runs, or of this end user, also of calls that are
+        still under way. A second time changes nothing.
+        """
+
+    @_abc_1.abstractmethod
+    def CreateKey(
+        self,
+        request: _keys_pb2.CreateKeyRequest,
+        context: _aio.ServicerContext[_keys_pb2.CreateKeyRequest, _abc.Awaitable[_keys_pb2.CreateKeyResponse]],
+    ) -> _abc.Awaitable[_keys_pb2.CreateKeyResponse]:
+        """Makes a key, which works at once on every service. Each call makes another.
+          INVALID_ARGUMENT  the team is not in the config, the name is empty, or the expiry has passed.
+          FAILED_PRECONDITION  the config has no teams.
+        """
+
+    @_abc_1.abstractmethod
+    def ListKeys(
+        self,
+        request: _keys_pb2.ListKeysRequest,
+        context: _aio.ServicerContext[_keys_pb2.ListKeysRequest, _abc.Awaitable[_keys_pb2.ListKeysResponse]],
+    ) -> _abc.Awaitable[_keys_pb2.ListKeysResponse]:
+        """Lists the keys, those of the config too."""
+
+    @_abc_1.abstractmethod
+    def RevokeKey(
+        self,
+        request: _keys_pb2.RevokeKeyRequest,
+        context: _aio.ServicerContext[_keys_pb2.RevokeKeyRequest, _abc.Awaitable[_keys_pb2.RevokeKeyResponse]],
+    ) -> _abc.Awaitable[_keys_pb2.RevokeKeyResponse]:
+        """Within 5 s, the key stops working on every service, and its open calls end with UNAUTHENTICATED. It may be a
+        key of the config. A second time changes nothing.
+          NOT_FOUND         there is no such key.
+        """
+
+    @_abc_1.abstractmethod
+    def SyncKeys(
+        self,
+        request: _keys_pb2.SyncKeysRequest,
+        context: _aio.ServicerContext[_keys_pb2.SyncKeysRequest, _abc.Awaitable[_keys_pb2.SyncKeysResponse]],
+    ) -> _abc.Awaitable[_keys_pb2.SyncKeysResponse]:
+        """Gives a process the keys that it cannot know from the config, and takes its news of their use."""
 
     @_abc_1.abstractmethod
     def CheckRate(
@@ -219,7 +327,7 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_gateway_pb2.CheckRateRequest, _abc.Awaitable[_gateway_pb2.CheckRateResponse]],
     ) -> _abc.Awaitable[_gateway_pb2.CheckRateResponse]:
         """Succeeds if the team could make a call now. It uses none up.
-          RESOURCE_EXHAUSTED  with reason `rate_limit`; retry after `corral-retry-after`.
+          RESOURCE_EXHAUSTED  with reason `rate_limit` or `budget_spent`; retry after `corral-retry-after`.
         """
 
     @_abc_1.abstractmethod

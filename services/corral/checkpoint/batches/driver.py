@@ -17,11 +17,12 @@ from corral.checkpoint.batches.jobs import Prepared, as_it_last_ran, keep_batch
 from corral.checkpoint.batches.running import Run
 from corral.checkpoint.store import Store
 from corral.checkpoint.tables import RunRow
+from corral.common.attribution import Attribution, label
 from corral.common.durable import kept_crashing
 from corral.common.errors import internal
 from corral.common.runtime import Runtime
 from corral.common.tasks import in_background, keep_repeating
-from corral.common.trust import Caller, set_caller
+from corral.common.trust import Caller, current_caller, set_caller
 
 _REPORT_SECONDS = 0.5
 _RETRY_SECONDS = 1
@@ -45,6 +46,8 @@ class Driver:
             warnings=prepared.warnings,
             snapshot=job.snapshot,
             origin=job.definition.origin,
+            request_id=current_caller().attribution.request_id,
+            key_id=current_caller().attribution.key_id,
         )
         report.started_at.FromDatetime(now)
         report.updated_at.FromDatetime(now)
@@ -106,8 +109,9 @@ class Driver:
         await self._database.write(runs.fail, run_id, kept_crashing().message)
 
     async def _drive(self, row: RunRow, job: Job) -> None:
-        set_caller(Caller(job.team))
         report, request = pb.Batch.FromString(row.report), pb.RunBatchRequest.FromString(row.request)
+        attribution = Attribution(report.request_id, "batch", report.key_id, batch=label(job.name))
+        set_caller(Caller(job.team, attribution=attribution))
         try:
             self._runtime.check_team(job.team)
             reporting = keep_repeating(partial(self._report_progress, report, job.team), _REPORT_SECONDS)

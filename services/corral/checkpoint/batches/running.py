@@ -6,6 +6,7 @@ from collections.abc import Sequence, Set
 
 from corral.api.errors import CorralError
 from corral.api.v1 import checkpoint_pb2 as pb
+from corral.checkpoint.answers import host_seconds_of
 from corral.checkpoint.batches.addresses import numbers_by_file
 from corral.checkpoint.batches.attempts import Attempt
 from corral.checkpoint.batches.fetcher import AnswerFetcher
@@ -31,6 +32,7 @@ class Run:
     ) -> None:
         self._database, self._peers, self._job, self._report = runtime.database, runtime.peers, job, report
         self._request, self._fetcher = request, AnswerFetcher(store, request, report)
+        self._savings = store.savings
         self._numbers = numbers_by_file(job, request.chunks)
         files = [f for f in job.files_like(request.only) if f.name in self._numbers or not self._numbers]
         self._files = {file.name: file for file in files}
@@ -43,8 +45,10 @@ class Run:
 
     async def carry_out(self) -> None:
         report = self._report
+        is_resumed = report.HasField("selected")
         await self._count(self._job.definition.files)
-        report.reused = sum(self._tally.files[name].answered for name in self._files)
+        if not is_resumed:  # or the answers that it has paid for itself would count as reused
+            await self._count_reused()
         # An answer also settles equal chunks in files that the run is not for.
         unfinished = [file for file in self._job.definition.files if self._tally.files[file.name].pending]
         try:
@@ -58,6 +62,12 @@ class Run:
         report.error = failure if report.selected.pending else ""
         ended_early = pb.BATCH_STATE_FAILED if failure else pb.BATCH_STATE_STOPPED
         report.state = ended_early if report.selected.pending else pb.BATCH_STATE_FINISHED
+
+    async def _count_reused(self) -> None:
+        keys = [key for name in self._files for key in self._tally.files[name].answers]
+        self._report.reused = len(keys)
+        if keys:
+            self._savings.add(self._job.team, len(keys), await self._database.read(host_seconds_of, keys))
 
     def _is_selected(self, outcome: Outcome) -> bool:
         chunk = outcome.chunk

@@ -11,8 +11,8 @@ from corral.checkpoint.batches.outcomes import CORRECTED, FLAGGED, OK, PENDING, 
 class FileTally:
     def __init__(self) -> None:
         self.states: Counter[int] = Counter()
-        self.answered = 0
-        """Steps that a model's answer settled."""
+        self.answers: list[str] = []
+        """For each step that a model's answer settled, that answer's key."""
         self.kept = 0
         self._output = hashlib.sha256()
 
@@ -24,7 +24,7 @@ class FileTally:
             for step in leaf.steps:
                 shown += step.stage.name, step.result.text
                 if step.task and step.state != PENDING:
-                    self.answered += 1
+                    self.answers.append(step.progress.attempt.key if step.progress else step.row.answer)
         if outcome.corrections:
             shown += (f"{each.start - chunk.start} {each.text}" for each in outcome.used_corrections)
             self.kept += state in (OK, CORRECTED) and any(each.kept for each in outcome.used_corrections)
@@ -57,7 +57,7 @@ class Tally:
 
     @property
     def answered(self) -> int:
-        return sum(file.answered for file in self.files.values())
+        return sum(len(file.answers) for file in self.files.values())
 
     def fill(self, report: pb.Batch | pb.PlanBatchResponse) -> None:
         report.ok, report.flagged, report.pending = (

@@ -1,17 +1,35 @@
 """`corral keys`."""
 
-import secrets
 import sys
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
-from corral.cli.output import AsJson, note, print_json, print_table
-from corral.common.config.loading import find_config, load_config
+from corral.cli.connection import with_client
+from corral.cli.output import AsJson, local_time, note, print_json, print_table
+from corral.cli.times import future_time
 from corral.common.errors import invalid
 from corral.common.jsontext import to_json
 
-app = typer.Typer(help="Make and look up the teams' keys.", no_args_is_help=True)
+app = typer.Typer(help="Make, list and revoke the teams' keys.", no_args_is_help=True)
+
+
+@app.command()
+def create(
+    team: Annotated[str, typer.Argument(help="One of the config's teams.")],
+    name: Annotated[str, typer.Argument(help="What the key is for.")],
+    expires: Annotated[str, typer.Option(metavar="TIME", help="Such as 90d or 2027-01-31.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Make a key that works at once, with no change to the config. For admins."""
+    ends = future_time(expires, datetime.now(UTC)) if expires else None
+    made = with_client("gateway", lambda client: client.create_key(team, name, expires=ends))
+    if as_json:
+        print_json(made)
+        return
+    note(f"Made {made.id}. Only its hash is stored, so hand the key over now:")
+    print(made.key)
 
 
 @app.command()
@@ -20,9 +38,10 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Print a new key, once, and its hash for the config."""
+    from corral.common.keys import new_key
     from corral.common.trust import hash_key
 
-    key = f"corral-{secrets.token_hex(24)}"
+    key = new_key()
     if as_json:
         print_json({"key": key, "key_sha256": hash_key(key)})
         return
@@ -43,16 +62,41 @@ def hash_piped() -> None:
 
 
 @app.command("list")
-def list_keys(as_json: AsJson = False) -> None:
-    """List the config's teams, with the start of each key's hash."""
-    teams = load_config(find_config()).teams
+def list_keys(
+    team: Annotated[str, typer.Option(help="Only this team's.")] = "", as_json: AsJson = False
+) -> None:
+    """List the keys, those of the config too, with their last use. For admins."""
+    listing = with_client("gateway", lambda client: client.keys(team=team))
     if as_json:
-        print_json(teams)
-    elif teams:
+        print_json(listing)
+    elif listing.keys:
         rows = [
-            [name, "yes" if team.admin else "no", ", ".join(digest[:12] for digest in team.key_sha256) or "-"]
-            for name, team in teams.items()
+            [
+                key.id,
+                key.team,
+                key.name or "(in the config)",
+                key.state,
+                *map(_shown, (key.expires, key.last_used_at)),
+            ]
+            for key in listing.keys
         ]
-        print_table(["team", "admin", "key hashes"], rows)
+        print_table(["id", "team", "name", "state", "expires", "last used"], rows)
     else:
-        note("The config has no teams, so corral asks for no key; `corral keys new` makes one.")
+        note("There are no such keys; `corral keys new` makes one for the config.")
+
+
+@app.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `corral keys list` gives it.")],
+    as_json: AsJson = False,
+) -> None:
+    """Stop a key for good, also one of the config, and end its open streams. For admins."""
+    key = with_client("gateway", lambda client: client.revoke_key(key_id))
+    if as_json:
+        print_json(key)
+    else:
+        note(f"Revoked {key.id} of the team {key.team}. It stops everywhere within 5 s.")
+
+
+def _shown(moment: datetime | None) -> str:
+    return local_time(moment) if moment else "never"

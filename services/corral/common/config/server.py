@@ -57,17 +57,34 @@ TeamName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]
 KeyHash = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
 
 
+class Budget(Section):
+    tokens: int | None = Field(None, ge=0, lt=2**63)
+    """Prompt and output tokens together."""
+    host_seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """The time for which its calls hold a slot."""
+    per: Literal["day", "month"]
+    """It renews at midnight UTC, or at the start of the month."""
+
+    @model_validator(mode="after")
+    def _check_limit(self) -> Self:
+        if self.tokens is None and self.host_seconds is None:
+            raise ValueError("a budget needs `tokens` or `host_seconds`")
+        return self
+
+
 class Team(Section):
     key_sha256: list[KeyHash] = []
     """The SHA-256 of each of its keys, in hex."""
     admin: bool = False
-    """May manage the fleet and what it has loaded, and see the metrics, and all usage and audit records."""
+    """May manage the fleet and the keys, and see the metrics, and all usage, call and audit records."""
     weight: float = Field(1, gt=0)
     """Its share of host time when teams compete."""
     calls_per_minute: float | None = Field(None, ge=1)
     """Model calls, on average and in one burst. Past it, requests get 429, and runs and batches slow down."""
     max_concurrent_calls: int | None = Field(None, ge=1)
     """How many slots it may hold at once. Its further calls wait."""
+    budget: Budget | None = None
+    """Once it is spent, requests get 429 and batches pause, until it renews."""
     tools: list[str] | None = None
     """The tools that it may use, as names or patterns such as `git_*`. Absent allows all."""
     skills: list[str] | None = None
@@ -77,6 +94,15 @@ class Team(Section):
 
 
 _ANY_TEAM = Team()
+
+
+class CallRecords(Section):
+    keep_days: float = Field(30, gt=0, le=36_600)
+    """How long the record of a call is kept."""
+    keep_prompts_of: list[TeamName] = []
+    """The teams whose prompts and answers are kept with their records. With no teams, name `default`."""
+    keep_prompts_days: float = Field(3, gt=0, le=36_600)
+    """How long those are kept. They never outlast their record."""
 
 
 class Tls(Section):
@@ -126,6 +152,8 @@ class ServerSettings(Section):
     """An OTLP/HTTP collector for traces. Absent is OTEL_EXPORTER_OTLP_ENDPOINT, if that is set."""
     teams: dict[TeamName, Team] = {}
     """With none, corral asks for no key and listens on loopback only."""
+    calls: CallRecords = CallRecords()
+    """The records of model calls and refusals."""
     cors_origins: list[Origin] = DESKTOP_APPS
     """The web pages and apps that may call corral. `*` stands for a host, its subdomains or a port."""
     response_days: float = Field(30, gt=0, le=36_600)

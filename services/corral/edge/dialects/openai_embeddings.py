@@ -25,7 +25,8 @@ def read(text: bytes) -> ClientRequest:
         raise invalid("`encoding_format` must be float or base64.")
     model = field(body, "model", str, "")
     request = EmbeddingRequest(tuple(texts), field(body, "dimensions", int))
-    return ClientRequest(model, request, EmbeddingList(model, packed=encoding == "base64"))
+    writer = EmbeddingList(model, packed=encoding == "base64")
+    return ClientRequest(model, request, writer, user=str(body.get("user") or ""))
 
 
 class EmbeddingList(Writer):

@@ -8,6 +8,7 @@ from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.common.peers import Peers
 from corral.common.request_memory import also_holds
+from corral.common.trust import current_caller
 from corral.edge.answering import answer, body_of, example
 from corral.edge.context import Services, new_router
 from corral.edge.dialects.base import ClientRequest
@@ -34,7 +35,7 @@ async def _read(request: Request, peers: Peers) -> ClientRequest:
     earlier, own = await load_items(peers, previous_id, input_of(body))
     if len(user := field(body, "user", str, "")) > _LONGEST_USER:
         raise invalid(f"`user` may have at most {_LONGEST_USER} characters.")
-    keeper = ResponseKeeper(peers, previous_id, user, orjson.dumps(own))
+    keeper = ResponseKeeper(peers, previous_id, user or current_caller().attribution.user, orjson.dumps(own))
     # Codex sends this header, and compacts its history only on an overflow that comes in the stream.
     is_codex = "originator" in request.headers
     keep = keeper if field(body, "store", bool, True) else None

@@ -14,13 +14,13 @@ from corral.api.errors import CorralError
 from corral.api.rest.health import Health, Part
 from corral.api.v1 import broker_pb2, gateway_pb2
 from corral.common import metrics
+from corral.common.call_records import NO_TEAM
 from corral.common.config.server import PeerName
 from corral.common.errors import denied
 from corral.common.peers import Peers
 from corral.common.runtime import WARM_UP_SECONDS
 from corral.common.trust import current_caller
 from corral.edge.context import Services, new_router
-from corral.edge.middleware import STRANGER
 
 router = new_router("status")
 
@@ -36,7 +36,8 @@ async def get_health(request: Request, response: Response, peers: Services) -> H
     health = await _health(request, peers)
     if health.status in ("starting", "stopping"):
         response.status_code = 503
-    return Health(status=health.status, version="", services=[]) if current_caller() is STRANGER else health
+    is_stranger = current_caller().team == NO_TEAM
+    return Health(status=health.status, version="", services=[]) if is_stranger else health
 
 
 async def _health(request: Request, peers: Peers) -> Health:

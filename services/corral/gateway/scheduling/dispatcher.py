@@ -183,6 +183,9 @@ class Dispatcher:
         )
         return grant
 
+    def team_of(self, grant: Grant) -> str:
+        return self._running[grant.id].call.ticket.want.team
+
     def answering(self, grant: Grant, now: float) -> None:
         """The first byte shows that the model is loaded."""
         runner = self._running[grant.id].runner

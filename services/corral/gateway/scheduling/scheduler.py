@@ -9,6 +9,7 @@ from corral.api.errors import Code, CorralError
 from corral.common import metrics
 from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
+from corral.gateway.budgets import Budgets
 from corral.gateway.scheduling.dispatcher import Dispatcher
 from corral.gateway.scheduling.hosts import Sighting
 from corral.gateway.scheduling.tickets import INTERACTIVE, Grant, Outcome, Ticket
@@ -29,12 +30,14 @@ class Scheduler:
     def __init__(self, live_config: LiveConfig) -> None:
         self._live_config = live_config
         self.state = Dispatcher(live_config.current.gateway, lambda name: live_config.current.team(name))
+        self.budgets = Budgets(live_config)
         self._waiters: dict[int, _Waiter] = {}
         self._tick: asyncio.TimerHandle | None = None
         live_config.on_change(self._reconfigure)
 
     async def acquire(self, ticket: Ticket) -> Grant | None:
         """None when no host can serve the call. Each grant must be released."""
+        self.check_budget(ticket.want.team)
         if not self.state.is_servable(ticket.want):
             return None
         now = time.monotonic()
@@ -56,6 +59,10 @@ class Scheduler:
         granted: Grant | None = result
         return granted
 
+    def check_budget(self, team: str) -> None:
+        if self.budgets.is_spent(team):
+            raise self.budgets.refusal(team)
+
     def check_rate(self, team: str) -> None:
         if seconds := math.ceil(self.state.allowances.seconds_until_call(team, time.monotonic())):
             limit = f"{self._live_config.current.team(team).calls_per_minute:g} calls a minute"
@@ -66,9 +73,18 @@ class Scheduler:
         self.state.answering(grant, time.monotonic())
 
     def release(self, grant: Grant, outcome: Outcome) -> None:
+        self._charge(self.state.team_of(grant), outcome)
         if reloaded := self.state.release(grant, outcome, time.monotonic()):
             COLD_LOADS.labels(reloaded).inc()
         self._dispatch()
+
+    def _charge(self, team: str, outcome: Outcome) -> None:
+        """The calls that wait are refused too, so that only those which hold a slot can pass the budget."""
+        self.budgets.spend(team, outcome.prompt_tokens + outcome.output_tokens, outcome.host_seconds)
+        if self.budgets.is_spent(team):
+            for lane in [lane for lane in self.state.queue.lanes.values() if lane.want.team == team]:
+                for call in list(lane.calls.values()):
+                    self._turn_away(call, self.budgets.refusal(team))
 
     def observe(self, seen: Sighting) -> None:
         known = self.state.hosts.get(seen.name)

@@ -78,3 +78,5 @@ class Outcome:
     output_tokens: int = 0
     first_byte_seconds: float = 0
     """From the grant to the host's first byte. `Slots` fills it in."""
+    host_seconds: float = 0
+    """For which it held its slot. This and the tokens count against a budget, answered or not."""

@@ -71,6 +71,7 @@ def outcome_message(outcome: Outcome) -> pb.SlotOutcome:
         cached_tokens=outcome.cached_tokens,
         output_tokens=outcome.output_tokens,
         first_byte_seconds=outcome.first_byte_seconds,
+        host_seconds=outcome.host_seconds,
     )
 
 
@@ -86,6 +87,7 @@ def outcome_of(sent: pb.SlotOutcome) -> Outcome:
         cached_tokens=sent.cached_tokens if sent.HasField("cached_tokens") else None,
         output_tokens=sent.output_tokens,
         first_byte_seconds=sent.first_byte_seconds,
+        host_seconds=sent.host_seconds,
     )
 
 

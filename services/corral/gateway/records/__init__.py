@@ -1,0 +1,1 @@
+"""The record of each model call and refusal: making, storing, finding and erasing it."""
