@@ -1,5 +1,6 @@
 """A team's document is parsed in a process of its own."""
 
+import os
 import sys
 
 import pytest
@@ -17,6 +18,13 @@ async def test_a_worker_gives_the_text_or_the_parsers_own_error():
         with pytest.raises(CorralError, match="reads only") as raised:
             await run_parser(text_of, "a.exe", b"Hello.")
     assert raised.value.http_status == 400
+
+
+async def test_a_team_named_default_has_a_worker_too():
+    with acting_as(Caller("default")):
+        assert await run_parser(os.getpid) != os.getpid()
+    with acting_as(Caller("default", admin=True)):  # as every caller is where there are no teams
+        assert await run_parser(os.getpid) == os.getpid()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process's memory")

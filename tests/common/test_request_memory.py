@@ -70,4 +70,10 @@ def test_a_teams_large_bodies_wait_for_each_other_and_for_nothing_else():
 
     assert [rate.charge("red", MIB, 2, now) for now in (0, 0, 1, 10)] == [0, 2, 3, 0]
     assert [rate.charge("red", 1000, 2, 10), rate.charge("blue", MIB, 2, 10)] == [0, 0]
-    assert [rate.charge("default", MIB, 2, 10) for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(("has_teams", "waits"), [(True, [0, 2]), (False, [0, 0])])
+def test_the_default_teams_bodies_wait_only_where_there_are_teams(has_teams, waits):
+    rate = BodyRate(lambda: has_teams)
+
+    assert [rate.charge("default", MIB, 2, 10) for _ in range(2)] == waits

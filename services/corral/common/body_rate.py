@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-
-from corral.common.config.server import DEFAULT_TEAM
+from collections.abc import Callable
 
 # At these rates, a team's bodies take about a fifth of a core.
 _BYTES_PER_SECOND, _VALUES_PER_SECOND = 12 << 20, 1_000_000
@@ -11,7 +10,8 @@ _SMALL_BYTES = 64 << 10
 
 
 class BodyRate:
-    def __init__(self) -> None:
+    def __init__(self, has_teams: Callable[[], bool] = lambda: True) -> None:
+        self._has_teams = has_teams
         self._free_at: dict[str, float] = {}
 
     async def wait(self, team: str, size: int) -> None:
@@ -24,7 +24,7 @@ class BodyRate:
 
     def charge(self, team: str, size: int, seconds: float, now: float) -> float:
         """Gives how long the team's earlier bodies still take. With no teams, there is nobody to spare."""
-        if size <= _SMALL_BYTES or team == DEFAULT_TEAM:
+        if size <= _SMALL_BYTES or not self._has_teams():
             return 0
         start = max(self._free_at.get(team, now), now)
         self._free_at[team] = start + seconds

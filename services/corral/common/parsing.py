@@ -21,7 +21,8 @@ _workers = WorkerPool(2, _CPU_SECONDS)
 
 async def run_parser(parse: Callable[..., T], *args: Any) -> T:
     """Gives `parse(*args)`, which must be fit for pickle. With no teams, there is nobody to spare."""
-    if current_caller().team == DEFAULT_TEAM:
+    caller = current_caller()
+    if caller.team == DEFAULT_TEAM and caller.admin:  # the name alone may be that of one team among others
         return await asyncio.to_thread(parse, *args)
     try:
         return await _workers.run(Worker.call, parse, *args)

@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -25,11 +25,11 @@ def fits(team_bytes: int, all_bytes: int, limit: int) -> bool:
 
 
 class RequestMemory:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, has_teams: Callable[[], bool] = lambda: True) -> None:
         self._limit = limit
         self.largest_share = limit * 5 // 8
         """A little under what `fits` allows, so that small requests do not keep a large one out."""
-        self.rate = BodyRate()
+        self.rate = BodyRate(has_teams)
         self._by_team: Counter[str] = Counter()
         self._in_all = self._uncollected = 0
 
