@@ -11,7 +11,7 @@ from corral.broker.catalog import Catalog
 from corral.broker.knowledge.tool import SEARCH_KNOWLEDGE, about
 from corral.broker.likeness import Likeness
 from corral.broker.registry import allowed, has_tag
-from corral.broker.schemas import schemas_of
+from corral.broker.schemas import fit_for_model, schemas_of
 from corral.broker.scope import is_named, lists_of, unmatched
 from corral.broker.sentences import first_sentence, shortened
 from corral.broker.skills.allowed_tools import entries_without_a_tool
@@ -120,7 +120,10 @@ async def _add_likeness(text: str, response: pb.EquipResponse, likeness: Likenes
 
 
 def describe(tool: Tool, redact: Redactor) -> pb.Tool:
-    shown, checked = schemas_of(tool.schema)
+    if tool.source == CALLER:  # it was checked when its run began, and must not fill the cache
+        shown, checked = fit_for_model(tool.schema), tool.schema
+    else:
+        shown, checked = schemas_of(tool.schema)
     return pb.Tool(
         name=tool.name,
         description=first_sentence(redact(tool.description)),

@@ -5,19 +5,26 @@ from collections.abc import Sequence
 from corral.broker.embedding import Embedder, Vectors
 
 _LONGEST_TEXT = 1000
+_MOST_KEPT = 4000  # a caller's functions may be new in every run
 
 
 class Likeness:
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._vectors: dict[tuple[str, str], Vectors] = {}
-        """By the model's digest and the text. Only tools' texts are kept."""
+        """By the model's digest and the text. Only tools' texts are kept, in the order of their last use."""
 
     async def between(self, text: str, descriptions: Sequence[str]) -> list[float] | None:
         """Cosines; None when no host has an embedding model."""
         if (model := await self._embedder.model()) is None:
             return None
-        missing = [each for each in dict.fromkeys(descriptions) if (model.digest, each) not in self._vectors]
-        asked, *vectors = await self._embedder.embed(model, [text[:_LONGEST_TEXT], *missing])
-        self._vectors |= {(model.digest, each): vector for each, vector in zip(missing, vectors, strict=True)}
-        return [float(asked @ self._vectors[model.digest, each]) for each in descriptions]
+        keys = [(model.digest, each) for each in descriptions]
+        used = {key: self._vectors[key] for key in keys if key in self._vectors}
+        missing = [key for key in dict.fromkeys(keys) if key not in used]
+        asked, *vectors = await self._embedder.embed(
+            model, [text[:_LONGEST_TEXT], *(each for _, each in missing)]
+        )
+        used |= dict(zip(missing, vectors, strict=True))
+        others = [(key, vector) for key, vector in self._vectors.items() if key not in used]
+        self._vectors = dict([*others, *used.items()][-_MOST_KEPT:])
+        return [float(asked @ used[key]) for key in keys]

@@ -47,9 +47,14 @@ def schemas_of(original: Schema) -> Schemas:
 def _schemas_of(text: str) -> Schemas:
     """A schema that is itself broken would refuse every call, so its sound parts stand in for it."""
     original = json.loads(text)
+    shown = fit_for_model(original)
+    return Schemas(shown, shown if flaw_in(original) else original)
+
+
+def fit_for_model(original: Schema) -> Schema:
     shown = {"type": "object", "properties": {}} | _as_one_object(_Fitter(original).fit(original, ()))
     shown.pop("description", None)
-    return Schemas(shown, shown if flaw_in(original) else original)
+    return shown
 
 
 def check_arguments(schema: Schema, arguments: Arguments) -> None:
