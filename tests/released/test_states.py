@@ -1,7 +1,9 @@
 """Each folder here holds the state that a release wrote. None may change, and each must open whole."""
 
 import gzip
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,12 @@ from tests.fixtures import state
 RELEASES = sorted(dump.parent for dump in Path(__file__).parent.glob("*/postgres.dump"))
 
 
+def unpack(release, folder):
+    folder.mkdir()
+    for file in release.glob("*.db.gz"):
+        (folder / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 async def test_a_released_state_opens_whole(start, ollama, database_url, tmp_path, release):
     if database_url:
@@ -20,9 +28,31 @@ async def test_a_released_state_opens_whole(start, ollama, database_url, tmp_pat
             [pg_restore, "--no-owner", "--dbname", database_url, release / "postgres.dump"], check=True
         )
     else:
-        (tmp_path / ".corral").mkdir()
-        for file in release.glob("*.db.gz"):
-            (tmp_path / ".corral" / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
+        unpack(release, tmp_path / ".corral")
     state.prepare(ollama)
 
     await state.check((await start(database=database_url, **state.SETTINGS)).client, ollama)
+
+
+async def test_runs_that_the_first_release_left_queued_go_on_in_their_order(start, ollama, tmp_path):
+    """In this copy the scheduled run has not begun, and stands in a session behind the waiting one."""
+    unpack(RELEASES[0], folder := tmp_path / ".corral")
+    with closing(sqlite3.connect(folder / "corral.db")) as db, db:
+        (waiting,) = db.execute("SELECT id FROM agent_runs WHERE status = 'waiting'").fetchone()
+        (queued,) = db.execute("SELECT id FROM agent_runs WHERE schedule = 'digest'").fetchone()
+        db.execute("UPDATE agent_sessions SET turns = 3")
+        db.execute("UPDATE agent_runs SET session = 'sums', turn = 1 WHERE id = ?", [waiting])
+        db.execute("DELETE FROM agent_steps WHERE run_id = ?", [queued])
+        unstarted = "status = 'running', tally_json = '{}', step_count = 0, ended_at = NULL"
+        db.execute(f"UPDATE agent_runs SET session = 'sums', turn = 2, {unstarted} WHERE id = ?", [queued])
+    with closing(sqlite3.connect(folder / "workflows.db")) as db, db:
+        pending = "status = 'PENDING', completed_at = NULL"
+        db.execute(f"UPDATE workflow_status SET {pending} WHERE workflow_uuid LIKE ?", [f"{queued}:%"])
+        db.execute("DELETE FROM workflow_output WHERE workflow_uuid LIKE ?", [f"{queued}:%"])
+    client = (await start(**state.SETTINGS)).client
+
+    await client.approve(waiting, "call_1_0")
+
+    assert (await state.ending_of(client, queued)).output == "echo: Sum up."
+    said = [message["content"] for message in ollama.requests[-1].body["messages"]]
+    assert {"It is 5.", "echo: Erased."} <= set(said)
