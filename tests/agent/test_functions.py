@@ -4,6 +4,7 @@ import asyncio
 from datetime import date
 from functools import partial
 
+import httpx
 import pytest
 from pydantic import BaseModel
 from sqlmodel import select
@@ -172,3 +173,26 @@ async def test_a_long_history_is_fitted_to_the_window(start, ollama):
     run = await client.run("Goodbye.", messages=[{"role": role, "text": text} for role, text in said])
 
     assert (run.output, ollama.requests[-1].body["messages"][-1]["content"]) == ("Bye.", "Goodbye.")
+
+
+async def test_the_client_keeps_a_functions_result_until_the_server_is_back(start, ollama, monkeypatch):
+    monkeypatch.setattr("corral.client.runs._RESEND_SECONDS", 0.01)
+    client, called, outage = (await start()).client, [], []
+    send = client._http.send
+
+    async def send_unless_away(request, **options):
+        if outage:
+            raise outage.pop()
+        return await send(request, **options)
+
+    def refund(order: int) -> str:
+        called.append(order)
+        outage.extend(httpx.ConnectError("refused") for _ in range(3))
+        return "Refunded."
+
+    monkeypatch.setattr(client._http, "send", send_unless_away)
+    ollama.will_say(calls("refund", order=7))
+
+    run = await client.run("Refund order 7.", functions=[refund])
+
+    assert (run.output, called, outage) == ("echo: Refunded.", [7], [])

@@ -1,6 +1,6 @@
 """What a run is asked to do: in a request, in a schedule and in its stored record alike.
 
-A new field is one here, and one in the proto's Task.
+A new field is one here, and one in the proto's Task. The client's RunOptions gives it a static type.
 """
 
 from base64 import b64decode
@@ -41,7 +41,7 @@ class File(Section):
     model_config = ConfigDict(val_json_bytes="base64", ser_json_bytes="base64")
 
     name: Annotated[Name, StringConstraints(min_length=1)]
-    """Its ending gives the format: .pdf, .docx or .html. Any other is read as text."""
+    """Its ending gives the format, such as .pdf, .docx, .html or .csv. An unknown one is read as text."""
     text: str | None = None
     content: bytes | None = None
     """The file, in base64."""

@@ -1,13 +1,11 @@
 """The client's calls to the agent and the router."""
 
 import asyncio
-from base64 import b64encode
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing, suppress
-from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from corral.api.errors import CorralError
+from corral.api.errors import Code, CorralError
 from corral.api.rest.runs import (
     DecisionRequest,
     Deleted,
@@ -17,26 +15,15 @@ from corral.api.rest.runs import (
     Run,
     RunEvent,
     RunPage,
-    RunRequest,
     Session,
     SessionPage,
     ToolCall,
 )
-from corral.api.tasks import File
-from corral.client.functions import FunctionLike, callables_among, describe, result_of
+from corral.client.functions import FunctionLike, callables_among, result_of
+from corral.client.run_options import RunOptions, run_request
 from corral.client.transport import Transport, segment
 
-
-def _request(input: str, functions: Sequence[FunctionLike], options: dict[str, Any]) -> RunRequest:
-    if images := options.get("images"):
-        contents = [each.read_bytes() if isinstance(each, Path) else each for each in images]
-        options["images"] = [b64encode(c).decode() if isinstance(c, bytes) else c for c in contents]
-    if files := options.get("files"):
-        paths = [Path(each) if isinstance(each, str) else each for each in files]
-        options["files"] = [
-            File(name=p.name, content=p.read_bytes()) if isinstance(p, Path) else p for p in paths
-        ]
-    return RunRequest(input=input, functions=[*map(describe, functions)] or None, **options)
+_RESEND_SECONDS, _MOST_RESENDS = 1, 60
 
 
 def _filter(agent: str, user: str, metadata: Mapping[str, str] | None, search: str) -> dict[str, Any]:
@@ -44,17 +31,32 @@ def _filter(agent: str, user: str, metadata: Mapping[str, str] | None, search: s
     return {"agent": agent, "user": user, "metadata": pairs, "search": search}
 
 
+async def _has_begun(events: AsyncGenerator[RunEvent, None]) -> bool:
+    """False if the server is away."""
+    try:
+        await anext(events)
+    except CorralError as error:
+        if error.code is not Code.UNAVAILABLE:
+            raise
+        return False
+    return True
+
+
 class RunCalls(Transport):
     async def run(
-        self, input: str, *, functions: Sequence[FunctionLike] = (), idempotency_key: str = "", **options: Any
+        self,
+        input: str,
+        *,
+        functions: Sequence[FunctionLike] = (),
+        idempotency_key: str = "",
+        **options: Unpack[RunOptions],
     ) -> Run:
         """Returns the run once it has ended or waits for approval, or at once with `background`.
 
-        The options are the fields of `corral.api.rest.runs.RunRequest`. An image may also be a Path or bytes,
-        and a file a path. The model may call `functions`, which run here. A run that fails is no exception:
-        its `status` and `error` say so.
+        The model may call `functions`, which run here. A run that fails is no exception: its `status` and
+        `error` say so.
         """
-        body = _request(input, functions, options)
+        body = run_request(input, functions, options, stream=False)
         run = await self._call(Run, "POST", "/v1/runs", body, idempotency_key=idempotency_key)
         if body.background or not run.result_request:
             return run
@@ -65,10 +67,15 @@ class RunCalls(Transport):
             raise
 
     async def stream_run(
-        self, input: str, *, functions: Sequence[FunctionLike] = (), idempotency_key: str = "", **options: Any
+        self,
+        input: str,
+        *,
+        functions: Sequence[FunctionLike] = (),
+        idempotency_key: str = "",
+        **options: Unpack[RunOptions],
     ) -> AsyncGenerator[RunEvent, None]:
         """Starts a run and gives its events. Closing the generator cancels it, unless it is `background`."""
-        body, step = _request(input, functions, options | {"stream": True}), None
+        body, step = run_request(input, functions, options, stream=True), None
         started = self._events(RunEvent, "POST", "/v1/runs", body, idempotency_key=idempotency_key)
         async with aclosing(started) as events:
             async for event in events:
@@ -106,12 +113,15 @@ class RunCalls(Transport):
             if run.status != "running" and not ours and first >= len(run.steps):
                 return
             for call in ours[:-1]:
-                await self._post_result(run_id, await result_of(callables[call.name], call))
+                await self._post_patiently(run_id, await result_of(callables[call.name], call))
             last = await result_of(callables[ours[-1].name], ours[-1]) if ours else None
             async with aclosing(self.watch_run(run_id, from_index=first)) as events:
-                await anext(events)  # watching begins before the run goes on, so that no text is missed
+                is_watching = await _has_begun(events)  # before the run goes on, so that no text is missed
                 if last:
-                    await self._post_result(run_id, last)
+                    await self._post_patiently(run_id, last)
+                if not is_watching:
+                    await asyncio.sleep(_RESEND_SECONDS)
+                    continue
                 async for event in events:
                     yield event
                     if step := event.step:
@@ -131,6 +141,17 @@ class RunCalls(Transport):
 
     async def _post_result(self, run_id: str, result: ResultRequest) -> Run:
         return await self._call(Run, "POST", f"/v1/runs/{segment(run_id)}/results", result)
+
+    async def _post_patiently(self, run_id: str, result: ResultRequest) -> Run:
+        """Waits for a server that restarts: with the result dropped, the function would be called again."""
+        for _ in range(_MOST_RESENDS):
+            try:
+                return await self._post_result(run_id, result)
+            except CorralError as error:
+                if error.code is not Code.UNAVAILABLE:
+                    raise
+            await asyncio.sleep(_RESEND_SECONDS)
+        return await self._post_result(run_id, result)
 
     def watch_run(self, run_id: str, *, from_index: int = 0) -> AsyncGenerator[RunEvent, None]:
         return self._events(RunEvent, "GET", f"/v1/runs/{segment(run_id)}/events", from_index=from_index)
