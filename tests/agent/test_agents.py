@@ -5,9 +5,11 @@ import asyncio
 import pytest
 
 from corral.api.agents import AgentSettings, problem_below
+from corral.api.rest.runs import RunRequest
 from corral.api.tasks import TaskRequest
 from corral.api.v1 import agent_pb2 as pb
 from corral.client import Client, CorralError
+from corral.client.run_options import RunOptions
 from corral.common.config import Config
 from corral.common.messages import message_of, read_message
 from tests.fakes.mcp_server import calls_in, mcp_server
@@ -32,6 +34,14 @@ def write_skill(folder, name, more=""):
     (folder / name / "SKILL.md").write_text(
         f"---\nname: {name}\ndescription: About {name}.\n{more}\n---\nDo {name}."
     )
+
+
+def test_the_client_has_a_type_for_every_option_of_a_run():
+    assert RunOptions.__annotations__.keys() == RunRequest.model_fields.keys() - {
+        "input",
+        "functions",
+        "stream",
+    }
 
 
 def test_every_field_reaches_the_proto_and_comes_back():
@@ -103,6 +113,28 @@ async def test_another_teams_agent_is_not_found(start):
         assert listed == [["all", "mine", "payroll"], ["all"]]
 
 
+async def test_a_team_sees_only_those_versions_of_the_configs_agent_that_it_was_given(start):
+    stack = await start(teams=teams_of(red={}, blue={}))
+    async with Client(stack.url, api_key="red") as red, Client(stack.url, api_key="blue") as blue:
+        for text, teams in [
+            ("Red's secret.", ["red"]),
+            ("Shared.", ["red"]),
+            ("Shared.", None),
+            ("New.", None),
+        ]:
+            stack.reconfigure(agents={"desk": {"instructions": text, "teams": teams}})
+            await red.agents()
+
+        seen = [
+            [each.version for each in (await team.agent_versions("desk")).versions] for team in (red, blue)
+        ]
+
+        assert seen == [[3, 2, 1], [3, 2]]
+        for attempt in (blue.get_agent("desk@1"), blue.run("Hi.", agent="desk@1")):
+            with pytest.raises(CorralError, match="has no version 1"):
+                await attempt
+
+
 async def test_each_change_makes_a_version_and_a_team_can_go_back(start, ollama, database_url):
     stack = await start(database=database_url, agents={"theirs": {"instructions": "A."}})
     client = stack.client
@@ -162,6 +194,8 @@ async def test_a_session_remembers_its_agent_model_and_skill(start, ollama, tmp_
     assert (await client.get_session("s")).model == "big"
     assert await used(agent="b") == ("b", "small:latest", False)
     assert await used(agent="auto") == ("", "small:latest", False)
+    await client.run("Hi.", session="t", model="big")
+    assert (await client.run("Hi.", session="t", agent="auto")).model == "big:latest"
 
 
 async def test_a_category_and_a_schedule_name_an_agent(start, ollama):

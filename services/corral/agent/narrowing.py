@@ -10,9 +10,13 @@ from corral.api.tasks import TaskSettings
 
 def remembered_after(asked: TaskSettings, session: Remembered) -> Remembered:
     """A change of agent leaves the old one's model and skill behind."""
-    if asked.agent and asked.agent.partition("@")[0] != session.agent.partition("@")[0]:
+    if asked.agent and _without_version(asked.agent) != _without_version(session.agent):
         session = Remembered(user=session.user)
     return Remembered(**{name: getattr(asked, name) or kept for name, kept in session})
+
+
+def _without_version(agent: str) -> str:
+    return (chosen(agent) or "").partition("@")[0]
 
 
 def chosen(name: str | None) -> str | None:

@@ -30,7 +30,8 @@ class RunRow(SQLModel, table=True):
         Index("agent_runs_unfinished", "team", "session", "ended_at", "turn"),
         Index("agent_runs_binding", "team", "session", "binds_session"),
         Index("agent_runs_by_schedule", "team", "schedule", "ended_at"),
-        *(Index(f"agent_runs_by_{name}", "team", name, "id") for name in ("agent", "user", "parent")),
+        Index("agent_runs_by_schedule_and_id", "team", "schedule", "id"),
+        *(Index(f"agent_runs_by_{by}", "team", by, "id") for by in ("agent", "user", "parent", "status")),
         Index("agent_runs_by_conversation", "team", "conversation", "status"),
         Index("agent_runs_by_key", "team", "idempotency_key", unique=True),
     )
@@ -116,6 +117,8 @@ class AgentVersionRow(SQLModel, table=True):
     name: str = Field(primary_key=True)
     version: int = Field(primary_key=True)
     settings_json: str
+    teams_json: str = "null"
+    """Of one of the config's: its `teams`, as they last were while it was the newest."""
     created_at: datetime
 
 

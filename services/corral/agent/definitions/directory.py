@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from corral.agent.definitions import store
-from corral.agent.definitions.store import OPERATOR, AgentVersion
+from corral.agent.definitions.store import AgentVersion
 from corral.api.agents import MOST_LEVELS
 from corral.api.errors import CorralError
 from corral.common.config import Config
@@ -54,9 +54,9 @@ class AgentDirectory:
             raise no_agent(name)
         if number is None or int(number) == newest.number:
             return newest
-        owner = OPERATOR if newest.in_config else team
-        if version := await self._database.read(store.numbered, owner, name, int(number)):
-            return version
+        found = await self._database.read(store.versions, team, newest, int(number) + 1, 1)
+        if found and found[0].number == int(number):
+            return found[0]
         raise not_found(f"The agent '{name}' has no version {number}; `corral agents versions` lists them.")
 
     async def reachable(self, team: str, names: Collection[str]) -> dict[str, AgentVersion]:

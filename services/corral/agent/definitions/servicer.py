@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from corral.agent.definitions import store
 from corral.agent.definitions.directory import AgentDirectory, no_agent
-from corral.agent.definitions.store import OPERATOR, AgentVersion
+from corral.agent.definitions.store import AgentVersion
 from corral.agent.expectations import expect_a_model, expect_in_scope, expect_sound_schemas
 from corral.api.agents import MOST_LEVELS, AgentSettings, check_agent_name, problem_below
 from corral.api.v1 import agent_pb2 as pb
@@ -61,8 +61,7 @@ class AgentRpcs:
         )
         if not (before.isdecimal() and len(before) <= len(_AFTER_ALL_VERSIONS)):
             raise invalid("The `page_token` is not one of this list's.")
-        owner = OPERATOR if agent.in_config else team
-        found = await self._runtime.database.read(store.versions, owner, agent.name, int(before), size + 1)
+        found = await self._runtime.database.read(store.versions, team, agent, int(before), size + 1)
         token = str(found[size - 1].number) if len(found) > size else ""
         return pb.ListAgentVersionsResponse(versions=map(_view, found[:size]), next_page_token=token)
 

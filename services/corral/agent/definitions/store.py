@@ -1,13 +1,16 @@
 """Reads and writes the versions of agents. Each public function is one transaction."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 
 from sqlmodel import Session, col, delete, func, select
 
 from corral.agent.tables import AgentRow, AgentVersionRow
 from corral.api.agents import AgentSettings
+from corral.common.config.agent import ConfiguredAgent
 from corral.common.errors import invalid
 from corral.common.sql import add_missing, table_of
 
@@ -39,16 +42,13 @@ def newest(db: Session, team: str, names: Collection[str] | None = None) -> dict
     return {row.name: _version_of(row) for row in db.exec(query)}
 
 
-def numbered(db: Session, team: str, name: str, number: int) -> AgentVersion | None:
-    row = db.get(AgentVersionRow, (team, name, number))
-    return _version_of(row) if row else None
-
-
-def versions(db: Session, team: str, name: str, before: int, limit: int) -> list[AgentVersion]:
-    query = select(AgentVersionRow).filter_by(team=team, name=name).where(AgentVersionRow.version < before)
-    return [
-        _version_of(row) for row in db.exec(query.order_by(col(AgentVersionRow.version).desc()).limit(limit))
-    ]
+def versions(db: Session, team: str, agent: AgentVersion, before: int, limit: int) -> list[AgentVersion]:
+    """The newest first. Of the config's, a team sees only those that it was given."""
+    query = select(AgentVersionRow).filter_by(team=OPERATOR if agent.in_config else team, name=agent.name)
+    query = query.where(AgentVersionRow.version < before).order_by(col(AgentVersionRow.version).desc())
+    rows = db.exec(query if agent.in_config else query.limit(limit))
+    given = (row for row in rows if (teams := json.loads(row.teams_json)) is None or team in teams)
+    return list(map(_version_of, islice(given, limit)))
 
 
 def put(db: Session, team: str, name: str, settings: AgentSettings) -> AgentVersion:
@@ -59,11 +59,13 @@ def put(db: Session, team: str, name: str, settings: AgentSettings) -> AgentVers
     return version
 
 
-def follow_config(db: Session, configured: Mapping[str, AgentSettings]) -> dict[str, AgentVersion]:
-    return {name: _save(db, OPERATOR, name, settings) for name, settings in sorted(configured.items())}
+def follow_config(db: Session, configured: Mapping[str, ConfiguredAgent]) -> dict[str, AgentVersion]:
+    return {name: _save(db, OPERATOR, name, each, each.teams) for name, each in sorted(configured.items())}
 
 
-def _save(db: Session, team: str, name: str, settings: AgentSettings) -> AgentVersion:
+def _save(
+    db: Session, team: str, name: str, settings: AgentSettings, teams: list[str] | None = None
+) -> AgentVersion:
     """Makes a version only if the newest one differs."""
     add_missing(db, table_of(AgentRow), [{"team": team, "name": name, "version": 0}])
     agent = db.get_one(AgentRow, (team, name), with_for_update=True)
@@ -75,6 +77,7 @@ def _save(db: Session, team: str, name: str, settings: AgentSettings) -> AgentVe
             team=team, name=name, version=agent.version, settings_json=text, created_at=datetime.now(UTC)
         )
         db.add(row)
+    row.teams_json = json.dumps(teams)
     return _version_of(row)
 
 
