@@ -1,6 +1,8 @@
 """A run's images and files, and the user and the labels by which it is found and deleted."""
 
+import asyncio
 import json
+from base64 import b64decode
 from functools import partial
 
 import pytest
@@ -8,12 +10,13 @@ import sqlalchemy as sa
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
+from corral.agent.tables import RunRow
 from corral.client import Client, CorralError
 from tests.agent.test_agents import offered, system_of
 from tests.fakes.mcp_server import PIXEL, mcp_server
 from tests.fakes.ollama import Model, calls, hangs_after
 from tests.fakes.pdf import pdf_of
-from tests.fixtures.stack import until
+from tests.fixtures.stack import metric, until
 from tests.fixtures.teams import teams_of
 
 
@@ -35,6 +38,26 @@ async def test_an_image_goes_to_a_model_with_vision_or_is_refused(start, ollama)
     assert (first.model, first.image_count, second.model) == ("eyes:latest", 1, "eyes:latest")
     assert list(map(images_in, ollama.requests)) == [[PIXEL], [PIXEL], []]
     assert blind.warnings == ["small:latest cannot see the conversation's images."]
+
+
+async def test_a_session_keeps_as_many_of_its_newest_images_as_one_request_may_have(start, ollama):
+    ollama.add_model(Model("eyes", capabilities=("completion", "vision")))
+    client = (await start(max_request_bytes=100_000)).client
+
+    runs = [await client.run("Look.", images=[bytes([n]) * 30_000], session="s") for n in range(3)]
+
+    assert [[b64decode(each)[0] for each in images_in(request)] for request in ollama.requests] == [
+        [0],
+        [0, 1],
+        [1, 2],
+    ]
+    assert [["oldest were left out" in each for each in run.warnings] for run in runs] == [[], [], [True]]
+
+
+async def test_text_under_the_name_of_the_document_that_it_came_from_is_read_as_text(start, ollama):
+    await (await start()).client.run("Sum up.", files=[{"name": "Report.PDF", "text": "Sales rose."}])
+
+    assert "Sales rose." in system_of(ollama.requests[0])
 
 
 async def test_files_that_fit_are_read_whole_also_by_the_sessions_later_runs(start, ollama, tmp_path):
@@ -125,6 +148,69 @@ async def test_deleting_a_user_leaves_none_of_their_content(start, ollama, datab
         [kept.id],
         [],
     )
+
+
+async def test_an_answer_that_comes_after_another_replica_deleted_its_run_is_not_kept(
+    start, ollama, monkeypatch
+):
+    monkeypatch.setattr("corral.agent.driver.POLL_SECONDS", 3600)
+    stack, answered = (
+        await start(),
+        metric("grpc_requests_total", method="CheckpointService/Complete", code="ok"),
+    )
+    database = stack.runtime.database
+
+    async def delete_all_runs(request):
+        await database.write(lambda db: db.exec(sa.delete(RunRow)))
+
+    async def has_no_answer():
+        return not await database.read(lambda db: db.exec(sa.text("SELECT 1 FROM checkpoint_answers")).all())
+
+    ollama.hook = delete_all_runs
+    await stack.client.run("Say swordfish.", background=True, tools=[])
+    await until(
+        lambda: metric("grpc_requests_total", method="CheckpointService/Complete", code="ok") > answered
+    )
+
+    await until(has_no_answer)
+
+
+async def test_deleted_text_leaves_the_files_of_the_state(start, tmp_path, monkeypatch):
+    def is_on_disk():
+        return any(b"swordfish" in file.read_bytes() for file in (tmp_path / ".corral").glob("*.db*"))
+
+    monkeypatch.setattr("corral.hosting.process._EMPTY_LOG_SECONDS", 0.2)
+    client = (await start()).client
+    run = await client.run("Say swordfish.")
+    assert is_on_disk()
+
+    await client.delete_run(run.id)
+
+    await until(lambda: not is_on_disk())
+
+
+async def test_a_webhook_that_hangs_holds_up_no_other(start, monkeypatch):
+    monkeypatch.setattr("corral.agent.webhooks._TIMEOUT_SECONDS", 3600)
+    reached, released, app = [], asyncio.Event(), web.Application()
+
+    async def receive(request):
+        reached.append(request.match_info["name"])
+        if request.match_info["name"] == "slow":
+            await released.wait()
+        return web.Response()
+
+    app.router.add_post("/{name}", receive)
+    async with Server(app) as server:
+        hooks = {
+            name: {"url": str(server.make_url(f"/{name}")), "secret": "s" * 16} for name in ("slow", "quick")
+        }
+        client = (await start(webhooks=hooks)).client
+        for name in hooks:
+            await client.run("Hi.", webhook=name, background=True)
+            await until(partial(reached.count, name))
+        released.set()
+
+    assert reached == ["slow", "quick"]
 
 
 async def test_a_background_run_is_sent_to_its_webhook(start):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pydantic import TypeAdapter
-from sqlmodel import Session, delete, select
+from sqlmodel import Session, delete, func, select
 
 from corral.agent.records import Attachments, Passage
 from corral.agent.run import Run
@@ -25,6 +25,18 @@ def load(db: Session, run: Run) -> Run:
     query = select(AttachmentRow.attachments_json).where(AttachmentRow.run_id == run.id)
     text = db.exec(query).first() if run.task.has_attachments else None
     return replace(run, attached=Attachments.model_validate_json(text)) if text else run
+
+
+def with_newest_images(db: Session, earlier: Sequence[Run], run: Run, most_bytes: int) -> list[Run]:
+    """The earlier runs of its session, with their images as far back as one prompt can carry them."""
+    loaded, room = list(earlier), most_bytes - sum(map(len, run.attached.images))
+    for index, each in reversed(list(enumerate(earlier))):
+        if each.task.image_count:
+            size = select(func.length(AttachmentRow.attachments_json)).where(AttachmentRow.run_id == each.id)
+            if (room := room - (db.exec(size).first() or 0)) < 0:
+                break
+            loaded[index] = load(db, each)
+    return loaded
 
 
 def passages(db: Session, run_ids: Sequence[str], most_chars: int) -> list[Passage]:

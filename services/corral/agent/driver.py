@@ -21,6 +21,7 @@ from corral.agent.sessions import SessionQueues
 from corral.agent.tool_calls import show_progress
 from corral.agent.unfinished import UnderWay
 from corral.api.errors import Code, CorralError
+from corral.api.v1.checkpoint_pb2 import ForgetSaltsRequest
 from corral.common.attribution import Attribution, label
 from corral.common.durable import kept_crashing
 from corral.common.errors import internal
@@ -161,9 +162,15 @@ class Driver:
                 log.info("run ended" if run.ended else "run waits for its caller", status=run.tally().status)
         except journal.OvertakenError:
             await self.recorder.keep_unfinished(run.id)
+            await self._forget_answers_if_ended(run.id)
             raise
         finally:
             self.recorder.driven_here.pop(run.id, None)
+
+    async def _forget_answers_if_ended(self, run_id: str) -> None:
+        """Another replica may have cancelled and erased the run just before its last answer was stored."""
+        if await self._database.read(journal.ended_among, [run_id]):
+            await self.runtime.peers.checkpoint.ForgetSalts(ForgetSaltsRequest(salts=[run_id]))
 
     async def drive_child(self, parent: Run, above: Sequence[Run]) -> Run:
         """A child has no workflow of its own: whoever takes its parent up after a crash gets here again."""

@@ -33,6 +33,7 @@ MOST_CHARS = 5_000_000
 _PASSAGE_CHARS, _PASSAGES_FOUND = 800, 4
 _SHARE_OF_WINDOW, _SHARE_FOR_EXCERPTS = 0.45, 0.15
 _MOST_CHARS_PER_UNIT = 16
+_BINARY_ENDINGS = (".pdf", ".docx", ".epub", ".xlsx")
 
 
 def passages_in(files: Sequence[File]) -> tuple[Passage, ...]:
@@ -42,7 +43,7 @@ def passages_in(files: Sequence[File]) -> tuple[Passage, ...]:
     for file in files:
         if names.count(file.name) > 1:
             raise invalid(f"Two files are named {file.name}; rename one.")
-        sections = _sections(file.name, file.content or (file.text or "").encode())
+        sections = _sections(file)
         if (room := room - sum(len(section.text) for section in sections)) < 0:
             advice = "send less, or add it to a collection"
             raise too_large(f"With {file.name}, the files have over {MOST_CHARS:,} characters; {advice}.")
@@ -53,8 +54,11 @@ def passages_in(files: Sequence[File]) -> tuple[Passage, ...]:
     return tuple(passages)
 
 
-def _sections(name: str, content: bytes) -> list[Section]:
-    if PurePosixPath(name).suffix.lower() in DOCUMENT_ENDINGS:
+def _sections(file: File) -> list[Section]:
+    name, content = file.name, file.content or (file.text or "").encode()
+    ending = PurePosixPath(name).suffix.lower()
+    is_extracted = file.text is not None and ending in _BINARY_ENDINGS
+    if ending in DOCUMENT_ENDINGS and not is_extracted:
         return sections_of(name, content)
     try:
         return sections_of(f"{name}.txt", content)

@@ -34,6 +34,11 @@ def checked_name(name: str, what: str) -> str:
         raise invalid(f"`{what}` may have at most 200 characters, and no control characters.") from None
 
 
+def _fingerprint(asked: TaskRequest) -> str:
+    """Without defaults, so that a release that adds a field still knows a repeated request."""
+    return hashlib.sha256(asked.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+
+
 class Intake:
     def __init__(self, runtime: Runtime, directory: AgentDirectory) -> None:
         self._runtime, self._peers, self._directory = runtime, runtime.peers, directory
@@ -66,7 +71,7 @@ class Intake:
             "image_count": len(present.images),
             "has_attachments": attached != Attachments(),
             "conversation": conversation_key(asked, transcript) if asked.messages and asked.functions else "",
-            "fingerprint": idempotency_key and hashlib.sha256(asked.model_dump_json().encode()).hexdigest(),
+            "fingerprint": idempotency_key and _fingerprint(asked),
         }
         return replace(
             run,

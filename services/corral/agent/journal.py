@@ -298,7 +298,7 @@ def steps_by_run(db: Session, run_ids: Sequence[str]) -> dict[str, list[Step]]:
     return steps
 
 
-def earlier_runs(db: Session, run: Run) -> list[Run] | None:
+def earlier_runs(db: Session, run: Run, most_image_bytes: int) -> list[Run] | None:
     """The runs of its session that are still in the prompt or bind it, oldest first. None until all ended."""
     is_earlier = col(RunRow.turn) < run.turn
     if db.exec(select(RunRow.id).where(*_unfinished_in_session(run), is_earlier).limit(1)).first():
@@ -311,7 +311,8 @@ def earlier_runs(db: Session, run: Run) -> list[Run] | None:
         rows += [row for row in db.exec(query.filter_by(binds_session=True)) if row.turn < first]
     rows.sort(key=lambda row: row.turn)
     steps = steps_by_run(db, [row.id for row in rows])
-    return [attachments.load(db, run_of(row).after(steps[row.id])) for row in rows]
+    runs = [run_of(row).after(steps[row.id]) for row in rows]
+    return attachments.with_newest_images(db, runs, run, most_image_bytes)
 
 
 def ended_among(db: Session, run_ids: Sequence[str]) -> set[str]:

@@ -49,6 +49,8 @@ async def prepare(
     warnings = [*route.warnings, *equipment.warnings]
     if has_images and "vision" not in model.capabilities:
         warnings.append(f"{model.name} cannot see the conversation's images.")
+    elif any(each.task.image_count and not each.attached.images for each in earlier):
+        warnings.append("The session's images are over `max_request_bytes`, so the oldest were left out.")
     if task.parent and task.parent.read_only:  # its parent was told so, and nothing since may change that
         tools = [tool for tool in tools if tool.read_only]
     about_files, sources = "", tuple(dict.fromkeys(each.file for each in passages))

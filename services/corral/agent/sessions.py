@@ -56,8 +56,9 @@ class SessionQueues:
             del self._waiters[run.id]
 
     async def _earlier_runs(self, run: Run) -> list[Run] | None:
+        most_image_bytes = self._runtime.config.max_request_bytes
         try:
-            return await self._runtime.database.read(journal.earlier_runs, run)
+            return await self._runtime.database.read(journal.earlier_runs, run, most_image_bytes)
         except CorralError:
             if not run.background:
                 raise

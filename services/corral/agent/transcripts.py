@@ -72,7 +72,7 @@ def conversation_key(asked: TaskRequest, transcript: Transcript) -> str:
         [turn.input, turn.images, [[each.text, _outcomes(each.pairs)] for each in turn.rounds]]
         for turn in turns
     ]
-    settings = asked.model_dump_json(exclude={"messages", "input", "images"})
+    settings = asked.model_dump_json(exclude={"messages", "input", "images"}, exclude_defaults=True)
     return hashlib.sha256(to_json([settings, transcript.instructions, said]).encode()).hexdigest()
 
 

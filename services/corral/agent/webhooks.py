@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import time
 from base64 import b64encode
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -18,7 +19,7 @@ from corral.common.config.schedules import Webhook
 from corral.common.config.server import is_loopback
 from corral.common.jsontext import to_json
 from corral.common.runtime import Runtime
-from corral.common.tasks import keep_repeating
+from corral.common.tasks import cancel_all, keep_repeating
 
 SENT = metrics.counter("webhook_attempts_total", "Tries to deliver a run, by what came of them.", "delivery")
 
@@ -53,11 +54,22 @@ def _body(run: RunRow, tick: TickRow | None) -> bytes:
 
 
 async def keep_delivering(runtime: Runtime) -> None:
-    async def deliver_ready() -> None:
-        ready = await runtime.database.read(_ready, datetime.now(UTC))
-        await asyncio.gather(*(_deliver(runtime, *each) for each in ready))
+    """Each webhook gets its next deliveries when its last have ended, so a slow one holds up no other."""
+    sending: dict[asyncio.Task[None], str] = {}
 
-    await keep_repeating(deliver_ready, _POLL_SECONDS)
+    async def start_ready() -> None:
+        for ended in [task for task in sending if task.done()]:
+            del sending[ended]
+            ended.result()
+        for delivery, run, tick in await runtime.database.read(
+            _ready, datetime.now(UTC), {*sending.values()}
+        ):
+            sending[asyncio.create_task(_deliver(runtime, delivery, run, tick))] = delivery.webhook
+
+    try:
+        await keep_repeating(start_ready, _POLL_SECONDS)
+    finally:
+        await cancel_all(sending)
 
 
 async def _deliver(runtime: Runtime, delivery: DeliveryRow, run: RunRow | None, tick: TickRow | None) -> None:
@@ -94,10 +106,13 @@ async def _post(hook: Webhook, message_id: str, body: bytes) -> str:
         return f"It was not reached ({type(error).__name__})."
 
 
-def _ready(db: Session, now: datetime) -> list[tuple[DeliveryRow, RunRow | None, TickRow | None]]:
+def _ready(
+    db: Session, now: datetime, busy: Collection[str]
+) -> list[tuple[DeliveryRow, RunRow | None, TickRow | None]]:
     query = select(DeliveryRow, RunRow, TickRow).select_from(DeliveryRow)
     query = query.outerjoin(RunRow, col(RunRow.id) == DeliveryRow.run_id)
     query = query.outerjoin(TickRow, col(TickRow.id) == DeliveryRow.tick_id)
+    query = query.where(col(DeliveryRow.webhook).not_in(busy))
     is_over = or_(col(RunRow.ended_at).is_not(None), col(RunRow.id).is_(None))
     query = query.where(col(DeliveryRow.deliver_at) <= now, is_over).order_by(col(DeliveryRow.deliver_at))
     return list(db.exec(query.limit(_AT_ONCE)))

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _THREADS = 8
 _BUSY_SECONDS = 30
+_READERS_AWAITED_MILLISECONDS = 100  # writers wait meanwhile
 
 
 @retry(  # SQLite's busy timeout does not cover the switch to WAL
@@ -63,6 +64,15 @@ def _private_file(path: Path) -> Path:
     return path
 
 
+def _empty_log(engine: sa.Engine) -> None:
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={_READERS_AWAITED_MILLISECONDS}")
+        try:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+        finally:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
+
+
 class Database:
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -86,6 +96,11 @@ class Database:
         return await self._run(
             self._writers, "BEGIN IMMEDIATE", lambda session: work(session, *args, **kwargs)
         )
+
+    async def empty_log(self) -> None:
+        """SQLite's write-ahead log keeps old pages, with deleted text. A long read makes this do nothing."""
+        if self.is_sqlite and self._engine:
+            await asyncio.get_running_loop().run_in_executor(self._writers, _empty_log, self._engine)
 
     async def _run(self, threads: ThreadPoolExecutor, sqlite_begin: str, work: Callable[[Session], T]) -> T:
         engine = self.engine

@@ -22,7 +22,7 @@ from corral.common.peers import Peers
 from corral.common.record_sender import RecordSender
 from corral.common.request_memory import RequestMemory
 from corral.common.runtime import WARM_UP_SECONDS, Runtime, Service
-from corral.common.tasks import in_background
+from corral.common.tasks import in_background, keep_repeating
 from corral.common.tracing import exporting
 from corral.common.trust import Gatekeeper
 from corral.hosting.catalog import SERVICES, in_start_order, process_name
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _GRACE_SECONDS = 5
 _DATABASE_SECONDS = 60
+_EMPTY_LOG_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -80,7 +81,8 @@ async def run_process(
     config, hosted, embedded = live_config.current, in_start_order(names), owner_key is not None
     local = [name for name in PEER_NAMES if name in hosted]
     process, gatekeeper = Process(), Gatekeeper(live_config, owner_key)
-    memory, records = RequestMemory(config.request_memory_bytes), RecordSender()
+    records = RecordSender()
+    memory = RequestMemory(config.request_memory_bytes, lambda: gatekeeper.asks_for_keys)
     certificate = Certificate(config.tls) if config.tls and not embedded else None
     hide_secrets_of(config)
     live_config.on_change(hide_secrets_of)
@@ -137,6 +139,7 @@ async def _open_storage(
     for owner in [*local, "common"] if queued else local:
         if files("corral").joinpath(f"{owner}/migrations/versions").is_dir():
             await _migrate(database, owner, patient=not (embedded or database.is_sqlite))
+    await stack.enter_async_context(in_background(keep_repeating(database.empty_log, _EMPTY_LOG_SECONDS)))
     if not queued:
         return database, {}
     from corral.common.durable import open_queues  # slow to import
