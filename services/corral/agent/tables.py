@@ -7,6 +7,7 @@ from sqlmodel import Field, Index, SQLModel
 
 class SessionRow(SQLModel, table=True):
     __tablename__ = "agent_sessions"
+    __table_args__ = (Index("agent_sessions_by_user", "team", "user", "name"),)
 
     team: str = Field(primary_key=True)
     name: str = Field(primary_key=True)
