@@ -559,7 +559,9 @@ def test_each_listed_identifier_is_changed_once():
 
 def test_only_a_field_that_the_request_names_can_be_cleared():
     shown = tool("update", "Update a task.", False, task_id="string", due_="string", owner_="string")
-    nullable = {"task_id": {"type": "string"}} | dict.fromkeys(("due", "owner"), {"type": ["string", "null"]})
+    nullable = {"task_id": {"type": "string"}} | {
+        name: {"type": ["string", "null"]} for name in ("due", "owner")
+    }
     update = shown.model_copy(update={"input_schema": shown.parameters | {"properties": nullable}})
     arguments = {"task_id": "T-7", "due": None, "owner": None}
 

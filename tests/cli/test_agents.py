@@ -17,6 +17,7 @@ from tests.fakes.ollama import calls
 
 ROOT = Path(__file__).parents[2]
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/agents.md").read_text(), re.DOTALL)
+README = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
 CALLS = {
     "current_time": calls("current_time", timezone="Asia/Tokyo"),
     "sums": calls("sums", input="What is 17 * 23?"),
@@ -143,3 +144,7 @@ async def test_eval_compares_a_teams_versions_on_a_suites_own_servers(start, cor
     outcome = await corral("eval", "suite.yaml", "--agent", "boss@1", "--agent", "boss")
 
     assert "boss against boss@1: 0 of 1 solved before, 1 now" in outcome.stdout, outcome.stderr
+
+
+def test_the_readme_shows_the_lines_that_the_walk_through_runs():
+    assert [block for block in README if block[0] in ("yaml", "python")] == BLOCKS[:2]
