@@ -24,7 +24,7 @@ CASES = {
         "# Leave\n\nThis year\n\nWho: Ann; From: 2026-05-01; 0.3",
     ),
     "a.csv": (
-        b'\xef\xbb\xbfLeave;\r\nWho;"Days\r\nleft"\r\nAnn;28,5\r\n;\r\nBo;\r\n',
+        b'\xef\xbb\xbfsep=;\r\nLeave;\r\nWho;"Days\r\nleft"\r\nAnn;28,5\r\n;\r\nBo;\r\n',
         "Leave\n\nWho: Ann; Days left: 28,5\n\nWho: Bo",
     ),
 }

@@ -111,6 +111,7 @@ def _epub(file: InputFile, _: bytes) -> Iterator[Section]:
 def _text_table(file: InputFile, _: bytes) -> Iterator[Section]:
     table = read_table(file, (), MAX_DOCUMENT_BYTES)
     title = [line.strip(",;\t ") for line in islice(file.lines(MAX_DOCUMENT_BYTES), table.header.line - 1)]
+    title = [line for line in title if line != "sep="]  # Excel's line that names the delimiter
     return _records((), title, table.header, table.rows())
 
 

@@ -65,7 +65,21 @@ async def import_corrections(
         if not 0 <= each.created_at.seconds < 2**37:
             raise invalid("A correction has an impossible time; export it again.")
     records = await _record_hashes(database, job, given) if job else {}
-    return await run_checks(_import, batch, job, given, records, via=database.write)
+    # Not in the transaction, where a costly schema would hold up every other writer.
+    broken = await run_checks(_schema_problems, job, given) if job else {}
+    return await database.write(_import, batch, job, given, records, broken)
+
+
+def _schema_problems(job: Job, given: Sequence[pb.Correction]) -> dict[int, str]:
+    stages, problems = {"": job.stages[-1]} | {stage.name: stage for stage in job.stages}, {}
+    for index, each in enumerate(given):
+        if (
+            (stage := stages.get(each.stage))
+            and stage.schema
+            and (problem := stage.schema.problem(each.text))
+        ):
+            problems[index] = f"it breaks the schema of {stage.name}: {problem}"
+    return problems
 
 
 async def _record_hashes(database: Database, job: Job, given: Sequence[pb.Correction]) -> dict[int, str]:
@@ -89,13 +103,21 @@ async def _record_hashes(database: Database, job: Job, given: Sequence[pb.Correc
 
 
 def _import(
-    session: Session, batch: str, job: Job | None, given: Sequence[pb.Correction], records: dict[int, str]
+    session: Session,
+    batch: str,
+    job: Job | None,
+    given: Sequence[pb.Correction],
+    records: dict[int, str],
+    broken: dict[int, str],
 ) -> pb.ImportCorrectionsResponse:
     last = LastRun.read(session, batch, lock=True)
     if (last and last.definition) != (job and job.definition):
         raise conflict("A run of the batch has started meanwhile; send the corrections again.")
     importer, response = _Importer(session, batch, job), pb.ImportCorrectionsResponse()
     for index, each in sorted(enumerate(given), key=lambda pair: pair[1].file):
+        if index in broken:
+            response.refused.add(index=index, reason=broken[index])
+            continue
         try:
             is_new = importer.add(each, records.get(index, each.record or None))
         except _RefusedError as refusal:
@@ -122,9 +144,6 @@ class _Importer:
     def add(self, given: pb.Correction, record: str | None) -> bool:
         """False if it was there already."""
         new = self._correction_of(given)
-        stage = self._stages.get(new.stage)
-        if stage and stage.schema and (problem := stage.schema.problem(new.text)):
-            raise _RefusedError(f"it breaks the schema of {stage.name}: {problem}")
         if record == "":
             raise _RefusedError("no record has its fields any more")
         if record:
