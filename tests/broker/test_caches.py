@@ -16,7 +16,7 @@ async def test_only_the_vectors_of_the_tools_last_used_are_kept(monkeypatch):
         async def model(self):
             return SimpleNamespace(digest="d")
 
-        async def embed(self, model, texts):
+        async def embed_starts(self, model, texts):
             embedded.append("".join(texts[1:]))
             return np.ones((len(texts), 1))
 

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
+from corral.api.errors import CorralError
 from corral.api.v1 import common_pb2, gateway_pb2
 from corral.common.config.loading import LiveConfig
 from corral.common.jsontext import to_json
 from corral.common.names import canonical_model
+from corral.common.ollama_chat import read_embeddings
 from corral.common.peers import Peers
 
 Vectors = NDArray[np.float32]
@@ -41,14 +42,37 @@ class Embedder:
         return EmbeddingModel(best.name, best.digest) if best else None
 
     async def embed(self, model: EmbeddingModel, texts: Sequence[str], *, in_bulk: bool = False) -> Vectors:
-        """One row of unit length for each text. Bulk work lets interactive calls go first."""
+        """One row of unit length for each text. Bulk work lets interactive calls go first.
+
+        A text that is too long for the model gets the mean of its halves, so that its end counts too.
+        """
+        try:
+            return await self._ask(model, texts, in_bulk=in_bulk, truncate=False)
+        except CorralError as error:
+            if error.reason != "context_overflow" or (len(texts) == 1 and len(texts[0]) < 2):
+                raise
+        if len(texts) > 1:  # a host does not say which one is too long
+            halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
+            return np.concatenate([await self.embed(model, half, in_bulk=in_bulk) for half in halves])
+        middle = len(texts[0]) // 2
+        both = await self.embed(model, [texts[0][:middle], texts[0][middle:]], in_bulk=in_bulk)
+        total = both.sum(axis=0, keepdims=True)
+        return np.asarray(total / (np.linalg.norm(total) or 1), dtype="<f4")
+
+    async def embed_starts(self, model: EmbeddingModel, texts: Sequence[str]) -> Vectors:
+        """In one call, of as much of each text as the model takes."""
+        return await self._ask(model, texts, in_bulk=False, truncate=True)
+
+    async def _ask(
+        self, model: EmbeddingModel, texts: Sequence[str], *, in_bulk: bool, truncate: bool
+    ) -> Vectors:
         request = gateway_pb2.InferRequest(
             endpoint=gateway_pb2.ENDPOINT_EMBED,
             model=model.name,
             digest=model.digest,
-            body_json=to_json({"input": texts, "truncate": True}),
+            body_json=to_json({"input": texts, "truncate": truncate}),
             priority=common_pb2.PRIORITY_BATCH if in_bulk else common_pb2.PRIORITY_INTERACTIVE,
         )
         call = self._peers.gateway.Infer(request, timeout=None if in_bulk else _TIMEOUT_SECONDS)
         replies = [reply async for reply in call]
-        return np.array(orjson.loads(replies[0].lines)["embeddings"], dtype="<f4")
+        return np.array(read_embeddings(replies[0].lines).vectors, dtype="<f4")

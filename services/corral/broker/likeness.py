@@ -21,7 +21,7 @@ class Likeness:
         keys = [(model.digest, each) for each in descriptions]
         used = {key: self._vectors[key] for key in keys if key in self._vectors}
         missing = [key for key in dict.fromkeys(keys) if key not in used]
-        asked, *vectors = await self._embedder.embed(
+        asked, *vectors = await self._embedder.embed_starts(
             model, [text[:_LONGEST_TEXT], *(each for _, each in missing)]
         )
         used |= dict(zip(missing, vectors, strict=True))
