@@ -57,7 +57,7 @@ async def _replies_of(
     if canonical_model(resolved.model) != canonical_model(request.call.model):
         request.call.model = resolved.model  # each retry must reach the model that the turn is set up for
     conversation = _Conversation(request, turn, GuardStrategy(chat, turn), runtime.peers)
-    work = asyncio.create_task(conversation.carry_out())
+    work = asyncio.create_task(conversation.run())
     try:
         while isinstance(reply := await conversation.replies.get(), InferResponse):
             yield reply
@@ -83,7 +83,7 @@ class _Conversation:
         self._placement, self._begun = Placement(), False
         self._shown, self._thought = "", False
 
-    async def carry_out(self) -> None:
+    async def run(self) -> None:
         try:
             await take_turn(self)
             await self._send(self._last_piece())
@@ -134,8 +134,8 @@ class _Conversation:
     async def _relay(
         self, ask: Ask, pieces: list[ModelResponse], visible: Callable[[str], str] | None
     ) -> None:
-        is_theirs = ask.chat is self._strategy.chat
-        body = self._call.body_json if is_theirs else client_json(self._on_their_load(ask.chat))
+        is_as_sent = ask.chat is self._strategy.chat
+        body = self._call.body_json if is_as_sent else client_json(self._with_client_load_options(ask.chat))
         call = InferRequest(
             model=self._call.model, body_json=body, stream=bool(visible), priority=self._call.priority
         )
@@ -156,7 +156,7 @@ class _Conversation:
                     thinking, text = thinking_tags.feed(said.text)
                     await self._show(visible(text), said.thinking + thinking)
 
-    def _on_their_load(self, chat: Chat) -> Chat:
+    def _with_client_load_options(self, chat: Chat) -> Chat:
         """A small question with another `num_ctx` than the client's would load the model again."""
         sampling = replace(chat.sampling, other=self._strategy.chat.sampling.other)
         return replace(chat, sampling=sampling)

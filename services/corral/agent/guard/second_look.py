@@ -17,8 +17,8 @@ from corral.agent.turn.stated import is_composition, is_stated, leaves
 from corral.agent.turn.values import mentions, numbers_in
 from corral.common.ranking import terms
 
-# A value may be derived, as a city's latitude is, so a call stays unless the model itself draws back.
-_STANDS_BY_THE_TOOL, _SURE_OF_NONE = 0.55, 0.7
+# A value may be derived, as a city's latitude is, so a call stays unless the model itself doubts the tool.
+_TOOL_CONFIDENCE, _NO_TOOL_CONFIDENCE = 0.55, 0.7
 _MOST_COMPLETED = 8
 _SIMPLE_KEYWORDS = ("type", "enum")
 
@@ -27,13 +27,13 @@ def does_not_fit(job: Job, calls: tuple[Call, ...]) -> bool:
     """Asked if no message gives a required argument, or if the calls came only after an unusable reply."""
     if job.turn.shown:  # a later call follows from results, which the question does not show
         return False
-    was_pressed = any(said.fault in ("empty", "unknown_tool") for said in job.turn.rejected)
-    if not (was_pressed or all(_has_unstated(call, _tool_of(job, call), job.sources) for call in calls)):
+    was_retried = any(said.fault in ("empty", "unknown_tool") for said in job.turn.rejected)
+    if not (was_retried or all(_has_unstated(call, _tool_of(job, call), job.sources) for call in calls)):
         return False
     tools, confidence = plan(job, job.tools)
     if not tools:
-        return was_pressed or confidence >= _SURE_OF_NONE
-    return confidence < _STANDS_BY_THE_TOOL / len(job.tools)
+        return was_retried or confidence >= _NO_TOOL_CONFIDENCE
+    return confidence < _TOOL_CONFIDENCE / len(job.tools)
 
 
 def _tool_of(job: Job, call: Call) -> Tool:

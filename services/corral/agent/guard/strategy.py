@@ -35,12 +35,12 @@ class GuardStrategy:
     def _ask(self, turn: Turn) -> Ask:
         if self.starts_as_sent and not turn.rejected:
             return Ask(self.chat, "anything")
-        return self._with_their_settings(self._otherwise.next_step(turn))
+        return self._with_client_settings(self._otherwise.next_step(turn))
 
     def _ask_without_tools(self, turn: Turn) -> Ask:
-        return self._with_their_settings(self._otherwise.next_step(replace(turn, offered=(), rejected=())))
+        return self._with_client_settings(self._otherwise.next_step(replace(turn, offered=(), rejected=())))
 
-    def _with_their_settings(self, ask: Ask) -> Ask:
+    def _with_client_settings(self, ask: Ask) -> Ask:
         ours, theirs = ask.chat, self.chat
         think = theirs.think if ours.think is None else ours.think
         chat = replace(theirs, messages=ours.messages, tools=ours.tools, output=ours.output, think=think)
