@@ -9,6 +9,7 @@ from pathlib import Path
 
 import ollama
 import openai
+import pydantic
 import pytest
 
 from scripts.parts.programs import program
@@ -71,6 +72,28 @@ async def test_the_openai_package(stack, real_chat_model):
     )
     with pytest.raises(openai.BadRequestError, match="exceeds the context length"):
         await create(model="auto", messages=[{"role": "user", "content": "word " * 3000}])
+
+
+class Point(pydantic.BaseModel):
+    x: int
+    y: int
+
+
+class Move(pydantic.BaseModel):
+    to: Point
+
+
+async def test_a_tool_with_a_nested_model_is_called(stack, real_chat_model):
+    client = openai.AsyncOpenAI(base_url=f"{stack.url}/v1", api_key="unused", max_retries=0)
+    tool = {"type": "function", "function": {"name": "move", "parameters": Move.model_json_schema()}}
+    asked = [{"role": "user", "content": "Move to x=2, y=3."}]
+
+    reply = await client.chat.completions.create(
+        model=real_chat_model, messages=asked, tools=[tool], tool_choice="required"
+    )
+
+    assert "$defs" in tool["function"]["parameters"]
+    assert Move.model_validate_json(reply.choices[0].message.tool_calls[0].function.arguments)
 
 
 @pytest.mark.smoke

@@ -2,6 +2,7 @@ import pytest
 
 from corral.client import CorralError
 from tests.fakes.ollama import Model, embedding_model, fails, hangs_after, says
+from tests.fixtures.teams import key_of, teams_of
 
 ROUTER = {
     "model": "tiny",
@@ -80,3 +81,12 @@ async def test_with_no_chat_model_the_error_says_what_to_do(start, ollama):
     ollama.add_model(embedding_model())
     with pytest.raises(CorralError, match="install one"):
         await (await start("router")).client.route("Hi.")
+
+
+async def test_a_team_that_may_not_use_the_default_model_is_told_so(start, ollama):
+    ollama.add_model("other")
+    stack = await start("router", teams=teams_of(red={"models": ["other"]}), models={"default": "small"})
+
+    route = (await stack.http.post("/v1/route", json={"input": "Hi."}, headers=key_of("red"))).json()
+
+    assert route["warnings"] == ["Team 'red' may not use small:latest, so other:latest answers."]
