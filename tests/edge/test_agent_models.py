@@ -191,8 +191,11 @@ async def test_auto_runs_the_agent_that_a_category_names(start, ollama):
         await create(model="auto", messages=[{"role": "user", "content": text}])
         for text in ("A poem.", "Hi.")
     ]
+    scored = await create(model="auto", messages=[{"role": "user", "content": "A poem."}], logprobs=True)
+    gap = await stack.http.post("/v1/completions", json={"model": "agent/poet", "prompt": "a", "suffix": "c"})
 
-    assert [reply.model for reply in replies] == ["agent/poet", "small:latest"]
+    assert [reply.model for reply in (*replies, scored)] == ["agent/poet", "small:latest", "small:latest"]
+    assert (gap.status_code, "`suffix`" in gap.text) == (400, True)
 
 
 async def test_refusals(stack):

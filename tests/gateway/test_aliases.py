@@ -9,7 +9,7 @@ from corral.api.rest.batches import Definition
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import ModelsConfig
 from corral.gateway.aliases import in_order
-from tests.fakes.ollama import fails
+from tests.fakes.ollama import Model, fails
 from tests.fixtures.fleet import ask, hosts_config
 from tests.fixtures.stack import until
 from tests.fixtures.teams import key_of, teams_of
@@ -139,3 +139,24 @@ async def test_an_earlier_pin_holds_and_an_alias_may_have_its_first_models_name(
 def test_an_alias_that_could_not_work_is_refused(aliases, words):
     with pytest.raises(ValidationError, match=words):
         ModelsConfig(aliases=aliases)
+
+
+async def test_an_aliass_next_model_answers_though_it_cannot_think(fleet, ollama):
+    stack, host = await fleet("gateway", models={"aliases": {"chat": ["thinker", "small"]}})
+    host.add_model(Model("thinker", capabilities=("completion", "thinking")))
+    host.will_say(fails(500, "out of memory"))
+    await stack.http.get("/api/tags")
+    body = {
+        "model": "chat",
+        "messages": [{"role": "user", "content": "Hi."}],
+        "thinking": {"type": "adaptive"},
+    }
+
+    reply = await stack.http.post("/v1/messages", json=body)
+
+    assert (who(reply), host.requests[0].body["think"], ollama.requests[0].body["think"]) == (
+        "small",
+        True,
+        False,
+    )
+    assert "thinks_if_able" not in ollama.requests[0].body

@@ -314,3 +314,22 @@ async def test_a_call_goes_to_a_host_whose_model_of_that_name_can_serve_it(start
         (200, "gpu-1"),
         (200, "gpu-2"),
     ]
+
+
+async def test_a_template_that_refuses_a_second_system_message_gets_one(behind):
+    stack, host = await behind(FakeLlamaCpp)
+    host.will_say(fails(500, "Jinja Exception: System message must be at the beginning."))
+    messages = [{"role": "system", "content": "Be brief."}, *HI, {"role": "system", "content": "Rhyme."}]
+
+    reply = await ask(stack, messages=messages)
+
+    system, user = host.requests[1].body["messages"]
+    assert (reply.status_code, system, "Rhyme." in user["content"]) == (200, messages[0], True)
+
+
+async def test_a_suffix_that_llama_cpp_would_ignore_is_refused(behind):
+    stack, host = await behind(FakeLlamaCpp)
+
+    reply = await stack.http.post("/v1/completions", json={"model": "small", "prompt": "a(", "suffix": ")"})
+
+    assert (reply.status_code, "`suffix`" in reply.text, host.requests) == (400, True, [])

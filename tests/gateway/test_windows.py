@@ -1,9 +1,14 @@
 """A window grows for a long chat, up to the operator's limit. Past it, the chat is refused, or cut."""
 
+import json
+
 import pytest
 
+from corral.api.errors import CorralError
+from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import ModelsConfig
 from corral.gateway.models import Facts
+from corral.gateway.ollama_format.requests import prompt_chars
 from corral.gateway.windows import largest_window, windows_to_try
 from tests.fakes.llama_cpp import FakeLlamaCpp
 from tests.fakes.ollama import Model, embedding_model
@@ -91,9 +96,36 @@ async def test_a_long_text_to_embed_is_cut_as_ollama_would(start, ollama):
     ollama.add_model(embedding_model(context_length=50))
     stack = await start("gateway")
 
-    reply = await stack.http.post("/v1/embeddings", json={"model": "all-minilm", "input": ["a", words(99)]})
+    body = {"model": "all-minilm", "input": ["a", words(99)]}
+    by_grpc = pb.InferRequest(endpoint=pb.ENDPOINT_EMBED, model="all-minilm", body_json=json.dumps(body))
 
-    assert (len(reply.json()["data"]), reply.headers["corral-truncated"]) == (2, "true")
+    replies = [await stack.http.post(path, json=body) for path in ("/v1/embeddings", "/api/embed")]
+    old = await stack.http.post("/api/embeddings", json={"model": "all-minilm", "prompt": words(99)})
+
+    assert ([each.headers["corral-truncated"] for each in replies], old.status_code) == (["true"] * 2, 400)
+    assert (len(replies[0].json()["data"]), "may_truncate" in ollama.requests[0].body) == (2, False)
+    with pytest.raises(CorralError, match="exceeds the context length"):
+        _ = [each async for each in stack.peers.gateway.Infer(by_grpc)]
+
+
+async def test_automatic_truncation_waits_until_the_window_has_grown(start, ollama):
+    stack = await start("gateway", models=GROWING)
+    ollama.reply = lambda body: "Fine."
+    body = {"model": "small", "truncation": "auto", "store": False}
+
+    replies = [await stack.http.post("/v1/responses", json=body | {"input": words(n)}) for n in (900, 1100)]
+
+    assert [(each.status_code, each.headers.get("corral-truncated")) for each in replies] == [
+        (200, None),
+        (200, "true"),
+    ]
+
+
+def test_tools_and_calls_count_towards_the_window():
+    call = {"function": {"name": "write", "arguments": {"text": "x" * 1000}}}
+    body = {"messages": [{"role": "assistant", "tool_calls": [call]}], "tools": [{"description": "x" * 1000}]}
+
+    assert 2000 < prompt_chars(body) < 2100
 
 
 async def test_a_chat_moves_from_a_small_fixed_window_to_one_that_holds_it(start, ollama, new_host):

@@ -104,6 +104,8 @@ class Chat:
     sampling: Sampling = Sampling()
     think: bool | str | None = None
     """Whether the model thinks, or how hard: `low`, `medium`, `high` or `max`."""
+    thinks_if_able: bool = False
+    """A model that cannot think answers all the same, whatever `think` says."""
     logprobs: bool = False
     top_logprobs: int | None = None
     """How many likely alternatives to give for each token."""
@@ -113,6 +115,8 @@ class Chat:
     """corral enforces this itself, so no engine receives it. To choose a tool by name, offer it alone."""
     parallel_tool_calls: bool = True
     """Whether a reply may hold several calls. corral enforces this too."""
+    may_truncate: bool = False
+    """If no window holds the chat, its oldest messages are dropped."""
     other: Mapping[str, Any] = field(default_factory=dict)
     """Fields that only an engine knows, by its names for them."""
 
@@ -212,6 +216,32 @@ def joined(pieces: Sequence[ModelResponse]) -> ModelResponse:
     )
     logprobs = tuple(each for piece in pieces for each in piece.logprobs)
     return replace(pieces[-1] if pieces else ModelResponse(), message=message, logprobs=logprobs)
+
+
+def with_one_system_prompt(messages: Sequence[Message]) -> list[Message]:
+    """Joins the system messages at the start, and makes each later one a note in the message beside it.
+
+    Many templates refuse a later one. Others move it to the start, so that the prefix cache misses each turn.
+    """
+    kept: list[Message] = []
+    notes: tuple[Part, ...] = ()
+    for place, (are_system, group) in enumerate(groupby(messages, lambda message: message.role == "system")):
+        first, *rest = neighbours = list(group)
+        if not are_system:
+            if notes and first.role == "user":
+                first, notes = Message("user", (*notes, *first.parts)), ()
+            kept += [Message("user", notes), first, *rest] if notes else [first, *rest]
+            notes = ()
+        elif text := "\n\n".join(message.text for message in neighbours if message.text):
+            images = [image for message in neighbours for image in message.all(Image)]
+            note: tuple[Part, ...] = (Text(f"<system-reminder>\n{text}\n</system-reminder>"), *images)
+            if place == 0:
+                kept.append(Message.of("system", text, *images))
+            elif kept[-1].role in ("user", "tool"):
+                kept[-1] = Message(kept[-1].role, (*kept[-1].parts, *note))
+            else:
+                notes = note
+    return [*kept, Message("user", notes)] if notes else kept
 
 
 def in_call_order(messages: list[Message]) -> list[Message]:

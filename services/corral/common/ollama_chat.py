@@ -40,6 +40,8 @@ CALL_IDS = "tool_call_ids"
 
 Clients make ids up anew for each conversation, so they travel beside the messages and stay out of the key.
 """
+THINKS_IF_ABLE, MAY_TRUNCATE = "thinks_if_able", "may_truncate"
+"""corral's own too, as in `Chat`. The gateway acts on them once it knows the model, and no host gets them."""
 
 _SAME_OPTIONS = (
     "temperature", "top_p", "top_k", "min_p", "seed", "stop", "repeat_penalty", "frequency_penalty",
@@ -48,7 +50,7 @@ _SAME_OPTIONS = (
 _OPTIONS = {name: name for name in _SAME_OPTIONS} | {"max_tokens": "num_predict"}
 _TYPED_FIELDS = (
     "messages", "tools", "format", "options", "think", "logprobs", "top_logprobs", "chat_template_kwargs",
-    CALL_IDS,
+    CALL_IDS, THINKS_IF_ABLE, MAY_TRUNCATE,
 )  # fmt: skip
 _PROMPT_FIELDS = ("prompt", "system", "suffix", "images", "raw")
 _COUNTS = {
@@ -86,6 +88,8 @@ def request_body(chat: Chat) -> Body:
         "logprobs": chat.logprobs or None,
         "top_logprobs": chat.top_logprobs,
         "chat_template_kwargs": chat.template_arguments or None,
+        THINKS_IF_ABLE: chat.thinks_if_able or None,
+        MAY_TRUNCATE: chat.may_truncate or None,
     }
     return {**chat.other, **{name: value for name, value in typed.items() if value is not None}}
 
@@ -126,7 +130,8 @@ def prompt_body(prompt: Prompt) -> Body:
 
 
 def embedding_body(request: EmbeddingRequest) -> Body:
-    return {"input": list(request.texts), "dimensions": request.dimensions}
+    """A client's request, whose long texts are cut as Ollama would cut them."""
+    return {"input": list(request.texts), "dimensions": request.dimensions, MAY_TRUNCATE: True}
 
 
 def options_body(sampling: Sampling) -> Body:
@@ -166,6 +171,8 @@ def read_request(body: Body) -> Chat:
         logprobs=bool(body.get("logprobs")),
         top_logprobs=body.get("top_logprobs"),
         template_arguments=arguments,
+        thinks_if_able=bool(body.get(THINKS_IF_ABLE)),
+        may_truncate=bool(body.get(MAY_TRUNCATE)),
         other={name: value for name, value in body.items() if name not in _TYPED_FIELDS},
     )
 
@@ -239,9 +246,8 @@ def _images(holder: Body) -> tuple[Image, ...]:
 
 def read_responses(lines: str | bytes) -> list[ModelResponse]:
     """From lines of a chat or generate answer that the gateway has checked."""
-    each = (
-        lines.split("\n") if isinstance(lines, str) else lines.split(b"\n")
-    )  # `splitlines` splits at U+2028
+    # `splitlines` would also split at U+2028.
+    each = lines.split("\n") if isinstance(lines, str) else lines.split(b"\n")
     return [read_response(orjson.loads(line)) for line in each if line]
 
 

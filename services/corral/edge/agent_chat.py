@@ -11,6 +11,7 @@ from corral.api.chat import (
     Image,
     Message,
     ModelResponse,
+    Prompt,
     TokenUsage,
     ToolCall,
     ToolResult,
@@ -20,18 +21,24 @@ from corral.api.chat import (
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1.common_pb2 import Placement
 from corral.api.v1.gateway_pb2 import InferResponse
-from corral.common.errors import invalid, unavailable
+from corral.common.errors import unavailable
 from corral.common.jsontext import to_json
 from corral.common.ollama_chat import options_body, response_line
 from corral.common.peers import Peers, streaming
 from corral.edge.run_reports import approval_notice, console_link, output_of, progress_of
 
 
-def task_of(agent: str, chat: Chat, user: str) -> pb.Task:
+def objection_to_agent(asked: Chat | Prompt) -> str:
+    """Why only a model can answer it; empty if an agent can too."""
+    if isinstance(asked, Prompt) and (asked.raw or asked.suffix):
+        return "An agent continues no text; leave out `raw` and `suffix`, or name a model."
+    chat = asked.settings if isinstance(asked, Prompt) else asked
     if chat.tool_choice == "required":
-        raise invalid("An agent chooses its own calls; leave out `tool_choice`, or name a model.")
-    if chat.logprobs:
-        raise invalid("An agent gives no `logprobs`; leave that out, or name a model.")
+        return "An agent chooses its own calls; leave out `tool_choice`, or name a model."
+    return "An agent gives no `logprobs`; leave that out, or name a model." if chat.logprobs else ""
+
+
+def task_of(agent: str, chat: Chat, user: str) -> pb.Task:
     schema = {"type": "object"} if chat.output == "json" else chat.output
     options = options_body(replace(chat.sampling, other={}))  # how a model is loaded is not a run's to say
     return pb.Task(

@@ -15,7 +15,7 @@ CAPABILITIES = ("completion", "tools", "thinking", "vision")
 """An agent's progress comes as thinking. Whether its model has vision shows only once it is routed."""
 
 _PREFIX = "agent/"
-_PATIENCE_SECONDS = 2
+_LISTING_SECONDS = 2
 
 
 class VirtualModel(NamedTuple):
@@ -51,6 +51,6 @@ def as_model(agent: pb.Agent) -> VirtualModel:
 async def virtual_models(peers: Peers) -> list[VirtualModel]:
     listed = [VirtualModel(AUTO, "The model or agent that the router chooses for each message.")]
     with suppress(CorralError):  # the fleet's models work without the agent service
-        listing = await peers.agent.ListAgents(pb.ListAgentsRequest(), timeout=_PATIENCE_SECONDS)
+        listing = await peers.agent.ListAgents(pb.ListAgentsRequest(), timeout=_LISTING_SECONDS)
         listed += map(as_model, listing.agents)
     return listed

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
-from dataclasses import replace
 from typing import Any, cast
 
 from starlette.requests import Request
@@ -21,7 +20,7 @@ from corral.common.jsontext import parse_object, to_json
 from corral.common.peers import Peers, streaming
 from corral.common.request_memory import waits_in
 from corral.common.trust import current_caller, name_end_user
-from corral.edge.agent_chat import run_replies, task_of
+from corral.edge.agent_chat import objection_to_agent, run_replies, task_of
 from corral.edge.agent_models import agent_named, is_auto, model_name_of
 from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
 from corral.edge.placements import placement_headers
@@ -82,29 +81,27 @@ async def _replies(request: Request, asked: ClientRequest, headers: dict[str, st
     model, agent = asked.model, agent_named(asked.model)
     if not (agent or is_auto(model)):
         return await _call(request, asked, model)
-    chat = _as_chat(asked.content)
+    typed = _as_typed(asked.content)
+    chat, objection = typed.as_chat() if isinstance(typed, Prompt) else typed, objection_to_agent(typed)
+    if agent and objection:
+        raise invalid(objection)
     if not agent:
         route = await route_for(request.app.state.peers, chat)
-        if not route.agent or chat.tool_choice == "required":
+        if not route.agent or objection:
             return await _call(request, asked, route.model)
         model, agent = model_name_of(route.agent), route.agent
     if chat.tools and not chat.parallel_tool_calls:  # a run goes on only with the results of all its calls
         asked.writer.allow_parallel_calls()
         asked.ignored = [*asked.ignored, "parallel_tool_calls"]
     waits_in(services=2)
-    to_prompt = isinstance(asked.content, Prompt) or (
-        isinstance(asked.content, RawRequest) and asked.content.endpoint == pb.ENDPOINT_GENERATE
-    )
     task = task_of(agent, chat, asked.user or current_caller().attribution.user)
+    to_prompt = isinstance(typed, Prompt)
     return run_replies(request, task, model, headers, stream=asked.stream, to_prompt=to_prompt)
 
 
 async def _call(request: Request, asked: ClientRequest, model: str) -> Replies:
     peers: Peers = request.app.state.peers
     content = asked.content
-    if asked.thinks_if_able and isinstance(content, Chat) and content.think:
-        resolved = await peers.gateway.Resolve(pb.ResolveRequest(model=model, body_json="{}"))
-        content = content if "thinking" in resolved.capabilities else replace(content, think=False)
     raw = _as_raw(content)
     call = pb.InferRequest(endpoint=raw.endpoint, model=model, body_json=raw.body_json, stream=asked.stream)
     if raw.has_messages:
@@ -132,16 +129,14 @@ def _as_raw(content: Chat | Prompt | EmbeddingRequest | RawRequest) -> RawReques
     return content
 
 
-def _as_chat(content: Chat | Prompt | EmbeddingRequest | RawRequest) -> Chat:
+def _as_typed(content: Chat | Prompt | EmbeddingRequest | RawRequest) -> Chat | Prompt:
     match content:
-        case Chat():
+        case Chat() | Prompt():
             return content
-        case Prompt():
-            return content.as_chat()
         case RawRequest(endpoint=pb.ENDPOINT_CHAT):
             return ollama_chat.read_request(parse_object(content.body_json, "The body"))
         case RawRequest(endpoint=pb.ENDPOINT_GENERATE):
-            return ollama_chat.read_prompt(parse_object(content.body_json, "The body")).as_chat()
+            return ollama_chat.read_prompt(parse_object(content.body_json, "The body"))
     raise invalid("`auto` and agents only chat; name an embedding model.")
 
 

@@ -26,6 +26,7 @@ from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.common.peers import Peers, streaming
 from corral.edge.dialects.fields import Body, field
+from corral.edge.request_notes import notes_of
 from corral.edge.run_reports import approval_notice, console_link, output_of, progress_of, remarks_on
 
 _SEARCH = "search_knowledge"
@@ -102,6 +103,7 @@ class McpExchange(Response):
                 return await self._search(arguments)
             return await self._run(await self._agent(params.name), arguments, context)
         except CorralError as error:
+            notes_of(self._request.scope).fail(error)
             return _result(error.message, is_error=True)
 
     async def _agent(self, name: str) -> pb.Agent:

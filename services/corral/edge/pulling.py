@@ -1,5 +1,6 @@
 """Ollama's /api/pull. Many apps call it as they start, whether or not the model is there."""
 
+import hashlib
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from corral.common.peers import Peers, streaming
 from corral.common.trust import current_caller
 from corral.edge.agent_models import agent_named, is_auto
 from corral.edge.answering import check_model
-from corral.edge.dialects.ollama import Relay
+from corral.edge.dialects.ollama import OllamaWriter
 
 Status = dict[str, Any]
 
@@ -24,7 +25,7 @@ async def pull(peers: Peers, model: str, *, stream: bool) -> Response:
     statuses = _statuses(peers, model)
     status = await anext(statuses)  # so that a refusal has its HTTP status
     if stream:
-        return StreamingResponse(_lines(status, statuses), media_type=Relay.stream_type)
+        return StreamingResponse(_lines(status, statuses), media_type=OllamaWriter.stream_type)
     async for later in statuses:
         status = later
     return JSONResponse(status)
@@ -36,7 +37,7 @@ async def _statuses(peers: Peers, model: str) -> AsyncIterator[Status]:
         async with streaming(peers.gateway.PullModel(pb.PullModelRequest(model=model))) as progress:
             async for each in progress:
                 failures += [f"{each.host}: {each.error}"] if each.error else []
-                yield _status_of(each)
+                yield status_of(each)
     try:
         await check_model(peers, model)
     except CorralError as error:
@@ -48,10 +49,18 @@ async def _statuses(peers: Peers, model: str) -> AsyncIterator[Status]:
     yield {"status": "success"}
 
 
-def _status_of(progress: pb.PullModelResponse) -> Status:
-    sizes = {"total": progress.total_bytes, "completed": progress.completed_bytes}
-    status = {"status": f"{progress.host}: {progress.error or progress.status}"}
-    return status | sizes if progress.total_bytes else status
+def status_of(progress: pb.PullModelResponse) -> Status:
+    status = f"{progress.host}: {progress.error or progress.status}"
+    if not progress.total_bytes:
+        return {"status": status}
+    # Clients draw one progress bar for each digest, and none without. So each host's layer gets its own.
+    digest = f"sha256:{hashlib.sha256(status.encode()).hexdigest()}"
+    return {
+        "status": status,
+        "digest": digest,
+        "total": progress.total_bytes,
+        "completed": progress.completed_bytes,
+    }
 
 
 async def _lines(first: Status, rest: AsyncIterator[Status]) -> AsyncIterator[bytes]:
@@ -60,4 +69,4 @@ async def _lines(first: Status, rest: AsyncIterator[Status]) -> AsyncIterator[by
         async for status in rest:
             yield f"{to_json(status)}\n".encode()
     except CorralError as error:
-        yield Relay().failure(error)
+        yield OllamaWriter().failure(error)

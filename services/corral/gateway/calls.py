@@ -20,7 +20,6 @@ from corral.gateway.catalog import Pin
 from corral.gateway.faults import Fault
 from corral.gateway.ollama_format import requests
 from corral.gateway.ollama_format.bodies import (
-    EMBED,
     PATHS,
     WRITING_PATHS,
     Body,
@@ -138,7 +137,6 @@ def call_for(
         only_host=only_host,
         exact_window=bool(verbatim or only_host or requests.is_cut_to_window(body)),
     )
-    cuts_by_default = path == EMBED if profile.truncate is None else profile.truncate
     return Call(
         pin,
         path,
@@ -146,7 +144,7 @@ def call_for(
         requests.options_of(body),
         Ticket(want, *mark_messages(pin.key, requests.roles_and_texts(body))),
         windows,
-        may_truncate=cuts_by_default and not verbatim and not requests.names_truncation(given),
+        may_truncate=not verbatim and requests.may_truncate(given, profile),
         stream=request.stream and path in WRITING_PATHS,
         is_stored=request.confirm_digest and bool(request.digest),
         texts_to_embed=requests.texts_to_embed(path, body),

@@ -105,7 +105,7 @@ class Profile(Section):
     max_num_ctx: int | None = Field(None, gt=0)
     """How far the window may grow for a long chat. Absent keeps a profile's or a Modelfile's as it is."""
     truncate: bool | None = None
-    """Whether a client's input beyond the window is cut, or refused. Absent cuts only texts to embed."""
+    """Whether a client's input beyond the window is cut, or refused. Absent leaves it to the client's API."""
     capabilities: list[Capability] | None = None
     """What the model can do, where its host tells that wrongly or not at all."""
     think: bool | Literal["low", "medium", "high", "max"] | None = None

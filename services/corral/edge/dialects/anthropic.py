@@ -19,6 +19,7 @@ from corral.api.chat import (
     ToolDefinition,
     ToolResult,
     in_call_order,
+    with_one_system_prompt,
 )
 from corral.api.errors import CorralError
 from corral.common.errors import invalid
@@ -32,9 +33,9 @@ from corral.edge.dialects.fields import (
     id_of,
     named_event,
     objects,
+    result_part,
     think_of,
     unknown_fields,
-    with_one_system_prompt,
 )
 from corral.edge.failures import anthropic_error
 
@@ -45,6 +46,7 @@ _KNOWN = frozenset({
 _REFUSED = {"container": "leave it out", "mcp_servers": "use an agent that has the server's tools"}
 # Clients offer these unasked, and a reply that makes no use of them is a valid one.
 _OPTIONAL_SERVER_TOOLS = ("web_search", "web_fetch", "tool_search")
+_BILLING_LINE = "x-anthropic-billing-header:"
 _SIGNATURE = "unsigned"  # some clients drop a thinking block whose signature is empty
 
 
@@ -53,7 +55,7 @@ def read(text: bytes) -> ClientRequest:
     ignored = unknown_fields(body, _KNOWN, _REFUSED)
     if not (given := objects(body, "messages")):
         raise invalid("`messages` must hold at least one message.")
-    messages = _messages([{"role": "system", "content": body.get("system")}, *given])
+    messages = _messages([{"role": "system", "content": _system_blocks(body)}, *given])
     choice, config = (
         field(body, "tool_choice", dict, {"type": "auto"}),
         field(body, "output_config", dict, {}),
@@ -70,14 +72,21 @@ def read(text: bytes) -> ClientRequest:
             top_k=body.get("top_k"),
         ),
         think=_think(body, config),
+        thinks_if_able=True,
         tool_choice="required" if choice["type"] in ("any", "tool") else "auto",
         parallel_tool_calls=not field(choice, "disable_parallel_tool_use", bool),
     )
     model, stream = field(body, "model", str, ""), field(body, "stream", bool, False)
     user = str(field(body, "metadata", dict, {}).get("user_id") or "")
-    return ClientRequest(
-        model, chat, MessageWriter(model, chat), stream, user, thinks_if_able=True, ignored=ignored
-    )
+    return ClientRequest(model, chat, MessageWriter(model, chat), stream, user, ignored=ignored)
+
+
+def _system_blocks(body: Body) -> list[Any]:
+    """Claude Code starts with a line for Anthropic's billing. It changes each turn, which defeats caches."""
+    match blocks := _blocks(body.get("system")):
+        case [{"text": str(text)}, *rest] if text.startswith(_BILLING_LINE) and "\n" not in text.strip():
+            return rest
+    return blocks
 
 
 def _think(body: Body, config: Body) -> bool | str:
@@ -163,7 +172,7 @@ def _blocks(content: object) -> list[Any]:
 
 
 def _result(block: Body, name: str, call_id: str) -> Message:
-    content = Message("tool", tuple(map(_part, _blocks(block.get("content")))))
+    content = Message("tool", tuple(result_part(_part, each) for each in _blocks(block.get("content"))))
     text = f"Error: {content.text}" if block.get("is_error") else content.text
     return Message("tool", (ToolResult(name, text, call_id), *content.all(Image)))
 
@@ -175,6 +184,8 @@ def _part(block: object) -> Text | Image:
             "source": {"type": "text", "data": str(text)},
         }:
             return Text(text)
+        case {"type": "tool_reference", "tool_name": str(name)}:
+            return Text(f"You can now call {name}.")
         case {"type": "image", "source": {"type": "base64", "data": str(data)}}:
             return Image(data)
         case {"type": "image"}:
@@ -189,9 +200,8 @@ def _part(block: object) -> Text | Image:
 class MessageWriter(ChatWriter):
     def __init__(self, model: str, chat: Chat) -> None:
         super().__init__(model, chat)
-        self._shows_thinking = bool(
-            chat.think
-        )  # a client that did not ask takes the first block for the text
+        # A client that did not ask for thinking takes the first block for the text.
+        self._shows_thinking = bool(chat.think)
         self._open_block, self._index = "", -1
 
     def write_whole(self, response: ModelResponse) -> bytes:

@@ -132,7 +132,5 @@ class ClientRequest:
     """It outlives the request, so it keeps no more of the body than it must."""
     stream: bool = False
     user: str = ""
-    thinks_if_able: bool = False
-    """A model that cannot think answers all the same."""
     ignored: Sequence[str] = ()
     """The names of what the client sent to no effect."""

@@ -1,11 +1,10 @@
 """Reads the fields that several dialects have, and writes their events."""
 
 import secrets
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from corral.api.chat import Image, Message, ToolCall, ToolDefinition
+from corral.api.chat import Image, Part, Text, ToolCall, ToolDefinition
 from corral.api.errors import CorralError
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object, to_json
@@ -34,7 +33,7 @@ def objects(body: Body, name: str) -> list[Body]:
 def unknown_fields(body: Body, known: Collection[str], refused: Mapping[str, str]) -> list[str]:
     """Raises for a field that would change the answer and cannot be honoured; `refused` has the advice."""
     others = [
-        name for name, value in body.items() if name not in known and value not in (None, False, [], {})
+        name for name, value in body.items() if name not in known and value not in (None, False, "", [], {})
     ]
     for name in others:
         if name in refused:
@@ -82,11 +81,12 @@ def image_at(url: str) -> Image:
     return Image(data)
 
 
-def with_one_system_prompt(messages: list[Message]) -> list[Message]:
-    """Joins the system messages at the start, since many templates take only one."""
-    first = list(takewhile(lambda message: message.role == "system", messages))
-    text = "\n\n".join(message.text for message in first if message.text)
-    return [*([Message.of("system", text)] if text else []), *messages[len(first) :]]
+def result_part(read: Callable[[Any], Part], given: object) -> Part:
+    """A tool's result stays in the client's history, where a refusal would end the conversation for good."""
+    try:
+        return read(given)
+    except CorralError as error:
+        return Text(f"[Left out: {error.message}]")
 
 
 def id_of(call: ToolCall) -> str:

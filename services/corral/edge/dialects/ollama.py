@@ -3,13 +3,14 @@
 from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.jsontext import parse_object, to_json
+from corral.common.ollama_chat import MAY_TRUNCATE
 from corral.edge.agent_models import CAPABILITIES, VirtualModel
 from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
 from corral.edge.dialects.fields import Body, field
 from corral.edge.failures import ollama_error
 
 
-class Relay(Writer):
+class OllamaWriter(Writer):
     stream_type = "application/x-ndjson"
 
     def whole(self, lines: str) -> bytes:
@@ -25,8 +26,10 @@ def read(endpoint: pb.Endpoint.ValueType, text: bytes) -> ClientRequest:
     body = parse_object(text, "The body")
     stream = endpoint in (pb.ENDPOINT_CHAT, pb.ENDPOINT_GENERATE) and field(body, "stream", bool, True)
     has_messages = endpoint == pb.ENDPOINT_CHAT and bool(body.get("messages"))
-    content = RawRequest(endpoint, text.decode(), has_messages, has_tools=bool(body.get("tools")))
-    return ClientRequest(field(body, "model", str, ""), content, Relay(), stream)
+    # Ollama cuts a long text on this route alone.
+    body_json = to_json(body | {MAY_TRUNCATE: True}) if endpoint == pb.ENDPOINT_EMBED else text.decode()
+    content = RawRequest(endpoint, body_json, has_messages, has_tools=bool(body.get("tools")))
+    return ClientRequest(field(body, "model", str, ""), content, OllamaWriter(), stream)
 
 
 def tags_entry(model: VirtualModel) -> Body:

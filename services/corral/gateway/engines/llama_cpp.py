@@ -65,6 +65,7 @@ class _Props(Shape):
 
 class LlamaCpp(OpenAIServer):
     default_slots = 1
+    ignores_suffix = True
     thinking_field = "reasoning_content"
 
     async def recognises(self, host: Member) -> bool:

@@ -11,7 +11,15 @@ from typing import NamedTuple
 
 import orjson
 
-from corral.api.chat import Chat, EmbeddingRequest, Embeddings, ModelResponse, Prompt, assistant
+from corral.api.chat import (
+    Chat,
+    EmbeddingRequest,
+    Embeddings,
+    ModelResponse,
+    Prompt,
+    assistant,
+    with_one_system_prompt,
+)
 from corral.api.errors import CorralError
 from corral.common.jsontext import to_json
 from corral.common.names import canonical_model
@@ -93,6 +101,7 @@ def _read(call: HostCall) -> _Asked:
 
 class OpenAIServer(ABC):
     facts_follow_digest = False
+    ignores_suffix = False
     thinking_field: str
     """Where the host reads the thinking of earlier replies."""
 
@@ -149,6 +158,8 @@ class OpenAIServer(ABC):
             return
         if "completion" not in call.facts.capabilities:
             raise Fault(Kind.REQUEST, f"{asked.model} does not support chat")
+        if self.ignores_suffix and isinstance(request, Prompt) and request.suffix:
+            raise Fault(Kind.REQUEST, f"{host.config.engine} does not support `suffix`; leave it out")
         while True:
             chat = request if isinstance(request, Chat) else request.settings
             reader = ReplyReader(chat, asked.model, call.memory)
@@ -159,14 +170,24 @@ class OpenAIServer(ABC):
                         if reader.chunk_count:  # a ping may come before the host has begun
                             yield "".join(pieces).encode() or b"\n"
             except Fault as fault:
-                may_retry = fault.kind is Kind.CONTEXT_OVERFLOW and not reader.chunk_count
-                if not (may_retry and (smaller := self.smaller(request, call, asked.truncate))):
+                if reader.chunk_count or not (other := self._retry_of(request, fault, call, asked.truncate)):
                     raise
-                request = smaller
+                request = other
             else:
                 if ending := [response_line(piece, to_prompt=to_prompt) for piece in reader.ending()]:
                     yield "".join(ending).encode()
                 return
+
+    def _retry_of(
+        self, request: Chat | Prompt, fault: Fault, call: HostCall, truncate: bool
+    ) -> Chat | Prompt | None:
+        """What to send in place of a request that the host has refused, if anything."""
+        if fault.kind is Kind.CONTEXT_OVERFLOW:
+            return self.smaller(request, call, truncate)
+        # Many chat templates refuse a second system message, which Ollama takes.
+        if fault.kind is Kind.REQUEST and isinstance(request, Chat) and _has_later_system_message(request):
+            return replace(request, messages=tuple(with_one_system_prompt(request.messages)))
+        return None
 
     def _send(self, host: Member, call: HostCall, request: Chat | Prompt) -> AsyncGenerator[bytes, None]:
         if isinstance(request, Chat):
@@ -213,6 +234,10 @@ class OpenAIServer(ABC):
         first = await self._embed(host, call, texts[:middle], truncate)
         second = await self._embed(host, call, texts[middle:], truncate)
         return Embeddings([*first.vectors, *second.vectors], first.usage + second.usage)
+
+
+def _has_later_system_message(chat: Chat) -> bool:
+    return any(message.role == "system" for message in chat.messages[1:])
 
 
 def _shortened(vector: Sequence[float], dimensions: int | None) -> Sequence[float]:

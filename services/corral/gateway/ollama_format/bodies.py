@@ -9,7 +9,7 @@ from corral.api.chat import ordered_by_calls
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import Profile
 from corral.common.errors import invalid, too_large
-from corral.common.ollama_chat import CALL_IDS
+from corral.common.ollama_chat import CALL_IDS, MAY_TRUNCATE, THINKS_IF_ABLE
 from corral.gateway.models import Facts
 
 Body = dict[str, Any]
@@ -24,7 +24,7 @@ PATHS = {
 }
 WRITING_PATHS = (CHAT, GENERATE)
 
-_ENVELOPE = ("model", "stream", "keep_alive", CALL_IDS)
+_ENVELOPE = ("model", "stream", "keep_alive", CALL_IDS, MAY_TRUNCATE, THINKS_IF_ABLE)
 _EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _THINK_LEVELS = ("low", "medium", "high", "max")
 _NUMBER_OPTIONS = frozenset({
@@ -89,6 +89,8 @@ def resolve_body(
         raise invalid("`truncate` must be true or false.")
     if path in WRITING_PATHS:
         body["think"] = _think(body, facts, profile, for_client)
+        if request.get(THINKS_IF_ABLE) and "thinking" not in facts.capabilities:
+            body["think"] = False
         if not (isinstance(wanted := body.get("format", "json"), dict) or wanted == "json"):
             raise invalid('`format` must be "json" or a JSON Schema object.')
     if "messages" in body:

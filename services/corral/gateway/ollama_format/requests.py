@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from corral.common.config.fleet import Profile
+from corral.common.jsontext import to_json
+from corral.common.ollama_chat import MAY_TRUNCATE
 from corral.gateway.ollama_format.bodies import EMBED, Body
 
 
@@ -23,9 +26,10 @@ def names_window(given: Body) -> bool:
     return bool((given.get("options") or {}).get("num_ctx"))
 
 
-def names_truncation(given: Body) -> bool:
-    """Whether it says that it may be cut, or that it may not."""
-    return given.get("truncate") is not None
+def may_truncate(given: Body, profile: Profile) -> bool:
+    """Whether it is cut once no window holds it. A request that names `truncate` has decided that itself."""
+    by_default = bool(given.get(MAY_TRUNCATE)) if profile.truncate is None else profile.truncate
+    return by_default and given.get("truncate") is None
 
 
 def options_of(body: Body) -> Body:
@@ -48,17 +52,21 @@ def roles_and_texts(body: Body) -> Iterator[tuple[object, str]]:
 
 
 def prompt_chars(body: Body) -> int:
-    texts = [
-        body.get("prompt"),
-        body.get("system"),
-        *(each.get("content") for each in body.get("messages", ())),
-    ]
-    return sum(len(text) for text in texts if isinstance(text, str))
+    """Tools and calls count too: they are most of a coding agent's prompt."""
+    messages = body.get("messages", ())
+    parts = [body.get(name) for name in ("prompt", "system", "suffix", "tools")]
+    parts += [each.get(name) for each in messages for name in ("content", "tool_calls")]
+    return sum(len(part if isinstance(part, str) else to_json(part)) for part in parts if part)
 
 
 def capabilities_used(body: Body) -> frozenset[str]:
     has_images = body.get("images") or any(each.get("images") for each in body.get("messages", ()))
-    uses = {"tools": body.get("tools"), "thinking": body.get("think"), "vision": has_images}
+    uses = {
+        "tools": body.get("tools"),
+        "thinking": body.get("think"),
+        "vision": has_images,
+        "insert": body.get("suffix"),
+    }
     return frozenset(name for name, used in uses.items() if used)
 
 

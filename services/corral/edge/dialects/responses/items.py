@@ -1,10 +1,22 @@
 """The items of a conversation, as the typed chat's messages."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from corral.api.chat import Image, Message, Part, Text, Thinking, ToolCall, ToolResult, in_call_order
+from corral.api.chat import (
+    Image,
+    Message,
+    Part,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    in_call_order,
+    with_one_system_prompt,
+)
 from corral.common.errors import invalid
-from corral.edge.dialects.fields import Body, arguments_of, field, image_at, objects, with_one_system_prompt
+from corral.edge.dialects.fields import Body, arguments_of, field, image_at, objects, result_part
 from corral.edge.dialects.responses.tools import TEXT_ARGUMENT, flat_name
 
 _ROLES = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
@@ -43,7 +55,7 @@ def _read_item(item: Body, names: dict[str, str]) -> tuple[str, list[Part]]:
         case "message":
             if not (role := _ROLES.get(field(item, "role", str, ""))):
                 raise invalid(f"A message's `role` must be one of {', '.join(_ROLES)}.")
-            return role, _content(item.get("content"))
+            return role, _content(item.get("content"), _part)
         case "reasoning":
             parts = objects(item, "content") or objects(item, "summary")
             text = "\n".join(field(part, "text", str, "") for part in parts)
@@ -55,18 +67,16 @@ def _read_item(item: Body, names: dict[str, str]) -> tuple[str, list[Part]]:
             arguments = {TEXT_ARGUMENT: item.get("input")} if is_text else arguments_of(item.get("arguments"))
             return "assistant", [ToolCall(name, arguments, call_id)]
         case "function_call_output" | "custom_tool_call_output":
-            call_id, output = (
-                field(item, "call_id", str, ""),
-                Message("tool", tuple(_content(item.get("output")))),
-            )
+            call_id = field(item, "call_id", str, "")
+            output = Message("tool", tuple(_content(item.get("output"), partial(result_part, _part))))
             return "tool", [ToolResult(names.get(call_id, ""), output.text, call_id), *output.all(Image)]
     raise invalid(f"corral does not support an `input` item of type `{kind[:80]}`.")
 
 
-def _content(content: Any) -> list[Part]:
+def _content(content: Any, read: Callable[[Any], Part]) -> list[Part]:
     if content is None or isinstance(content, str):
         return [Text(content or "")]
-    return [_part(each) for each in (content if isinstance(content, list) else [None])]
+    return [read(each) for each in (content if isinstance(content, list) else [None])]
 
 
 def _part(part: Any) -> Part:

@@ -60,12 +60,14 @@ def read(
         output=_format(field(body, "text", dict, {}).get("format")),
         sampling=sampling_of(body),
         think=think,
+        thinks_if_able=True,
         logprobs=bool(top_logprobs) or "message.output_text.logprobs" in field(body, "include", list, []),
         top_logprobs=top_logprobs,
         template_arguments=arguments,
         tool_choice="required" if must_call else "auto",
         parallel_tool_calls=field(body, "parallel_tool_calls", bool, True),
-        other={"keep_alive": body.get("keep_alive"), "truncate": truncation == "auto" or None},
+        may_truncate=truncation == "auto",
+        other={"keep_alive": body.get("keep_alive")},
     )
     if not chat.messages:
         raise invalid("`input` must be a text, or hold at least one message.")
@@ -73,9 +75,7 @@ def read(
     echoed = {name: default if body.get(name) is None else body[name] for name, default in _ECHOED.items()}
     writer = ResponseWriter(model, chat, echoed, toolset.declared, keep, streams_overflow=streams_overflow)
     user = str(body.get("user") or "")
-    return ClientRequest(
-        model, chat, writer, stream, user, thinks_if_able=True, ignored=ignored + toolset.ignored
-    )
+    return ClientRequest(model, chat, writer, stream, user, ignored=ignored + toolset.ignored)
 
 
 def _format(given: object) -> Any:
