@@ -77,7 +77,7 @@ lock:
 		pyproject.toml --group dev -o requirements.lock
 
 # Each scripts/bench/NAME/ is a benchmark: `make bench-NAME` runs one.
-bench: bench-gateway bench-replicas bench-batches bench-knowledge bench-runs
+bench: bench-gateway bench-replicas bench-batches bench-knowledge bench-runs bench-calls
 
 bench-%: install
 	$(BIN)/python -m scripts.bench.$* $(ARGS)

@@ -68,7 +68,7 @@ async def test_only_the_calls_that_hold_a_slot_pass_a_budget_and_a_restart_forge
 
 
 async def test_a_spent_budget_refuses_runs_and_still_gives_stored_answers(start):
-    stack = await start(teams=with_budget(tokens=1000))
+    stack = await start(teams=with_budget(tokens=1000), agents={"stock": {"model": "small"}})
     paid = (await chat(stack, **{"Corral-Reuse": "true"})).json()
     tokens = paid["prompt_eval_count"] + paid["eval_count"]
     assert metric("budget_used_ratio", team="red") == tokens / 1000
@@ -78,7 +78,14 @@ async def test_a_spent_budget_refuses_runs_and_still_gives_stored_answers(start)
 
     assert (run.status_code, run.json()["error"]["reason"]) == (429, "budget_spent")
     assert (await chat(stack, **{"Corral-Reuse": "true"})).status_code == 200
+    params = {"name": "stock", "arguments": {"input": "Hi."}}
+    over_mcp = await stack.http.post(
+        "/mcp",
+        json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params},
+        headers=key_of("red") | {"accept": "application/json, text/event-stream"},
+    )
     async with Client(stack.url, api_key="red") as red:
+        assert (await red.get_call(over_mcp.headers["x-request-id"])).reason == "budget_spent"
         budget = (await red.usage()).teams[0].budget
     assert (budget.tokens, budget.used_tokens, budget.used_share) == (tokens, tokens, 1)
 

@@ -161,12 +161,19 @@ async def test_a_team_sees_its_own_and_an_admin_all_by_filter_and_page(start, da
     assert [await ids(), await ids("red"), await ids(team="red", user="user-0")] == ["43210", "420", "40"]
     assert [await ids(since=middle), await ids(until=middle)] == ["432", "10"]
     assert [await ids(host="gpu-1", key_id=key_id(hash_key("blue"))), await ids(host="gpu-2")] == ["1", ""]
+    assert [await ids(model="small"), await ids(model="large")] == ["43210", ""]
     async with Client(stack.url, api_key="ops") as ops:
         pages = [await ops.calls(page_size=2)]
         while token := pages[-1].next_page_token:
             pages.append(await ops.calls(page_size=2, page_token=token))
     assert ["".join(call.id for call in page.calls) for page in pages] == ["43", "21", "0"]
-    for path, status in (("?team=red", 403), ("/0", 404), ("?page_token=x", 400), ("?usr=ann", 400)):
+    for path, status in (
+        ("?team=red", 403),
+        ("/0", 404),
+        ("?page_token=x", 400),
+        ("?usr=ann", 400),
+        ("?since=0001-01-01T00:00%2B14:00", 400),
+    ):
         assert (await stack.http.get(f"/v1/calls{path}", headers=key_of("blue"))).status_code == status
 
 

@@ -40,7 +40,10 @@ def message_of(message: type[MessageT], fields: Mapping[str, Any]) -> MessageT:
     """Takes those of the fields that the message has."""
     try:
         return message(**_arguments_for(message.DESCRIPTOR, fields))
-    except ValueError as error:  # a number out of range, or half of a surrogate pair
+    except (
+        ValueError,
+        OverflowError,
+    ) as error:  # a number or a time out of range, or half of a surrogate pair
         raise invalid(f"A value in the request cannot be used: {error}.") from error
 
 

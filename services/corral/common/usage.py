@@ -13,6 +13,7 @@ from corral.api.v1.common_pb2 import UsageQuery
 from corral.common.database import storable
 from corral.common.errors import denied, invalid
 from corral.common.sql import insert
+from corral.common.tasks import keep_repeating
 from corral.common.trust import Caller
 
 FLUSH_SECONDS = 1
@@ -59,8 +60,6 @@ def _day(text: str, open_end: date) -> date:
 async def keep_flushing(flush: Callable[[], Awaitable[None]]) -> None:
     """Counts and records are written every second, so that no call waits for the database."""
     try:
-        while True:
-            await asyncio.sleep(FLUSH_SECONDS)
-            await asyncio.shield(flush())
+        await keep_repeating(lambda: asyncio.shield(flush()), FLUSH_SECONDS)
     finally:
         await flush()

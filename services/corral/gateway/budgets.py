@@ -93,14 +93,15 @@ class Budgets:
         for name, team in self._live_config.current.teams.items():
             if budget := team.budget:
                 spent = self._periods()[budget.per][name]
-                yield BudgetState(
+                state = BudgetState(
                     team=name,
                     **budget.model_dump(),
                     used_tokens=spent.tokens,
                     used_host_seconds=spent.host_seconds,
                     used_share=share_used(budget, spent),
-                    renews_at=renewal(budget, self._today),
                 )
+                state.renews_at.FromDatetime(renewal(budget, self._today))
+                yield state
 
     async def read_usage(self, database: Database) -> None:
         periods, today = self._periods(), self._today

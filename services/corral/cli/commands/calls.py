@@ -31,7 +31,7 @@ def calls(
     agent: OfAgent = "",
     run: Annotated[str, typer.Option(metavar="ID", help="Only this run's.")] = "",
     batch: Annotated[str, typer.Option(help="Only this batch's.")] = "",
-    model: Annotated[str, typer.Option(help="Only this model's, named as `corral models` does.")] = "",
+    model: Annotated[str, typer.Option(help="Only this model's.")] = "",
     alias: Annotated[str, typer.Option(help="Only those that named this alias.")] = "",
     host: Annotated[str, typer.Option(help="Only those that ended on this host.")] = "",
     limit: Annotated[int, typer.Option(min=1, max=500, help="How many to list.")] = 20,

@@ -74,8 +74,8 @@ class Recorder:
         async with self._flushing:
             records, prompts = self.buffer.take(), self._prompts
             self._prompts, self._waiting_chars = {}, 0
-            await self._ledger.flush()  # first, so that an erasure also finds what these calls used
             try:
+                await self._ledger.flush()  # first, so that an erasure also finds what these calls used
                 while records:
                     await self._write(records[:_AT_ONCE], prompts)
                     del records[:_AT_ONCE]

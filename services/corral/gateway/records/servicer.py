@@ -11,10 +11,12 @@ from corral.common.call_records import CallRecord, number_at
 from corral.common.database import Database
 from corral.common.errors import invalid, not_found
 from corral.common.messages import moment_in
+from corral.common.names import canonical_model
 from corral.common.paging import page_size
 from corral.common.trust import current_caller
 from corral.common.usage import FLUSH_SECONDS, team_to_show
 from corral.gateway.budgets import Budgets
+from corral.gateway.catalog import Catalog
 from corral.gateway.records import store
 from corral.gateway.records.recorder import Recorder
 from corral.gateway.tables import CALL_FILTERS
@@ -32,12 +34,15 @@ class RecordRpcs:
     _recorder: Recorder
     _ledger: Ledger
     _budgets: Budgets
+    _catalog: Catalog
 
     async def ListCalls(self, request: pb.ListCallsRequest) -> pb.ListCallsResponse:
         team, size = team_to_show(request.team, current_caller()), page_size(request.page_size)
         if request.outcome not in ("", *_OUTCOMES):
             raise invalid(f"`outcome` must be one of {', '.join(_OUTCOMES)}.")
         wanted = {field: label(value) for field in CALL_FILTERS if (value := getattr(request, field))}
+        if request.model and (pins := self._catalog.pins.get(canonical_model(wanted["model"]))):
+            wanted["model"] = pins[0].name  # such as with its tag
         found = await self._newest(team, wanted, _numbers_in(request), size + 1)
         token = str(found[size - 1].number) if len(found) > size else ""
         return pb.ListCallsResponse(calls=[each.as_message() for each in found[:size]], next_page_token=token)
