@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 from sqlmodel import Session
 
-from corral.agent import journal, listings
+from corral.agent import erasing, journal, listings
 from corral.agent.listings import RunFilter
 from corral.agent.tables import RunRow, SessionRow
 from corral.common.migrations import upgrade
@@ -65,3 +65,8 @@ def test_a_page_of_an_agents_sessions(db):
 
 def test_the_runs_of_a_conversation(db):
     assert is_cheap(db, lambda: journal.waiting_in(db, "t", "key"))
+
+
+@pytest.mark.parametrize("user", ["ann", "nobody"])
+def test_the_runs_of_a_user_who_is_deleted(db, user):
+    assert is_cheap(db, lambda: erasing._of_user(db, "t", user))

@@ -57,8 +57,9 @@ async def erase_user(
 
 def _of_user(db: Session, team: str, user: str) -> list[tuple[str, datetime | None]]:
     """The newest first, so that no run that waits in a session starts because those before it have gone."""
-    runs = select(RunRow.id, RunRow.ended_at).filter_by(team=team, parent="")
-    runs = runs.order_by(col(RunRow.id).desc()).limit(_AT_ONCE)
+    # No index fits `column || ''`. With the parent's or the id's, SQLite would walk all the team's runs.
+    runs = select(RunRow.id, RunRow.ended_at).where(RunRow.team == team, col(RunRow.parent) + "" == "")
+    runs = runs.order_by((col(RunRow.id) + "").desc()).limit(_AT_ONCE)
     sessions = select(SessionRow.name).filter_by(team=team, user=user)
     own = db.exec(runs.filter_by(user=user)).all()
     return list(own or db.exec(runs.where(col(RunRow.session).in_(sessions))))
