@@ -55,8 +55,8 @@ async def cpu_per_request(*, on_postgres):
             turns = [await asyncio.gather(turn(recording), turn(plain)) for _ in range(1 + TURNS)]
     assert [recorded for _, recorded in turns[0]] == [True, False]
     pairs = [(with_them, without) for (with_them, _), (without, _) in turns[1:]]
-    pairs.sort(key=lambda pair: pair[0] / pair[1])
-    (ours, theirs), rises = pairs[TURNS // 2], [with_them / without - 1 for with_them, without in pairs]
+    ours, theirs = map(median, zip(*pairs, strict=True))
+    rises = sorted(with_them / without - 1 for with_them, without in pairs)
     notes = f"{median(rises):+.0%}; from {rises[0]:+.0%} to {rises[-1]:+.0%} in {TURNS} turns"
     work = f"CPU per plain request, on {'PostgreSQL' if on_postgres else 'SQLite'}"
     yield Row(work, "ms", ours, "no records", theirs, "+15%", median(rises) <= 0.15, notes)

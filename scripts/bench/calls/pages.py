@@ -60,44 +60,18 @@ def record(n):
 def least_milliseconds(session, team, wanted, numbers):
     """The quickest of many tries, since others share the machine."""
     least = math.inf
-    for _ in range(7):
+    for _ in range(15):
         began = time.perf_counter()
         store.newest(session, team, wanted, numbers, 51)
         least = min(least, time.perf_counter() - began)
     return 1000 * least
 
 
-def change_indexes(session, change):
-    for index in store.CALLS.indexes:
-        change(index, session.connection())
-    if session.get_bind().dialect.name == "postgresql":
-        session.exec(sa.text("ANALYZE"))  # as its autovacuum does
-
-
-def add_first(session):
-    for first in range(0, FEW, AT_ONCE):
-        store.add(session, [record(n) for n in range(first, first + AT_ONCE)])
-
-
-def add_copies(session):
-    """Each is later than the last, and has its own requests and runs, and none of the rare values."""
-    calls = store.CALLS.c
-    for copy in range(1, MANY // FEW):
-        changed = {
-            "number": calls.number + copy * FEW * SECOND,
-            "request_id": calls.request_id + f"-{copy}",
-            "run_id": sa.case((calls.run_id == "", ""), else_=calls.run_id + f"-{copy}"),
-            **{name: sa.func.replace(calls[name], "retired", "new") for name in ("model", "host", "key_id")},
-        }
-        rows = sa.select(*(changed.get(each.name, each) for each in calls))
-        rows = rows.where(calls.number < FIRST + FEW * SECOND)
-        session.exec(store.CALLS.insert().from_select(list(calls), rows))
-
-
-async def pages_after(database, add):
-    await database.write(change_indexes, sa.Index.drop)  # a table fills several times faster without them
-    await database.write(add)
-    await database.write(change_indexes, sa.Index.create)
+async def grown_to(database, numbers):
+    for first in numbers[::AT_ONCE]:
+        await database.write(store.add, [record(n) for n in range(first, first + AT_ONCE)])
+    if not database.is_sqlite:  # as its autovacuum does
+        await database.write(lambda session: session.exec(sa.text("ANALYZE")))
     return {
         f"{name}, for {'a team' if team else 'an admin'}": await database.read(
             least_milliseconds, team, *filter_
@@ -113,7 +87,7 @@ async def first_page(*, on_postgres):
         url = stack.enter_context(running_postgres()).url if on_postgres else None
         async with aclosing(Database(Config.model_construct(state_dir=folder, database=url))) as database:
             await database.write(upgrade, "gateway")
-            few, many = await pages_after(database, add_first), await pages_after(database, add_copies)
+            few, many = await grown_to(database, range(FEW)), await grown_to(database, range(FEW, MANY))
             on_disk = sum(file.stat().st_size for file in folder.glob("*.db"))
     worst = max(many, key=lambda name: many[name] / few[name])
     notes = f"{many[worst] / few[worst]:.1f}x ({worst}). The slowest page takes {max(many.values()):.1f} ms"
