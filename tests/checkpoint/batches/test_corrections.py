@@ -10,6 +10,7 @@ from corral.api.v1.checkpoint_pb2 import SourceFile
 from corral.checkpoint.batches.corrections import Correction
 from corral.checkpoint.batches.relocation import relocate
 from corral.checkpoint.batches.texts import FileText
+from corral.cli.batches.corrections import BatchCorrection, exported_lines, send_corrections
 from corral.cli.batches.following import run_to_its_end
 from corral.client import CorralError
 from tests.fixtures.book import EDIT, in_capitals, paragraph
@@ -292,3 +293,25 @@ async def test_under_any_edits_and_slips_no_text_is_misplaced_and_no_correction_
         translator.edit_the_source()
         await book.run(prune=True)
         await translator.check()
+
+
+@pytest.mark.parametrize("ending", ["", " Und weiter."], ids=["equal", "similar"])
+async def test_an_imported_unused_correction_takes_no_other_ones_place(database_url, new_book, ending):
+    book = await new_book(database=database_url)
+    client, stays = book.stack.client, paragraph(1) + ending
+    book.chapters = {"a.txt": [stays, paragraph(2), paragraph(3), paragraph(1)]}
+    await book.run()
+    await book.correct("a.txt", 1, "Of the first.", here_only=True)
+    await book.correct("a.txt", 4, "Of the last.", here_only=True)
+    book.chapters["a.txt"].pop()
+    await book.run()
+    exported = [BatchCorrection.model_validate_json(line) for line in await exported_lines(client, "book")]
+
+    assert (await send_corrections(client, "book", exported)).present == 2
+    await client.delete_batch("book")
+    await book.run()
+    assert (await send_corrections(client, "book", exported)).added == 2
+    await book.run()
+
+    assert book.paragraphs("a.txt")[0] == "Of the first."
+    assert [each.text async for each in client.corrections("book") if each.unused] == ["Of the last."]

@@ -72,8 +72,14 @@ def never_ran(name: str) -> CorralError:
 async def read_last_run(database: Database, batch: str) -> LastRun | None:
     last = await database.read(LastRun.read, batch)
     if last and last.row.format < _FORMAT and not last.definition.records:
-        await database.write(upgrade.place_corrections, batch, last.definition, last.settings)
+        await database.write(_place_old_corrections, batch)
     return last
+
+
+def _place_old_corrections(session: Session, batch: str) -> None:
+    """Under the batch's lock, or two requests at once would each store them on PostgreSQL."""
+    if (last := LastRun.read(session, batch, lock=True)) and last.row.format < _FORMAT:
+        upgrade.place_corrections(session, batch, last.definition, last.settings)
 
 
 async def as_it_last_ran(database: Database, batch: str) -> Job | None:

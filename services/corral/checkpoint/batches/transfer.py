@@ -62,8 +62,8 @@ async def import_corrections(
             raise invalid("A correction has no source or no text; export it again.")
         if max(len(each.source), len(each.text)) > MAX_PART_CHARS or len(each.record) > 64 or each.start < 0:
             raise invalid("A correction is too long, or starts before its file; export it again.")
-        if not 0 <= each.created_at.seconds < 2**37:
-            raise invalid("A correction has an impossible time; export it again.")
+        if not 0 <= each.created_at.seconds < 2**37 or "\0" in each.record:
+            raise invalid("A correction has an impossible time or record; export it again.")
     records = await _record_hashes(database, job, given) if job else {}
     # Not in the transaction, where a costly schema would hold up every other writer.
     broken = await run_checks(_schema_problems, job, given) if job else {}
@@ -114,7 +114,7 @@ def _import(
     if (last and last.definition) != (job and job.definition):
         raise conflict("A run of the batch has started meanwhile; send the corrections again.")
     importer, response = _Importer(session, batch, job), pb.ImportCorrectionsResponse()
-    for index, each in sorted(enumerate(given), key=lambda pair: pair[1].file):
+    for index, each in sorted(enumerate(given), key=lambda pair: (pair[1].unused, pair[1].file)):
         if index in broken:
             response.refused.add(index=index, reason=broken[index])
             continue
@@ -155,7 +155,7 @@ class _Importer:
             ]
             rivals = list(stored)
         else:
-            new = self._placed(new)
+            new = self._placed_if_free(new) if given.unused else self._placed(new)
             stored = self._stored[new.stage]
             rivals = [each for each in stored if _is_rival(each, new)]
         if not _replaces(given, new, rivals):
@@ -185,6 +185,14 @@ class _Importer:
         if stage and is_same and (problem := markup_problem(file, span, new.text, stage)):
             raise _RefusedError(f"it {problem}")
         return replace(new, start=span[0], length=span[1] - span[0])
+
+    def _placed_if_free(self, new: Correction) -> Correction:
+        """One that had lost its paragraph takes no similar one, and no other correction's place."""
+        placed = self._placed(new)
+        is_exact = self._text and self._text.text[placed.start : placed.end] == new.source_text
+        rivals = (each for each in self._stored[new.stage] if each.text != new.text or not each.length)
+        is_taken = any(_is_rival(each, new) or _is_rival(each, placed) for each in rivals)
+        return placed if is_exact and not is_taken else new
 
     def _open(self, name: str) -> None:
         self._name, self._stored = name, defaultdict(list)

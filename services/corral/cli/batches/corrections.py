@@ -26,8 +26,10 @@ class BatchCorrection(Correction):
 async def exported_lines(client: Client, batch: str) -> list[bytes]:
     """With the kept text, which no run could make again."""
     corrections = [each async for each in client.corrections(batch, kept=True)]
-    lines = (BatchCorrection(batch=batch, **dict(each)) for each in in_book_order(corrections))
-    return [line.model_dump_json(exclude={"unused", "replaces"}).encode() + b"\n" for line in lines]
+    # Unused ones come last, so that an import gives them only paragraphs that no other correction has.
+    ordered = sorted(in_book_order(corrections), key=lambda each: each.unused)
+    lines = (BatchCorrection(batch=batch, **dict(each)) for each in ordered)
+    return [line.model_dump_json(exclude={"replaces"}).encode() + b"\n" for line in lines]
 
 
 def in_book_order(corrections: Iterable[Correction]) -> list[Correction]:
