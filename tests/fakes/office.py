@@ -84,5 +84,12 @@ def xlsx_of(**sheets):
     return content.getvalue()
 
 
+def with_sheet(xlsx, change):
+    workbook = openpyxl.load_workbook(io.BytesIO(xlsx))
+    change(workbook.active)
+    workbook.save(content := io.BytesIO())
+    return content.getvalue()
+
+
 def rows_of(xlsx, sheet):
     return [list(row) for row in openpyxl.load_workbook(io.BytesIO(xlsx))[sheet].values]

@@ -4,7 +4,7 @@ import pytest
 
 from corral.formats.tables import read_table
 from corral.formats.text import MIB, InputFile
-from tests.fakes.office import rows_of, xlsx_of
+from tests.fakes.office import rows_of, with_sheet, xlsx_of
 
 
 def table_of(content, name="a.csv", encoding="utf-8"):
@@ -77,3 +77,23 @@ def test_a_workbook_keeps_its_sheets_and_formulas_and_gains_none():
     assert rows_of(written, "Cover") == [["x", "y"]]
     assert rows_of(written, "Data")[2:] == [[1, "a", "a note", "=3"], [None] * 4, ["=A3+1", "b", None, "=5"]]
     assert [row.cells[3] for row in table_of(written, "a.xlsx").rows()] == ["=3", "=5"], "text, not formulas"
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("sep=|\nid|note\n1|a, b\n", [["1", "a, b"]]),
+        ("sep=;\nname, first;days\nAnn, B;2\n", [["Ann, B", "2"]]),
+    ],
+)
+def test_a_first_line_may_name_the_delimiter(text, rows):
+    table = table_of(text)
+
+    assert [row.cells for row in table.rows()] == rows
+    assert with_column(table).decode().splitlines()[0] == text.splitlines()[0]
+
+
+def test_a_row_that_is_merged_beyond_the_table_gets_its_answer():
+    saved = with_sheet(xlsx_of(Data=[["comment"], ["Part one"]]), lambda sheet: sheet.merge_cells("A2:F2"))
+
+    assert rows_of(with_column(table_of(saved, "a.xlsx")), "Data")[1][:2] == ["Part one", "=2"]

@@ -14,7 +14,7 @@ from corral.common.errors import invalid, too_large
 from corral.formats.archives import opened
 from corral.formats.epub import Package
 from corral.formats.html import as_markdown
-from corral.formats.tables import MOST_TITLE_ROWS, Row, fitness_as_header, read_table
+from corral.formats.tables import DELIMITER_LINE, MOST_TITLE_ROWS, Row, fitness_as_header, read_table
 from corral.formats.text import InputFile
 
 _MOST_PAGES = 5000
@@ -110,8 +110,8 @@ def _epub(file: InputFile, _: bytes) -> Iterator[Section]:
 
 def _text_table(file: InputFile, _: bytes) -> Iterator[Section]:
     table = read_table(file, (), MAX_DOCUMENT_BYTES)
-    title = [line.strip(",;\t ") for line in islice(file.lines(MAX_DOCUMENT_BYTES), table.header.line - 1)]
-    title = [line for line in title if line != "sep="]  # Excel's line that names the delimiter
+    above = islice(file.lines(MAX_DOCUMENT_BYTES), table.header.line - 1)
+    title = [line.strip(",;\t ") for line in above if not DELIMITER_LINE.fullmatch(line)]
     return _records((), title, table.header, table.rows())
 
 

@@ -19,6 +19,9 @@ from corral.formats.text import BOM, InputFile, with_plain_line_ends
 TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
 MOST_TITLE_ROWS = 20
 
+DELIMITER_LINE = re.compile(r'sep=([^\s"]|\t)[,;\s]*', re.IGNORECASE)
+"""A first line by which Excel is told the delimiter."""
+
 _DELIMITERS = ",;\t"
 _FORMULA = re.compile(r"\s*(?![+-]?\d+(?:\.\d+)?\Z)[=+\-@＝＋－＠]")
 
@@ -75,6 +78,15 @@ def read_table(file: InputFile, wanted: Collection[str], most_bytes: int) -> Tab
     return table
 
 
+def has_drawings(file: InputFile) -> bool:
+    """Whether it is a workbook with charts, pictures or shapes, which `write` does not keep as they are."""
+    if file.ending != ".xlsx":
+        return False
+    from corral.formats import workbooks  # openpyxl is slow to import
+
+    return workbooks.has_drawings(file)
+
+
 def fitness_as_header(row: Row, wanted: Collection[str]) -> tuple[int, bool]:
     names = {field_name(cell) for cell in row.cells} - {""}
     return len(names.intersection(wanted)), len(names) > 1
@@ -85,7 +97,11 @@ class TextTable(Table):
         csv.field_size_limit(MAX_PART_CHARS)
         self.file, self._most_bytes = file, most_bytes
         delimiters = sorted(_DELIMITERS, key=lambda each: (each == "\t") != (file.ending == ".tsv"))
-        candidates = [(delimiter, row) for delimiter in delimiters for row in self._top_rows(delimiter)]
+        if named := DELIMITER_LINE.fullmatch(next(file.lines(most_bytes), "")):
+            delimiters = [named[1]]
+        candidates = [
+            (each, row) for each in delimiters for row in self._top_rows(each) if row.line > 1 or not named
+        ]
         self._delimiter, self.header = max(
             candidates,
             key=lambda each: (fitness_as_header(each[1], wanted), -each[1].line, len(each[1].cells) > 1),

@@ -1,5 +1,6 @@
 """An Excel workbook."""
 
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +9,7 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 import openpyxl
+from openpyxl.cell import MergedCell
 
 from corral.common.errors import too_large
 from corral.formats.archives import NOT_IN_XML, opened
@@ -15,6 +17,8 @@ from corral.formats.tables import MOST_TITLE_ROWS, Cells, Changes, Row, Table, f
 from corral.formats.text import InputFile, with_plain_line_ends
 
 _MOST_CELL_CHARS = 32_767  # Excel's own limit
+_DRAWING = re.compile(r"xl/drawings/[^/]+\.xml")
+_ANCHOR = re.compile(rb"<(?:\w+:)?(?:twoCell|oneCell|absolute)Anchor\b")
 
 
 @contextmanager
@@ -51,6 +55,14 @@ def sheets_of(file: InputFile) -> Iterator[tuple[str, Iterator[Row]]]:
         )
 
 
+def has_drawings(file: InputFile) -> bool:
+    """Some programs save an empty drawing with each sheet, and that does not count."""
+    with opened(file, "Excel workbook") as archive:
+        return any(
+            _ANCHOR.search(archive.read(name)) for name in filter(_DRAWING.fullmatch, archive.namelist())
+        )
+
+
 class Sheet(Table):
     """The first sheet that has most of the wanted columns."""
 
@@ -83,6 +95,9 @@ class Sheet(Table):
 
     def _set(self, sheet: Any, line: int, cells: Cells) -> None:
         for column, value in cells.items():
+            if value != "" and isinstance(cell := sheet.cell(line, column + 1), MergedCell):
+                merged = next(each for each in sheet.merged_cells.ranges if cell.coordinate in each)
+                sheet.unmerge_cells(merged.coord)  # a merged cell can hold no value
             if not isinstance(value, str):
                 sheet.cell(line, column + 1, value)
             elif len(value) > _MOST_CELL_CHARS:

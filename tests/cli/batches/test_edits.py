@@ -1,8 +1,12 @@
 """Editing the output is a way to correct."""
 
+import io
+
+import docx
 import pytest
 
 from corral.api.batches.settings import Settings
+from corral.cli.batches.documents import DocumentFile
 from corral.cli.batches.source import Shown
 from corral.cli.batches.text import TextFile
 from corral.formats.text import InputFile
@@ -198,3 +202,43 @@ async def test_a_schemas_fields_are_columns_that_can_be_edited(book):
     edit(book, "r.csv", "1,fine", "7,fine")
     await book.run()
     assert "line 2 was changed outside the answers" in book.result.edits.problems[path][0]
+
+
+async def test_an_edit_of_a_table_is_not_lost_when_the_prompt_changes_its_fields(book):
+    book.settings |= {"source": "r.csv"}
+    book.ollama.reply, book.stage["prompt"] = lambda body: "Good.", "Rate:\n{{ review }}"
+    book.save().with_name("r.csv").write_text("title,review\nOne,fine\nTwo,\n")
+    await book.run()
+    path = edit(book, "r.csv", "Two,,", "Two,,Unknown.")
+    await book.run()
+    assert "line 3 has an answer to empty fields" in book.result.edits.problems[path][0]
+    edit(book, "r.csv", "Good.", "Mine.")
+    book.stage["prompt"] += " {{ title }}"
+
+    await book.run()
+
+    assert "other fields" in book.result.edits.problems[path][0]
+    assert "Mine." in book.written["r.csv"]
+
+
+async def test_a_change_that_is_not_text_is_named_with_its_copy(book):
+    await book.run()
+    path = edit(book, "ch1.txt", "\n\n", "\n\n\n")
+    edited = path.read_bytes()
+
+    await book.run()
+
+    assert book.result.edits.without_text[path].read_bytes() == edited != path.read_bytes()
+
+
+def test_text_in_a_new_part_of_a_document_is_not_dropped(tmp_path):
+    source = DocumentFile(tmp_path / "a.docx", "a.docx", Settings(stages=[TRANSLATE]))
+    document = docx.Document(io.BytesIO(docx_of("One.")))
+    document.sections[0].footer.add_paragraph("My note.")
+    document.save(edited := io.BytesIO())
+
+    edits = source.edits_in(
+        InputFile("a.docx", edited.getvalue()), [Shown("a.docx", 0, "Eins.", "One.", read_back="One.")]
+    )
+
+    assert edits.problems == ["“My note.” is in a part that its source lacks; add it to the source"]

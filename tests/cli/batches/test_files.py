@@ -4,10 +4,13 @@ import csv
 import json
 
 import pytest
+from openpyxl.chart import BarChart
 
+from corral.cli.batches.glossary import with_target
 from corral.cli.batches.loading import load_batch
 from corral.client import CorralError
-from tests.fakes.office import xlsx_of
+from corral.formats.text import InputFile
+from tests.fakes.office import rows_of, with_entry, with_sheet, xlsx_of
 from tests.fixtures.book import Book, text_in
 
 GLOSSARY = (
@@ -218,3 +221,28 @@ def test_files_in_a_named_encoding_give_the_same(files, encoding):
 
     saved = {name: text.encode(encoding) for name, text in texts.items()}
     assert files({"encoding": encoding}, **saved).definition == expected
+
+
+def with_chart(rows):
+    return with_sheet(xlsx_of(Data=rows), lambda sheet: sheet.add_chart(BarChart(), "E1"))
+
+
+def test_a_workbook_with_a_chart_is_warned_of(files):
+    rows, settings = [["review"], ["fine"]], OF_RECORDS | {"source": "r.xlsx"}
+
+    assert files(settings, **{"r.xlsx": xlsx_of(Data=rows)}).warnings == []
+    assert "has charts" in files(settings, **{"r.xlsx": with_chart(rows)}).warnings[0]
+
+
+def test_a_glossary_is_not_changed_if_that_would_lose_a_chart_or_a_term():
+    rows = [["source", "target"], ["Wolf", "wolf"], ["Fluss", 7]]
+    computed = with_entry(
+        plain := xlsx_of(Data=rows),
+        "xl/worksheets/sheet1.xml",
+        lambda xml: xml.replace("<v>7", "<f>3+4</f><v>7"),
+    )
+
+    assert rows_of(with_target(InputFile("g.xlsx", plain), "Wolf", "hound"), "Data")[1] == ["Wolf", "hound"]
+    for content in (with_chart(rows), computed):
+        with pytest.raises(CorralError, match="would lose"):
+            with_target(InputFile("g.xlsx", content), "Wolf", "hound")

@@ -84,6 +84,12 @@ class DocumentFile(Source):
             for index, new in zip(indexes, news, strict=True):
                 if new != shown[index].read_back:
                     _add(edits, index, shown[index], new)
+        written = {each.label for each in shown}
+        for label, news in sections.items():
+            # An EPUB's titles are read only with `language`, which may have been set since it was written.
+            if news and label not in written and not label.endswith((".opf", ".ncx")):
+                where = excerpt(tags.without_tags(news[0]))
+                edits.problems.append(f"{where} is in a part that its source lacks; add it to the source")
         return edits
 
 

@@ -28,6 +28,8 @@ class TakenEdits:
     counts: dict[Path, int] = field(default_factory=dict)
     problems: dict[Path, list[str]] = field(default_factory=dict)
     """For each file that stays as it is, since something in it could not be taken in."""
+    without_text: dict[Path, Path] = field(default_factory=dict)
+    """Files that were changed, but not in their text, and where each one's copy is."""
 
 
 def edited_files(batch: LoadedBatch, manifest: Manifest) -> Iterator[tuple[str, Source]]:
@@ -58,6 +60,7 @@ async def take_edits(client: Client, batch: LoadedBatch) -> TakenEdits:
             # It may have more than text, such as new styles or comments, and is about to be written again.
             (backup := manifest.backup_path(name)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, backup)
+            taken.without_text |= {} if count else {path: backup}
             manifest.files[name] = manifest.files[name].model_copy(update={"sha256": present, "made_of": ""})
             manifest.save()
     return taken

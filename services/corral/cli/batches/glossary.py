@@ -14,7 +14,7 @@ from corral.api.rest.batches import Term
 from corral.cli.batches.reports import some_of
 from corral.common.atomic_write import AtomicWrite, as_one_line_errors
 from corral.common.errors import invalid
-from corral.formats.tables import Cells, Changes, Row, Table, read_table
+from corral.formats.tables import Cells, Changes, Row, Table, has_drawings, read_table
 from corral.formats.text import MIB, InputFile
 
 _DETAILS = ("gender", "description")
@@ -117,7 +117,9 @@ def with_rows(file: InputFile, rows: Sequence[Mapping[str, str | int]]) -> bytes
 
 def _changed(table: Table, changes: Changes, more: Sequence[Cells] = ()) -> bytes:
     table.write(content := io.BytesIO(), changes, more)
-    if (file := table.file).is_utf8 or file.ending == ".xlsx":
+    if (file := table.file).ending == ".xlsx":
+        _check_nothing_is_lost(table, _table_of(InputFile(file.name, content.getvalue())))
+    if file.is_utf8 or file.ending == ".xlsx":
         return content.getvalue()
     try:
         return content.getvalue().decode("utf-8-sig").encode(file.encoding)
@@ -126,6 +128,17 @@ def _changed(table: Table, changes: Changes, more: Sequence[Cells] = ()) -> byte
         raise invalid(
             f"{file.name} cannot hold '{error.object[error.start]}' in {file.encoding}; {advice}."
         ) from None
+
+
+def _check_nothing_is_lost(old: Table, new: Table) -> None:
+    """A workbook that corral writes has no values for its formulas, until a spreadsheet saves it again."""
+    was, now = (
+        {(line, name) for line, row in _rows_of(table) for name in _COLUMNS if row[name]}
+        for table in (old, new)
+    )
+    if has_drawings(old.file) or not was <= now:
+        cause = "has charts, pictures or terms made by formulas, which a change by corral would lose"
+        raise invalid(f"{old.file.name} {cause}; save a copy as .csv, and name that in `glossary`.")
 
 
 def save(file: InputFile, content: bytes) -> None:

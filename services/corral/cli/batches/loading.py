@@ -53,6 +53,7 @@ def load_batch(path: Path) -> LoadedBatch:
         found = find_sources(file, path)
         scans = [_scan(source) for source in found.sources]
     terms, warnings = read_glossary(file.glossary_file) if file.glossary_file else ([], [])
+    warnings += [warning for source in found.sources for warning in source.warnings()]
     if found.left_out:
         warnings.append(
             f"Left out of {file.source}, since the prompts cannot take them: {some_of(found.left_out)}."

@@ -19,7 +19,7 @@ from corral.cli.batches.paragraphs import standing
 from corral.cli.batches.source import ChunksOf, Edit, Edits, Shown, Source
 from corral.common.errors import conflict, invalid, too_large
 from corral.common.jsontext import parse_object
-from corral.formats.tables import Cells, Row, Table, read_table
+from corral.formats.tables import Cells, Row, Table, has_drawings, read_table
 from corral.formats.text import MIB, InputFile
 
 STATUS = "corral_status"
@@ -112,19 +112,25 @@ class Records(Source):
         """A record is found by its fields, so the rows may have been sorted."""
         places = {(each.source, each.stage): index for index, each in enumerate(shown)}
         rests, edited, problems = {each.read_back for each in shown}, dict[int, str](), []
+        sources = {each.source for each in shown}
         for record in self.records_in(output):
+            source = "\n\n".join(
+                clean_text(_as_text(record.fields[name])).strip() for name in self.fields
+            ).strip()
             if self._hash_of_rest(record) not in rests:
                 problems.append(
                     f"line {record.line} was changed outside the answers; make that change in the source"
                 )
-            source = "\n\n".join(
-                clean_text(_as_text(record.fields[name])).strip() for name in self.fields
-            ).strip()
+            elif source not in sources:
+                cause = "the prompts used other fields when it was written"
+                return Edits(problems=[f"{cause}; run once with those prompts, to take its edits in"])
             for stage in self.settings.stages:
                 index = places.get((source, stage.name))
                 if index is None or (text := self._edited(stage, shown[index].text, record)) is None:
                     continue
-                if not text.strip():
+                if not source:
+                    problems.append(f"line {record.line} has an answer to empty fields; take it out")
+                elif not text.strip():
                     problems.append(
                         f"line {record.line} has lost its answer in {stage.name}; re-roll it instead"
                     )
@@ -179,6 +185,11 @@ def _properties(stage: Stage) -> dict[str, Any]:
 
 
 class TableFile(Records):
+    def warnings(self) -> list[str]:
+        if not has_drawings(self.file):
+            return []
+        return [f"{self.path} has charts, pictures or shapes, which its output may lack or show differently."]
+
     def _table(self, file: InputFile) -> Table:
         table = read_table(file, self.fields, _MOST_BYTES)
         self._check(file, table.header.line, table.columns)

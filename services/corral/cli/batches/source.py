@@ -59,6 +59,10 @@ class Source(ABC):
     def file(self) -> InputFile:
         return InputFile.at(self.path, self.encoding, "encoding")
 
+    def warnings(self) -> list[str]:
+        """What its output will lose."""
+        return []
+
     @abstractmethod
     def texts(self) -> Iterator[tuple[str, Iterable[str]]]:
         """What the service gets of it: each text's label and parts."""

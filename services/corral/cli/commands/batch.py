@@ -154,6 +154,8 @@ def _tell_of_files(result: RunResult) -> None:
 def _tell_of_edits(edits: TakenEdits) -> None:
     for path, count in edits.counts.items():
         note(f"Took in {counted(count, 'edit')} of {path}.")
+    for path, copy in edits.without_text.items():
+        warn(f"{path} was changed, but has no new edit of text to take in; a copy of it is {copy}.")
     for path, problems in edits.problems.items():
         for problem in problems[:_MOST_PROBLEMS]:
             complain(f"{path}: {problem}.")
