@@ -71,17 +71,17 @@ async def _evaluate_as_agents(suite, tasks, model, config):
     async with connected(suite, Path(os.devnull)) as mcp:
         tools = {suite.name: (await mcp.list_tools()).tools}
     tools = {name: list(crowd.tools_of(name)) for name in crowd.SERVERS} | tools
-    agents = {name: _agent_of([tool.name for tool in each]) for name, each in tools.items()}
+    agents = {name: _agent_of([tool.name for tool in each], model) for name, each in tools.items()}
     agents["front"] = AgentSettings(tools=[], agents=list(agents))
     team = _in_a_crowd(suite).model_copy(update={"agents": agents, "agent": "front"})
     async for outcome in evaluate(team, tasks, [model], config):
         yield outcome
 
 
-def _agent_of(tools):
+def _agent_of(tools, model):
     """Described by the words of its tools' names, so that the held-out one need not be read."""
     words = dict.fromkeys(word for name in tools for word in name.split("_")[-2:] if word not in _VERBS)
-    return AgentSettings(description=f"Knows about: {', '.join(words)}.", tools=tools)
+    return AgentSettings(description=f"Knows about: {', '.join(words)}.", tools=tools, model=model)
 
 
 CONTENDERS = {
