@@ -299,7 +299,7 @@ async def test_bad_input_gets_one_line_and_changes_nothing(start):
         ("POST /v1/runs", {"images": ["http://example.org/a.png"]}, 400, "the image itself"),
         ("POST /v1/runs", {"files": [{"name": "a.txt", "text": "x" * 5_000_001}]}, 413, "a.txt"),
         ("POST /v1/runs", {"files": [{"name": "a.exe", "content": "AP8A"}]}, 400, "a.exe is not UTF-8 text"),
-        ("POST /v1/runs", {"files": [{"name": "a.pdf", "text": "x"}]}, 400, "a.pdf cannot be read"),
+        ("POST /v1/runs", {"files": [{"name": "a.pdf", "content": "eA=="}]}, 400, "a.pdf cannot be read"),
         ("POST /v1/runs", {"webhook": "x", "background": True}, 400, "no webhook 'x'"),
         ("POST /v1/runs", {"messages": [{"role": "user"}]}, 400, "one or the other"),
         (

@@ -167,21 +167,12 @@ async def test_a_guided_model_can_ask_an_agent(office, ollama):
     client = (await office(agents=agents)).client
 
     def reply(body):
-        asked, labels = body["messages"][-1]["content"], str(body.get("format"))
-        if body["model"].startswith("small"):
-            return "Bin K-7 holds 12."
-        if "information" in labels:
-            return '"information"'
-        if asked.endswith("Arguments:"):
-            return '{"input": "What is in bin K-7?"}'
-        if asked.endswith("Tool:"):
-            return '"reader"' if "reader" in labels else "reader"
-        return '"success"' if "success" in labels else "It holds 12."
+        return "Bin K-7 holds 12." if body["model"].startswith("small") else "reader"
 
     ollama.reply = reply
     run = await client.run("What is in bin K-7?", agent="boss", model="tiny")
 
     assert (run.output, [each.agent for each in await family_of(client, run)]) == (
-        "It holds 12.",
+        "Bin K-7 holds 12.",
         ["boss", "reader"],
     )

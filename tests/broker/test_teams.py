@@ -198,7 +198,8 @@ async def test_a_team_has_only_its_skills(red_and_blue, ollama, tmp_path):
     assert (await red.get_skill("haiku")).files == ["more.md"]
     with pytest.raises(CorralError, match="no skill 'payroll'"):
         await red.get_skill("payroll")
-    assert "no skill 'payroll'" in (await red.run("Pay.", skill="payroll")).error.message
+    with pytest.raises(CorralError, match="no skill 'payroll'"):
+        await red.run("Pay.", skill="payroll")
     assert await text_of(red, "load_skill", name="payroll") == "There is no such skill; use one of: haiku."
     for skill, path in (("payroll", "more.md"), ("haiku", "payroll/SKILL.md")):
         assert (await red.call_tool("read_skill_file", {"skill": skill, "path": path})).is_error

@@ -5,7 +5,6 @@ import json
 import os
 import signal
 
-import psutil
 import pytest
 from referencing.exceptions import Unresolvable
 
@@ -136,6 +135,6 @@ async def test_a_costly_check_runs_in_another_process_which_is_replaced_when_it_
 
     worker = await run_checks(process_of_check)
     os.kill(worker, signal.SIGKILL)
-    await until(lambda: psutil.Process(worker).status() == psutil.STATUS_ZOMBIE)
+    await until(lambda: os.waitid(os.P_PID, worker, os.WEXITED | os.WNOHANG | os.WNOWAIT))
 
     assert len({os.getpid(), worker, await run_checks(process_of_check)}) == 3
