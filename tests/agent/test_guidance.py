@@ -666,6 +666,7 @@ def test_an_odd_request_and_result_are_answered(text):
     [
         ("1.7B", ("tools",), None, True),
         ("1.7B", ("tools", "thinking"), None, False),
+        ("2.5B", ("tools",), None, True),
         ("9B", ("tools",), None, False),
         ("9B", ("tools",), "full", True),
         ("1.7B", ("tools",), "none", False),

@@ -92,7 +92,7 @@ CONTENDERS = {
     "corral-100-tools-as-agents": Contender(WITH_TOOLS, (HELD_OUT,), as_agents=True),
     **{f"without-{name}": Contender(WITH_TOOLS, (HELD_OUT,), without=[name]) for name in TECHNIQUES},
     "granite-corral": Contender(GRANITE, (*public.HELD_OUT, "bfcl")),
-    "granite-guided": Contender(GRANITE, tuple(public.HELD_OUT), guidance="full"),
+    "granite-unguided": Contender(GRANITE, tuple(public.HELD_OUT), guidance="none"),
     "granite-pydantic-ai": Contender(GRANITE, tuple(public.HELD_OUT), pydantic_ai),
     "granite-bare": Contender(GRANITE, ("bfcl",), bare_loop),
 }

@@ -25,7 +25,7 @@ from corral.common.jsontext import to_json
 from corral.common.peers import Peers
 from corral.common.runtime import Runtime
 
-_CAPABLE_PARAMETERS = 2.5e9
+_CAPABLE_PARAMETERS = 3e9  # Granite 3.3, at 2.5B, is the largest model that guidance was measured to help
 
 
 async def prepare(
