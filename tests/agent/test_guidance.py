@@ -234,7 +234,29 @@ def test_a_look_up_is_not_made_with_a_time_that_nobody_gave(text, called):
         answer="20:00",
     )
 
-    assert played.calls[0][0] == called
+    assert [name for name, _ in played.calls] == [called]
+
+
+@pytest.mark.parametrize("named", ["now", "convert"])
+def test_a_result_is_not_taken_on_to_a_tool_whose_other_arguments_nobody_gave(named):
+    tools = (
+        tool("now", "Get the time.", zone="string"),
+        tool("convert", "Convert a time.", source_zone="string", time="string", target_zone="string"),
+    )
+    given = {"zone": "Asia/Tokyo"}
+    made_up = {"source_zone": "Asia/Tokyo", "time": "14:17", "target_zone": "UTC"}
+
+    played = play(
+        "What time is it in Tokyo?",
+        tools,
+        {"now": '{"zone": "Asia/Tokyo", "time": "16:17", "day": "Monday"}'},
+        intent="information",
+        plan=named,
+        arguments=lambda chat: made_up if "time" in chat.output["properties"] else given,
+        answer="16:17",
+    )
+
+    assert (played.calls, played.ending.text) == ([("now", given)], "16:17")
 
 
 def test_a_failed_look_up_leaves_the_prompt():

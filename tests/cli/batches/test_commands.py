@@ -136,5 +136,5 @@ async def test_the_example_on_a_real_model_pays_only_for_a_new_term(corral, real
     plan = (await corral("batch", "plan", file, "--json")).json
     second = (await corral("batch", "run", file, "--json")).json
     assert plan["causes"] == [{"why": "new term Mühle", "chunks": 1, "addresses": []}]
-    assert 1 <= second["calls"] <= plan["calls_max"] == 2
+    assert 1 <= second["calls"] <= plan["calls_max"] == 6  # two tries, and then in smaller parts
     assert "Mühle = mill" in (await corral("batch", "show", file, "2.txt:1")).stdout

@@ -85,7 +85,7 @@ def _is_plain_lead(job: Job, tool: Tool) -> bool:
     """A server's own read-only tool, for the one record that a result is about."""
     is_one = len(_keyed_values(job, tool)) == 1 or best_match(job.request, job.found[-1:], any_line=True)
     is_last_link = len(job.found[-1][0].arguments) > 1  # such as a price for a weight and a service
-    takes_one = all(schema.get("type") != "array" for schema in required(tool).values())
+    takes_one = [schema.get("type") for schema in required(tool).values()] in (["string"], ["integer"])
     return bool(tool.read_only and is_one and takes_one and not is_last_link and tool.source in _sources(job))
 
 

@@ -31,9 +31,10 @@ def look_up(job: Job, goal: Tool | None) -> Said:
             tried.append(tool)
             goal, known = goal or tool, job.found
             read(job, tool)
+            if tool == goal and not (job.calls_of(tool) or identifiers_of(tool)):
+                goal = None  # it takes what the request does not have, so the model chose wrongly
+                continue
             if not find_subject(job) or job.found == known:
-                if tool == goal and not (job.calls_of(tool) or identifiers_of(tool)):
-                    goal = None  # it takes what the request does not have, so the model chose wrongly
                 continue
             follow_leads(job, goal)
         answer = draft(job)
