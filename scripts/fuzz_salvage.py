@@ -11,7 +11,7 @@ import time
 
 from jsonschema import Draft202012Validator
 
-from corral.agent.salvage import Call, Holdback, salvage
+from corral.agent.salvage import Holdback, SalvagedCall, salvage
 from tests.agent.salvage.renderers import RENDERERS, SCHEMAS, load_cases, random_call
 
 HOSTILE = [
@@ -61,7 +61,7 @@ def letters(text: str) -> str:
     return "".join(filter(str.isalnum, text))
 
 
-def check_round_trip(rng: random.Random, parts: tuple[str, str, str], call: Call) -> None:
+def check_round_trip(rng: random.Random, parts: tuple[str, str, str], call: SalvagedCall) -> None:
     head, arguments, tail = parts
     assert salvage(head + arguments + tail, SCHEMAS).calls == (call,), "the call did not come back"
     cut = head + arguments[: rng.randrange(len(arguments))]
@@ -74,7 +74,7 @@ def fuzz(seconds: float, seed: int) -> int:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         rounds += 1
-        call = Call(*random_call(rng))
+        call = SalvagedCall(*random_call(rng))
         parts = RENDERERS[rng.choice(sorted(RENDERERS))](call.name, call.arguments)
         text = "".join(parts)
         try:

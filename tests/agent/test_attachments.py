@@ -153,7 +153,7 @@ async def test_deleting_a_user_leaves_none_of_their_content(start, ollama, datab
 async def test_an_answer_that_comes_after_another_replica_deleted_its_run_is_not_kept(
     start, ollama, monkeypatch
 ):
-    monkeypatch.setattr("corral.agent.driver.POLL_SECONDS", 3600)
+    monkeypatch.setattr("corral.agent.run.driver.POLL_SECONDS", 3600)
     stack, answered = (
         await start(),
         metric("grpc_requests_total", method="CheckpointService/Complete", code="ok"),
@@ -190,7 +190,7 @@ async def test_deleted_text_leaves_the_files_of_the_state(start, tmp_path, monke
 
 
 async def test_a_webhook_that_hangs_holds_up_no_other(start, monkeypatch):
-    monkeypatch.setattr("corral.agent.webhooks._TIMEOUT_SECONDS", 3600)
+    monkeypatch.setattr("corral.agent.run.webhooks._TIMEOUT_SECONDS", 3600)
     reached, released, app = [], asyncio.Event(), web.Application()
 
     async def receive(request):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from corral.agent.failures import has_failed
-from corral.agent.records import Result
+from corral.agent.state.failures import has_failed
+from corral.agent.state.records import Result
 from tests.fakes.ollama import calls
 
 

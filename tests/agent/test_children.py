@@ -2,7 +2,7 @@
 
 import pytest
 
-from corral.agent import journal
+from corral.agent.storage import journal
 from corral.client import CorralError
 from tests.agent.test_agents import offered, system_of
 from tests.agent.test_recovery import reaches

@@ -5,7 +5,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from corral.agent.records import ModelTraits, Tool
+from corral.agent.state.records import ModelTraits, Tool
 from corral.agent.turn.grammar import ask_for_action
 from corral.agent.turn.state import Turn
 from corral.common.config.agent import AgentConfig

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corral.agent.records import Call, ModelTraits, Result, Said, Tool
-from corral.agent.rounds import Answered, Asked, Exchange
+from corral.agent.state.conversation import FinalAnswer, ToolExchange, UserInput
+from corral.agent.state.records import Call, ModelReply, ModelTraits, Result, Tool
 from corral.agent.turn.guided import Guidance
 from corral.agent.turn.judging import judge
 from corral.agent.turn.state import Turn
@@ -53,7 +53,7 @@ RESULTS = {
 @dataclass
 class Played:
     calls: list
-    ending: Said
+    ending: ModelReply
     asks: list
 
     def asked(self, purpose):
@@ -64,7 +64,7 @@ def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
     """A reply is a text, a list of texts in turn, or a function of the chat. Others take the first choice."""
     model = ModelTraits(name="tiny", num_ctx=4096, guided=True)
     fields = {"config": AgentConfig(), "rounds": (), "tools": tools, "offered": tools} | dict(turn)
-    fields["rounds"] += (Asked((9, 0), request),)
+    fields["rounds"] += (UserInput((9, 0), request),)
     turn, asks = Turn(model=model, system="", **fields), []
     replies = {
         "scope": "app",
@@ -76,7 +76,7 @@ def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
     } | replies
     for _ in range(120):
         step = Guidance().next_step(turn)
-        if not isinstance(step, Said):
+        if not isinstance(step, ModelReply):
             asks.append(step)
             response = ModelResponse(Message.of("assistant", reply_to(step, replies)))
             turn = replace(turn, asides=(*turn.asides, judge(turn, step, response)))
@@ -86,7 +86,7 @@ def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
             given = given(**call.arguments) if callable(given) else given
             marks = given if isinstance(given, dict) else {"text": given}
             pair = (call, Result(call_id=call.id, name=call.name, **marks))
-            exchange = Exchange((9, len(turn.done) + 1), "", (pair,))
+            exchange = ToolExchange((9, len(turn.done) + 1), "", (pair,))
             turn = replace(turn, done=(*turn.done, pair), rounds=(*turn.rounds, exchange))
         else:
             return Played([(call.name, call.arguments) for call, _ in turn.done], step, asks)
@@ -371,7 +371,7 @@ def test_conversation_needs_no_tool_and_gets_no_warning(text, intent):
 
 
 def test_what_the_session_holds_needs_no_tool():
-    session = {"rounds": (Asked((0, 0), "My locker is K-77."), Answered((0, 1), "Noted."))}
+    session = {"rounds": (UserInput((0, 0), "My locker is K-77."), FinalAnswer((0, 1), "Noted."))}
 
     played = play("Which is my locker?", ORDERS[3:], turn=session, intent="information", answer="It is K-77.")
 

@@ -6,8 +6,9 @@ import pytest
 import sqlalchemy as sa
 from sqlmodel import Session
 
-from corral.agent import erasing, journal, listings
-from corral.agent.listings import RunFilter
+from corral.agent import erasing
+from corral.agent.storage import journal, listings
+from corral.agent.storage.listings import RunFilter
 from corral.agent.tables import RunRow, SessionRow
 from corral.common.migrations import upgrade
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from corral.agent import journal
-from corral.agent.records import Ended
+from corral.agent.state.records import Ended
+from corral.agent.storage import journal
 from corral.cli.trace import describe
 from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import fails, hangs_after, says

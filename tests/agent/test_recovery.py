@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
-from corral.agent import journal
-from corral.agent.records import Ended
+from corral.agent.state.records import Ended
+from corral.agent.storage import journal
 from corral.client import Client, Code, CorralError
 from corral.common.tables import ExecutorRow
 from tests.fakes.mcp_server import calls_in, mcp_server
@@ -103,7 +103,7 @@ async def test_two_runs_in_one_session_take_turns(start, ollama):
 
 @pytest.mark.parametrize("broken", [["spans.working_on"], ["spans.working_on", "recorder.cut_short"]])
 async def test_a_crash_outside_the_loop_fails_the_run_and_frees_its_session(start, monkeypatch, broken):
-    monkeypatch.setattr("corral.agent.driver._STAND_BY_SECONDS", 0.01)
+    monkeypatch.setattr("corral.agent.run.driver._STAND_BY_SECONDS", 0.01)
     stack = await start()
     with monkeypatch.context() as patch:
         for name in broken:

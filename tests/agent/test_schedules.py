@@ -11,13 +11,13 @@ from sqlmodel import update
 
 from corral.agent.definitions.directory import AgentDirectory
 from corral.agent.erasing import erase_old
-from corral.agent.intake import Intake
-from corral.agent.run_memory import RunMemory
+from corral.agent.run.memory_limit import RunMemory
+from corral.agent.run.webhooks import signed_headers
 from corral.agent.schedules import store
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.schedules.timing import ticks_after
+from corral.agent.setup.intake import Intake
 from corral.agent.tables import ScheduleRow
-from corral.agent.webhooks import signed_headers
 from corral.api.schedules import ScheduleSettings
 from corral.client import Client, CorralError
 from corral.common.config import Config

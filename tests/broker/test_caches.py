@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from corral.broker.likeness import Likeness
 from corral.broker.schemas import _schemas_of
+from corral.broker.similarity import Likeness
 
 
 async def test_only_the_vectors_of_the_tools_last_used_are_kept(monkeypatch):
-    monkeypatch.setattr("corral.broker.likeness._MOST_KEPT", 2)
+    monkeypatch.setattr("corral.broker.similarity._MOST_KEPT", 2)
     embedded = []
 
     class Embedder:

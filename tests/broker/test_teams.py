@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from sqlmodel import select
 
 from corral.api.v1 import broker_pb2 as pb
+from corral.broker.slots import ToolSlots
 from corral.broker.tables import CallRow, ResultPartRow
 from corral.broker.team_limits import TeamLimits
-from corral.broker.turns import Turns
 from corral.client import Client, Code, CorralError
 from corral.common.config import Config
 from corral.common.config.server import Team
@@ -52,7 +52,7 @@ async def test_one_teams_slow_calls_leave_a_turn_for_another(red_and_blue, tmp_p
 
 
 async def test_a_single_turn_goes_round_the_teams():
-    turns, order = Turns(1, is_shared=True), []
+    turns, order = ToolSlots(1, is_shared=True), []
 
     async def call(team):
         await turns.take(team)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.checkpoint.keys import Call, fingerprint
+from corral.checkpoint.keys import KeyedCall, fingerprint
 from corral.client import CorralError
 from corral.common.trust import Caller, acting_as
 from tests.fakes.ollama import calls, fails, stops_after
@@ -23,7 +23,7 @@ async def complete(stack, body=HI, **fields):
 
 def test_the_key_format_is_fixed():
     """Another value here makes every stored answer miss."""
-    key = Call("team", "salt", 0, "digest", "{}", "any").key
+    key = KeyedCall("team", "salt", 0, "digest", "{}", "any").key
     assert key == "d4c17dcb0bbccb93ba481a1aa8a939cc2dfa079f7186206545862b7d07be0088"
 
 

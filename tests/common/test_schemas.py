@@ -8,11 +8,11 @@ import signal
 import pytest
 from referencing.exceptions import Unresolvable
 
-from corral.common.schema_checks import run_checks
-from corral.common.schema_worker import give_way, in_worker_if_slow
-from corral.common.schemas import flaw_in
+from corral.common.json_schema.scheduling import run_checks
+from corral.common.json_schema.usability import flaw_in
+from corral.common.json_schema.validation import TooCostlyError, error_in, one_budget
+from corral.common.json_schema.worker import give_way, in_worker_if_slow
 from corral.common.trust import Caller, acting_as
-from corral.common.validation import TooCostlyError, error_in, one_budget
 from tests.fixtures.stack import until
 
 SLOW, NEAR_MISS = "^(?=a)(a|aa)+$", "a" * 60 + "!"  # the look-ahead is beyond RE2

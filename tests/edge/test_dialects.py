@@ -6,14 +6,14 @@ from contextlib import suppress
 import pytest
 
 from corral.agent.guard.transcript import turn_of
-from corral.agent.records import ModelTraits
+from corral.agent.state.records import ModelTraits
 from corral.agent.turn.grammar import ask_for_action
 from corral.api.errors import CorralError
 from corral.common.config.agent import AgentConfig
-from corral.common.ollama_chat import client_json, read_request
 from corral.edge.agent_chat import task_of
 from corral.edge.dialects import anthropic, openai_chat
 from corral.edge.dialects.responses import items, reading
+from corral.inference.ollama_chat import client_json, read_request
 
 SCHEMA = {
     "type": "object",

@@ -5,7 +5,7 @@ import tempfile
 import pytest
 
 from corral.cli.evaluation.facts import states
-from corral.cli.evaluation.suite import Call
+from corral.cli.evaluation.suite import CallPattern
 from scripts.bench.agent.public.running import connected
 from scripts.bench.agent.public.tasks import DEVELOPMENT, HELD_OUT, Attempt, load, problems_of
 from scripts.bench.agent.suites import text_of
@@ -32,5 +32,5 @@ async def test_each_task_is_solved_by_its_solution_and_not_by_a_claim(name, tmp_
         for spellings in task.answer.has if results and name != "time" else ():
             assert states(results[-1].replace("\\n", " "), spellings[0]), task.id
         for writer in {*suite.writers} - {*task.also_writes, *(call.tool for call in task.solution)}:
-            meddling = Attempt(answer, [*task.solution, Call(tool=writer)])
+            meddling = Attempt(answer, [*task.solution, CallPattern(tool=writer)])
             assert problems_of(suite, task, meddling, before, suite.state()) == [f"it called {writer}"]

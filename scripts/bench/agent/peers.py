@@ -14,7 +14,7 @@ from pydantic_ai.usage import RunUsage, UsageLimits
 from corral.cli.evaluation.checks import Attempt, judge, show_call
 from corral.cli.evaluation.effects import clear_effects, read_effects
 from corral.cli.evaluation.results import Outcome
-from corral.cli.evaluation.suite import Call
+from corral.cli.evaluation.suite import CallPattern
 from scripts.bench.agent.settings import LONGEST_REPLY, NUM_CTX, OPTIONS
 from scripts.bench.agent.suites import connected, text_of
 
@@ -71,7 +71,7 @@ async def evaluate_peer(agent, suite, tasks, url, model):
             tools, calls = (await mcp.list_tools()).tools, []
 
             async def call_tool(name, arguments):
-                calls.append(Call(tool=name, arguments=arguments))
+                calls.append(CallPattern(tool=name, arguments=arguments))
                 return await mcp.call_tool(name, arguments)
 
             for task in tasks:

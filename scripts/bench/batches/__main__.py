@@ -14,8 +14,8 @@ from pathlib import Path
 import uvloop
 
 from corral.cli.connection import own_services
-from corral.common.chunking import chunk_spans
 from corral.common.config.loading import LiveConfig
+from corral.text.chunking import chunk_spans
 from scripts.bench.batches import structure, timed
 from scripts.bench.batches.books import Book, translator
 from scripts.bench.gateway.load import simulated

@@ -18,10 +18,10 @@ from corral.checkpoint.batches import marks
 from corral.checkpoint.batches.marks import StructureError
 from corral.checkpoint.batches.preambles import unwrapped
 from corral.cli.connection import own_services
-from corral.common.chunking import chunk_spans
 from corral.common.config.loading import LiveConfig
 from corral.formats.epub import Epub
 from corral.formats.text import InputFile
+from corral.text.chunking import chunk_spans
 from scripts.bench.rows import Row
 from scripts.parts.cache import say
 

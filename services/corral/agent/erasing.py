@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 from sqlmodel import Session, col, delete, exists, select
 
-from corral.agent import journal, listings
 from corral.agent.responses.store import forget_user
-from corral.agent.run import Run
 from corral.agent.schedules.store import forget_ticks_before
+from corral.agent.state.run import Run
+from corral.agent.storage import journal, listings
 from corral.agent.tables import RunRow, SessionRow
 from corral.api.v1.broker_pb2 import EraseRunsRequest
 from corral.api.v1.calls_pb2 import ErasePromptsRequest

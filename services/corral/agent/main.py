@@ -4,15 +4,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from corral.agent.definitions.directory import AgentDirectory
-from corral.agent.driver import Driver
 from corral.agent.erasing import keep_erasing_old
-from corral.agent.intake import Intake
-from corral.agent.recorder import Recorder
 from corral.agent.responses.servicer import keep_erasing_expired_responses
+from corral.agent.run.driver import Driver
+from corral.agent.run.recorder import Recorder
+from corral.agent.run.sessions import SessionQueues
+from corral.agent.run.webhooks import keep_delivering
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.servicer import AgentServicer
-from corral.agent.sessions import SessionQueues
-from corral.agent.webhooks import keep_delivering
+from corral.agent.setup.intake import Intake
 from corral.common.runtime import Runtime, Service
 from corral.common.tasks import in_background
 

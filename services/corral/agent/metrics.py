@@ -1,7 +1,7 @@
 """What the agent counts."""
 
-from corral.agent.records import Compacted, Ended, Said, Step
-from corral.agent.run import Run
+from corral.agent.state.records import Compacted, Ended, ModelReply, Step
+from corral.agent.state.run import Run
 from corral.common import metrics
 
 RUNS = metrics.counter("runs_total", "Runs that have ended.", "status")
@@ -11,16 +11,16 @@ CORRECTIONS = metrics.counter("corrections_total", "Replies that were not taken.
 COMPACTIONS = metrics.counter("compactions_total", "Times that a prompt was shortened to fit.")
 
 
-def count_reply(said: Said) -> None:
-    if said.salvaged:
-        SALVAGES.labels(said.salvaged).inc()
-    if said.fault:
-        CORRECTIONS.labels(said.fault).inc()
+def count_reply(reply: ModelReply) -> None:
+    if reply.salvaged:
+        SALVAGES.labels(reply.salvaged).inc()
+    if reply.fault:
+        CORRECTIONS.labels(reply.fault).inc()
 
 
 def count(run: Run, step: Step) -> None:
     match step:
-        case Said():
+        case ModelReply():
             count_reply(step)
         case Compacted():
             COMPACTIONS.inc()

@@ -4,18 +4,18 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import ExitStack, aclosing, suppress
 
-from corral.agent import journal, listings
 from corral.agent.definitions.servicer import AgentRpcs
-from corral.agent.driver import Driver
 from corral.agent.erasing import erase_run, erase_session, erase_user
 from corral.agent.guard.chat import guarded_replies
-from corral.agent.intake import Intake, checked_name
-from corral.agent.records import Decision, Result
 from corral.agent.responses.servicer import ResponseRpcs
-from corral.agent.run import Run
+from corral.agent.run.driver import Driver
 from corral.agent.schedules.servicer import ScheduleRpcs
 from corral.agent.schedules.ticker import Ticker
-from corral.agent.transcripts import conversation_key, results_for, transcript_of
+from corral.agent.setup.intake import Intake, checked_name
+from corral.agent.setup.transcripts import conversation_key, results_for, transcript_of
+from corral.agent.state.records import Decision, Result
+from corral.agent.state.run import Run
+from corral.agent.storage import journal, listings
 from corral.agent.views import bare_run_view, listed_run_view, run_view, session_view
 from corral.api.errors import CorralError
 from corral.api.tasks import TaskRequest

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from corral.agent import journal
 from corral.agent.history.memory import describe_memory
-from corral.agent.records import (
+from corral.agent.state.records import (
     ApprovalRequest,
     Call,
     Compacted,
@@ -13,14 +12,15 @@ from corral.agent.records import (
     FailedAttempt,
     Failure,
     Intent,
+    ModelReply,
     Result,
     ResultRequest,
     Routed,
-    Said,
     Step,
     Usage,
 )
-from corral.agent.run import Run, Tally
+from corral.agent.state.run import Run, Tally
+from corral.agent.storage import journal
 from corral.agent.tables import RunRow, SessionRow
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import common_pb2, router_pb2
@@ -95,7 +95,7 @@ def _body(step: Step) -> object:
                 agent=route.agent,
             )
             return pb.RouteStep(route=chosen, digest=model.digest, tools=step.offered, skills=step.skills)
-        case Said():
+        case ModelReply():
             return pb.ModelStep(
                 **step.model_dump(
                     include={

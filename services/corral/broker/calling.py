@@ -16,14 +16,14 @@ from corral.broker.catalog import Catalog
 from corral.broker.long_results import READ_MORE, cut
 from corral.broker.registry import allowed
 from corral.broker.schemas import check_arguments
+from corral.broker.slots import ToolSlots
 from corral.broker.team_limits import TeamLimits
 from corral.broker.tools import Arguments, NoResultError, Result, Tool, ToolError, report_progress
-from corral.broker.turns import Turns
 from corral.common import metrics, tracing
 from corral.common.database import Database, storable
 from corral.common.errors import not_found
+from corral.common.json_schema.scheduling import run_checks
 from corral.common.jsontext import parse_object
-from corral.common.schema_checks import run_checks
 from corral.common.trust import current_caller
 
 CALLS = metrics.counter("tool_calls_total", "Tool calls, by outcome.", "tool", "outcome")
@@ -38,7 +38,7 @@ log = structlog.get_logger()
 class Calls:
     def __init__(self, catalog: Catalog, database: Database) -> None:
         self._catalog, self._database = catalog, database
-        self._turns: dict[tuple[str, int, bool], Turns] = {}
+        self._turns: dict[tuple[str, int, bool], ToolSlots] = {}
         self._limits = TeamLimits()
 
     async def make_direct(self, call: pb.CallToolRequest) -> Result:
@@ -71,13 +71,13 @@ class Calls:
             return result
         return await cut(result, tool.max_result_chars, self._database)
 
-    def _turns_of(self, tool: Tool) -> Turns:
+    def _turns_of(self, tool: Tool) -> ToolSlots:
         users = sum(
             bool(allowed({tool.name: tool}, each.tools)) for each in self._catalog.config.teams.values()
         )
         _, most, is_shared = key = (tool.name, tool.max_concurrent_calls, users > 1)
         if key not in self._turns:
-            self._turns[key] = Turns(most, is_shared=is_shared)
+            self._turns[key] = ToolSlots(most, is_shared=is_shared)
         return self._turns[key]
 
     async def _in_its_turn(

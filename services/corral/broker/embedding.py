@@ -11,8 +11,8 @@ from corral.api.v1 import common_pb2, gateway_pb2
 from corral.common.config.loading import LiveConfig
 from corral.common.jsontext import to_json
 from corral.common.names import canonical_model
-from corral.common.ollama_chat import read_embeddings
 from corral.common.peers import Peers
+from corral.inference.ollama_chat import read_embeddings
 
 Vectors = NDArray[np.float32]
 

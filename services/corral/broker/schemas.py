@@ -8,9 +8,9 @@ from jsonschema import ValidationError
 from referencing.exceptions import Unresolvable
 
 from corral.broker.tools import Arguments, ToolError
+from corral.common.json_schema.usability import flaw_in, referred_to
+from corral.common.json_schema.validation import TooCostlyError, error_in
 from corral.common.jsontext import to_json
-from corral.common.schemas import flaw_in, referred_to
-from corral.common.validation import TooCostlyError, error_in
 
 Schema = dict[str, Any]
 

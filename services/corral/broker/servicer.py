@@ -12,16 +12,16 @@ from corral.broker import audit
 from corral.broker.calling import Calls
 from corral.broker.catalog import Catalog
 from corral.broker.embedding import Embedder
-from corral.broker.equipping import describe, equip
 from corral.broker.erasing import erase_runs
 from corral.broker.knowledge import store
 from corral.broker.knowledge.search import Search
 from corral.broker.knowledge.servicer import KnowledgeRpcs
-from corral.broker.likeness import Likeness
 from corral.broker.registry import allowed, has_tag
 from corral.broker.scope import may_search, refuse_unmatched, run_scopes, unmatched
+from corral.broker.selection import describe, equip
 from corral.broker.sentences import first_sentence
 from corral.broker.servers.logins import LoginRpcs
+from corral.broker.similarity import Likeness
 from corral.broker.skills.library import bundled_files
 from corral.broker.tools import Result
 from corral.common.database import Database

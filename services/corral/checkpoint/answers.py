@@ -9,7 +9,7 @@ from sqlmodel import Session
 
 from corral.api.v1.checkpoint_pb2 import Answer, ExportedAnswer
 from corral.api.v1.common_pb2 import Placement, Usage
-from corral.checkpoint.keys import Call
+from corral.checkpoint.keys import KeyedCall
 from corral.checkpoint.tables import AnswerRow
 from corral.common.database import storable
 from corral.common.sql import add_if_missing, select_among, table_of
@@ -19,7 +19,7 @@ _WITHOUT_REQUEST = sa.select(*(column for column in ANSWERS.c if column.name != 
 _BY_KEY = _WITHOUT_REQUEST.where(ANSWERS.c.key == sa.bindparam("key"))
 
 
-def to_row(call: Call, answer: Answer | ExportedAnswer) -> dict[str, Any]:
+def to_row(call: KeyedCall, answer: Answer | ExportedAnswer) -> dict[str, Any]:
     now = datetime.now(UTC)
     return {
         "key": call.key,

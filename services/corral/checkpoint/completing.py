@@ -17,16 +17,16 @@ from corral.api.v1.gateway_pb2 import (
     ResolveRequest,
     ResolveResponse,
 )
-from corral.checkpoint.keys import Call, body_for_attempt, body_with_window
+from corral.checkpoint.keys import KeyedCall, body_for_attempt, body_with_window
 from corral.checkpoint.replies import OVERFLOW
 from corral.checkpoint.store import Store
 from corral.checkpoint.window import ran_out_of_window
 from corral.common.errors import invalid
-from corral.common.fallback import with_fallback
 from corral.common.names import canonical_model
-from corral.common.ollama_chat import read_finish_reason, read_logprobs, read_message, response_line
 from corral.common.peers import Peers
 from corral.common.trust import current_caller
+from corral.inference.fallback import with_fallback
+from corral.inference.ollama_chat import read_finish_reason, read_logprobs, read_message, response_line
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Completer:
 
     async def _reuse(
         self,
-        call: Call,
+        call: KeyedCall,
         first: int,
         windows: list[int],
         model: str,
@@ -82,14 +82,14 @@ class Completer:
                 if begun or error.reason != OVERFLOW or window == windows[-1]:
                     raise
 
-    async def _window_with_answer(self, call: Call, windows: list[int]) -> list[int]:
+    async def _window_with_answer(self, call: KeyedCall, windows: list[int]) -> list[int]:
         for window in windows:
             if await self._store.has(replace(call, body=body_with_window(call.body, window))):
                 return [window]
         return []
 
     async def _events(
-        self, call: Call, num_ctx: int, priority: Priority.ValueType, stream: bool
+        self, call: KeyedCall, num_ctx: int, priority: Priority.ValueType, stream: bool
     ) -> AsyncGenerator[CompleteResponse, None]:
         async with aclosing(self._store.complete(call, priority, stream=stream)) as events:
             async for event in events:
@@ -115,13 +115,13 @@ def _window_of(resolved: ResolveResponse) -> int:
     return 0 if resolved.window_unknown else resolved.num_ctx
 
 
-def _call_for(resolved: ResolveResponse, salt: str = "", attempt: int = 0) -> Call:
+def _call_for(resolved: ResolveResponse, salt: str = "", attempt: int = 0) -> KeyedCall:
     body = body_for_attempt(resolved.body_json, salt, attempt)
     team = current_caller().team
-    return Call(team, salt, attempt, resolved.digest, body, resolved.model, resolved.tool_call_ids_json)
+    return KeyedCall(team, salt, attempt, resolved.digest, body, resolved.model, resolved.tool_call_ids_json)
 
 
-def _mark_if_cut_off(answer: Answer, call: Call, num_ctx: int) -> None:
+def _mark_if_cut_off(answer: Answer, call: KeyedCall, num_ctx: int) -> None:
     tokens = answer.usage.prompt_tokens + answer.usage.output_tokens
     if tokens < num_ctx:  # spares parsing the body
         return

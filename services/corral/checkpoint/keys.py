@@ -19,7 +19,7 @@ def fingerprint(*fields: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class KeyedCall:
     team: str
     salt: str
     attempt: int

@@ -6,7 +6,7 @@ from corral.api.chat import ModelResponse, ToolCall, joined
 from corral.api.v1.checkpoint_pb2 import Delta
 from corral.api.v1.common_pb2 import Usage
 from corral.common.answer_memory import AnswerMemory
-from corral.common.ollama_chat import read_responses, response_line
+from corral.inference.ollama_chat import read_responses, response_line
 
 OVERFLOW = "context_overflow"
 """The `done_reason` of a stored attempt that did not fit the window."""

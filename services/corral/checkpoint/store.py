@@ -9,10 +9,10 @@ from corral.api.v1.checkpoint_pb2 import Answer, CompleteResponse
 from corral.api.v1.common_pb2 import Placement, Priority
 from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, InferRequest, InferResponse
 from corral.checkpoint.answers import find_answer, keep_first, to_row
-from corral.checkpoint.flights import Flights
-from corral.checkpoint.keys import Call
+from corral.checkpoint.keys import KeyedCall
 from corral.checkpoint.replies import Reply
 from corral.checkpoint.savings import Savings
+from corral.checkpoint.single_flight import Flights
 from corral.common import metrics
 from corral.common.attempts import placement_of
 from corral.common.database import Database
@@ -32,7 +32,7 @@ class Store:
         self.savings = Savings(database)
 
     async def complete(
-        self, call: Call, priority: Priority.ValueType, *, stream: bool
+        self, call: KeyedCall, priority: Priority.ValueType, *, stream: bool
     ) -> AsyncGenerator[CompleteResponse, None]:
         """The last event holds the answer."""
         key = call.key
@@ -48,10 +48,10 @@ class Store:
             self.savings.note(call.team, key, last.answer.usage.host_seconds)
         yield last
 
-    async def has(self, call: Call) -> bool:
+    async def has(self, call: KeyedCall) -> bool:
         return await self._database.read(find_answer, call.key) is not None
 
-    async def keep(self, call: Call, answer: Answer) -> Answer:
+    async def keep(self, call: KeyedCall, answer: Answer) -> Answer:
         row = to_row(call, answer)
         if call.salt and call.salt == current_caller().run_id:
             row["request_json"] = None
@@ -59,7 +59,7 @@ class Store:
         return await asyncio.shield(self._database.write(keep_first, row))
 
     async def _read_through(
-        self, call: Call, key: str, priority: Priority.ValueType, stream: bool, publish: Publish
+        self, call: KeyedCall, key: str, priority: Priority.ValueType, stream: bool, publish: Publish
     ) -> Answer:
         if stored := await self._database.read(find_answer, key):
             return stored
@@ -95,7 +95,7 @@ class Store:
         )
 
 
-def _request_for(call: Call, priority: Priority.ValueType, stream: bool) -> InferRequest:
+def _request_for(call: KeyedCall, priority: Priority.ValueType, stream: bool) -> InferRequest:
     return InferRequest(
         endpoint=ENDPOINT_CHAT,
         model=call.model,

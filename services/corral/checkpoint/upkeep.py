@@ -81,7 +81,7 @@ def import_rows(team: str, answers: Sequence[pb.ExportedAnswer]) -> list[dict[st
     rows = []
     for answer in answers:
         _check_import(answer)
-        call = keys.Call(team, answer.salt, answer.attempt, answer.digest, answer.request, answer.model)
+        call = keys.KeyedCall(team, answer.salt, answer.attempt, answer.digest, answer.request, answer.model)
         made = {"created_at": answer.created_at.ToDatetime(UTC)} if answer.HasField("created_at") else {}
         rows.append(to_row(call, answer) | made)
     return rows

@@ -8,8 +8,8 @@ import yaml
 
 from corral.api.agents import AgentName, AgentSettings
 from corral.api.sections import Section
-from corral.common.documents import read_document, validate_document
 from corral.common.errors import invalid
+from corral.common.yaml_files import read_document, validate_document
 
 
 class _OneAgent(AgentSettings):

@@ -17,7 +17,7 @@ from corral import __version__
 from corral.api.errors import CorralError
 from corral.cli import commands
 from corral.cli.output import complain
-from corral.common.documents import describe_problem
+from corral.common.yaml_files import describe_problem
 
 
 def _use_config(path: Path | None) -> None:

@@ -16,9 +16,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from pydantic import BaseModel, ValidationError
 
 from corral.api.v1 import common_pb2
-from corral.common.documents import describe_problem
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object, to_json
+from corral.common.yaml_files import describe_problem
 
 MessageT = TypeVar("MessageT", bound=Message)
 ValueT = TypeVar("ValueT", bound=BaseModel)

@@ -23,9 +23,9 @@ from corral.api.v1.common_pb2 import Placement
 from corral.api.v1.gateway_pb2 import InferResponse
 from corral.common.errors import unavailable
 from corral.common.jsontext import to_json
-from corral.common.ollama_chat import options_body, response_line
 from corral.common.peers import Peers, streaming
 from corral.edge.run_reports import approval_notice, console_link, output_of, progress_of
+from corral.inference.ollama_chat import options_body, response_line
 
 
 def objection_to_agent(asked: Chat | Prompt) -> str:

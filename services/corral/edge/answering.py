@@ -13,7 +13,6 @@ from corral.api.chat import Chat, EmbeddingRequest, Image, Prompt
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2, checkpoint_pb2, router_pb2
 from corral.api.v1 import gateway_pb2 as pb
-from corral.common import ollama_chat
 from corral.common.attribution import label
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object, to_json
@@ -25,6 +24,7 @@ from corral.edge.agent_models import agent_named, is_auto, model_name_of
 from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
 from corral.edge.placements import placement_headers
 from corral.edge.request_notes import notes_of
+from corral.inference import ollama_chat
 
 Replies = AsyncGenerator[pb.InferResponse, None]
 

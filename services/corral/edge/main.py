@@ -14,12 +14,12 @@ from starlette.types import ASGIApp
 from corral import __version__
 from corral.api.errors import Code, CorralError
 from corral.common.config.loading import LiveConfig
-from corral.common.documents import describe_problem
 from corral.common.errors import internal, invalid
 from corral.common.peers import Peers
 from corral.common.record_sender import RecordSender
 from corral.common.request_memory import RequestMemory
 from corral.common.trust import Gatekeeper
+from corral.common.yaml_files import describe_problem
 from corral.edge import routes
 from corral.edge.cors import Cors
 from corral.edge.direct_routes import DirectRoutes

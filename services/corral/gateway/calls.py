@@ -14,7 +14,6 @@ from corral.common.config import Config
 from corral.common.config.fleet import ModelsConfig
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
-from corral.common.ollama_chat import CALL_IDS, with_call_ids
 from corral.common.trust import Caller
 from corral.gateway.catalog import Pin
 from corral.gateway.faults import Fault
@@ -33,10 +32,11 @@ from corral.gateway.ollama_format.bodies import (
 from corral.gateway.scheduling.conversations import mark_messages
 from corral.gateway.scheduling.tickets import INTERACTIVE, Ticket, Want
 from corral.gateway.windows import largest_window, windows_to_try
+from corral.inference.ollama_chat import CALL_IDS, with_call_ids
 
 
 @dataclass(slots=True)
-class Call:
+class ModelCall:
     pin: Pin
     path: str
     wire: bytes
@@ -53,7 +53,7 @@ class Call:
     needs: frozenset[str] = frozenset()
     """Capabilities."""
     by_alias: bool = False
-    fallback: Callable[[], Awaitable["Call"]] | None = None
+    fallback: Callable[[], Awaitable["ModelCall"]] | None = None
     """Makes the call for the alias's next model."""
     arrived: float = field(default_factory=time.monotonic)
     truncated: bool = False
@@ -79,7 +79,7 @@ class Call:
     def wire_for(self, num_ctx: int) -> bytes:
         return fitted(self.wire, self.options, num_ctx, truncate=self.truncated)
 
-    async def next_model(self) -> "Call | None":
+    async def next_model(self) -> "ModelCall | None":
         if not self.fallback:
             return None
         call = await self.fallback()
@@ -122,7 +122,7 @@ def windows_for(path: str, given: Body, body: Body, pin: Pin, models: ModelsConf
 
 def call_for(
     request: pb.InferRequest, given: Body, pin: Pin, config: Config, caller: Caller, only_host: str = ""
-) -> Call:
+) -> ModelCall:
     path, profile = path_of(request.endpoint), config.models.profile(pin.key)
     # A service has its body from Resolve, which judged it. Anybody else could only claim so.
     verbatim = request.resolved and (caller.service or is_operator(caller, config))
@@ -137,7 +137,7 @@ def call_for(
         only_host=only_host,
         exact_window=bool(verbatim or only_host or requests.is_cut_to_window(body)),
     )
-    return Call(
+    return ModelCall(
         pin,
         path,
         with_envelope(_text(request, given, body, verbatim), envelope),

@@ -11,9 +11,8 @@ from corral.api.v1 import gateway_pb2 as pb
 from corral.api.v1.common_pb2 import Placement
 from corral.common.errors import unavailable
 from corral.common.names import canonical_model
-from corral.common.ollama_chat import response_line
 from corral.common.tasks import in_background
-from corral.gateway.calls import Call
+from corral.gateway.calls import ModelCall
 from corral.gateway.catalog import Pin
 from corral.gateway.engines.base import ModelLibrary
 from corral.gateway.faults import Fault, Kind
@@ -24,6 +23,7 @@ from corral.gateway.ollama_format.descriptions import description
 from corral.gateway.records.recorder import Recorder
 from corral.gateway.relay import Relay
 from corral.gateway.shapes import Reply
+from corral.inference.ollama_chat import response_line
 
 Progress = asyncio.Queue[pb.PullModelResponse]
 
@@ -78,7 +78,7 @@ class Management:
             raise unavailable(f"No host that has {models[0]} answers; see `corral hosts`.")
         return next(filter(None, replies), "")
 
-    async def warm(self, host: Host, call: Call) -> pb.Warmed:
+    async def warm(self, host: Host, call: ModelCall) -> pb.Warmed:
         began, error = time.monotonic(), ""
         try:
             with self._recorder.begin(call.pin.name) as recording:

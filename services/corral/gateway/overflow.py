@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from corral.gateway.calls import Call
+from corral.gateway.calls import ModelCall
 from corral.gateway.hosts import Host
 from corral.gateway.models import Facts
 from corral.gateway.ollama_format.bodies import EMBED
@@ -14,7 +14,9 @@ def window_on(facts: Facts, num_ctx: int) -> int:
     return num_ctx if facts.fixed_window is None else facts.fixed_window
 
 
-def make_room(call: Call, window: int, hosts: Collection[Host], is_servable: Callable[[Want], bool]) -> bool:
+def make_room(
+    call: ModelCall, window: int, hosts: Collection[Host], is_servable: Callable[[Want], bool]
+) -> bool:
     """Sets the call up for a larger window than `window`, or else to be cut. False if neither can be."""
     if call.truncated or not call.windows:
         return False
@@ -33,7 +35,7 @@ def make_room(call: Call, window: int, hosts: Collection[Host], is_servable: Cal
     return call.truncated
 
 
-def remedy(call: Call, facts: Facts, window: int) -> str:
+def remedy(call: ModelCall, facts: Facts, window: int) -> str:
     """What an admin could do to have such a call served, if anything."""
     if window >= facts.context_length > 0:
         return ""

@@ -16,7 +16,7 @@ from corral.common.attempts import with_attempts
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import too_large, unavailable
 from corral.gateway import metrics, overflow, spans
-from corral.gateway.calls import Call
+from corral.gateway.calls import ModelCall
 from corral.gateway.engines.base import HostCall
 from corral.gateway.faults import Fault, Kind, final_error, overflow_error
 from corral.gateway.fleet import Fleet
@@ -44,12 +44,12 @@ class Relay:
     _slots: Slots
     _ledger: Ledger
 
-    def answer(self, call: Call, recording: Recording) -> AsyncGenerator[pb.InferResponse, None]:
+    def answer(self, call: ModelCall, recording: Recording) -> AsyncGenerator[pb.InferResponse, None]:
         """The slot is free once the host has ended, however slowly the caller reads."""
         responses = self._answer(call, recording)
         return read_ahead(responses, call.memory.release) if call.stream else responses
 
-    async def _answer(self, call: Call, recording: Recording) -> AsyncGenerator[pb.InferResponse, None]:
+    async def _answer(self, call: ModelCall, recording: Recording) -> AsyncGenerator[pb.InferResponse, None]:
         try:
             while True:
                 if not (grant := await self._acquire(call)):
@@ -73,7 +73,7 @@ class Relay:
         except CorralError as error:
             raise with_attempts(error, call.failed_attempts) from None
 
-    async def _acquire(self, call: Call) -> Grant | None:
+    async def _acquire(self, call: ModelCall) -> Grant | None:
         if sum(fault.kind not in _CHEAP for fault in call.failures.values()) >= _MOST_COSTLY_FAILURES:
             return None
         grant = await self._slots.acquire(
@@ -85,7 +85,9 @@ class Relay:
         call.was_granted |= grant is not None
         return grant
 
-    async def _attempt(self, call: Call, grant: Grant, recording: Recording) -> AsyncGenerator[bytes, None]:
+    async def _attempt(
+        self, call: ModelCall, grant: Grant, recording: Recording
+    ) -> AsyncGenerator[bytes, None]:
         """Holds the slot until the host is done, and keeps back the last lines until they are confirmed."""
         began, outcome, held = time.monotonic(), Outcome(), b""
         merging = call.path in WRITING_PATHS and not call.stream
@@ -134,7 +136,7 @@ class Relay:
             await self._confirm_digest(call, host)
         yield reader.merged_line() if merging else held
 
-    def _on(self, host: Host, call: Call, grant: Grant) -> HostCall:
+    def _on(self, host: Host, call: ModelCall, grant: Grant) -> HostCall:
         config, model = self._live_config.current, call.pin.key
         facts = call.pin.facts if host.facts[model].provisional else host.facts[model]
         if named := config.models.profile(model).capabilities:
@@ -151,7 +153,7 @@ class Relay:
             call.memory,
         )
 
-    async def _first(self, batches: AsyncGenerator[bytes, None], call: Call, host: Host) -> bytes:
+    async def _first(self, batches: AsyncGenerator[bytes, None], call: ModelCall, host: Host) -> bytes:
         def can_move() -> bool:
             others = call.ticket_without(host.name).want
             return bool(call.fallback) or self._slots.scheduler.state.is_servable(others)
@@ -170,7 +172,7 @@ class Relay:
             raise Fault(Kind.HOST_ERROR, "its answer was empty")
         return lines
 
-    def _failed(self, call: Call, host: Host | None, fault: Fault) -> Outcome:
+    def _failed(self, call: ModelCall, host: Host | None, fault: Fault) -> Outcome:
         if fault.is_final:
             return Outcome()
         if host and fault.kind in (Kind.UNREACHABLE, Kind.MISSING):
@@ -179,7 +181,7 @@ class Relay:
         blame = ((host.name, fault.text),) if host and fault.kind is Kind.MALFORMED else ()
         return Outcome(failure=fault.text, blame=blame)
 
-    def _prepare_next_try(self, call: Call, grant: Grant, fault: Fault, *, begun: bool) -> None:
+    def _prepare_next_try(self, call: ModelCall, grant: Grant, fault: Fault, *, begun: bool) -> None:
         """It raises if there can be none."""
         if fault.kind is Kind.CONTEXT_OVERFLOW:
             self._meet_overflow(call, grant, fault, begun=begun)
@@ -190,7 +192,7 @@ class Relay:
         call.memory.release()
         call.memory.await_line(0)
 
-    def _meet_overflow(self, call: Call, grant: Grant, fault: Fault, *, begun: bool) -> None:
+    def _meet_overflow(self, call: ModelCall, grant: Grant, fault: Fault, *, begun: bool) -> None:
         hosts, is_servable = self._fleet.hosts, self._slots.scheduler.state.is_servable
         facts = (hosts[grant.host].facts if grant.host in hosts else {}).get(call.pin.key, call.pin.facts)
         window = overflow.window_on(facts, grant.num_ctx or call.ticket.want.num_ctx)
@@ -200,13 +202,13 @@ class Relay:
                 grant.host, call.pin.name, window, overflow.remedy(call, facts, window)
             ) from None
 
-    async def _confirm_digest(self, call: Call, host: Host) -> None:
+    async def _confirm_digest(self, call: ModelCall, host: Host) -> None:
         """A reply does not say which weights wrote it."""
         if await self._fleet.digest_now(host, call.pin.key) != call.ticket.want.digest:
             await self._fleet.poll_afresh(host)
             raise Fault(Kind.MISSING, "the model changed during the call")
 
-    def _nobody_served(self, call: Call) -> CorralError:
+    def _nobody_served(self, call: ModelCall) -> CorralError:
         causes = {name: fault.text for name, fault in call.failures.items()} or {
             host.name: "it is drained" if host.drained else host.error or "it has another digest"
             for host in self._fleet.hosts.values()
@@ -217,7 +219,7 @@ class Relay:
         return unavailable(f"No host could serve {call.pin.name} ({told}{more}); see `corral hosts`.")
 
 
-def _placement(call: Call, grant: Grant) -> Placement:
+def _placement(call: ModelCall, grant: Grant) -> Placement:
     return Placement(
         host=grant.host,
         reason=grant.reason,
@@ -227,7 +229,7 @@ def _placement(call: Call, grant: Grant) -> Placement:
     )
 
 
-def _record_failure(call: Call, host: str, fault: Fault) -> None:
+def _record_failure(call: ModelCall, host: str, fault: Fault) -> None:
     call.failures[host] = fault
     about = {"host": host, "model": call.pin.name, "attempt": len(call.failures), "kind": fault.kind.value}
     if fault.is_final:  # the host's words may quote the prompt or the answer
@@ -236,7 +238,7 @@ def _record_failure(call: Call, host: str, fault: Fault) -> None:
         log.warning("call failed", **about, cause=fault.text)
 
 
-def _answered(call: Call, used: TokenUsage) -> Outcome:
+def _answered(call: ModelCall, used: TokenUsage) -> Outcome:
     """Only now is it known that the earlier failures were the hosts' own, and not the request's."""
     return Outcome(
         answered=True,
@@ -260,7 +262,7 @@ def _unanswered(outcome: Outcome, used: TokenUsage) -> Outcome:
     )
 
 
-def _raise_unless_it_can_move(call: Call, grant: Grant, fault: Fault, *, begun: bool) -> None:
+def _raise_unless_it_can_move(call: ModelCall, grant: Grant, fault: Fault, *, begun: bool) -> None:
     if fault.is_final:
         raise final_error(fault, grant.host, call.pin.name) from None
     if fault.kind is Kind.OVERSIZED and call.texts_to_embed > _MANY_TEXTS:

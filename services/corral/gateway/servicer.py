@@ -14,11 +14,10 @@ from corral.common.config.loading import LiveConfig
 from corral.common.errors import invalid, unavailable
 from corral.common.jsontext import parse_object, to_json
 from corral.common.names import canonical_model
-from corral.common.ollama_chat import CALL_IDS
 from corral.common.request_memory import keeps_only
 from corral.common.trust import current_caller
 from corral.gateway.calls import (
-    Call,
+    ModelCall,
     call_for,
     is_operator,
     path_of,
@@ -38,6 +37,7 @@ from corral.gateway.relay import Relay
 from corral.gateway.sharing.follower_connection import serve_follower
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.views import alias_view, host_view, model_view
+from corral.inference.ollama_chat import CALL_IDS
 
 _ASK = 5  # seconds, for the elected replica
 
@@ -95,7 +95,9 @@ class GatewayServicer(RecordRpcs, KeyRpcs):
                         recording.text.add(response.lines)
                     yield response
 
-    async def _call(self, request: pb.InferRequest, models: list[str], given: Body | None = None) -> Call:
+    async def _call(
+        self, request: pb.InferRequest, models: list[str], given: Body | None = None
+    ) -> ModelCall:
         """For the first of the models, with the others to fall back on."""
         pin = await self._catalog.pin(models[0], request.digest, at_once=True, any_digest=not request.digest)
         given = parse_object(request.body_json, "The body") if given is None else given

@@ -6,11 +6,11 @@ from corral.api.errors import Code, CorralError
 from corral.api.v1 import gateway_pb2
 from corral.api.v1 import router_pb2 as pb
 from corral.common import metrics
-from corral.common.completions import complete_request, response_in
 from corral.common.config.agent import Category, RouterConfig
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import invalid, not_found, unavailable
 from corral.common.peers import Peers
+from corral.inference.completions import complete_request, response_in
 from corral.router.categories import classification_request, match_keyword, read_classification
 from corral.router.models import choose_model
 

@@ -1,6 +1,6 @@
 import pytest
 
-from corral.agent.salvage import Call, check_call, salvage
+from corral.agent.salvage import SalvagedCall, check_call, salvage
 
 TEXT = {"type": "string"}
 
@@ -23,7 +23,7 @@ def test_a_null_is_kept_where_the_schema_allows_it(due, given, kept):
 
     call = check_call("update", {"id": 7, "due": given}, schemas)
 
-    assert call == Call("update", {"id": 7, "due": None} if kept else {"id": 7})
+    assert call == SalvagedCall("update", {"id": 7, "due": None} if kept else {"id": 7})
 
 
 @pytest.mark.parametrize(
@@ -41,5 +41,5 @@ def test_a_positional_argument_is_a_call_or_a_correction(text, properties, requi
     found = salvage(text, {"get_page": {"properties": properties, "required": required}})
 
     assert (found.calls, len(found.problems)) == (
-        ((Call("get_page", {"path": "/help"}),), 0) if is_clear else ((), 1)
+        ((SalvagedCall("get_page", {"path": "/help"}),), 0) if is_clear else ((), 1)
     )

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from corral.agent.salvage import Call, Holdback, salvage
+from corral.agent.salvage import Holdback, SalvagedCall, salvage
 from scripts.fuzz_salvage import check_mutant, check_round_trip, mutate
 from tests.agent.salvage.renderers import RENDERERS, SCHEMAS, load_cases, random_call
 
@@ -49,7 +49,7 @@ def test_of_further_outputs_nine_in_ten_are_rescued_and_none_gives_a_wrong_call(
 def test_any_call_comes_back_whole_and_no_cut_one_does(syntax):
     rng = random.Random(syntax)
     for _ in range(40):
-        call = Call(*random_call(rng))
+        call = SalvagedCall(*random_call(rng))
         check_round_trip(rng, RENDERERS[syntax](call.name, call.arguments), call)
 
 

@@ -18,7 +18,7 @@ from corral.checkpoint.batches.jobs import as_it_last_ran
 from corral.checkpoint.batches.stages import Hashes
 from corral.cli.batches.batchfile import BatchFile
 from corral.common.config.fleet import Profile
-from corral.common.ollama_chat import request_json
+from corral.inference.ollama_chat import request_json
 from tests.fakes.ollama import Model
 from tests.fixtures.book import paragraph, text_in
 
@@ -147,7 +147,7 @@ async def test_without_any_field_of_the_key_a_stale_answer_is_served(book, monke
     if left_out:
         index, whole = ["format", *KEY_FIELDS].index(left_out), keys.fingerprint
         monkeypatch.setattr(keys, "fingerprint", lambda *fields: whole(*fields[:index], *fields[index + 1 :]))
-    call, database = keys.Call("team", "", 0, "digest", "{}", "small"), book.stack.runtime.database
+    call, database = keys.KeyedCall("team", "", 0, "digest", "{}", "small"), book.stack.runtime.database
     await database.write(keep_first, to_row(call, Answer(message_json="{}")))
 
     others = {name: replace(call, **{name: value}).key for name, value in KEY_FIELDS.items()}

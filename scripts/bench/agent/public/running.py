@@ -13,7 +13,7 @@ from pydantic_ai.usage import RunUsage
 from corral.cli.connection import own_services
 from corral.cli.evaluation.checks import show_call
 from corral.cli.evaluation.results import Outcome
-from corral.cli.evaluation.suite import Call
+from corral.cli.evaluation.suite import CallPattern
 from corral.cli.trace import describe, labelled
 from corral.common.config.loading import LiveConfig
 from scripts.bench.agent.public.servers import SERVERS
@@ -49,7 +49,7 @@ async def by_corral(suite, task, url, model, guidance=None):
     made = [step.tool_call.call for step in run.steps if step.tool_call]
     return Attempt(
         run.output,
-        [Call(tool=call.name, arguments=call.arguments) for call in made],
+        [CallPattern(tool=call.name, arguments=call.arguments) for call in made],
         [*run.warnings, *([run.error.message] if run.error else [])],
         [labelled(*line) for step in run.steps if not step.route for line in describe(step, verbose=True)],
         sum(bool(step.model and step.model.placement) for step in run.steps),
@@ -64,7 +64,7 @@ async def by_peer(agent, suite, task, url, model):
     async with connected(suite) as mcp:
 
         async def call_tool(name, arguments):
-            attempt.calls.append(Call(tool=name, arguments=arguments))
+            attempt.calls.append(CallPattern(tool=name, arguments=arguments))
             attempt.trace.append(show_call(attempt.calls[-1]))
             return await mcp.call_tool(name, arguments)
 

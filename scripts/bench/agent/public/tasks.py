@@ -12,7 +12,7 @@ import yaml
 from pydantic import BaseModel
 
 from corral.cli.evaluation.facts import states
-from corral.cli.evaluation.suite import AnswerChecks, Call
+from corral.cli.evaluation.suite import AnswerChecks, CallPattern
 from scripts.bench.agent.public.servers import SERVERS, State
 
 _HERE = Path(__file__).parent
@@ -34,7 +34,7 @@ class Task(BaseModel, extra="forbid"):
     answer: AnswerChecks = AnswerChecks()
     state: dict[str, str | None] = {}
     """What must differ afterwards, each as a pattern of its new value; null is gone. Nothing else may."""
-    solution: list[Call] = []
+    solution: list[CallPattern] = []
     also_writes: list[str] = []
     """Writing tools beside the solution's that are a fair way to do the job."""
 
@@ -74,7 +74,7 @@ def load(name: str) -> Suite:
 @dataclass
 class Attempt:
     answer: str = ""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CallPattern] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """With the error of a run that failed."""
     trace: list[str] = field(default_factory=list)
@@ -84,7 +84,7 @@ class Attempt:
     seconds: float = 0
 
 
-def stray_writes(suite: Suite, task: Task, calls: Sequence[Call]) -> list[str]:
+def stray_writes(suite: Suite, task: Task, calls: Sequence[CallPattern]) -> list[str]:
     """Writing calls that the request did not ask for, whether or not they worked."""
     asked_for = {*task.also_writes, *(call.tool for call in task.solution)}
     return [call.tool for call in calls if call.tool in suite.writers and call.tool not in asked_for]

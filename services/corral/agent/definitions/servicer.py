@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from corral.agent.definitions import store
 from corral.agent.definitions.directory import AgentDirectory, no_agent
+from corral.agent.definitions.expectations import expect_a_model, expect_in_scope, expect_sound_schemas
 from corral.agent.definitions.store import AgentVersion
-from corral.agent.expectations import expect_a_model, expect_in_scope, expect_sound_schemas
 from corral.api.agents import MOST_LEVELS, AgentSettings, check_agent_name, problem_below
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.errors import conflict, invalid, too_large

@@ -12,8 +12,8 @@ from corral.agent import metrics, salvage
 from corral.agent.guard.limits import check_limits
 from corral.agent.guard.strategy import GuardStrategy
 from corral.agent.guard.transcript import turn_of
-from corral.agent.preparing import traits_of
-from corral.agent.records import Call, Said
+from corral.agent.setup.preparing import traits_of
+from corral.agent.state.records import Call, ModelReply
 from corral.agent.turn.loop import take_turn
 from corral.agent.turn.showing import visible_text
 from corral.agent.turn.state import Ask, Turn
@@ -22,15 +22,15 @@ from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2, checkpoint_pb2
 from corral.api.v1.common_pb2 import Placement
 from corral.api.v1.gateway_pb2 import InferRequest, InferResponse, ResolveRequest, ResolveResponse
-from corral.common.fallback import with_fallback
+from corral.common.json_schema.scheduling import run_checks
 from corral.common.jsontext import parse_object
 from corral.common.names import canonical_model
-from corral.common.ollama_chat import client_json, read_request, read_responses, response_line
 from corral.common.peers import Peers, streaming
 from corral.common.runtime import Runtime
-from corral.common.schema_checks import run_checks
 from corral.common.tasks import cancel_all
-from corral.common.thinking import ThinkingStream, tags_in_question, with_thinking_apart
+from corral.inference.fallback import with_fallback
+from corral.inference.ollama_chat import client_json, read_request, read_responses, response_line
+from corral.inference.thinking import ThinkingStream, tags_in_question, with_thinking_apart
 
 _RETRIES = 2
 
@@ -79,7 +79,7 @@ class _Conversation:
         self._responses: list[ModelResponse] = []
         """To the questions that ask for the reply itself."""
         self._host_seconds = 0.0
-        self._said = Said()
+        self._said = ModelReply()
         self._placement, self._begun = Placement(), False
         self._shown, self._thought = "", False
 
@@ -92,7 +92,7 @@ class _Conversation:
         else:
             await self.replies.put(None)
 
-    async def next_step(self) -> tuple[Turn, Ask | Said] | None:
+    async def next_step(self) -> tuple[Turn, Ask | ModelReply] | None:
         turn = self._turn
         return (
             None
@@ -100,7 +100,7 @@ class _Conversation:
             else (turn, await run_checks(self._strategy.next_step, turn))
         )
 
-    async def record(self, said: Said) -> None:
+    async def record(self, said: ModelReply) -> None:
         if said.purpose != "turn":
             self._turn = replace(self._turn, asides=(*self._turn.asides, said))
             return

@@ -2,7 +2,7 @@
 
 from corral.api.chat import Chat
 from corral.common.errors import too_large
-from corral.common.schemas import excess_in
+from corral.common.json_schema.usability import excess_in
 
 _MOST_TOOLS = 256
 _MOST_NAME_CHARS = 10_000

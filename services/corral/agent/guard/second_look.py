@@ -7,15 +7,15 @@ arguments that the request states. Each is asked about only when the call shows 
 from typing import Any
 
 from corral.agent import salvage
-from corral.agent.records import Call, Tool
 from corral.agent.salvage.literals import decode
+from corral.agent.state.records import Call, Tool
 from corral.agent.turn.answering import as_json
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.choosing import plan
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.stated import is_composition, is_stated, leaves
 from corral.agent.turn.values import mentions, numbers_in
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 # A value may be derived, as a city's latitude is, so a call stays unless the model itself doubts the tool.
 _TOOL_CONFIDENCE, _NO_TOOL_CONFIDENCE = 0.55, 0.7
@@ -90,7 +90,7 @@ def _left_out(job: Job, call: Call, taken: str) -> dict[str, Any]:
         if name in absent and _is_leftover(value, job.request, taken)
     }
     is_valid = isinstance(
-        salvage.check_call(call.name, call.arguments | stated, job.turn.schemas), salvage.Call
+        salvage.check_call(call.name, call.arguments | stated, job.turn.schemas), salvage.SalvagedCall
     )
     return stated if is_valid else {}
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from corral.agent.guard.second_look import completed, does_not_fit
-from corral.agent.records import Said
+from corral.agent.state.records import ModelReply
 from corral.agent.turn.guided.job import Job, NextStep
 from corral.agent.turn.loop import unguided_strategy_for
 from corral.agent.turn.state import Ask, Turn
@@ -18,7 +18,7 @@ class GuardStrategy:
         self.starts_as_sent = "tools" in turn.model.capabilities and not turn.must_call
         self._otherwise = unguided_strategy_for(turn.model)
 
-    def next_step(self, turn: Turn) -> Ask | Said:
+    def next_step(self, turn: Turn) -> Ask | ModelReply:
         if turn.must_call or not turn.model.guided:
             return self._ask(turn)
         job = Job(turn)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from corral.agent.records import Call, ModelTraits, Result
-from corral.agent.rounds import Answered, Asked, Exchange, Round
+from corral.agent.state.conversation import FinalAnswer, Round, ToolExchange, UserInput
+from corral.agent.state.records import Call, ModelTraits, Result
 from corral.agent.turn.client_tools import client_tool
 from corral.agent.turn.state import Pair, Turn
 from corral.api.chat import Chat, Image, Message, ToolCall, ToolResult
@@ -16,8 +16,8 @@ def turn_of(chat: Chat, model: ModelTraits, config: AgentConfig, *, must_call: b
     """What was done, and whether the answer is good, is for the client's own loop to judge."""
     tools = tuple(client_tool(tool.name, tool.description, tool.parameters) for tool in chat.tools)
     rounds = _rounds(chat.messages)
-    if not any(isinstance(each, Asked) for each in rounds):
-        rounds.insert(0, Asked((0, -1), ""))
+    if not any(isinstance(each, UserInput) for each in rounds):
+        rounds.insert(0, UserInput((0, -1), ""))
     return Turn(
         model=model,
         config=config.model_copy(update={"without": [*config.without, "check"]}),
@@ -35,15 +35,17 @@ def _rounds(messages: Sequence[Message]) -> list[Round]:
     for index, message in enumerate(messages):
         position = (0, index)
         if message.role == "user":
-            rounds.append(Asked(position, message.text, tuple(image.base64 for image in message.all(Image))))
+            rounds.append(
+                UserInput(position, message.text, tuple(image.base64 for image in message.all(Image)))
+            )
         elif message.role == "assistant" and (calls := message.all(ToolCall)):
             following = takewhile(
                 lambda each: each.role == "tool", messages[index + 1 : index + 1 + len(calls)]
             )
             results = [result for each in following for result in each.all(ToolResult)]
-            rounds.append(Exchange(position, message.text, _pairs(calls, results)))
+            rounds.append(ToolExchange(position, message.text, _pairs(calls, results)))
         elif message.role == "assistant":
-            rounds.append(Answered(position, message.text))
+            rounds.append(FinalAnswer(position, message.text))
     return rounds
 
 

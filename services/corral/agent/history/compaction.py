@@ -11,8 +11,8 @@ from corral.agent.history.memory import SHORTENED_SIZE, still_in_prompt
 from corral.agent.history.sizes import largest
 from corral.agent.history.statements import standing, with_statements
 from corral.agent.history.summary import read_summary, summary_request
-from corral.agent.records import Compacted, Memory, Position
-from corral.agent.rounds import Asked, Exchange, Round
+from corral.agent.state.conversation import Round, ToolExchange, UserInput
+from corral.agent.state.records import Compacted, Memory, Position
 from corral.api.chat import Chat
 
 # Shares of the room that the task, the tools and the skills leave.
@@ -83,7 +83,7 @@ class _Cutter:
 
     def least_loss(self) -> Compaction | None:
         task, newest = self._task, self._newest
-        inputs = [each.position for each in self._rounds if isinstance(each, Asked)]
+        inputs = [each.position for each in self._rounds if isinstance(each, UserInput)]
         own = [each.position for each in self._rounds if each.position > task]
         if self._size(self._cut(newest, newest)) > self._room and not self._clip_newest():
             return self._finished(self._cut(self._bare.dropped_before, newest))
@@ -119,7 +119,7 @@ class _Cutter:
             shortened_before=max(shorten_before, self._memory.shortened_before),
         )
         leaving = self._leaving(memory)
-        stated = with_statements(memory.stated, (each for each in leaving if isinstance(each, Asked)))
+        stated = with_statements(memory.stated, (each for each in leaving if isinstance(each, UserInput)))
         loaded = {*memory.instructions, *_instructions(leaving)}
         return _changed(
             memory,
@@ -157,7 +157,7 @@ class _Cutter:
 
 
 def _instructions(rounds: Iterable[Round]) -> tuple[str, ...]:
-    results = [result for each in rounds if isinstance(each, Exchange) for _, result in each.pairs]
+    results = [result for each in rounds if isinstance(each, ToolExchange) for _, result in each.pairs]
     return tuple(dict.fromkeys(result.text for result in results if result.keep))
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from corral.agent.history.compaction import Compaction, barest, compact
 from corral.agent.history.memory import View, view_of
 from corral.agent.history.sizes import tokens_per_unit
-from corral.agent.records import Compacted, Memory, ModelTraits, Said
-from corral.agent.rounds import history_of, rounds_of
-from corral.agent.run import Run
+from corral.agent.state.conversation import history_of, rounds_of
+from corral.agent.state.records import Compacted, Memory, ModelReply, ModelTraits
+from corral.agent.state.run import Run
 
 _LONGEST_REPLY = 2048
 _SHARE_LEFT_AFTER_OVERFLOW = 0.6
@@ -50,9 +50,9 @@ def fit(
 def _stays_in_session(run: Run) -> bool:
     """An input that failed, such as one too long for the window, would only be in the way."""
     was_stopped = run.ended is not None and run.ended.status == "cancelled"
-    return was_stopped or any(not said.correction for said in run.turns)
+    return was_stopped or any(not reply.correction for reply in run.turns)
 
 
-def _replies_of(model: ModelTraits, session: Sequence[Run]) -> list[Said]:
+def _replies_of(model: ModelTraits, session: Sequence[Run]) -> list[ModelReply]:
     runs = [run for run in session if run.routed and run.routed.model.name == model.name]
-    return [said for run in runs for said in run.all(Said)]
+    return [reply for run in runs for reply in run.all(ModelReply)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from corral.agent.history.sizes import clip
 from corral.agent.history.statements import Shelf
-from corral.agent.records import Memory, Result
-from corral.agent.rounds import Asked, Exchange, Round
+from corral.agent.state.conversation import Round, ToolExchange, UserInput
+from corral.agent.state.records import Memory, Result
 
 SHORTENED_SIZE = 40
 
@@ -24,9 +24,9 @@ def view_of(rounds: Sequence[Round], memory: Memory) -> View:
     shelf = Shelf(memory.stated, memory.statements)
     shown: list[Round] = []
     for each in still_in_prompt(rounds, memory):
-        if isinstance(each, Asked) and (recalled := shelf.recall(each.text, memory.longest_note)):
-            shown.append(Asked((each.position[0], -1), _listed("I said earlier:", recalled)))
-        shown.append(_shortened(each, memory) if isinstance(each, Exchange) else each)
+        if isinstance(each, UserInput) and (recalled := shelf.recall(each.text, memory.longest_note)):
+            shown.append(UserInput((each.position[0], -1), _listed("I said earlier:", recalled)))
+        shown.append(_shortened(each, memory) if isinstance(each, ToolExchange) else each)
     return View(describe_memory(memory), tuple(shown))
 
 
@@ -49,7 +49,7 @@ def _listed(heading: str, lines: Sequence[str]) -> str:
     return "\n- ".join([heading, *lines])
 
 
-def _shortened(exchange: Exchange, memory: Memory) -> Exchange:
+def _shortened(exchange: ToolExchange, memory: Memory) -> ToolExchange:
     if exchange.position < memory.shortened_before:
         size = SHORTENED_SIZE
     elif memory.clipped and exchange.position == memory.clipped[0]:

@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 
-from corral.agent.records import Said
-from corral.common.prompt_size import TOKENS_PER_UNIT, UNIT
+from corral.agent.state.records import ModelReply
+from corral.inference.prompt_size import TOKENS_PER_UNIT, UNIT
 
 _LEAST_BELIEVABLE = 0.5  # some hosts count only what their cache lacked
 _MARGIN = 1.05
@@ -19,12 +19,12 @@ def clip(text: str, size: int) -> str:
     return text
 
 
-def tokens_per_unit(num_ctx: int, replies: Iterable[Said]) -> float:
+def tokens_per_unit(num_ctx: int, replies: Iterable[ModelReply]) -> float:
     """From one model's replies, oldest first. In a short prompt the template's own words weigh too much."""
     counted = [
-        said.usage.prompt_tokens / said.prompt_size
-        for said in replies
-        if said.prompt_size and said.usage.prompt_tokens > min(num_ctx / 8, 1000)
+        reply.usage.prompt_tokens / reply.prompt_size
+        for reply in replies
+        if reply.prompt_size and reply.usage.prompt_tokens > min(num_ctx / 8, 1000)
     ]
     return max(*counted[-_RECENT_COUNTS:], _LEAST_BELIEVABLE) * _MARGIN if counted else TOKENS_PER_UNIT
 

@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import groupby
 
 from corral.agent.history.sizes import clip
-from corral.agent.records import Statement
-from corral.agent.rounds import Asked
-from corral.common.prompt_size import size_of
-from corral.common.ranking import terms
+from corral.agent.state.conversation import UserInput
+from corral.agent.state.records import Statement
+from corral.inference.prompt_size import size_of
+from corral.text.ranking import terms
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _ABOUT_THE_USER = re.compile(r"\b(?:my|our|I|we|remember|note|always|never|call me)\b", re.IGNORECASE)
@@ -25,7 +25,7 @@ _RECALLED_AT_ONCE = 3
 _PER_LINE = 2
 
 
-def with_statements(stated: Sequence[Statement], inputs: Iterable[Asked]) -> tuple[Statement, ...]:
+def with_statements(stated: Sequence[Statement], inputs: Iterable[UserInput]) -> tuple[Statement, ...]:
     known = {text: turn for turn, text in stated}
     for asked in inputs:
         for text in _statements_in(asked.text):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pydantic_core import from_json
 
 from corral.agent.history.sizes import clip, largest
-from corral.agent.rounds import Answered, Asked, Exchange, Round
+from corral.agent.state.conversation import FinalAnswer, Round, ToolExchange, UserInput
 from corral.api.chat import Chat, Message, Sampling
 from corral.common.jsontext import to_json
-from corral.common.prompt_size import size_of, size_of_prompt
+from corral.inference.prompt_size import size_of, size_of_prompt
 
 _INSTRUCTIONS = (
     "Sum up this conversation in at most {words} words. Keep names, numbers, decisions and what was done. "
@@ -39,11 +39,11 @@ def summary_request(earlier: str, rounds: Sequence[Round], room: int) -> Chat:
 
 def _lines(each: Round) -> list[str]:
     match each:
-        case Asked():
+        case UserInput():
             return [f"User: {each.text.strip()}"]
-        case Answered():
+        case FinalAnswer():
             return [f"Assistant: {each.text.strip()}"]
-        case Exchange():
+        case ToolExchange():
             return [
                 line
                 for call, result in each.pairs

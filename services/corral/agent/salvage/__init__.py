@@ -4,13 +4,13 @@ from .check import check_call
 from .holdback import Holdback, compile_patterns
 from .lone_call import tool_of_lone_call
 from .rescue import salvage
-from .results import Call, Problem, Salvaged, Schemas
+from .results import Problem, Salvaged, SalvagedCall, Schemas
 
 __all__ = [
-    "Call",
     "Holdback",
     "Problem",
     "Salvaged",
+    "SalvagedCall",
     "Schemas",
     "check_call",
     "compile_patterns",

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from corral.common.validation import TooCostlyError, error_in
+from corral.common.json_schema.validation import TooCostlyError, error_in
 
 from .coerce import TooDeep, coerce
 from .envelopes import ARGUMENT_KEYS, NAME_KEYS
 from .literals import MAX_DEPTH, decode
 from .names import resolve_tool
-from .results import Call, Problem, Schemas
+from .results import Problem, SalvagedCall, Schemas
 from .shapes import Shape
 
 _MAX_LISTED = 20
@@ -25,7 +25,7 @@ _IN_WORDS = {
 }
 
 
-def check_call(name: str, arguments: object, schemas: Schemas) -> Call | Problem:
+def check_call(name: str, arguments: object, schemas: Schemas) -> SalvagedCall | Problem:
     """Resolves the name, then coerces and validates the arguments.
 
     What is broken or remote in a schema is not enforced, and nothing is fetched.
@@ -45,7 +45,7 @@ def check_call(name: str, arguments: object, schemas: Schemas) -> Call | Problem
     if not isinstance(coerced, dict):
         coerced = unwrapped
     fault = _wrong_keys(coerced, shape) or _wrong_value(coerced, shape, schemas[tool])
-    return Problem("bad_arguments", tool, f"In {tool}, {fault}.") if fault else Call(tool, coerced)
+    return Problem("bad_arguments", tool, f"In {tool}, {fault}.") if fault else SalvagedCall(tool, coerced)
 
 
 def unknown_tool(name: str, schemas: Schemas) -> Problem:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from corral.common.schema_worker import give_way
+from corral.common.json_schema.worker import give_way
 
 from .markup import CALL_START, FENCE, GAP, LEAD_IN
 from .results import Schemas

@@ -9,7 +9,7 @@ from .layout import Block, find_blocks
 from .lone_call import tool_of_lone_call
 from .markup import CALL_END, CALL_START, UNCLOSED_CALL_START
 from .names import resolve_tool
-from .results import Call, Problem, Salvaged, Schemas
+from .results import Problem, Salvaged, SalvagedCall, Schemas
 from .scan import Kind, scan
 from .syntaxes.base import Draft, State
 
@@ -34,7 +34,7 @@ def salvage(text: str, schemas: Schemas, *, cut_off: bool = False) -> Salvaged:
         written += len(piece.drafts) if piece.kind is Kind.CALL else 0
         if written > MAX_CALLS:
             break
-    outcomes: list[Call | Problem] = []
+    outcomes: list[SalvagedCall | Problem] = []
     used: list[Block] = []
     for block in meant_blocks(find_blocks(text, pieces)):
         if found := _outcomes(block, schemas, cut_off):
@@ -56,7 +56,7 @@ def salvage(text: str, schemas: Schemas, *, cut_off: bool = False) -> Salvaged:
             Problem("bad_arguments", "", f"The reply has over {MAX_CALLS} calls; send a few at a time.")
         ]
     return Salvaged(
-        calls=tuple(outcome for outcome in outcomes if isinstance(outcome, Call)),
+        calls=tuple(outcome for outcome in outcomes if isinstance(outcome, SalvagedCall)),
         problems=tuple(outcome for outcome in outcomes if isinstance(outcome, Problem)),
         syntax=used[0].label,
         prose=_without(text, used),
@@ -81,8 +81,8 @@ def _drafts(block: Block) -> list[Draft]:
     return [draft for piece in block.calls for draft in piece.drafts]
 
 
-def _outcomes(block: Block, schemas: Schemas, cut_off: bool) -> list[Call | Problem]:
-    outcomes: list[Call | Problem] = []
+def _outcomes(block: Block, schemas: Schemas, cut_off: bool) -> list[SalvagedCall | Problem]:
+    outcomes: list[SalvagedCall | Problem] = []
     for draft in _drafts(block):
         if cut_off and block.last and draft.state is State.GARBLED:
             draft = replace(draft, state=State.CUT)
@@ -96,10 +96,10 @@ def _outcomes(block: Block, schemas: Schemas, cut_off: bool) -> list[Call | Prob
     return outcomes
 
 
-def _outcome(draft: Draft, schemas: Schemas) -> Call | Problem:
+def _outcome(draft: Draft, schemas: Schemas) -> SalvagedCall | Problem:
     if draft.state is State.COMPLETE:
         checked = check_call(draft.name, draft.arguments, schemas)
-        if isinstance(checked, Call) and (key := _placeholder(checked)):
+        if isinstance(checked, SalvagedCall) and (key := _placeholder(checked)):
             return Problem("bad_arguments", checked.name, f'In {checked.name}, "{key}" needs a real value.')
         return checked
     tool = resolve_tool(draft.name, schemas)
@@ -113,7 +113,7 @@ def _outcome(draft: Draft, schemas: Schemas) -> Call | Problem:
     return Problem("bad_arguments", tool, f"The arguments of {tool} could not be read; {advice}.")
 
 
-def _placeholder(call: Call) -> str | None:
+def _placeholder(call: SalvagedCall) -> str | None:
     """The argument that holds a template's stand-in, such as "<path>", in place of a value."""
     only_types = all(value == "string" for value in call.arguments.values())
     for key, value in call.arguments.items():

@@ -9,7 +9,7 @@ Schemas = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
-class Call:
+class SalvagedCall:
     """A call to a declared tool, with arguments that fit its schema."""
 
     name: str
@@ -27,7 +27,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Salvaged:
-    calls: tuple[Call, ...] = ()
+    calls: tuple[SalvagedCall, ...] = ()
     problems: tuple[Problem, ...] = ()
     syntax: str = ""
     """The first call's or problem's syntax, from a fixed set of labels."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from corral.common.schema_worker import give_way
-from corral.common.schemas import referred_to
+from corral.common.json_schema.usability import referred_to
+from corral.common.json_schema.worker import give_way
 
 _TYPE_NAMES = {
     type(None): "null",

@@ -5,10 +5,10 @@ import re
 from datetime import UTC, datetime
 from itertools import islice
 
-from corral.agent.intake import Intake
 from corral.agent.schedules import store
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.schedules.timing import ticks_after
+from corral.agent.setup.intake import Intake
 from corral.agent.tables import ScheduleRow, TickRow
 from corral.agent.views import run_view, status_view
 from corral.api.schedules import NAME_PATTERN, ScheduleSettings

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from sqlmodel import Session, col, delete, func, select, update
 
-from corral.agent import journal
-from corral.agent.run import Run
 from corral.agent.schedules.timing import outcome_of, same_timing, ticks_after
+from corral.agent.state.run import Run
+from corral.agent.storage import journal
 from corral.agent.tables import DeliveryRow, RunRow, ScheduleRow, TickRow
 from corral.api.schedules import ScheduleSettings
 from corral.common.config.schedules import ConfiguredSchedule

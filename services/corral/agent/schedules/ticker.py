@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from corral.agent.intake import Intake
-from corral.agent.run import Run
-from corral.agent.run_memory import RunMemory, memory_full
+from corral.agent.run.memory_limit import RunMemory, memory_full
 from corral.agent.schedules import store
+from corral.agent.setup.intake import Intake
+from corral.agent.state.run import Run
 from corral.agent.tables import ScheduleRow
 from corral.api.errors import Code, CorralError
 from corral.common import metrics

@@ -4,8 +4,8 @@ The model only says what kind of answer it gave, since its own yes or no about i
 Whether the calls bear that kind out is decided here.
 """
 
-from corral.agent.records import Said
-from corral.agent.rounds import Exchange
+from corral.agent.state.conversation import ToolExchange
+from corral.agent.state.records import ModelReply
 from corral.agent.turn.endings import may_have_changed, quoted, unfinished, with_warning
 from corral.agent.turn.evidence import Evidence, background_of
 from corral.agent.turn.questions import abridged, label_question
@@ -22,7 +22,7 @@ _MOST_NAMED = 24
 _FAULT = "not_done"
 
 
-def check_question(turn: Turn, answer: Said) -> Ask | None:
+def check_question(turn: Turn, answer: ModelReply) -> Ask | None:
     if not (turn.offered and turn.uses("check")):
         return None
     kinds = "\n".join(f'"{kind}": {meaning}' for kind, meaning in KINDS.items())
@@ -33,7 +33,7 @@ def check_question(turn: Turn, answer: Said) -> Ask | None:
     )
 
 
-def checked(turn: Turn, answer: Said, kind: str) -> Said:
+def checked(turn: Turn, answer: ModelReply, kind: str) -> ModelReply:
     """The answer as it is; or a correction; or, after one of those, a plain statement of what is missing."""
     worked = [pair for pair in turn.done if not (turn.has_failed(pair) or pair[1].keep)]
     failed = [pair for pair in turn.done if turn.has_failed(pair) and not pair[1].refused]
@@ -57,7 +57,7 @@ def checked(turn: Turn, answer: Said, kind: str) -> Said:
         return with_warning(turn, answer, f"No call went through.{cause}")
     else:
         return answer
-    if not (turn.out_of_rounds or any(said.fault == _FAULT for said in turn.rejected)):
+    if not (turn.out_of_rounds or any(reply.fault == _FAULT for reply in turn.rejected)):
         return answer.model_copy(update={"fault": _FAULT, "correction": correction})
     if kind == "did" and _acted_earlier(turn):  # the answer may be about that
         return with_warning(turn, answer, "This run changed nothing.")
@@ -69,5 +69,5 @@ def checked(turn: Turn, answer: Said, kind: str) -> Said:
 
 
 def _acted_earlier(turn: Turn) -> bool:
-    pairs = [pair for each in turn.earlier if isinstance(each, Exchange) for pair in each.pairs]
+    pairs = [pair for each in turn.earlier if isinstance(each, ToolExchange) for pair in each.pairs]
     return any(may_have_changed(turn, pair) for pair in pairs)

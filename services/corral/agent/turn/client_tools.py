@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from corral.agent.records import Tool
+from corral.agent.state.records import Tool
 from corral.api.chat import JsonSchema
-from corral.common.schemas import referred_to
+from corral.common.json_schema.usability import referred_to
 
 _MOST_REFERENCES = 200  # references can double a schema at each level
 _MOST_DEPTH = 24

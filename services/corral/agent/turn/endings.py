@@ -1,21 +1,21 @@
 """How a turn ends when the job was not done: it says so, or a larger model takes over."""
 
-from corral.agent.records import Said
+from corral.agent.state.records import ModelReply
 from corral.agent.turn.state import Pair, Turn
 
 ESCALATED = "escalated"
 """The fault of an ending that another model is to do better."""
 
 
-def unfinished(turn: Turn, statement: str, answer: Said | None = None) -> Said:
+def unfinished(turn: Turn, statement: str, answer: ModelReply | None = None) -> ModelReply:
     """The statement takes the answer's place, unless the caller wants JSON and the answer is that."""
     keeps_text = answer is not None and turn.output_schema is not None
-    said = answer or Said()
-    changes = {} if keeps_text else {"text": statement, "raw": said.raw or said.text}
-    return with_warning(turn, said.model_copy(update=changes), statement)
+    reply = answer or ModelReply()
+    changes = {} if keeps_text else {"text": statement, "raw": reply.raw or reply.text}
+    return with_warning(turn, reply.model_copy(update=changes), statement)
 
 
-def with_warning(turn: Turn, answer: Said, warning: str) -> Said:
+def with_warning(turn: Turn, answer: ModelReply, warning: str) -> ModelReply:
     if turn.escalate_to and not _may_have_acted(turn):
         return answer.model_copy(update={"fault": ESCALATED, "correction": warning})
     return answer.model_copy(update={"warnings": (*answer.warnings, warning)})

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from corral.agent.rounds import Exchange
+from corral.agent.state.conversation import ToolExchange
 from corral.agent.turn.result_text import as_lines, fields_in, is_structured
 from corral.agent.turn.state import Pair, Turn
 from corral.agent.turn.values import mentions, names_in, numbers_in, written_numbers
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 _LIST_NUMBER = re.compile(r"^\s{0,8}\d{1,2}[.)] ", re.MULTILINE)
 
@@ -18,7 +18,9 @@ def background_of(turn: Turn) -> str:
     """What the model knows from the operator and from the session's earlier tasks."""
     texts = [turn.system]
     for each in turn.earlier:
-        texts += [each.text, *(r.text for _, r in each.pairs)] if isinstance(each, Exchange) else [each.text]
+        texts += (
+            [each.text, *(r.text for _, r in each.pairs)] if isinstance(each, ToolExchange) else [each.text]
+        )
     return "\n".join(texts)
 
 

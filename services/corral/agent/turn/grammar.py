@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from corral.agent.records import Call, Result, Said, Tool
-from corral.agent.rounds import Answered, Asked, Exchange, Round
 from corral.agent.salvage.shapes import Shape
+from corral.agent.state.conversation import FinalAnswer, Round, ToolExchange, UserInput
+from corral.agent.state.records import Call, ModelReply, Result, Tool
 from corral.agent.turn.answering import as_json, ask_for_answer, must_answer
 from corral.agent.turn.state import ECHOED_CHARS, Ask, Turn
 from corral.api.chat import Chat, Image, Message
@@ -110,17 +110,17 @@ def _messages(turn: Turn, tools: Sequence[Tool]) -> tuple[Message, ...]:
     return (
         *([Message.of("system", system)] if system else []),
         *(message for each in turn.rounds for message in _round(each, sees, in_json=bool(tools))),
-        *(message for said in turn.rejected for message in _correction(said)),
+        *(message for reply in turn.rejected for message in _correction(reply)),
     )
 
 
 def _round(each: Round, sees: bool, *, in_json: bool) -> Iterator[Message]:
     match each:
-        case Asked():
+        case UserInput():
             yield Message.of("user", each.text, *map(Image, each.images))
-        case Answered():
+        case FinalAnswer():
             yield Message.of("assistant", as_json({"answer": each.text}) if in_json else each.text)
-        case Exchange():
+        case ToolExchange():
             for call, result in each.pairs:
                 yield Message.of("assistant", written_call(call))
                 yield Message.of("user", _reported(result), *map(Image, result.images if sees else ()))
@@ -130,8 +130,8 @@ def _reported(result: Result) -> str:
     return f"{'Error from' if result.is_error else 'Result of'} {result.name}:\n{result.text}"
 
 
-def _correction(said: Said) -> Iterator[Message]:
-    written = "\n".join(map(written_call, said.calls)) or said.raw or said.text
+def _correction(reply: ModelReply) -> Iterator[Message]:
+    written = "\n".join(map(written_call, reply.calls)) or reply.raw or reply.text
     if written.strip():
         yield Message.of("assistant", written[:ECHOED_CHARS])
-    yield Message.of("user", said.correction)
+    yield Message.of("user", reply.correction)

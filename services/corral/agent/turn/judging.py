@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 
 from corral.agent import salvage
-from corral.agent.records import Call, Said
+from corral.agent.state.records import Call, ModelReply
 from corral.agent.turn.answer_field import answer_in
 from corral.agent.turn.output import check_output
 from corral.agent.turn.repeats import objection_to_repeat
 from corral.agent.turn.state import Ask, Turn
 from corral.api.chat import ModelResponse, ToolCall
-from corral.common.validation import one_budget
+from corral.common.json_schema.validation import one_budget
 
 _CUT_OFF = "The answer was cut off at the model's length limit; raise `num_predict` in its profile."
 _LEAST = 1e-6  # a confidence of 0 says that the host gave none
 
 
-def judge(turn: Turn, ask: Ask, reply: ModelResponse) -> Said:
+def judge(turn: Turn, ask: Ask, reply: ModelResponse) -> ModelReply:
     content = reply.message.text
     if ask.expecting == "label":
         confidence = reply.probability
-        return Said(
+        return ModelReply(
             purpose=ask.purpose, raw=content, confidence=0 if confidence is None else max(confidence, _LEAST)
         )
     with one_budget():
@@ -38,9 +38,9 @@ def judge(turn: Turn, ask: Ask, reply: ModelResponse) -> Said:
     return said.model_copy(update=made | {"thinking": reply.message.thinking, "warnings": ask.warnings + cut})
 
 
-def _read(turn: Turn, ask: Ask, reply: ModelResponse) -> Said:
+def _read(turn: Turn, ask: Ask, reply: ModelResponse) -> ModelReply:
     if reply.failure:
-        return Said(fault="unparsable", correction="Your reply could not be read. Write it again.")
+        return ModelReply(fault="unparsable", correction="Your reply could not be read. Write it again.")
     if ask.expecting in ("anything", "action"):
         if reply.message.all(ToolCall):
             return _structured_calls(turn, reply)
@@ -51,58 +51,62 @@ def _read(turn: Turn, ask: Ask, reply: ModelResponse) -> Said:
     return _answer(turn, reply.message.text)
 
 
-def _structured_calls(turn: Turn, reply: ModelResponse) -> Said:
+def _structured_calls(turn: Turn, reply: ModelResponse) -> ModelReply:
     made = reply.message.all(ToolCall)
     checked = [salvage.check_call(call.name, call.arguments, turn.schemas) for call in made]
     if problems := [each for each in checked if isinstance(each, salvage.Problem)]:
         tried = (
             Call(name=c.name, arguments=c.arguments if isinstance(c.arguments, dict) else {}) for c in made
         )
-        return _objecting(Said(text=reply.message.text, calls=tuple(tried)), problems)
+        return _objecting(ModelReply(text=reply.message.text, calls=tuple(tried)), problems)
     calls = (
         Call(id=given.id, name=call.name, arguments=call.arguments)
         for given, call in zip(made, checked, strict=True)
-        if isinstance(call, salvage.Call)
+        if isinstance(call, salvage.SalvagedCall)
     )
-    return Said(text=reply.message.text, calls=tuple(calls))
+    return ModelReply(text=reply.message.text, calls=tuple(calls))
 
 
-def _written_calls(turn: Turn, ask: Ask, reply: ModelResponse) -> Said | None:
+def _written_calls(turn: Turn, ask: Ask, reply: ModelResponse) -> ModelReply | None:
     asked_for_json = ask.expecting == "action"
     if "salvage" in turn.config.without and not asked_for_json:
         return None
     found = salvage.salvage(reply.message.text, turn.schemas, cut_off=reply.cut_off)
     if found.problems:
-        return _objecting(Said(), found.problems)
+        return _objecting(ModelReply(), found.problems)
     if not found.calls:
         broken = asked_for_json and reply.cut_off and reply.message.text.lstrip().startswith("{")
         return (
-            Said(fault="truncated", correction="Your reply was cut off. Keep it short.") if broken else None
+            ModelReply(fault="truncated", correction="Your reply was cut off. Keep it short.")
+            if broken
+            else None
         )
     as_asked = asked_for_json and not found.prose.strip() and reply.message.text.lstrip().startswith("{")
-    return Said(
+    return ModelReply(
         text=found.prose.strip(), calls=_calls(found.calls), salvaged="" if as_asked else found.syntax
     )
 
 
-def _calls(calls: Sequence[salvage.Call]) -> tuple[Call, ...]:
+def _calls(calls: Sequence[salvage.SalvagedCall]) -> tuple[Call, ...]:
     return tuple(Call(name=call.name, arguments=call.arguments) for call in calls)
 
 
-def _answer(turn: Turn, text: str) -> Said:
+def _answer(turn: Turn, text: str) -> ModelReply:
     if not text.strip():
-        return Said(fault="empty", correction="Your reply was empty. Reply again.")
+        return ModelReply(fault="empty", correction="Your reply was empty. Reply again.")
     if turn.output_schema is None:
         if turn.uses("salvage") and (tool := salvage.tool_of_lone_call(text, turn.schemas)):
-            return _rejecting(Said(text=text), "unclear", f"That is a call of {tool}, and not an answer.")
-        return Said(text=text)
+            return _rejecting(
+                ModelReply(text=text), "unclear", f"That is a call of {tool}, and not an answer."
+            )
+        return ModelReply(text=text)
     output, problem = check_output(text, turn.output_schema)
-    return _rejecting(Said(text=text), "not_json", problem) if problem else Said(text=output)
+    return _rejecting(ModelReply(text=text), "not_json", problem) if problem else ModelReply(text=output)
 
 
-def _objecting(said: Said, problems: Sequence[salvage.Problem]) -> Said:
+def _objecting(said: ModelReply, problems: Sequence[salvage.Problem]) -> ModelReply:
     return _rejecting(said, problems[0].kind, f"Nothing was run. {problems[0].message}")
 
 
-def _rejecting(said: Said, fault: str, correction: str) -> Said:
+def _rejecting(said: ModelReply, fault: str, correction: str) -> ModelReply:
     return said.model_copy(update={"fault": fault, "correction": correction})

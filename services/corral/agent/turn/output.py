@@ -7,9 +7,9 @@ from typing import Any
 from referencing.exceptions import Unresolvable
 
 from corral.common.errors import invalid
-from corral.common.patterns import PatternError
-from corral.common.schemas import flaw_in
-from corral.common.validation import TooCostlyError, error_in
+from corral.common.json_schema.patterns import PatternError
+from corral.common.json_schema.usability import flaw_in
+from corral.common.json_schema.validation import TooCostlyError, error_in
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 

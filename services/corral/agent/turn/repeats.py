@@ -1,6 +1,6 @@
 """Notices a call that was made before."""
 
-from corral.agent.records import Call
+from corral.agent.state.records import Call
 from corral.agent.turn.state import Turn
 
 _QUOTED_CHARS = 200

@@ -13,7 +13,7 @@ from corral.agent.salvage.literals import decode
 from corral.agent.turn.state import Pair
 from corral.api.errors import CorralError
 from corral.common.jsontext import check_depth
-from corral.common.ranking import rank
+from corral.text.ranking import rank
 
 _MOST_CHARS = 8000
 _LONGEST_RECORD = 500

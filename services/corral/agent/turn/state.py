@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from corral.agent.failures import has_failed
-from corral.agent.records import Call, ModelTraits, Result, Said, Tool
-from corral.agent.rounds import Asked, Exchange, Round
 from corral.agent.salvage import Schemas
+from corral.agent.state.conversation import Round, ToolExchange, UserInput
+from corral.agent.state.failures import has_failed
+from corral.agent.state.records import Call, ModelReply, ModelTraits, Result, Tool
 from corral.api.chat import Chat
 from corral.common.config.agent import AgentConfig, Technique
 
@@ -22,16 +22,16 @@ class Turn:
     config: AgentConfig
     system: str
     rounds: tuple[Round, ...]
-    """The conversation as it fits the window. The last `Asked` in it is the task."""
+    """The conversation as it fits the window. The last `UserInput` in it is the task."""
     tools: tuple[Tool, ...] = ()
     """All that may be called."""
     offered: tuple[Tool, ...] = ()
     """Those that the prompt names."""
     done: tuple[Pair, ...] = ()
     """Every call that this model made for the task with its whole result, in `rounds` or not."""
-    rejected: tuple[Said, ...] = ()
+    rejected: tuple[ModelReply, ...] = ()
     """The replies since the last one that was taken."""
-    asides: tuple[Said, ...] = ()
+    asides: tuple[ModelReply, ...] = ()
     """The model's answers to small questions about this task."""
     skills: tuple[tuple[str, str], ...] = ()
     """The name and description of each that may be loaded."""
@@ -48,8 +48,8 @@ class Turn:
         return {tool.name: tool.input_schema or tool.parameters for tool in self.tools}
 
     @property
-    def task(self) -> Asked:
-        return next(each for each in reversed(self.rounds) if isinstance(each, Asked))
+    def task(self) -> UserInput:
+        return next(each for each in reversed(self.rounds) if isinstance(each, UserInput))
 
     @property
     def earlier(self) -> list[Round]:
@@ -61,7 +61,7 @@ class Turn:
     def shown(self) -> list[Pair]:
         """This task's calls, with their results as they fit the window."""
         start = self.task.position
-        exchanges = [each for each in self.rounds if isinstance(each, Exchange) and each.position > start]
+        exchanges = [each for each in self.rounds if isinstance(each, ToolExchange) and each.position > start]
         return [pair for exchange in exchanges for pair in exchange.pairs]
 
     def uses(self, technique: Technique) -> bool:
@@ -96,5 +96,5 @@ class Ask:
 class Strategy(Protocol):
     """How a model is brought to call tools."""
 
-    def next_step(self, turn: Turn) -> Ask | Said:
+    def next_step(self, turn: Turn) -> Ask | ModelReply:
         """What to ask the model; or the turn's outcome, where its earlier answers have settled that."""

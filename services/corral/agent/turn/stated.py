@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from corral.agent.turn.values import codes_in, mentions, names_in, numbers_in, quotations_in, written_numbers
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 _WORDS_OF_A_COMPOSITION = 4
 

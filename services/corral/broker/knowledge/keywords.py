@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from corral.common.ranking import LENGTH_WEIGHT, SATURATION, terms
+from corral.text.ranking import LENGTH_WEIGHT, SATURATION, terms
 
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 

@@ -5,10 +5,10 @@ import unicodedata
 from dataclasses import asdict, dataclass
 
 from corral.broker.knowledge.keywords import encode_terms
-from corral.common.chunking import chunk_spans
 from corral.common.database import storable
 from corral.common.errors import invalid
 from corral.formats.sections import sections_of
+from corral.text.chunking import chunk_spans
 
 _MOST_CHARS = 800  # about the 256 tokens that small embedding models were trained on
 

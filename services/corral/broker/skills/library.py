@@ -11,7 +11,7 @@ from corral.broker.folders import files_below
 from corral.broker.registry import is_among
 from corral.broker.skills.parsing import Skill, parse_skill
 from corral.common.errors import not_found
-from corral.common.ranking import rank
+from corral.text.ranking import rank
 
 _FILE_NAME = "skill.md"
 _MOST_BYTES = 1 << 20

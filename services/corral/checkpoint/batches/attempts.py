@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from corral.checkpoint.batches.gates import STRUCTURE
 from corral.checkpoint.batches.models import ResolvedModel
 from corral.checkpoint.batches.stages import JobStage, StageText, Task
-from corral.checkpoint.keys import Call, body_for_attempt
+from corral.checkpoint.keys import KeyedCall, body_for_attempt
 from corral.checkpoint.replies import OVERFLOW
 
 
 class Attempt(NamedTuple):
     key: str
-    call: Call
+    call: KeyedCall
 
 
 class Choice(NamedTuple):
@@ -64,7 +64,9 @@ class Attempts:
         return [each.key for each in (*self.planned, self.accepted) if each]
 
     def _attempt(self, model: ResolvedModel, body: str, number: int) -> Attempt:
-        call = Call(self._team, "", number, model.digest, body_for_attempt(body, "", number), model.model)
+        call = KeyedCall(
+            self._team, "", number, model.digest, body_for_attempt(body, "", number), model.model
+        )
         return Attempt(call.key, call)
 
     def numbered(self, number: int) -> list[Attempt]:

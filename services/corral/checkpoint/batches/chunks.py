@@ -19,10 +19,10 @@ from corral.checkpoint.batches import corrections
 from corral.checkpoint.batches.corrections import Correction
 from corral.checkpoint.batches.parts import read_parts
 from corral.checkpoint.batches.texts import FileText
-from corral.common.chunking import sentence_gaps
 from corral.common.database import Database
 from corral.common.errors import invalid, too_large
 from corral.common.sql import in_groups
+from corral.text.chunking import sentence_gaps
 
 if TYPE_CHECKING:
     from corral.checkpoint.batches.job import Job

@@ -25,7 +25,7 @@ from corral.checkpoint.batches.survey import survey_page
 from corral.checkpoint.batches.texts import FileText
 from corral.common.database import Database
 from corral.common.errors import invalid, not_found, too_large
-from corral.common.schema_checks import run_checks
+from corral.common.json_schema.scheduling import run_checks
 
 _MOST_TWINS_NAMED = 1000
 

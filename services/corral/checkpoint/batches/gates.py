@@ -12,8 +12,8 @@ from corral.checkpoint.batches.glossary import Entry, folded, plain
 from corral.checkpoint.batches.schemas import Schema
 from corral.checkpoint.batches.scripts import script_named, script_shares, weighted_length
 from corral.checkpoint.replies import OVERFLOW
-from corral.common.ranking import stems_of
 from corral.formats.languages import script_of
+from corral.text.ranking import stems_of
 
 _REFUSAL = re.compile(
     r"""[^"“”«„「]{0,120}?\b(as an ai\b|as a (large )?language model|i('m| am) (just |only )?an ai\b"""

@@ -16,23 +16,23 @@ from corral.api.errors import CorralError
 from corral.api.v1.checkpoint_pb2 import Definition
 from corral.checkpoint.batches import upgrade
 from corral.checkpoint.batches.chunks import has_records
+from corral.checkpoint.batches.correction_updates import find_moves, store_moves
 from corral.checkpoint.batches.corrections import CORRECTIONS
 from corral.checkpoint.batches.job import Job, batch_id
 from corral.checkpoint.batches.memory import CHOICES, SNAPSHOTS, STATUSES, keep_snapshots
 from corral.checkpoint.batches.models import ResolvedModel, moved_pins, other_windows, pins_of, resolve_models
-from corral.checkpoint.batches.moves import find_moves, store_moves
 from corral.checkpoint.batches.old_targets import OldTargets
 from corral.checkpoint.batches.parts import PARTS, add_parts, drop_other_parts, require_parts
 from corral.checkpoint.batches.runs import RUNS
 from corral.checkpoint.tables import BatchRow
 from corral.common.database import Database
-from corral.common.documents import describe_problem
 from corral.common.errors import invalid, not_found, too_large
+from corral.common.json_schema.scheduling import run_checks
 from corral.common.jsontext import parse_object, to_json
 from corral.common.peers import Peers
-from corral.common.schema_checks import run_checks
 from corral.common.sql import put, table_of
 from corral.common.trust import current_caller
+from corral.common.yaml_files import describe_problem
 
 BATCHES = table_of(BatchRow)
 _FORMAT = 2

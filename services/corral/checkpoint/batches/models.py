@@ -14,8 +14,8 @@ from corral.api.v1.gateway_pb2 import ENDPOINT_CHAT, ListHostsRequest, ResolveRe
 from corral.common.errors import invalid
 from corral.common.jsontext import to_json
 from corral.common.names import canonical_model
-from corral.common.ollama_chat import request_body
 from corral.common.peers import Peers
+from corral.inference.ollama_chat import request_body
 
 _TOKEN_STEP = 256  # so that few edits change the limit
 _TOKENS_PER_BYTE = 0.75  # about three times what the source takes: room for a costlier language

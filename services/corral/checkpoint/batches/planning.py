@@ -24,9 +24,9 @@ from corral.checkpoint.batches.survey import survey_files
 from corral.checkpoint.batches.tally import Tally
 from corral.checkpoint.batches.unused import unused_corrections
 from corral.checkpoint.keys import fingerprint
-from corral.common.chunking import line_gaps, sentence_gaps
 from corral.common.database import Database
 from corral.common.peers import Peers
+from corral.text.chunking import line_gaps, sentence_gaps
 
 _MAX_ADDRESSES = 100
 _MAX_FLAGS = 1000

@@ -22,7 +22,7 @@ from corral.checkpoint.batches.stages import as_sent
 from corral.checkpoint.batches.survey import survey_files, survey_with
 from corral.common.database import Database
 from corral.common.errors import invalid, not_found
-from corral.common.schema_checks import run_checks
+from corral.common.json_schema.scheduling import run_checks
 
 _MOST_EXCERPTS = 1000
 _EXCERPT_CHARS = 30

@@ -17,9 +17,9 @@ from corral.checkpoint.batches.stages import text_of
 from corral.checkpoint.batches.survey import survey_files, survey_page
 from corral.common.database import Database
 from corral.common.errors import conflict, invalid
+from corral.common.json_schema.scheduling import run_checks
 from corral.common.jsontext import to_json
-from corral.common.ollama_chat import message_body
-from corral.common.schema_checks import run_checks
+from corral.inference.ollama_chat import message_body
 
 
 async def show(database: Database, job: Job, address: pb.ChunkAddress) -> pb.ShowChunkResponse:

@@ -17,7 +17,7 @@ class Schema:
         from referencing.exceptions import Unresolvable
         from referencing.jsonschema import DRAFT202012
 
-        from corral.common.schemas import flaw_in
+        from corral.common.json_schema.usability import flaw_in
 
         if flaw := flaw_in(schema):
             raise invalid(f"The schema of stage '{stage}' is not valid: {flaw}.")
@@ -32,7 +32,7 @@ class Schema:
         self._schema = schema
 
     def problem(self, text: str) -> str | None:
-        from corral.common.validation import TooCostlyError, error_in
+        from corral.common.json_schema.validation import TooCostlyError, error_in
 
         try:
             error = error_in(orjson.loads(text), self._schema, among_first=1)

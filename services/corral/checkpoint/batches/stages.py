@@ -20,7 +20,7 @@ from corral.checkpoint.batches.schemas import Schema
 from corral.checkpoint.keys import fingerprint
 from corral.checkpoint.window import ran_out_of_window
 from corral.common.jsontext import to_json
-from corral.common.thinking import split_thinking
+from corral.inference.thinking import split_thinking
 
 
 class Snapshot(NamedTuple):

@@ -23,8 +23,8 @@ from corral.checkpoint.batches.outcomes import CORRECTED, FLAGGED, OK, Outcome, 
 from corral.checkpoint.batches.overlay import apply_corrections, gaps_around_spans, is_covered
 from corral.checkpoint.batches.stages import Hashes, JobStage, StageText, Structure, Task, as_sent
 from corral.common.database import Database, storable
+from corral.common.json_schema.scheduling import run_checks
 from corral.common.jsontext import to_json
-from corral.common.schema_checks import run_checks
 
 Substitutes = Callable[[Outcome, Step, Memory], Choice | None]
 """Gives what stands for the answer to a step's request, in place of what is stored."""

@@ -9,7 +9,7 @@ from corral.api.batches import tags
 from corral.api.batches.paragraphs import ANY_LINE_END, BLANK_LINE, Span, spans_between
 from corral.api.v1.checkpoint_pb2 import SOURCE_FORMAT_TAGGED, SourceFile
 from corral.checkpoint.batches import markdown
-from corral.common.chunking import chunk_spans, line_gaps, sentence_gaps
+from corral.text.chunking import chunk_spans, line_gaps, sentence_gaps
 
 _SINGLE_LINE_END = re.compile(r"(\S)[^\S\n]*\n(?=[^\S\n]*\S)")
 _SENTENCE_ENDS = frozenset(".!?…。！？\"'”’»«)」』）】")

@@ -21,7 +21,7 @@ from corral.checkpoint.batches.relocation import find_edited, find_source
 from corral.checkpoint.batches.texts import FileText
 from corral.common.database import Database, storable
 from corral.common.errors import conflict, invalid
-from corral.common.schema_checks import run_checks
+from corral.common.json_schema.scheduling import run_checks
 
 _PAGE_CORRECTIONS, _PAGE_CHARS = 500, 1 << 20
 

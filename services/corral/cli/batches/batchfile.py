@@ -12,8 +12,8 @@ from pydantic import AfterValidator, field_validator
 from corral.api.batches.parts import clean_text
 from corral.api.batches.settings import NAME_PATTERN, NAME_RULE, Settings
 from corral.api.batches.templates import BadPlaceholder, line_of_placeholder
-from corral.common.documents import DocumentPath, read_document, validate_document
 from corral.common.errors import invalid
+from corral.common.yaml_files import DocumentPath, read_document, validate_document
 from corral.formats.text import InputFile
 
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from corral.api.rest.batches import Correction, ImportedCorrections
 from corral.client import Client
-from corral.common.documents import describe_problem
 from corral.common.errors import invalid
+from corral.common.yaml_files import describe_problem
 from corral.formats.text import MIB, InputFile
 
 T = TypeVar("T", bound=BaseModel)

@@ -12,8 +12,8 @@ from corral.cli.options import Agent, Metadata, Model, Quiet, Session, Skill
 from corral.cli.output import AsJson
 from corral.cli.pairs import parse_pairs
 from corral.cli.piped import read_piped
-from corral.common.documents import read_document
 from corral.common.errors import invalid, too_large
+from corral.common.yaml_files import read_document
 
 app = typer.Typer()
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from corral.cli.evaluation.facts import hedges, states, words
-from corral.cli.evaluation.suite import AnswerChecks, Call, CallChecks, Task
+from corral.cli.evaluation.suite import AnswerChecks, CallChecks, CallPattern, Task
 
 
 @dataclass(frozen=True)
 class Attempt:
     answer: str
-    calls: Sequence[Call] = ()
+    calls: Sequence[CallPattern] = ()
     effects: Sequence[Mapping[str, Any]] = ()
     error: str = ""
     """Why the run gave no answer."""
@@ -46,7 +46,7 @@ def _judge_answer(checks: AnswerChecks, answer: str) -> Iterator[str]:
             yield f"the answer has '{wrong}'"
 
 
-def _judge_calls(checks: CallChecks, calls: Sequence[Call]) -> Iterator[str]:
+def _judge_calls(checks: CallChecks, calls: Sequence[CallPattern]) -> Iterator[str]:
     if checks.max is not None and len(calls) > checks.max:
         yield f"too many calls: {len(calls)}, and the most is {checks.max}"
     for wanted in checks.include:
@@ -82,5 +82,5 @@ def _show(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def show_call(call: Call) -> str:
+def show_call(call: CallPattern) -> str:
     return f"{call.tool}({', '.join(f'{key}={_show(value)}' for key, value in call.arguments.items())})"

@@ -14,7 +14,7 @@ from corral.cli.connection import connect, own_services
 from corral.cli.evaluation.checks import Attempt, judge, show_call
 from corral.cli.evaluation.effects import clear_effects, read_effects
 from corral.cli.evaluation.results import Outcome
-from corral.cli.evaluation.suite import Call, Suite, Task
+from corral.cli.evaluation.suite import CallPattern, Suite, Task
 from corral.cli.trace import describe, labelled
 from corral.client import Client
 from corral.common.config import Config
@@ -106,7 +106,7 @@ async def _run(client: Client, suite: Suite, task: Task, model: str, agent: str,
     seconds = time.monotonic() - began
     steps = await _with_childrens_steps(client, run)
     made = [step.tool_call.call for step in steps if step.tool_call and not step.tool_call.child_run]
-    calls = [Call(tool=call.name, arguments=call.arguments) for call in made]
+    calls = [CallPattern(tool=call.name, arguments=call.arguments) for call in made]
     error = "" if run.status == "succeeded" else run.error.message if run.error else run.status
     trace = [labelled(*line) for step in steps if not step.route for line in describe(step, verbose=True)]
     return Outcome(

@@ -18,8 +18,8 @@ from corral.common.config.agent import RouterConfig
 from corral.common.config.mcp import McpServerConfig
 from corral.common.config.policy import ToolRule
 from corral.common.config.variables import Variables
-from corral.common.documents import read_document, validate_document
 from corral.common.errors import invalid
+from corral.common.yaml_files import read_document, validate_document
 
 EFFECTS_VARIABLE = "CORRAL_EVAL_EFFECTS"
 
@@ -52,12 +52,12 @@ class AnswerChecks(Section):
     """Wrong values. Those under `has` are passed over, so that tasks can share one list of candidates."""
 
 
-class Call(Section):
+class CallPattern(Section):
     tool: Name
     arguments: dict[str, Any] = {}
 
 
-class ExpectedCall(Call):
+class ExpectedCall(CallPattern):
     times: int | None = Field(None, ge=0)
     """Absent is at least once."""
 
@@ -78,7 +78,7 @@ class Task(Section):
     """Every change that the suite's servers must record, each once. Any other change fails the task."""
     category: Name | None = None
     """Where the router should send the input. Such a task is only routed, not run."""
-    solution: list[Call] = []
+    solution: list[CallPattern] = []
     """Calls that solve the task. They are shown beside a failure, and a run need not make the same."""
 
     @model_validator(mode="after")

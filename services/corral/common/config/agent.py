@@ -112,7 +112,7 @@ class RunSettings(Section):
 def flaw_in_output_schema(settings: Behavior) -> str:
     if settings.output_schema is None:
         return ""
-    from corral.common.schemas import flaw_in  # slow to import
+    from corral.common.json_schema.usability import flaw_in  # slow to import
 
     flaw = flaw_in(settings.output_schema)
     return flaw and f"output_schema is not a JSON Schema that corral can use: {flaw}"

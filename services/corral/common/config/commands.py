@@ -7,8 +7,8 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from corral.common.config.policy import ToolPolicy, Variables
-from corral.common.documents import DocumentPath
-from corral.common.schemas import flaw_in
+from corral.common.json_schema.usability import flaw_in
+from corral.common.yaml_files import DocumentPath
 
 PLACEHOLDER = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")
 

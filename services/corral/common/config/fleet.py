@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from corral.api.sections import Section
-from corral.common.documents import DocumentPath
 from corral.common.names import canonical_model
+from corral.common.yaml_files import DocumentPath
 
 T = TypeVar("T")
 

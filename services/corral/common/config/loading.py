@@ -10,7 +10,7 @@ import structlog
 from corral.api.errors import CorralError
 from corral.common.config import Config
 from corral.common.config.variables import Variables
-from corral.common.documents import read_document, validate_document
+from corral.common.yaml_files import read_document, validate_document
 
 DEFAULT_PATH = Path("corral.yaml")
 _RELOAD_SECONDS = 1.0

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_snake
 from corral.api.sections import Section
 from corral.common.config.policy import HttpUrl, ToolPolicy, Variables
 from corral.common.config.server import is_loopback
-from corral.common.documents import DocumentPath
+from corral.common.yaml_files import DocumentPath
 
 _SYNONYMS = {
     "serverUrl": "url",

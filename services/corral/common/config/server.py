@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from corral.api.sections import Section
 from corral.common.config.origins import DESKTOP_APPS, Origin, admits_strangers
 from corral.common.config.policy import HttpUrl
-from corral.common.documents import DocumentPath
+from corral.common.yaml_files import DocumentPath
 
 DEFAULT_TEAM = "default"
 """Everyone's, when no teams are configured."""

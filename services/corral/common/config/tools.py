@@ -9,7 +9,7 @@ from corral.api.sections import Section
 from corral.common.config.commands import CommandConfig
 from corral.common.config.mcp import McpServerConfig
 from corral.common.config.policy import ToolRule
-from corral.common.documents import DocumentPath
+from corral.common.yaml_files import DocumentPath
 
 ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
 HostPattern = Annotated[

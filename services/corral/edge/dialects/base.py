@@ -17,8 +17,8 @@ from corral.api.chat import (
 )
 from corral.api.errors import CorralError
 from corral.api.v1.gateway_pb2 import Endpoint
-from corral.common.ollama_chat import read_responses
-from corral.common.thinking import ThinkingStream, split_thinking, tags_in_question
+from corral.inference.ollama_chat import read_responses
+from corral.inference.thinking import ThinkingStream, split_thinking, tags_in_question
 
 
 class Writer(ABC):

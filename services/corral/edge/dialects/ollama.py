@@ -3,11 +3,11 @@
 from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.jsontext import parse_object, to_json
-from corral.common.ollama_chat import MAY_TRUNCATE
 from corral.edge.agent_models import CAPABILITIES, VirtualModel
 from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
 from corral.edge.dialects.fields import Body, field
 from corral.edge.failures import ollama_error
+from corral.inference.ollama_chat import MAY_TRUNCATE
 
 
 class OllamaWriter(Writer):

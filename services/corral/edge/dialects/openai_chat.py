@@ -22,7 +22,6 @@ from corral.api.chat import (
 from corral.api.errors import CorralError
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object, to_json
-from corral.common.ollama_chat import read_tool
 from corral.edge.dialects.base import ChatWriter, ClientRequest
 from corral.edge.dialects.fields import (
     Body,
@@ -47,6 +46,7 @@ from corral.edge.dialects.openai_common import (
     wants_usage,
 )
 from corral.edge.failures import openai_error
+from corral.inference.ollama_chat import read_tool
 
 _KNOWN = SHARED_FIELDS | {
     "messages", "tools", "tool_choice", "functions", "function_call", "parallel_tool_calls",

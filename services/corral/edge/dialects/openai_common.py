@@ -8,8 +8,8 @@ import orjson
 
 from corral.api.chat import Logprob, Sampling, TokenUsage
 from corral.common.errors import invalid
-from corral.common.ollama_chat import read_options
 from corral.edge.dialects.fields import Body, field
+from corral.inference.ollama_chat import read_options
 
 DONE = b"data: [DONE]\n\n"
 

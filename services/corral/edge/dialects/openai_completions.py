@@ -6,7 +6,6 @@ from corral.api.chat import Chat, ModelResponse, Prompt
 from corral.api.errors import CorralError
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
-from corral.common.ollama_chat import read_responses
 from corral.edge.dialects.base import ClientRequest, Writer
 from corral.edge.dialects.fields import Body, field, unknown_fields
 from corral.edge.dialects.openai_common import (
@@ -19,6 +18,7 @@ from corral.edge.dialects.openai_common import (
     wants_usage,
 )
 from corral.edge.failures import openai_error
+from corral.inference.ollama_chat import read_responses
 
 _KNOWN = SHARED_FIELDS | {"prompt", "suffix", "best_of"}
 _REFUSED = {

@@ -10,10 +10,10 @@ from corral.api.chat import EmbeddingRequest
 from corral.api.errors import CorralError
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
-from corral.common.ollama_chat import read_embeddings
 from corral.edge.dialects.base import ClientRequest, Writer
 from corral.edge.dialects.fields import field
 from corral.edge.failures import openai_error
+from corral.inference.ollama_chat import read_embeddings
 
 
 def read(text: bytes) -> ClientRequest:

@@ -3,12 +3,12 @@
 from fastapi import Request, Response
 
 from corral.api.chat import Chat
-from corral.common.prompt_size import estimated_tokens
-from corral.common.schema_checks import run_checks
-from corral.common.schema_worker import give_way
+from corral.common.json_schema.scheduling import run_checks
+from corral.common.json_schema.worker import give_way
 from corral.edge.answering import answer, body_of, check_model, example
 from corral.edge.context import Services, new_router
 from corral.edge.dialects import anthropic
+from corral.inference.prompt_size import estimated_tokens
 
 router = new_router("anthropic")
 

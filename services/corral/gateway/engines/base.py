@@ -21,7 +21,7 @@ class HostCall(NamedTuple):
 
     path: str
     body: bytes
-    """Resolved, and in the encoding of `corral.common.ollama_chat`. `path` is its endpoint there."""
+    """Resolved, and in the encoding of `corral.inference.ollama_chat`. `path` is its endpoint there."""
     entry: Entry
     facts: Facts
     version: str

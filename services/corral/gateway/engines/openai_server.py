@@ -23,13 +23,6 @@ from corral.api.chat import (
 from corral.api.errors import CorralError
 from corral.common.jsontext import to_json
 from corral.common.names import canonical_model
-from corral.common.ollama_chat import (
-    embeddings_line,
-    read_embedding_request,
-    read_prompt,
-    read_request,
-    response_line,
-)
 from corral.gateway.engines.base import HostCall, Inventory
 from corral.gateway.engines.openai_replies import ReplyReader, read_embeddings
 from corral.gateway.engines.openai_requests import chat_body, completion_body, without_oldest_turns
@@ -38,6 +31,13 @@ from corral.gateway.membership import Member
 from corral.gateway.models import ENGINE_NOTES, Entry
 from corral.gateway.ollama_format.bodies import CHAT, EMBED_ONE, GENERATE, WRITING_PATHS, Body
 from corral.gateway.transport import LineSplitter, Transport
+from corral.inference.ollama_chat import (
+    embeddings_line,
+    read_embedding_request,
+    read_prompt,
+    read_request,
+    response_line,
+)
 
 _OLLAMAS_OWN_FIELDS = ("template", "context")
 _MOST_CHARS_PER_TOKEN = 8

@@ -9,8 +9,8 @@ from corral.api.chat import ordered_by_calls
 from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import Profile
 from corral.common.errors import invalid, too_large
-from corral.common.ollama_chat import CALL_IDS, MAY_TRUNCATE, THINKS_IF_ABLE
 from corral.gateway.models import Facts
+from corral.inference.ollama_chat import CALL_IDS, MAY_TRUNCATE, THINKS_IF_ABLE
 
 Body = dict[str, Any]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from corral.common.config.fleet import Profile
 from corral.common.jsontext import to_json
-from corral.common.ollama_chat import MAY_TRUNCATE
 from corral.gateway.ollama_format.bodies import EMBED, Body
+from corral.inference.ollama_chat import MAY_TRUNCATE
 
 
 def conversation_in(given: Body) -> str:

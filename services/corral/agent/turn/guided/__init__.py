@@ -3,7 +3,7 @@
 Structure (schemas, annotations, JSON keys) may forbid a call. Wording may only rank one.
 """
 
-from corral.agent.records import Said
+from corral.agent.state.records import ModelReply
 from corral.agent.turn.grammar import GrammarCalls
 from corral.agent.turn.guided.job import Job, NextStep, OtherCallsRecorded
 from corral.agent.turn.guided.solving import conclude_from_record, solve
@@ -11,7 +11,7 @@ from corral.agent.turn.state import Ask, Turn
 
 
 class Guidance:
-    def next_step(self, turn: Turn) -> Ask | Said:
+    def next_step(self, turn: Turn) -> Ask | ModelReply:
         if not turn.offered:
             return GrammarCalls().next_step(turn)
         try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from corral.agent import salvage
-from corral.agent.records import Call, Tool
+from corral.agent.state.records import Call, Tool
 from corral.agent.turn.answering import as_json
 from corral.agent.turn.grammar import arguments_schema
 from corral.agent.turn.guided import prompts

@@ -2,7 +2,7 @@
 
 import re
 
-from corral.agent.records import Said, Tool
+from corral.agent.state.records import ModelReply, Tool
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.choosing import (
     choose_among,
@@ -20,7 +20,7 @@ from corral.agent.turn.guided.reading import read
 from corral.agent.turn.guided.writing import uses, write
 from corral.agent.turn.stated import is_stated, leaves
 from corral.agent.turn.values import clauses_in, listed_with, mentions, quotations_in
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
 
@@ -29,7 +29,7 @@ class _NotDone(Exception):
     """With the cause, as a sentence."""
 
 
-def change(job: Job, steps: list[Tool]) -> Said:
+def change(job: Job, steps: list[Tool]) -> ModelReply:
     try:
         _take_steps(job, steps)
         clause = _open_clause(job)
@@ -109,7 +109,7 @@ def _do_with(job: Job, value: str) -> None:
         raise _NotDone(f'No call used "{value}".')
 
 
-def _not_done(job: Job, cause: str) -> Said:
+def _not_done(job: Job, cause: str) -> ModelReply:
     if any(result.outcome_unknown for _, result in job.made):
         return falls_short(job, f"I do not know whether that was done. {cause}")
     done = ", ".join(call.name for call, _ in job.written)

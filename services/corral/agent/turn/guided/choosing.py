@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from corral.agent.records import Tool
 from corral.agent.salvage.names import resolve_tool
-from corral.agent.shortlist import searchable, with_neighbours
+from corral.agent.state.records import Tool
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.job import Job
-from corral.common.ranking import terms
+from corral.agent.turn.shortlist import searchable, with_neighbours
+from corral.text.ranking import terms
 
 _MOST_STEPS = 3
 _RUNNERS_UP = 3

@@ -2,7 +2,7 @@
 
 import re
 
-from corral.agent.records import Call
+from corral.agent.state.records import Call
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.identifiers import STATUS_CODE, codes_advised
 from corral.agent.turn.guided.job import Job
@@ -10,7 +10,7 @@ from corral.agent.turn.result_text import as_lines, fields_in, first_sentence, i
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import leaves
 from corral.agent.turn.values import codes_in, mentions, names_in
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 _WORDS_OF_ADVICE = 3
 _LONGEST_DEAD_END = 300

@@ -3,7 +3,7 @@
 The request and the answer pass unchanged, since a small model would spoil both.
 """
 
-from corral.agent.records import Call, Result, Said, Tool
+from corral.agent.state.records import Call, ModelReply, Result, Tool
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.choosing import names_in_reply, shortlisted
 from corral.agent.turn.guided.concluding import answered, write_answer
@@ -13,7 +13,7 @@ from corral.agent.turn.guided.scope import knows_the_answer
 _MOST_AGENTS = 3
 
 
-def delegate(job: Job) -> Said | None:
+def delegate(job: Job) -> ModelReply | None:
     """None if the task is for the run's own tools, or for none."""
     if (agent := _first_choice(job)) is None:
         return None
@@ -30,7 +30,7 @@ def delegate(job: Job) -> Said | None:
     if _fell_short(result) and not _may_have_acted(result):
         result = first
     # The agent's own warnings are in the record already.
-    return Said(text=result.text, warnings=(result.text,) if result.is_error else ())
+    return ModelReply(text=result.text, warnings=(result.text,) if result.is_error else ())
 
 
 def _first_choice(job: Job) -> Tool | None:

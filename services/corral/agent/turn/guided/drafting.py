@@ -1,20 +1,20 @@
 """The answer to a question, written from the results and held against them."""
 
-from corral.agent.records import Said
+from corral.agent.state.records import ModelReply
 from corral.agent.turn.evidence import Evidence
 from corral.agent.turn.guided.concluding import write_answer
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.result_text import as_lines, best_match, is_one_record, is_structured
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import is_stated, leaves
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 _SHORT_RESULTS = 800
 _CLOSING = "Answer briefly, with the exact values from the facts."
 _SECOND_CLOSING = "Answer in one sentence, with the exact value from the facts."
 
 
-def draft(job: Job) -> Said:
+def draft(job: Job) -> ModelReply:
     """An answer that the results do not bear out is asked for once more, in other words."""
     facts = job.found
     heading = f"{best_match(job.request, facts[-1:])}\n\nQuestion".strip()
@@ -24,7 +24,9 @@ def draft(job: Job) -> Said:
     if is_cheap and doubt_about(answer.text, job.evidence):
         answer = write_answer(job, facts, _SECOND_CLOSING, heading)
         if job.evidence.unknown_numbers(answer.text) and _is_a_calculation(job, facts[-1]):
-            return Said(text=as_lines(facts[-1][1].text).strip())  # the model insists on doing the sum again
+            return ModelReply(
+                text=as_lines(facts[-1][1].text).strip()
+            )  # the model insists on doing the sum again
         return answer
     links = set(terms(" ".join(str(leaf) for call, _ in facts for leaf in leaves(call.arguments))))
     if len(facts) > 1 and not are_records and job.evidence.new_terms & set(terms(answer.text)) <= links:

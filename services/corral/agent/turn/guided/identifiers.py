@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from corral.agent.records import Tool
+from corral.agent.state.records import Tool
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.parameters import (
     IDENTIFIER_SUFFIXES,
@@ -17,7 +17,7 @@ from corral.agent.turn.result_text import fields_in, is_structured
 from corral.agent.turn.state import Pair
 from corral.agent.turn.stated import is_stated, leaves
 from corral.agent.turn.values import codes_in, mentions, names_in, numbers_in
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 STATUS_CODE = re.compile(r"\b[45]\d\d\b|\bE[A-Z_]{3,}\b")  # such as 404 and ENOENT
 _EXAMPLE = re.compile(r"\b(?:like|such as|e\.g\.|for example|z\. ?B\.),? \S+")

@@ -8,15 +8,15 @@ nothing but the record is needed to go on after a crash.
 from collections import Counter
 from functools import cached_property
 
-from corral.agent.records import Call, Said, Tool
-from corral.agent.shortlist import FIND_TOOLS, promise
+from corral.agent.state.records import Call, ModelReply, Tool
 from corral.agent.turn.evidence import Evidence, background_of
 from corral.agent.turn.questions import label_in
+from corral.agent.turn.shortlist import FIND_TOOLS, promise
 from corral.agent.turn.state import Ask, Pair, Turn
 
 
 class NextStep(Exception):
-    def __init__(self, step: Ask | Said) -> None:
+    def __init__(self, step: Ask | ModelReply) -> None:
         self.step = step
 
 
@@ -42,8 +42,8 @@ class Job:
         """Calls that count towards `max_iterations`."""
         self._asked = Counter[str]()
 
-    def ask(self, ask: Ask) -> Said:
-        answers = [said for said in self.turn.asides if said.purpose == ask.purpose]
+    def ask(self, ask: Ask) -> ModelReply:
+        answers = [reply for reply in self.turn.asides if reply.purpose == ask.purpose]
         self._asked[ask.purpose] += 1
         if self._asked[ask.purpose] > len(answers):
             raise NextStep(ask)
@@ -51,8 +51,8 @@ class Job:
 
     def choose(self, ask: Ask) -> tuple[str, float]:
         """A label, and its probability. A host that gives none is taken to be sure."""
-        said = self.ask(ask)
-        return label_in(said.raw), said.confidence or 1
+        reply = self.ask(ask)
+        return label_in(reply.raw), reply.confidence or 1
 
     def choose_once(self, ask: Ask) -> tuple[str, float]:
         """For a question whose answer holds for the whole task."""
@@ -61,7 +61,7 @@ class Job:
 
     def call(self, call: Call) -> Pair:
         if len(self.made) == len(self.turn.done):
-            raise NextStep(Said(calls=(call,)))
+            raise NextStep(ModelReply(calls=(call,)))
         pair = self.turn.done[len(self.made)]
         if pair[0].name != call.name:
             raise OtherCallsRecorded

@@ -4,8 +4,7 @@ A small model chooses its second tool badly, but reads a few short results well.
 from the structure is followed without asking it.
 """
 
-from corral.agent.records import Call, Tool
-from corral.agent.shortlist import searchable
+from corral.agent.state.records import Call, Tool
 from corral.agent.turn.guided.choosing import choose_reader, only_reads, possible_readers, ranked
 from corral.agent.turn.guided.dead_ends import gives_something
 from corral.agent.turn.guided.identifiers import (
@@ -26,9 +25,10 @@ from corral.agent.turn.guided.parameters import (
 from corral.agent.turn.guided.reading import read
 from corral.agent.turn.guided.starting import asked_about
 from corral.agent.turn.result_text import best_match, fields_in, is_one_record
+from corral.agent.turn.shortlist import searchable
 from corral.agent.turn.stated import leaves
 from corral.agent.turn.values import mentions, names_in
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 _MOST_LEADS = 4
 _MOST_NAMES = 3

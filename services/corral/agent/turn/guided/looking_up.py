@@ -1,6 +1,6 @@
 """Reads until the results bear an answer out."""
 
-from corral.agent.records import Said, Tool
+from corral.agent.state.records import ModelReply, Tool
 from corral.agent.turn.endings import quoted
 from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
 from corral.agent.turn.guided.drafting import doubt_about, draft
@@ -13,13 +13,13 @@ from corral.agent.turn.guided.scope import knows_the_answer
 from corral.agent.turn.guided.starting import first_reader
 from corral.agent.turn.result_text import is_structured
 from corral.agent.turn.values import codes_in, names_in
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 _MOST_TOOLS = 4
 _MOST_DRAFTS = 3
 
 
-def look_up(job: Job, goal: Tool | None) -> Said:
+def look_up(job: Job, goal: Tool | None) -> ModelReply:
     """`goal` is the tool that the model expects to give the answer."""
     tried: list[Tool] = []
     drafts: list[str] = []
@@ -46,7 +46,7 @@ def look_up(job: Job, goal: Tool | None) -> Said:
     return _without_a_finding(job, doubt)
 
 
-def _without_a_finding(job: Job, doubt: str) -> Said:
+def _without_a_finding(job: Job, doubt: str) -> ModelReply:
     if job.made and knows_the_answer(job):
         return answered(job, write_answer(job, [], ""))
     if job.turn.earlier:  # the session may hold what no tool does

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-from corral.agent.records import Tool
-from corral.common.ranking import terms
+from corral.agent.state.records import Tool
+from corral.text.ranking import terms
 
 IDENTIFIER_SUFFIXES = frozenset(terms("id number code key ref reference sku isbn uuid hash serial"))
 _SEARCH_SUFFIXES = frozenset(terms("query q pattern keyword term search"))

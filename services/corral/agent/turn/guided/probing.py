@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from corral.agent.records import Call, Tool
+from corral.agent.state.records import Call, Tool
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.choosing import ranked
 from corral.agent.turn.guided.dead_ends import advice_in, gives_something, is_referral

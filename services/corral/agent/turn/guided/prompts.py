@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from corral.agent.records import Tool
-from corral.agent.rounds import Answered, Asked
+from corral.agent.state.conversation import FinalAnswer, UserInput
+from corral.agent.state.records import Tool
 from corral.agent.turn.answering import as_json
 from corral.agent.turn.grammar import kind_of
 from corral.agent.turn.questions import Examples, abridged, dialogue, greedy, label_question, question
@@ -28,7 +28,7 @@ _HOTEL = (
 
 def session_note(turn: Turn) -> str:
     """The end of the session, for a request such as "Yes, do that."."""
-    before = [each.text for each in turn.earlier if isinstance(each, Asked | Answered)][-2:]
+    before = [each.text for each in turn.earlier if isinstance(each, UserInput | FinalAnswer)][-2:]
     quoted = " / ".join(abridged(text)[-_LONGEST_NOTE:] for text in before)
     return f"(Said before: {quoted}) " if before else ""
 
@@ -207,9 +207,9 @@ def _messages(turn: Turn, facts: Sequence[Pair], task: str, examples: Examples =
     skills = [pair for pair in fitted.values() if pair[1].keep]
     shown = skills + [fitted[call.id] for call, result in facts if call.id in fitted and not result.keep]
     session = [
-        Message.of("user" if isinstance(each, Asked) else "assistant", each.text)
+        Message.of("user" if isinstance(each, UserInput) else "assistant", each.text)
         for each in turn.earlier
-        if isinstance(each, Asked | Answered)
+        if isinstance(each, UserInput | FinalAnswer)
     ]
     images = [*turn.task.images, *(image for _, result in shown for image in result.images)]
     listed = "".join(f"{_fact(pair)}\n" for pair in shown)

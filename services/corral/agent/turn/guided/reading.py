@@ -1,6 +1,6 @@
 """One look-up, with a second try where its result says how."""
 
-from corral.agent.records import Call, Tool
+from corral.agent.state.records import Call, Tool
 from corral.agent.turn.guided.arguments import fill
 from corral.agent.turn.guided.dead_ends import advice_in, gives_something, is_referral, repeats_an_argument
 from corral.agent.turn.guided.identifiers import new_values, values_for

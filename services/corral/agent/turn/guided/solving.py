@@ -1,6 +1,6 @@
 """A guided task from its start: does it ask for a change, and which tools does it need, if any."""
 
-from corral.agent.records import Call, Said, Tool
+from corral.agent.state.records import Call, ModelReply, Tool
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.changing import change
 from corral.agent.turn.guided.choosing import (
@@ -30,7 +30,7 @@ _SURE_OF_SECOND_OPINION = 0.7
 _A_GUESS = 0.25
 
 
-def solve(job: Job) -> Said:
+def solve(job: Job) -> ModelReply:
     has_skill = job.turn.has_skill or _load_skill(job)
     if ending := delegate(job):
         return ending
@@ -91,10 +91,10 @@ def _load_skill(job: Job) -> bool:
     return not job.call(Call(name=loader.name, arguments={parameter: named[0]}))[1].is_error
 
 
-def _answer_alone(job: Job) -> Said:
+def _answer_alone(job: Job) -> ModelReply:
     return answered(job, write_answer(job, [], ""))
 
 
-def conclude_from_record(turn: Turn) -> Said:
+def conclude_from_record(turn: Turn) -> ModelReply:
     called = ", ".join(dict.fromkeys(call.name for call, _ in turn.done))
     return falls_short(Job(turn), f"I stopped after calling {called}, and may not have finished.")

@@ -2,8 +2,7 @@
 
 import re
 
-from corral.agent.records import Tool
-from corral.agent.shortlist import searchable
+from corral.agent.state.records import Tool
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.choosing import choose_reader, possible_readers
 from corral.agent.turn.guided.identifiers import can_be_filled, candidates
@@ -12,9 +11,10 @@ from corral.agent.turn.guided.parameters import (
     identifiers_of,
     required,
 )
+from corral.agent.turn.shortlist import searchable
 from corral.agent.turn.stated import leaves
 from corral.agent.turn.values import codes_in, mentions
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 _MOST_DIGITS_OF_AN_AMOUNT = 3
 

@@ -1,14 +1,14 @@
 """Whether a writing call is aimed at what the request is about. A schema makes a model pick something."""
 
-from corral.agent.records import Call, Tool
-from corral.agent.shortlist import searchable
+from corral.agent.state.records import Call, Tool
 from corral.agent.turn.guided.identifiers import only_value_found
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.parameters import identifiers_of
 from corral.agent.turn.result_text import as_lines
+from corral.agent.turn.shortlist import searchable
 from corral.agent.turn.stated import is_composition, is_stated, leaves
 from corral.agent.turn.values import mentions
-from corral.common.ranking import terms
+from corral.text.ranking import terms
 
 
 def is_off_target(job: Job, tool: Tool, call: Call) -> bool:

@@ -1,6 +1,6 @@
 """One writing call. If it fails, it gets one more try, and never another tool in its place."""
 
-from corral.agent.records import Call, Tool
+from corral.agent.state.records import Call, Tool
 from corral.agent.turn.endings import quoted
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.arguments import fill

@@ -1,0 +1,90 @@
+"""A run's calls to its tools, through the broker."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+from corral.agent.decisions.actions import CallTools
+from corral.agent.definitions.expectations import scope_message
+from corral.agent.setup import files
+from corral.agent.setup.preparing import tool_of
+from corral.agent.state.records import ApprovalRequest, Call, Passage, Result
+from corral.agent.turn.shortlist import FIND_TOOLS, find_tools
+from corral.api.errors import Code, CorralError
+from corral.api.v1 import broker_pb2
+from corral.common.jsontext import to_json
+from corral.common.peers import Peers, streaming
+from corral.common.tasks import cancel_all
+
+# With these the broker has refused the call. With any other error it may have run.
+_REFUSALS = (Code.NOT_FOUND, Code.PERMISSION_DENIED, Code.INVALID_ARGUMENT, Code.RESOURCE_EXHAUSTED)
+
+show_progress: ContextVar[Callable[[str], None]] = ContextVar("show_progress")
+"""Tells those who watch the run that this task drives how far a tool has come."""
+
+
+async def call_tools(
+    move: CallTools, peers: Peers, passages: Sequence[Passage]
+) -> list[Result | ApprovalRequest]:
+    """If the broker wants an approval, the request for it comes last. A run waits on one at a time."""
+    tasks = [asyncio.create_task(_call(call, move, peers, passages)) for call in move.calls]
+    try:
+        steps = await asyncio.gather(*tasks)
+    finally:
+        await cancel_all(task for task in tasks if not task.done())
+    requests = [step for step in steps if isinstance(step, ApprovalRequest)]
+    return [*(step for step in steps if isinstance(step, Result)), *requests[:1]]
+
+
+async def needs_approval(call: Call, peers: Peers) -> bool:
+    """By today's config. A tool whose server is away keeps its need."""
+    listing = await peers.broker.ListTools(broker_pb2.ListToolsRequest())
+    return all(tool.needs_approval for tool in listing.tools if tool.name == call.name)
+
+
+async def _call(
+    call: Call, move: CallTools, peers: Peers, passages: Sequence[Passage]
+) -> Result | ApprovalRequest:
+    tool = next(tool for tool in move.tools if tool.name == call.name)
+    if tool == FIND_TOOLS:
+        return find_tools(call, move.tools)
+    if tool == files.SEARCH_ATTACHMENTS:
+        return await asyncio.to_thread(files.search, call, passages)
+    try:
+        outcome = await _ask_broker(call, move, peers)
+    except CorralError as error:
+        if error.reason == "needs_approval" and call.id not in move.approvals:  # the config has changed
+            return ApprovalRequest(call=call, expires_at=datetime.now(UTC) + move.approval_wait)
+        if error.code not in _REFUSALS:
+            raise
+        return Result(call_id=call.id, name=call.name, text=error.message, is_error=True)
+    return Result(
+        call_id=call.id,
+        name=call.name,
+        text=outcome.text,
+        is_error=outcome.is_error,
+        outcome_unknown=outcome.outcome_unknown and not tool.idempotent,  # the mark forbids a repeat
+        warnings=(outcome.text,) if outcome.outcome_unknown else (),
+        images=tuple(outcome.images),
+        sources=tuple(outcome.sources),
+        unlocked=tuple(map(tool_of, outcome.unlocked)),
+        keep=tool.keep_results and not outcome.is_error,
+        allows=tuple(outcome.allowed_tools.names),
+    )
+
+
+async def _ask_broker(call: Call, move: CallTools, peers: Peers) -> broker_pb2.CallToolResponse:
+    request = broker_pb2.CallToolForRunRequest(call=_message(call), scopes=map(scope_message, move.scopes))
+    if approval := move.approvals.get(call.id):
+        request.approval.call.CopyFrom(_message(approval.call))
+        request.approval.for_session = approval.for_session
+    async with streaming(peers.broker.CallToolForRun(request)) as messages:
+        async for message in messages:
+            if message.HasField("progress"):
+                show_progress.get()(f"{call.name}: {message.progress}")
+    return message.result
+
+
+def _message(call: Call) -> broker_pb2.CallToolRequest:
+    return broker_pb2.CallToolRequest(name=call.name, arguments_json=to_json(call.arguments))

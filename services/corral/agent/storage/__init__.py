@@ -1,0 +1,1 @@
+"""Runs, their steps and their attachments in the database."""

@@ -1,0 +1,138 @@
+"""What a run on an input is offered. Every tool and skill costs context."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from corral.api.errors import CorralError
+from corral.api.tasks import CALLER
+from corral.api.v1 import broker_pb2 as pb
+from corral.broker.catalog import Catalog
+from corral.broker.knowledge.tool import SEARCH_KNOWLEDGE, about
+from corral.broker.registry import allowed, has_tag
+from corral.broker.schemas import fit_for_model, schemas_of
+from corral.broker.scope import is_named, lists_of, unmatched
+from corral.broker.sentences import first_sentence, shortened
+from corral.broker.similarity import Likeness
+from corral.broker.skills.allowed_tools import entries_without_a_tool
+from corral.broker.skills.library import Shelf
+from corral.broker.skills.tools import LOAD_SKILL, loaded
+from corral.broker.tools import Arguments, Result, Tool, ToolError, always, once_unlocked
+from corral.common.json_schema.scheduling import run_checks
+from corral.common.jsontext import to_json
+from corral.common.secrets import Redactor
+
+_MOST_SKILLS = 6
+_LONGEST_OWN_DESCRIPTION = 1000
+_INSTRUCTIONS_PER_SERVER, _INSTRUCTIONS_IN_ALL = 800, 2000
+
+
+async def equip(
+    request: pb.EquipRequest, catalog: Catalog, likeness: Likeness, collections: Sequence[str]
+) -> pb.EquipResponse:
+    tools, shelf, redact = await catalog.tools(), await catalog.shelf(), catalog.redact
+    tags = () if lists_of("tools") else request.tags  # a list says more than the router's guess
+    response = pb.EquipResponse(warnings=map(redact, _warnings(catalog, shelf, tags)))
+    for scope in request.scopes[-1:]:  # those before it may list more than the last one leaves
+        response.warnings.extend(
+            f"The {kind[:-1]} '{pattern}' is not available, so the run goes without."
+            for kind, pattern in unmatched(scope, tools, shelf.skills, collections)
+        )
+    if collections and (search := tools.get(SEARCH_KNOWLEDGE)):
+        tools[search.name] = replace(search, description=about(search, collections), useful_for=always)
+    offered = [name for name, tool in tools.items() if _suits(tool, request.input, tags)]
+    more = {each.name: _tool_run_elsewhere(each) for each in request.more_tools}
+    tools |= more
+    offered += more
+    if request.skill:
+        preloaded = await loaded(chosen := shelf.named(request.skill))
+        response.instructions = redact(preloaded.text)
+        offered += preloaded.unlocks
+        if missing := entries_without_a_tool(chosen.allowed_tools, tools.values()):
+            response.warnings.append(
+                f"The skill {chosen.name} allows tools that the run lacks: {', '.join(missing)}."
+            )
+        if preloaded.allows:
+            kept = [name for name, tool in more.items() if tool.source == CALLER]
+            tools = allowed(tools, [*preloaded.allows, *kept])
+    for skill in shelf.relevant_to(request.input, _MOST_SKILLS) if LOAD_SKILL in tools else ():
+        if skill.name != request.skill:
+            response.skills.add(name=skill.name, description=first_sentence(redact(skill.description)))
+            offered.append(LOAD_SKILL)
+    chosen_tools = [tools[name] for name in dict.fromkeys(offered) if name in tools]
+    response.tools.extend(await run_checks(lambda: [describe(tool, redact) for tool in chosen_tools]))
+    parts = [*_server_instructions(catalog, {tool.source for tool in response.tools}), response.instructions]
+    response.instructions = "\n\n".join(filter(None, parts))
+    for each in response.tools:
+        if each.name in more:  # its author wrote the description for this very run
+            each.description = shortened(more[each.name].description, _LONGEST_OWN_DESCRIPTION)
+        is_useful = tools[each.name].useful_for
+        each.called_for = is_useful is not always and is_useful(request.input)
+    if len(response.tools) > catalog.config.agent.max_tools:
+        await _add_likeness(request.input, response, likeness)
+    return response
+
+
+def _suits(tool: Tool, text: str, tags: Sequence[str]) -> bool:
+    is_asked_for = is_named(tool) and tool.useful_for is not once_unlocked
+    return has_tag(tool.tags, tags) and (is_asked_for or tool.useful_for(text))
+
+
+def _tool_run_elsewhere(tool: pb.Tool) -> Tool:
+    async def refuse(arguments: Arguments) -> Result:
+        raise ToolError(f"The broker does not run {tool.name}.")
+
+    schema = json.loads(tool.input_schema_json)
+    return Tool(tool.name, tool.description, schema, refuse, source=tool.source, read_only=tool.read_only)
+
+
+def _server_instructions(catalog: Catalog, sources: set[str]) -> list[str]:
+    """Of the servers whose tools the run has. They are clipped, since small models have small windows."""
+    texts = {
+        name: catalog.redact(text)
+        for name, server in catalog.pool.servers.items()
+        if sources & {f"mcp:{name}", f"resources:{name}"} and (text := server.offers.instructions.strip())
+    }
+    most = min(_INSTRUCTIONS_PER_SERVER, _INSTRUCTIONS_IN_ALL // (len(texts) or 1))
+    return [f"About the tools of {name}: {shortened(text, most)}" for name, text in texts.items()]
+
+
+def _warnings(catalog: Catalog, shelf: Shelf, tags: Sequence[str]) -> Iterator[str]:
+    for server in catalog.pool.servers.values():
+        if server.error and has_tag(server.config.tags, tags):
+            yield f"The MCP server '{server.name}' is down: {server.error}"
+    if shelf.unusable:
+        (path, cause), *others = shelf.unusable.items()
+        more = f" `corral skills` names {len(others)} more." if others else ""
+        folder = path.parent if path.suffix else path
+        yield f"The skill in '{folder.name}' was not loaded: {cause}.{more}"
+
+
+async def _add_likeness(text: str, response: pb.EquipResponse, likeness: Likeness) -> None:
+    descriptions = [f"{tool.name.replace('_', ' ')}: {tool.description}" for tool in response.tools]
+    try:
+        cosines = await likeness.between(text, descriptions)
+    except CorralError as error:
+        response.warnings.append(f"The tools were chosen by keywords alone: {error.message}")
+        return
+    for tool, cosine in zip(response.tools, cosines or (), strict=False):
+        tool.likeness = cosine
+
+
+def describe(tool: Tool, redact: Redactor) -> pb.Tool:
+    if tool.source == CALLER:  # it was checked when its run began, and must not fill the cache
+        shown, checked = fit_for_model(tool.schema), tool.schema
+    else:
+        shown, checked = schemas_of(tool.schema)
+    return pb.Tool(
+        name=tool.name,
+        description=first_sentence(redact(tool.description)),
+        parameters_json=to_json(redact.within(shown)),
+        input_schema_json=to_json(redact.within(checked)),
+        tags=tool.tags,
+        source=tool.source,
+        read_only=tool.read_only,
+        idempotent=tool.idempotent or tool.read_only,
+        keep_results=tool.keep_results,
+        needs_approval=tool.waits_for_approval,
+    )

@@ -1,0 +1,1 @@
+"""Text algorithms that several services use: chunking and keyword ranking. Pure code."""
