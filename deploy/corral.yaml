@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=corral.schema.json
-# Two hosts, a router and tools. docs/configuration.md explains the keys.
+# Two hosts, a router and tools. docs/reference/configuration.md explains the keys.
 
 listen: 127.0.0.1:8080
 grpc_listen: 127.0.0.1:50051

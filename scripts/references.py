@@ -14,6 +14,8 @@ from scripts.bench.tables import markdown
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "`make generate` writes this page from the source."
+CONFIG_PAGE = "docs/reference/configuration.md"
+END_OF_PROSE = "<!-- `make generate` writes the rest of this page from the source. -->"
 TYPE_NAMES = {"string": "text", "boolean": "true or false", "object": "keys and values"}
 
 Json = dict[str, Any]
@@ -58,7 +60,7 @@ def sections_in(schema: Json, path: str, definitions: Json) -> Iterator[tuple[st
 
 
 def config_reference(schema: Json) -> Iterator[str]:
-    yield f"# Config reference\n\n{NOTICE} [Configuration](configuration.md) explains the file."
+    yield (ROOT / CONFIG_PAGE).read_text().partition(END_OF_PROSE)[0] + END_OF_PROSE
     for path, section in sections_in(schema, "", schema["$defs"]):
         rows = []
         for key, member in section["properties"].items():
@@ -76,7 +78,7 @@ def config_reference(schema: Json) -> Iterator[str]:
 def command_reference(command: Any, name: str) -> Iterator[str]:
     subcommands = getattr(command, "commands", {})
     if name == "corral":
-        yield f"# Command reference\n\n{NOTICE} Every command takes `--config FILE` and `--help`."
+        yield f"# Commands\n\n{NOTICE} Every command takes `--config FILE` and `--help`."
     elif not subcommands or command.invoke_without_command:
         parameters = [each for each in command.params if each.name != "config"]
         words, rows = [name], []
@@ -101,8 +103,8 @@ def generated() -> dict[str, str]:
     schema, chart = published_schema(), (ROOT / "helm/corral/Chart.yaml").read_text()
     return {
         "deploy/corral.schema.json": json.dumps(schema, indent=2, ensure_ascii=False) + "\n",
-        "docs/config-reference.md": "\n\n".join(config_reference(schema)) + "\n",
-        "docs/command-reference.md": "\n\n".join(command_reference(build_command(), "corral")) + "\n",
+        CONFIG_PAGE: "\n\n".join(config_reference(schema)) + "\n",
+        "docs/reference/commands.md": "\n\n".join(command_reference(build_command(), "corral")) + "\n",
         "helm/corral/Chart.yaml": re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {__version__}", chart),
     }
 

@@ -1,4 +1,4 @@
-# corral batch plan deploy/batch/batch.yaml; docs/batches.md explains the keys.
+# corral batch plan deploy/batch/batch.yaml; docs/reference/batches.md explains the keys.
 name: winter-road
 source: chapters/
 output: out/

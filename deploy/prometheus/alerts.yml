@@ -1,4 +1,4 @@
-# docs/operations.md says what to do for each. They expect one fleet, scraped as the job `corral`.
+# docs/reference/operations.md says what to do for each. They expect one fleet, scraped as the job `corral`.
 groups:
   - name: corral
     rules:

@@ -1,10 +1,5 @@
-"""Agents from the command line, and the walk-through in docs/agents.md as it is written."""
+"""Agents from the command line."""
 
-import asyncio
-import os
-import re
-import sys
-from asyncio.subprocess import PIPE
 from pathlib import Path
 
 import pytest
@@ -16,64 +11,6 @@ from tests.fakes.mcp_server import mcp_server
 from tests.fakes.ollama import calls
 
 ROOT = Path(__file__).parents[2]
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/agents.md").read_text(), re.DOTALL)
-README = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-CALLS = {
-    "current_time": calls("current_time", timezone="Asia/Tokyo"),
-    "sums": calls("sums", input="What is 17 * 23?"),
-    "lookup_order": calls("lookup_order", number=17),
-}
-
-
-def uses_its_tools(body):
-    """A model that calls the tool that the walk-through has given it, and repeats the result."""
-    last, tools = body["messages"][-1], [each["function"]["name"] for each in body.get("tools", ())]
-    if last["role"] == "tool":
-        return last["content"]
-    if tools == ["calculate"]:
-        return calls("calculate", expression="17 * 23")
-    return next((CALLS[name] for name in tools if name in CALLS), body["messages"][0]["content"])
-
-
-async def outputs_of(blocks, corral, ollama):
-    (_, five_lines), *examples = blocks
-    assert len(five_lines.splitlines()) == 5
-    corral.configure(**yaml.safe_load(five_lines))
-    _, ready = await corral.serve()
-    ollama.reply, outputs = uses_its_tools, []
-    for language, code in examples:
-        runner = ["bash", "-e", "-c"] if language == "sh" else [sys.executable, "-c"]
-        child = await asyncio.create_subprocess_exec(
-            *runner,
-            code.replace("http://127.0.0.1:8080", ready["http"]),
-            cwd=corral.folder,
-            env=os.environ | corral.env | {"CORRAL_URL": ready["http"]},
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=PIPE,
-            stderr=PIPE,
-        )
-        stdout, stderr = await child.communicate()
-        assert child.returncode == 0, stderr.decode()
-        outputs.append(stdout.decode())
-    return outputs
-
-
-async def test_five_lines_of_yaml_give_an_answer_in_a_chat_client(corral, ollama):
-    (answer,) = await outputs_of(BLOCKS[:2], corral, ollama)
-
-    assert "Tokyo" in answer
-    assert answer.strip() == ollama.requests[-1].body["messages"][-1]["content"]
-    assert "in one sentence" in ollama.requests[0].body["messages"][0]["content"]
-
-
-@pytest.mark.real
-async def test_the_rest_of_the_walk_through(corral, ollama):
-    outputs = await outputs_of([BLOCKS[0], *BLOCKS[2:]], corral, ollama)
-
-    expected = ["Tokyo", "sums is at version 1", "sums@2 against sums@1: 1 of 1 solved before, 1 now", "391"]
-    expected += ["flowerpot", "Order 17 left", "Where is my parcel?"]
-    assert [words for words, output in zip(expected, outputs, strict=True) if words not in output] == []
-    assert ("options" in outputs[2], "sums is at version 3" in outputs[2]) == (True, True)
 
 
 async def test_the_example_agents_work(start, ollama):
@@ -144,7 +81,3 @@ async def test_eval_compares_a_teams_versions_on_a_suites_own_servers(start, cor
     outcome = await corral("eval", "suite.yaml", "--agent", "boss@1", "--agent", "boss")
 
     assert "boss against boss@1: 0 of 1 solved before, 1 now" in outcome.stdout, outcome.stderr
-
-
-def test_the_readme_shows_the_lines_that_the_walk_through_runs():
-    assert [block for block in README if block[0] in ("yaml", "python")] == BLOCKS[:2]

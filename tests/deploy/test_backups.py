@@ -1,4 +1,4 @@
-"""The commands that docs/operations.md gives for a backup and a restore."""
+"""The commands that docs/reference/operations.md gives for a backup and a restore."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import pytest
 from scripts.parts.programs import program
 from tests.fixtures import state
 
-MANUAL = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/operations.md").read_text()
 
 
 def run_documented(start_of_line, folder, **variables):

@@ -38,7 +38,7 @@ def promtool(*arguments, stdin=None):
 
 
 def test_the_manual_says_what_to_do_for_each_alert():
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/reference/operations.md").read_text()
     assert set(re.findall(r"^\| `(Corral\w+)`", manual, re.MULTILINE)) == {rule["alert"] for rule in RULES}
 
 

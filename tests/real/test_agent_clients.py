@@ -85,7 +85,7 @@ async def test_the_ollama_command_lists_shows_pulls_and_runs_an_agent(scripted, 
 
 
 async def test_the_examples_of_the_clients_page(start):
-    page = (Path(__file__).parents[2] / "docs/clients.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/clients.md").read_text()
     stack = await start(**yaml.safe_load("".join(re.findall(r"(?s)```yaml\n(.*?)```", page))))
     code = "".join(re.findall(r"(?s)```python\n(.*?)```", page)).replace("http://127.0.0.1:8080", stack.url)
 

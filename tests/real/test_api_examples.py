@@ -1,4 +1,4 @@
-"""Runs every example in docs/api.md, with only its addresses changed."""
+"""Runs every example in docs/reference/api.md, with only its addresses changed."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from tests.fixtures.teams import teams_of
 
 pytestmark = pytest.mark.real
 
-PAGE = (Path(__file__).parents[2] / "docs/api.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/api.md").read_text()
 EXAMPLES = re.findall(r"```(sh|python)\n(.*?)```", PAGE, re.DOTALL)
 STRICT_SHELL = ["bash", "-e", "-o", "pipefail", "-c"]
 

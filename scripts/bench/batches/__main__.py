@@ -159,7 +159,7 @@ def main():
     scenarios = {each.__name__: partial(each, *real) for each in REAL} if given.epub else SCENARIOS
     rows = uvloop.run(measure(scenarios[name] for name in given.scenarios or scenarios))
     if not given.scenarios:
-        publish(rows, DOCS / ("translating.md" if given.epub else "batches.md"))
+        publish(rows, DOCS / ("translating.md" if given.epub else "reference/batches.md"))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the records of calls cost. It writes its rows into docs/calls.md.
+"""What the records of calls cost. It writes its rows into docs/reference/operations.md.
 
 python -m scripts.bench.calls [cpu-sqlite] [cpu-postgres] [page-sqlite] [page-postgres]
 """
@@ -19,4 +19,7 @@ SCENARIOS = {
 }
 
 if __name__ == "__main__":
-    update(asyncio.run(measure(SCENARIOS[name] for name in sys.argv[1:] or SCENARIOS)), DOCS / "calls.md")
+    update(
+        asyncio.run(measure(SCENARIOS[name] for name in sys.argv[1:] or SCENARIOS)),
+        DOCS / "reference/operations.md",
+    )

@@ -1,4 +1,4 @@
-"""Measures knowledge search. A full run also writes the results in docs/knowledge.md."""
+"""Measures knowledge search. A full run also writes the results in docs/reference/knowledge.md."""
 
 import argparse
 
@@ -16,4 +16,4 @@ if __name__ == "__main__":
     only = parser.parse_args().only
     rows = uvloop.run(measure([SCENARIOS[only]] if only else SCENARIOS.values()))
     if not only:
-        publish(rows, DOCS / "knowledge.md")
+        publish(rows, DOCS / "reference/knowledge.md")

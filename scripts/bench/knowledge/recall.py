@@ -28,7 +28,7 @@ async def recall_of(client, mode):
 
 
 async def recall():
-    pages = {path.name: path.read_text() for path in [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]}
+    pages = {path.name: path.read_text() for path in [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]}
     stale = [answer for answer in QUESTIONS.values() if not holds("\n".join(pages.values()), answer)]
     assert not stale, f"The docs no longer say: {stale}"
     with running_ollama() as url, tempfile.TemporaryDirectory() as folder:

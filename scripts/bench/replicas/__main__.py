@@ -1,4 +1,4 @@
-"""What a grant costs the elected gateway, beside what a call costs a relay. It writes docs/operations.md."""
+"""What a grant costs the elected gateway, beside what a call costs a relay. It writes docs/cluster.md."""
 
 import asyncio
 import itertools
@@ -84,4 +84,4 @@ async def grants():
 
 if __name__ == "__main__":
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
-    publish(uvloop.run(measure([grants])), DOCS / "operations.md")
+    publish(uvloop.run(measure([grants])), DOCS / "cluster.md")

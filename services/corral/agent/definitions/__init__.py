@@ -1,1 +1,1 @@
-"""Agents and their versions. docs/agents.md has the rules."""
+"""Agents and their versions. docs/reference/agents.md has the rules."""

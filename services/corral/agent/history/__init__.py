@@ -1,4 +1,4 @@
-"""Keeps a conversation inside the model's window. Pure code: docs/history.md has the rules."""
+"""Keeps a conversation inside the model's window. Pure code: docs/reference/agents.md has the rules."""
 
 from corral.agent.history.compaction import Compaction
 from corral.agent.history.fitting import fit

@@ -1,4 +1,4 @@
-"""Rescues tool calls that a model wrote as text. Pure code: docs/salvage.md has the rules."""
+"""Rescues tool calls that a model wrote as text. Pure code: docs/reference/tools.md has the rules."""
 
 from .check import check_call
 from .holdback import Holdback, compile_patterns

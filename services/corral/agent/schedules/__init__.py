@@ -1,1 +1,1 @@
-"""Runs that start by the clock. docs/schedules.md has the rules."""
+"""Runs that start by the clock. docs/reference/agents.md has the rules."""

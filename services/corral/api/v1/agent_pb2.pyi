@@ -69,7 +69,7 @@ Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
 @_typing.final
 class AgentSettings(_message.Message):
-    """What an agent is. docs/agents.md explains each field."""
+    """What an agent is. docs/reference/agents.md explains each field."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

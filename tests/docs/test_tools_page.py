@@ -5,7 +5,7 @@ from pathlib import Path
 from tests.fakes.ollama import embedding_model
 from tests.fixtures.stack import until
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/reference/tools.md").read_text()
 BLOCK = re.compile(r"(?:Save this as `(.+?)`.*\n\n)?```(\w+)\n((?s:.*?))```")
 
 
