@@ -34,3 +34,11 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in MANUAL if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_every_file_that_a_guide_to_the_code_names_is_there(page):
+    paths = re.findall(r"`(\w+/[\w/.]*)`", prose_of(ROOT / page))
+    folders = ROOT, ROOT / "services/corral"
+    assert paths
+    assert [path for path in paths if not any((folder / path).exists() for folder in folders)] == []

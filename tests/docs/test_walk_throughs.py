@@ -70,13 +70,12 @@ async def test_build_an_agent(corral, new_host):
     for step, phrases in {
         1: ["current_time", "Asia/Tokyo"],
         3: ["Order A-1042 is packed.", "corral runs approve"],
-        4: ["1 passage, 1 embedded", "handbook/returns.md", "within 30 days"],
+        4: ["1 passage, 1 embedded", "handbook/pages/returns.md", "within 30 days"],
         5: ["shop@2 against shop@1: 1 of 1 solved before, 1 now", "shop is at version 3"],
         6: ["Order A-1043 is shipped."],
         7: ["Order A-1043 arrives on Monday. []", "When will order"],
     }.items():
         printed = await reader.follow(step)
-        print(printed)
         assert missing(printed, *phrases) == [], printed
 
 
@@ -99,7 +98,6 @@ async def test_put_a_fleet_behind_your_clients(corral, new_host):
         6: ["gpu-1"],
     }.items():
         printed = await reader.follow(step)
-        print(printed)
         assert missing(printed, *phrases) == [], printed
 
 
