@@ -3,6 +3,7 @@ import pytest
 from corral.broker.knowledge.passages import passages_of
 from corral.client import Client, CorralError
 from corral.common.trust import hash_key
+from corral.formats.sections import sections_of
 from tests.fakes.ollama import calls, embedding_model
 from tests.fakes.pdf import pdf_of
 
@@ -30,7 +31,7 @@ async def places(client, query, **how):
     ids=["md", "windows", "txt", "html", "pdf"],
 )
 def test_each_format_gives_passages_with_their_place(name, content, place):
-    first = passages_of(name, content)[0]
+    first = passages_of(name, sections_of(name, content))[0]
 
     assert (first.text.strip(), first.place) == ("Everyone has 28 days.", place)
 
@@ -49,7 +50,7 @@ def test_each_format_gives_passages_with_their_place(name, content, place):
 )
 def test_a_document_that_cannot_be_read_is_refused_with_the_cause(name, content, words):
     with pytest.raises(CorralError, match=words):
-        passages_of(name, content)
+        passages_of(name, sections_of(name, content))
 
 
 async def test_adding_again_embeds_only_what_changed(start, ollama, database_url):

@@ -2,6 +2,7 @@ import io
 
 import pytest
 
+from corral.formats.sections import text_of
 from corral.formats.tables import read_table
 from corral.formats.text import MIB, InputFile
 from tests.fakes.office import rows_of, with_sheet, xlsx_of
@@ -50,7 +51,7 @@ def with_column(table):
 def test_a_table_is_read_as_its_writer_meant(name, text, header, rows):
     table = table_of(text, name)
 
-    assert (table.header.cells, [row.cells for row in table.rows()]) == (header, rows)
+    assert (table.header.names, [row.cells for row in table.rows()]) == (header, rows)
 
 
 def test_a_table_comes_back_as_it_was_saved():
@@ -97,3 +98,57 @@ def test_a_row_that_is_merged_beyond_the_table_gets_its_answer():
     saved = with_sheet(xlsx_of(Data=[["comment"], ["Part one"]]), lambda sheet: sheet.merge_cells("A2:F2"))
 
     assert rows_of(with_column(table_of(saved, "a.xlsx")), "Data")[1][:2] == ["Part one", "=2"]
+
+
+BODY = "1,good,4,5\n2,poor,2,3\n3,fair,3,1\n"
+HEADERS = {
+    "units": ("id,comment,weight,price\n,,kg,€/kg\n", ["id", "comment", "weight kg", "price €/kg"]),
+    "dashes for units": ("id,comment,a,b\n-,,-,-\n", ["id", "comment", "a", "b"]),
+    "in brackets": ("id,comment,a,b\n,(free text),[kg],[m]\n", ["id", "comment", "a [kg]", "b [m]"]),
+    "merged cells": ("id,comment,Score,\n,,taste,price\n", ["id", "comment", "Score taste", "Score price"]),
+    "years": ("id,comment,Score\n,,2025,2026\n", ["id", "comment", "Score 2025", "Score 2026"]),
+    "wanted below": ("id,Answer,,\n,comment,a,b\n", ["id", "comment", "Answer a", "Answer b"]),
+    "groups above": ("Details,,Values,\nid,comment,a,b\n", ["id", "comment", "a", "b"]),
+    "three rows": ("id,comment,Size,\n,,w,h\n,,cm,cm\n", ["id", "comment", "Size w cm", "Size h cm"]),
+}
+
+
+@pytest.mark.parametrize("ending", [".csv", ".xlsx"])
+@pytest.mark.parametrize("kind", HEADERS)
+def test_further_rows_of_a_header_are_no_records(kind, ending):
+    header, names = HEADERS[kind]
+    saved = f"Survey\n\n{header}{BODY}"
+    rows = [line.split(",") for line in saved.splitlines()]
+
+    table = table_of(saved if ending == ".csv" else xlsx_of(Data=rows), f"a{ending}")
+
+    assert (table.header.names, table.header.doubt) == (names, "")
+    assert [row.cells for row in table.rows()] == rows[-3:]
+
+
+@pytest.mark.parametrize("first", ["1,good,n/a,-", "1,,,", "1,(none),2,3", "1,good,kg,m"])
+def test_a_first_record_with_gaps_is_a_record(first):
+    table = table_of(f"id,comment,a,b\n{first}\n{BODY}")
+
+    assert (len(list(table.rows())), table.header.doubt) == (4, "")
+
+
+@pytest.mark.parametrize("second", ["number,free text,kg,m", ",Open answer,,"])
+def test_a_row_that_could_be_either_is_named(second):
+    assert table_of(f"id,comment,a,b\n{second}\n{BODY}").header.doubt.startswith("line 2 could be")
+
+
+@pytest.mark.parametrize(
+    ("header", "record"),
+    [
+        ("Details,,Values,\nid,comment,a,b\n", "id: 1; comment: good; a: 4; b: 5"),
+        ("Exported,today\nid,comment,a,b\n", "id: 1; comment: good; a: 4; b: 5"),
+        ("id,comment,a,b\n,,kg,m\n", "id: 1; comment: good; a kg: 4; b m: 5"),
+        (",comment,a,b\n", "1; comment: good; a: 4; b: 5"),
+    ],
+)
+@pytest.mark.parametrize("delimiter", [",", ";"])
+def test_a_header_is_found_with_no_column_to_look_for(header, record, delimiter):
+    saved = "Survey, May\n\n" + (header + BODY).replace(",", delimiter)
+
+    assert text_of("a.csv", saved.encode()).split("\n\n")[-3] == record

@@ -13,9 +13,10 @@ from corral.api.knowledge import MAX_DOCUMENT_BYTES
 from corral.common.errors import invalid, too_large
 from corral.formats.archives import opened
 from corral.formats.epub import Package
+from corral.formats.headers import SAMPLE_ROWS, Header, Row, find_header
 from corral.formats.html import as_markdown
-from corral.formats.tables import DELIMITER_LINE, MOST_TITLE_ROWS, Row, fitness_as_header, read_table
 from corral.formats.text import InputFile
+from corral.formats.text_tables import DELIMITER_LINE, TextTable
 
 _MOST_PAGES = 5000
 _LONGEST_HEADING = 100
@@ -27,6 +28,8 @@ class Section(NamedTuple):
     headings: tuple[str, ...]
     text: str
     page: int = 0
+    doubt: str = ""
+    """Says where a table may have been misread."""
 
 
 def sections_of(name: str, content: bytes) -> list[Section]:
@@ -48,7 +51,7 @@ def text_of(name: str, content: bytes) -> str:
     """All of it as one text, with each heading once, in Markdown."""
     pieces: list[str] = []
     shown: tuple[str, ...] = ()
-    for headings, text, _ in sections_of(name, content):
+    for headings, text, *_ in sections_of(name, content):
         new = [(level, each) for level, each in enumerate(headings, 1) if headings[:level] != shown[:level]]
         pieces += [f"{'#' * level} {heading}" for level, heading in new]
         pieces += [text] if text and (text,) != headings[-1:] else []
@@ -109,7 +112,7 @@ def _epub(file: InputFile, _: bytes) -> Iterator[Section]:
 
 
 def _text_table(file: InputFile, _: bytes) -> Iterator[Section]:
-    table = read_table(file, (), MAX_DOCUMENT_BYTES)
+    table = TextTable(file, (), MAX_DOCUMENT_BYTES)
     above = islice(file.lines(MAX_DOCUMENT_BYTES), table.header.line - 1)
     title = [line.strip(",;\t ") for line in above if not DELIMITER_LINE.fullmatch(line)]
     return _records((), title, table.header, table.rows())
@@ -119,24 +122,26 @@ def _workbook(file: InputFile, _: bytes) -> Iterator[Section]:
     from corral.formats.workbooks import sheets_of  # openpyxl is slow to import
 
     for name, rows in sheets_of(file):
-        if top := list(islice(rows, MOST_TITLE_ROWS)):
-            at = top.index(max(top, key=lambda row: fitness_as_header(row, ())))
-            title = [" ".join(row.cells).strip() for row in top[:at]]
-            yield from _records((name,), title, top[at], chain(top[at + 1 :], rows))
+        if top := list(islice(rows, SAMPLE_ROWS)):
+            header = find_header(top, ())
+            title = [" ".join(" ".join(row.cells).split()) for row in top if row.line < header.line]
+            below = [row for row in top if row.line > header.rows[-1].line]
+            yield from _records((name,), title, header, chain(below, rows))
 
 
 def _records(
-    headings: tuple[str, ...], title: Sequence[str], header: Row, rows: Iterable[Row]
+    headings: tuple[str, ...], title: Sequence[str], header: Header, rows: Iterable[Row]
 ) -> Iterator[Section]:
     """Each cell stands with its column's name, so that a row can be read wherever the table is cut."""
     paragraphs, size = [line for line in title if line], 0
     for row in rows:
-        cells = zip_longest(header.cells, row.cells, fillvalue="")
+        cells = zip_longest(header.names, row.cells, fillvalue="")
         named = (f"{name}: {cell}" if name.strip() else cell for name, cell in cells if cell.strip())
         paragraphs.append(" ".join("; ".join(named).split()))
         if (size := size + len(paragraphs[-1])) > MAX_DOCUMENT_BYTES:
             break  # the caller refuses it
-    yield Section(headings, "\n\n".join(paragraphs if size else [*paragraphs, "; ".join(header.cells)]))
+    text = "\n\n".join(paragraphs if size else [*paragraphs, "; ".join(header.names)])
+    yield Section(headings, text, doubt=header.doubt)
 
 
 def _markdown(file: InputFile, _: bytes) -> Iterator[Section]:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,12 @@ class InputFile:
     @property
     def is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name.startswith("utf-8")
+
+    @property
+    def mark(self) -> str:
+        """The byte-order mark for a copy in UTF-8. A program that saved another encoding needs one."""
+        with self.open(sys.maxsize) as file:
+            return BOM * (not self.is_utf8 or file.read(3) == codecs.BOM_UTF8)
 
     def open(self, most_bytes: int) -> BinaryIO:
         try:

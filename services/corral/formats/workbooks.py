@@ -13,7 +13,8 @@ from openpyxl.cell import MergedCell
 
 from corral.common.errors import too_large
 from corral.formats.archives import NOT_IN_XML, opened
-from corral.formats.tables import MOST_TITLE_ROWS, Cells, Changes, Row, Table, fitness_as_header
+from corral.formats.headers import MOST_TITLE_ROWS, SAMPLE_ROWS, Row, find_header, fitness_as_header
+from corral.formats.tables import Cells, Changes, Table, padded
 from corral.formats.text import InputFile, with_plain_line_ends
 
 _MOST_CELL_CHARS = 32_767  # Excel's own limit
@@ -66,15 +67,15 @@ def has_drawings(file: InputFile) -> bool:
 class Sheet(Table):
     """The first sheet that has most of the wanted columns."""
 
-    def __init__(self, file: InputFile, wanted: Collection[str]) -> None:
+    def __init__(self, file: InputFile, wanted: Collection[str], header_rows: int | None = None) -> None:
         self.file = file
-        candidates = [(name, row) for name, rows in sheets_of(file) for row in islice(rows, MOST_TITLE_ROWS)]
-        self._name, header = max(
-            candidates, key=lambda each: fitness_as_header(each[1], wanted), default=("", Row(1, []))
-        )
+        tops = {name: list(islice(rows, SAMPLE_ROWS)) for name, rows in sheets_of(file)}
+        candidates = [(name, row) for name, top in tops.items() for row in top[:MOST_TITLE_ROWS]]
+        self._name = max(candidates, key=lambda each: fitness_as_header(each[1], wanted), default=[""])[0]
+        header = find_header(tops.get(self._name, []), wanted, header_rows)
         # A note under an empty header is a column too, and new columns must not cover it.
-        width = max(_width(row) for row in chain([header], self._rows_below(header.line)))
-        self.header = _padded(header, width)
+        width = max(map(_width, self._rows_below(header.line - 1)), default=0)
+        self.header = header._replace(names=padded(Row(0, header.names), width).cells)
 
     def _rows_below(self, line: int) -> Iterator[Row]:
         for name, rows in sheets_of(self.file):
@@ -82,13 +83,14 @@ class Sheet(Table):
                 yield from (row for row in rows if row.line > line)
 
     def rows(self) -> Iterator[Row]:
-        return (_padded(row, len(self.header.cells)) for row in self._rows_below(self.header.line))
+        return (padded(row, len(self.header.names)) for row in self._rows_below(self.header.rows[-1].line))
 
     def write(self, output: BinaryIO, changes: Changes, more: Iterable[Cells] = ()) -> None:
         with _workbook(self.file, to_change=True) as workbook:
-            sheet, last = workbook[self._name], 0
-            for row in chain([self.header], self.rows()):
-                self._set(sheet, last := row.line, changes(row))
+            sheet, last = workbook[self._name], self.header.rows[-1].line
+            for row in chain([padded(self.header.rows[0], len(self.header.names))], self.rows()):
+                self._set(sheet, row.line, changes(row))
+                last = max(last, row.line)
             for line, cells in enumerate(more, last + 1):
                 self._set(sheet, line, cells)
             workbook.save(output)
@@ -109,7 +111,3 @@ class Sheet(Table):
 
 def _width(row: Row) -> int:
     return max((column for column, cell in enumerate(row.cells, 1) if cell.strip()), default=0)
-
-
-def _padded(row: Row, width: int) -> Row:
-    return row._replace(cells=row.cells[:width] + [""] * (width - len(row.cells)))

@@ -246,3 +246,28 @@ def test_a_glossary_is_not_changed_if_that_would_lose_a_chart_or_a_term():
     for content in (with_chart(rows), computed):
         with pytest.raises(CorralError, match="would lose"):
             with_target(InputFile("g.xlsx", content), "Wolf", "hound")
+
+
+def test_a_row_that_may_be_part_of_the_header_is_asked_about(files):
+    table = {"r.csv": "review,stars\nfree text,out of five\ngood,4\npoor,2\n"}
+
+    with pytest.raises(CorralError, match=r"r.csv: line 2 could be .* `header_rows: 1` or `2`"):
+        files(OF_RECORDS, **table)
+
+    for rows, reviews in ((1, "free text\ngood\npoor\n"), (2, "good\npoor\n")):
+        expected = files({"header_rows": None}, **{"r.csv": f"review\n{reviews}"}).definition
+        assert files({"header_rows": rows}, **table).definition == expected
+
+
+async def test_a_header_of_two_rows_comes_back_and_the_first_answer_can_be_edited(book):
+    book.settings |= OF_RECORDS
+    book.save().with_name("r.csv").write_text("id,review,Size,\n,,w,h\n1,a,3,4\n2,b,5,6\n3,c,7,8\n")
+    book.ollama.reply = lambda body: "1"
+    await book.costs(3)
+    written = book.written["r.csv"]
+    assert written.splitlines()[:3] == ["id,review,Size,,mood,corral_status", ",,w,h", "1,a,3,4,1,ok"]
+
+    (book.folder / "out/r.csv").write_text(written.replace("4,1,ok", "4,one,"))
+    await book.costs(0)
+
+    assert book.written["r.csv"] == written.replace("4,1,ok", "4,one,corrected")

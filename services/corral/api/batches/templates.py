@@ -64,6 +64,20 @@ def parse_prompts(settings: Settings, *, records: bool) -> list[Prompts]:
     return parsed
 
 
+def fields_by_stage(settings: Settings, *, records: bool = True) -> dict[str, tuple[str, ...]]:
+    """The fields that each stage or an earlier one uses, sorted. No other can change its answer."""
+    used: set[str] = set()
+    fields = {}
+    for stage, prompts in zip(settings.stages, parse_prompts(settings, records=records), strict=True):
+        used |= prompts.names("field")
+        fields[stage.name] = tuple(sorted(used))
+    return fields
+
+
+def fields_used(settings: Settings, *, records: bool) -> tuple[str, ...]:
+    return fields_by_stage(settings, records=records)[settings.stages[-1].name]
+
+
 def _named_slots(settings: Settings, index: int, records: bool) -> dict[str, Slot]:
     earlier = [stage.name for stage in settings.stages[:index]]
     slots = {} if records else {TEXT_FIELD: Slot("field", TEXT_FIELD)}

@@ -10,6 +10,7 @@ from corral.common.database import Database, storable
 from corral.common.errors import unavailable
 from corral.common.parsing import run_parser
 from corral.common.sql import add_missing, in_groups
+from corral.formats.sections import sections_of
 
 _TEXTS_PER_CALL = 32
 _NO_MODEL = EmbeddingModel("", "")
@@ -26,7 +27,7 @@ async def add_document(
         (c for c in await database.read(store.collections, team) if c.name == request.collection), None
     )
     language = request.language or (held.language if held else "")
-    rows = await run_parser(_rows_of, request.name, request.content, language)
+    rows, warnings = await run_parser(_read, request.name, request.content, language)
     used = EmbeddingModel(held.model, held.digest) if held and held.digest else None
     model, texts = await embedder.model(used), {}
     if used and not model:
@@ -41,12 +42,18 @@ async def add_document(
     document = changes.NewDocument(request.name, rows, language, storable(request.origin))
     await database.write(changes.put_document, team, request.collection, document, model or _NO_MODEL)
     return pb.AddDocumentResponse(
-        passages=len(rows), embedded=len(texts), warnings=[] if model else [_KEYWORDS_ALONE]
+        passages=len(rows), embedded=len(texts), warnings=warnings if model else [*warnings, _KEYWORDS_ALONE]
     )
 
 
-def _rows_of(name: str, content: bytes, language: str) -> list[dict[str, Any]]:
-    return [passage.columns(language) for passage in passages_of(name, content)]
+def _read(name: str, content: bytes, language: str) -> tuple[list[dict[str, Any]], list[str]]:
+    """The rows of its passages, and warnings."""
+    sections = sections_of(name, content)
+    advice = "It is read as the former. If that is wrong, give the table one row of names, and add it again."
+    warnings = [
+        f"{', '.join([name, *each.headings])}: {each.doubt}. {advice}" for each in sections if each.doubt
+    ]
+    return [passage.columns(language) for passage in passages_of(name, sections)], warnings
 
 
 async def _embed(

@@ -2,12 +2,13 @@
 
 import hashlib
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from corral.broker.knowledge.keywords import encode_terms
 from corral.common.database import storable
 from corral.common.errors import invalid
-from corral.formats.sections import sections_of
+from corral.formats.sections import Section
 from corral.text.chunking import chunk_spans
 
 _MOST_CHARS = 800  # about the 256 tokens that small embedding models were trained on
@@ -33,9 +34,9 @@ class Passage:
         return asdict(self) | {"text_hash": self.text_hash, "terms": encode_terms(self.searched, language)}
 
 
-def passages_of(name: str, content: bytes) -> list[Passage]:
+def passages_of(name: str, sections: Iterable[Section]) -> list[Passage]:
     passages = []
-    for section in sections_of(name, content):
+    for section in sections:
         text, headings = _clean(section.text), [_clean(each) for each in section.headings]
         place = f"page {section.page}" if section.page else "".join(headings[-1:])
         for start, end in chunk_spans(text, _MOST_CHARS):

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from corral.api.batches.parts import clean_text
 from corral.api.batches.settings import NAME_PATTERN, NAME_RULE, Settings
 from corral.api.batches.templates import BadPlaceholder, line_of_placeholder
 from corral.common.errors import invalid
 from corral.common.yaml_files import DocumentPath, read_document, validate_document
+from corral.formats.headers import MOST_HEADER_ROWS
 from corral.formats.text import InputFile
 
 
@@ -37,6 +38,8 @@ class BatchFile(Settings):
     """Of the sources and the glossary, by its name in Python."""
     glossary_encoding: Encoding | None = None
     """Of the glossary, if it has another."""
+    header_rows: int | None = Field(None, ge=1, le=MOST_HEADER_ROWS)
+    """How many rows the header of a source table has. Absent is what the table's first rows show."""
 
     @field_validator("name")
     @classmethod

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corral.api.batches.parts import MAX_FILES
-from corral.api.batches.templates import BadPlaceholder, parse_prompts
+from corral.api.batches.templates import BadPlaceholder, fields_used
 from corral.cli.batches import documents
 from corral.cli.batches.batchfile import BatchFile
 from corral.cli.batches.documents import DocumentFile
@@ -43,9 +43,9 @@ def find_sources(batch: BatchFile, batch_path: Path) -> Found:
     elif not path.is_file():
         raise invalid(f"There is no file or folder {path}; check `source`.")
     elif (kind := path.suffix.lower()) in _RECORDS:
-        found = Found([_source(batch, path, path.name, _fields(batch, records=True))], [])
+        found = Found([_source(batch, path, path.name, fields_used(batch, records=True))], [])
     elif kind in TEXTS:
-        found = Found([_source(batch, path, path.name, _fields(batch, records=False))], [])
+        found = Found([_source(batch, path, path.name, fields_used(batch, records=False))], [])
     else:
         raise invalid(f"{path} is no kind of source; use {', '.join([*TEXTS, *_RECORDS])}.")
     if batch.target_of((first := found.sources[0]).name).resolve() == first.path.resolve():
@@ -53,14 +53,10 @@ def find_sources(batch: BatchFile, batch_path: Path) -> Found:
     return found
 
 
-def _fields(batch: BatchFile, *, records: bool) -> list[str]:
-    return sorted({name for each in parse_prompts(batch, records=records) for name in each.names("field")})
-
-
 def _source(batch: BatchFile, path: Path, name: str, fields: Sequence[str]) -> Source:
     kind, in_folder = path.suffix.lower(), path != batch.source
     if kind in _RECORDS:
-        return _RECORDS[kind](path, name, batch, batch.encoding, in_folder, fields)
+        return _RECORDS[kind](path, name, batch, batch.encoding, in_folder, fields, batch.header_rows)
     return TEXTS[kind](path, name, batch, batch.encoding, in_folder)
 
 
@@ -72,11 +68,11 @@ def _in_folder(batch: BatchFile, names: Sequence[str]) -> Found:
     if not (texts or tables):
         raise invalid(f"{batch.source} has no {', '.join([*TEXTS, *_RECORDS])} file; check `source`.")
     try:
-        fields = _fields(batch, records=not texts)
+        fields = fields_used(batch, records=not texts)
     except BadPlaceholder:
         if not tables:
             raise
-        texts, fields = [], _fields(batch, records=True)
+        texts, fields = [], fields_used(batch, records=True)
     sources = {name: _source(batch, batch.source / name, name, fields) for name in (*texts, *tables)}
     faults = {name: fault for name in tables if (fault := _lacks_fields(sources[name]))}
     if len(faults) == len(sources):

@@ -14,7 +14,8 @@ from corral.api.rest.batches import Term
 from corral.cli.batches.reports import some_of
 from corral.common.atomic_write import AtomicWrite, as_one_line_errors
 from corral.common.errors import invalid
-from corral.formats.tables import Cells, Changes, Row, Table, has_drawings, read_table
+from corral.formats.headers import Row
+from corral.formats.tables import Cells, Changes, Table, has_drawings, read_table
 from corral.formats.text import MIB, InputFile
 
 _DETAILS = ("gender", "description")
@@ -59,6 +60,8 @@ def read_glossary(file: InputFile) -> tuple[list[Term], list[str]]:
         f"terms with the status '{status}' are left out ({count}); write `approved` to use them"
         for status, count in unknown.most_common(3)
     ]
+    if table.header.doubt:
+        warnings.append(f"{table.header.doubt}. It is read as a term; if it is none, delete it")
     if unfinished:
         warnings.append(f"terms with no target yet are left out: {some_of(unfinished)}")
     if unread := [name for name in table.columns if name and name not in (*_COLUMNS, *_FOR_PEOPLE)]:

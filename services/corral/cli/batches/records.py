@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, takewhile
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO, NamedTuple
 
@@ -19,7 +20,8 @@ from corral.cli.batches.paragraphs import standing
 from corral.cli.batches.source import ChunksOf, Edit, Edits, Shown, Source
 from corral.common.errors import conflict, invalid, too_large
 from corral.common.jsontext import parse_object
-from corral.formats.tables import Cells, Row, Table, has_drawings, read_table
+from corral.formats.headers import MOST_HEADER_ROWS, Row
+from corral.formats.tables import Cells, Table, has_drawings, read_table
 from corral.formats.text import MIB, InputFile
 
 STATUS = "corral_status"
@@ -44,6 +46,8 @@ class Answers(NamedTuple):
 class Records(Source):
     fields: Sequence[str] = ()
     """Those that a prompt uses. No other leaves this machine, or can change a key."""
+    header_rows: int | None = None
+    """Of a table, if the batch file gives it."""
     format = "records"
 
     @abstractmethod
@@ -191,9 +195,24 @@ class TableFile(Records):
         return [f"{self.path} has charts, pictures or shapes, which its output may lack or show differently."]
 
     def _table(self, file: InputFile) -> Table:
-        table = read_table(file, self.fields, _MOST_BYTES)
+        if file == self.file:
+            table = read_table(file, self.fields, _MOST_BYTES, self.header_rows)
+        else:
+            table = read_table(file, [*self.fields, STATUS], _MOST_BYTES, self._header_rows_of_output(file))
         self._check(file, table.header.line, table.columns)
+        if doubt := table.header.doubt:
+            rows = len(table.header.rows)
+            raise invalid(f"{file.name}: {doubt}; say which, with `header_rows: {rows}` or `{rows + 1}`.")
         return table
+
+    def _header_rows_of_output(self, output: InputFile) -> int | None:
+        """Its further rows of header are those at the top that have no answer and no status."""
+        table, ours = read_table(output, [STATUS], _MOST_BYTES, 1), set(map(field_name, self.added))
+        if STATUS not in table.columns:
+            return self.header_rows
+        columns = [at for at, name in enumerate(table.columns) if name in ours]
+        rows = islice(table.rows(), MOST_HEADER_ROWS - 1)
+        return 1 + len(list(takewhile(lambda row: not any(row.cells[at] for at in columns), rows)))
 
     def records_in(self, file: InputFile) -> Iterator[Record]:
         table = self._table(file)
@@ -223,7 +242,7 @@ class TableFile(Records):
                 outputs, status = next(answers)
                 added = (self.added_by(stage, outputs.get(stage.name)) for stage in self.settings.stages)
                 cells = [*(value for of_stage in added for value in of_stage.values()), status]
-            return dict(enumerate(cells, len(table.header.cells)))
+            return dict(enumerate(cells, len(table.columns)))
 
         table.write(output, changes)
 
