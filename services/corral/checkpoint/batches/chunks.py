@@ -57,6 +57,9 @@ class Chunk:
     def end(self) -> int:
         return self.start + len(self.text)
 
+    def text_of(self, fields: Sequence[str]) -> str:
+        return "\n\n".join([self.fields[name] for name in fields]).strip()
+
     def preceding(self, most_chars: int) -> str:
         """The text before it in its file, from the start of a sentence if one is in reach."""
         if self.within is None:
@@ -187,10 +190,28 @@ def _cut(session: Session, job: "Job", group: Sequence[_Slice], counts: Counter[
         if not part:
             its_corrections = job.relocated.get(name, by_file[name])
             chunks += text_chunks(texts[name], job.settings.chunk.max_chars, its_corrections)
-        for line in filter(str.strip, records[part].split("\n")) if part else ():
-            counts[name] += 1
-            chunks.append(_record(name, counts[name], line, job.stages[-1].fields))
+        else:
+            chunks += _records_in(name, records[part], job.stages[-1].fields, counts)
     return chunks
+
+
+def read_records(
+    session: Session, batch: str, files: Sequence[SourceFile], fields: Sequence[str]
+) -> Iterator[Chunk]:
+    """As `read_chunks`, for files of records alone, and within one transaction."""
+    counts: Counter[str] = Counter()
+    for file in files:
+        for ids in in_groups(file.parts, _PARTS_PER_READ):
+            parts = read_parts(session, batch, set(ids))
+            for part in ids:
+                yield from _records_in(file.name, parts[part], fields, counts)
+
+
+def _records_in(file: str, part: str, fields: Sequence[str], counts: Counter[str]) -> Iterator[Chunk]:
+    """`counts` has the number of each file's records so far."""
+    for line in filter(str.strip, part.split("\n")):
+        counts[file] += 1
+        yield _record(file, counts[file], line, fields)
 
 
 def _record(file: str, number: int, line: str, names: Sequence[str]) -> Chunk:

@@ -14,12 +14,13 @@ from corral.api.v1 import checkpoint_pb2 as pb
 from corral.checkpoint.batches import corrections
 from corral.checkpoint.batches.addresses import chunks_at
 from corral.checkpoint.batches.chunks import Chunk, read_chunks
-from corral.checkpoint.batches.corrections import BY_HASH, Correction
+from corral.checkpoint.batches.corrections import BY_HASH, Correction, RecordMoves
 from corral.checkpoint.batches.describing import with_texts
 from corral.checkpoint.batches.job import Job
 from corral.checkpoint.batches.jobs import LastRun
 from corral.checkpoint.batches.layout import spread_over
 from corral.checkpoint.batches.outcomes import FLAGGED, Outcome
+from corral.checkpoint.batches.overlay import present_source
 from corral.checkpoint.batches.stages import JobStage
 from corral.checkpoint.batches.survey import survey_page
 from corral.checkpoint.batches.texts import FileText
@@ -45,14 +46,18 @@ async def correct(database: Database, job: Job, request: pb.CorrectChunkRequest)
     stage = job.stage_named(request.stage) if request.stage else usual
     text = "" if request.remove or request.confirm else await _checked_text(request.text, stage)
     span = _span_of(outcome, job, request.paragraph)
-    change = _change_for(outcome, stage, span, text, confirm=request.confirm)
+    change = _change_for(job, outcome, stage, span, text, confirm=request.confirm)
     twins = [] if request.here_only and chunk.within else await _twins_of(database, job, outcome, stage)
     for twin in twins if chunk.within else ():
         shift = twin.chunk.start - chunk.start
-        its = _change_for(twin, stage, (span[0] + shift, span[1] + shift), text, confirm=request.confirm)
+        its = _change_for(job, twin, stage, (span[0] + shift, span[1] + shift), text, confirm=request.confirm)
         change.removed += its.removed
         change.added += its.added
+    # Until the next run, an edited record's correction is stored under the record's old hash.
+    settled = {each.created_at for each in job.record_moves.moved if each in change.removed}
+    change.removed += [each for each in job.record_moves.superseded if each.created_at in settled]
     await database.write(_store, job, outcome, change)
+    job.record_moves = RecordMoves([each for each in job.record_moves.moved if each not in change.removed])
     job.relocated = {
         name: [c for c in each if c not in change.removed] + [c for c in change.added if c.file == name]
         for name, each in job.relocated.items()
@@ -89,7 +94,9 @@ def _span_of(outcome: Outcome, job: Job, paragraph: int) -> Span:
     return pieces[paragraph - 1].start, pieces[paragraph - 1].end
 
 
-def _change_for(outcome: Outcome, stage: JobStage, span: Span, text: str, *, confirm: bool) -> _Change:
+def _change_for(
+    job: Job, outcome: Outcome, stage: JobStage, span: Span, text: str, *, confirm: bool
+) -> _Change:
     """With no text, it takes the corrections back."""
     chunk, file = outcome.chunk, outcome.chunk.within
     standing = outcome.used_corrections if confirm else outcome.corrections.get(stage.name, [])
@@ -97,11 +104,9 @@ def _change_for(outcome: Outcome, stage: JobStage, span: Span, text: str, *, con
     if not (old or text):
         raise not_found(f"{chunk.address} has no correction{f' in {stage.name}' * (not confirm)}.")
     if confirm:
-        sources = (file.text[each.start : each.end] if file else each.source_text for each in old)
         now = datetime.now(UTC)
-        return _Change(
-            old, [replace(c, source_text=s, created_at=now) for c, s in zip(old, sources, strict=True)]
-        )
+        confirmed = [replace(c, source_text=present_source(job, outcome, c), created_at=now) for c in old]
+        return _Change(old, confirmed)
     if not text:
         return _Change(old)
     if file is None:

@@ -48,7 +48,8 @@ def _texts_of(definition: Definition | None) -> dict[str, SourceFile]:
 
 
 def store_moves(session: Session, job: Job, moves: Moves) -> None:
-    corrections.save(session, job.id, moves.changed)
+    corrections.delete(session, job.id, job.record_moves.superseded)
+    corrections.save(session, job.id, [*moves.changed, *job.record_moves.moved])
     has_no_stage = (CORRECTIONS.c.stage == "") & ~CORRECTIONS.c.kept  # imported before the first run
     renamed = corrections.read_where(
         session, job.id, CORRECTIONS.c.stage.in_(job.renamed_stages) | has_no_stage

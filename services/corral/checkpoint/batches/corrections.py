@@ -1,10 +1,10 @@
 """Stored text that no run replaces: a person's corrections, and the kept text of finished files."""
 
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlmodel import Session
@@ -44,6 +44,15 @@ class Correction:
         return self.start < end and start < self.end
 
 
+class RecordMoves(NamedTuple):
+    """What becomes of the corrections of records whose fields were edited."""
+
+    moved: Sequence[Correction] = ()
+    """Under their new records' hashes. Each keeps its old source, and so is flagged."""
+    superseded: Sequence[Correction] = ()
+    """The stored ones that they were made from, unless an equal record still has the old fields."""
+
+
 def from_row(row: Any) -> Correction:
     return Correction(
         row.file,
@@ -74,6 +83,11 @@ def of_files(session: Session, batch: str, files: Collection[str]) -> list[Corre
 
 def with_ids(session: Session, batch: str, ids: Collection[str]) -> list[Correction]:
     return [from_row(row) for row in select_among(session, of_batch(batch), CORRECTIONS.c.source, ids)]
+
+
+def of_records(session: Session, batch: str) -> list[Correction]:
+    """A person's, without kept text."""
+    return read_where(session, batch, CORRECTIONS.c.start == BY_HASH, ~CORRECTIONS.c.kept)
 
 
 def without_paragraph(session: Session, batch: str) -> list[Correction]:

@@ -6,14 +6,14 @@ from fnmatch import fnmatchcase
 
 from corral.api.batches.settings import Settings
 from corral.api.batches.tags import without_tags
-from corral.api.batches.templates import parse_prompts
+from corral.api.batches.templates import fields_by_stage, parse_prompts
 from corral.api.v1.checkpoint_pb2 import Definition, SourceFile
 from corral.checkpoint.batches.chunks import Chunk
-from corral.checkpoint.batches.corrections import Correction
+from corral.checkpoint.batches.corrections import Correction, RecordMoves
 from corral.checkpoint.batches.glossary import Glossary
 from corral.checkpoint.batches.models import ResolvedModel
 from corral.checkpoint.batches.old_targets import OldTargets
-from corral.checkpoint.batches.stages import JobStage, Source
+from corral.checkpoint.batches.stages import JobStage, Source, source_id
 from corral.checkpoint.keys import fingerprint
 from corral.common.errors import not_found
 from corral.common.jsontext import to_json
@@ -39,12 +39,14 @@ class Job:
         forms = fingerprint(
             to_json(sorted([term.source, *term.forms] for term in definition.glossary if term.forms))
         )
-        self.stages = [JobStage(settings, index, prompts, each, forms) for index, each in enumerate(models)]
+        fields = list(fields_by_stage(settings, records=self.records).values())
+        self.stages = [JobStage(settings, n, prompts, its, fields[n], forms) for n, its in enumerate(models)]
         self._context = {name for each in prompts for name in each.names("context")}
         self.old_targets = OldTargets()
-        # A job that differs from the last run sees the stored corrections through these two.
+        # A job that differs from the last run sees the stored corrections through these three.
         self.relocated: Mapping[str, Sequence[Correction]] = {}
         """For each file that has changed, its corrections at their new places."""
+        self.record_moves = RecordMoves()
         self.renamed_stages: Mapping[str, str] = {}
 
     @property
@@ -61,10 +63,11 @@ class Job:
         by_names: dict[tuple[str, ...], Source] = {}
         for stage in self.stages:
             if stage.fields not in by_names:
-                values = [chunk.fields[name] for name in stage.fields]
-                text = "\n\n".join(values).strip()
+                text = chunk.text_of(stage.fields)
                 text = without_tags(text) if chunk.within and chunk.within.is_tagged else text
-                by_names[stage.fields] = Source(fingerprint(*values)[:32], text, self.glossary.find(text))
+                by_names[stage.fields] = Source(
+                    source_id(chunk, stage.fields), text, self.glossary.find(text)
+                )
         return [by_names[stage.fields] for stage in self.stages]
 
     def context(self, chunk: Chunk) -> dict[str, str]:

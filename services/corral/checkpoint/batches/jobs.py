@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import orjson
 from pydantic import ValidationError
@@ -10,14 +11,15 @@ from sqlmodel import Session, col, select
 
 from corral.api.batches.parts import MAX_FILES, parts_of_lines, parts_of_text
 from corral.api.batches.settings import NAME_PATTERN, NAME_RULE, Settings
-from corral.api.batches.templates import parse_prompts
+from corral.api.batches.templates import fields_used
 from corral.api.batches.terms import term_problems
 from corral.api.errors import CorralError
 from corral.api.v1.checkpoint_pb2 import Definition
-from corral.checkpoint.batches import upgrade
+from corral.checkpoint.batches import corrections, upgrade
 from corral.checkpoint.batches.chunks import has_records
 from corral.checkpoint.batches.correction_updates import find_moves, store_moves
-from corral.checkpoint.batches.corrections import CORRECTIONS
+from corral.checkpoint.batches.corrections import CORRECTIONS, Correction, RecordMoves
+from corral.checkpoint.batches.edited_records import find_record_moves
 from corral.checkpoint.batches.job import Job, batch_id
 from corral.checkpoint.batches.memory import CHOICES, SNAPSHOTS, STATUSES, keep_snapshots
 from corral.checkpoint.batches.models import ResolvedModel, moved_pins, other_windows, pins_of, resolve_models
@@ -40,7 +42,7 @@ _FORMAT = 2
 
 @dataclass(frozen=True)
 class LastRun:
-    row: BatchRow
+    row: BatchRow = field(compare=False)
     definition: Definition
     settings: Settings
 
@@ -57,6 +59,8 @@ class Prepared:
     pins: dict[str, str]
     warnings: list[str]
     last: LastRun | None
+    record_corrections: Sequence[Correction] = ()
+    """The stored ones, from which the job's `record_moves` were worked out."""
 
 
 def id_of(name: str) -> str:
@@ -114,14 +118,19 @@ async def prepare(database: Database, peers: Peers, name: str, definition: Defin
     job.relocated = (
         await database.read(find_moves, batch, last.definition if last else None, definition)
     ).by_file
+    of_records = await database.read(corrections.of_records, batch)
     if last:
         job.renamed_stages = _renamed_stages(last.settings, settings)
+        job.record_moves = await database.read(
+            find_record_moves, job, last.definition, last.settings, of_records
+        )
         old_targets = OldTargets.from_json(last.row.old_targets_json)
         job.old_targets = old_targets.after(last.definition.glossary, definition.glossary)
         if last.row.format < _FORMAT or upgrade.newly_tagged(last.definition, definition):
             await upgrade.carry_over_answers(database, await _job_of(last), job)
     now = pins_of(models)
-    return Prepared(job, pins | now, moved_pins(pins, now) + other_windows(settings.stages, models), last)
+    warnings = moved_pins(pins, now) + other_windows(settings.stages, models)
+    return Prepared(job, pins | now, warnings, last, of_records)
 
 
 async def as_last_shown(database: Database, peers: Peers, name: str, definition: Definition | None) -> Job:
@@ -144,9 +153,8 @@ async def as_last_shown(database: Database, peers: Peers, name: str, definition:
     return (await prepare(database, peers, name, definition)).job
 
 
-def _fields_of(definition: Definition) -> tuple[bool, set[str]]:
-    prompts = parse_prompts(_settings_of(definition), records=definition.records)
-    return definition.records, {name for each in prompts for name in each.names("field")}
+def _fields_of(definition: Definition) -> tuple[bool, tuple[str, ...]]:
+    return definition.records, fields_used(_settings_of(definition), records=definition.records)
 
 
 def _renamed_stages(old: Settings, new: Settings) -> dict[str, str]:
@@ -197,6 +205,10 @@ def keep_batch(session: Session, prepared: Prepared) -> None:
     require_parts(session, job.id, parts)
     # Found again, since someone may have corrected a paragraph after the job was prepared.
     last = LastRun.read(session, job.id, lock=True)
+    of_records = corrections.of_records(session, job.id)
+    # A large table takes long to compare, so that is done again only if something has come in between.
+    if last and (last != prepared.last or set(of_records) != set(prepared.record_corrections)):
+        job.record_moves = find_record_moves(session, job, last.definition, last.settings, of_records)
     store_moves(session, job, find_moves(session, job.id, last.definition if last else None, job.definition))
     drop_other_parts(session, job.id, parts)
     keep_snapshots(session, job)
@@ -211,7 +223,7 @@ def keep_batch(session: Session, prepared: Prepared) -> None:
         old_targets_json=job.old_targets.to_json(),
     )
     put(session, BATCHES, [row.model_dump()])
-    job.relocated, job.renamed_stages = {}, {}
+    job.relocated, job.record_moves, job.renamed_stages = {}, RecordMoves(), {}
 
 
 def delete_batch(session: Session, batch: str) -> bool:

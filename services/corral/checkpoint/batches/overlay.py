@@ -5,14 +5,14 @@ from itertools import pairwise
 
 from sqlmodel import Session
 
-from corral.api.batches.paragraphs import Span, common_start
+from corral.api.batches.paragraphs import Span, common_start, without_spaces
 from corral.api.batches.tags import without_tags
 from corral.checkpoint.batches import corrections
 from corral.checkpoint.batches.corrections import Correction
 from corral.checkpoint.batches.job import Job
 from corral.checkpoint.batches.outcomes import Outcome
-from corral.checkpoint.batches.relocation import is_stale
 from corral.checkpoint.batches.stages import JobStage
+from corral.common.database import storable
 
 _QUOTED_CHARS, _CONTEXT_CHARS = 200, 60
 
@@ -20,7 +20,8 @@ _QUOTED_CHARS, _CONTEXT_CHARS = 200, 60
 def apply_corrections(session: Session, job: Job, outcomes: Sequence[Outcome]) -> None:
     hashes = {source.id for each in outcomes if each.chunk.within is None for source in each.sources}
     of_records = {
-        (each.id, job.stage_of(each)): each for each in corrections.with_ids(session, job.id, hashes)
+        (each.id, job.stage_of(each)): each
+        for each in (*corrections.with_ids(session, job.id, hashes), *job.record_moves.moved)
     }
     for outcome in outcomes:
         found = outcome.chunk.corrections
@@ -54,10 +55,16 @@ def _visible(outcome: Outcome, job: Job) -> list[Correction]:
     ]
 
 
+def present_source(job: Job, outcome: Outcome, correction: Correction) -> str:
+    """The text that a correction stands for now. Its `source_text` is what it was made for."""
+    if file := outcome.chunk.within:
+        return file.text[correction.start : correction.end]
+    return outcome.sources[job.stage_named(job.stage_of(correction)).index].text
+
+
 def _doubt(job: Job, outcome: Outcome, correction: Correction) -> str:
-    file, why = outcome.chunk.within, ""
-    if file and is_stale(correction, file):
-        old, new = correction.source_text, file.text[correction.start : correction.end]
+    old, new, why = correction.source_text, present_source(job, outcome, correction), ""
+    if without_spaces(storable(old)) != without_spaces(storable(new)):
         skipped = max(common_start(old, new) - _CONTEXT_CHARS, 0)
         why = f"its source was {_quoted(old, skipped)} and is now {_quoted(new, skipped)}"
     elif job.old_targets.by_source:

@@ -19,7 +19,7 @@ from corral.checkpoint.batches.models import slots_by_model
 from corral.checkpoint.batches.outcomes import CORRECTED, FLAGGED, PENDING, Outcome
 from corral.checkpoint.batches.overlay import is_covered
 from corral.checkpoint.batches.runs import last_run
-from corral.checkpoint.batches.stages import JobStage
+from corral.checkpoint.batches.stages import JobStage, source_id
 from corral.checkpoint.batches.survey import survey_files
 from corral.checkpoint.batches.tally import Tally
 from corral.checkpoint.batches.unused import unused_corrections
@@ -208,19 +208,36 @@ async def _as_last_numbered(
     ]
     if not changed or (old_job := await as_it_last_ran(database, job.id)) is None:
         return flags
-    numbers: dict[Hashable, list[int]] = {key: [] for each in outcomes for key in _identities(each.chunk)}
+    numbers: dict[Hashable, list[int]] = {
+        key: [] for each in outcomes for key in _identities(each.chunk, _corrected(each, job))
+    }
     async for chunks in read_chunks(database, old_job, changed):
         for chunk in chunks:
-            for key in numbers.keys() & _identities(chunk):
+            for key in numbers.keys() & _identities(chunk, _correction_ids(chunk, old_job)):
                 numbers[key].append(chunk.number)
     changed_names = {file.name for file in changed}
     for flag, outcome in zip(flags, outcomes, strict=True):
         if flag.file in changed_names:
-            found = next(filter(None, (numbers[key] for key in _identities(outcome.chunk))), [0])
+            keys = _identities(outcome.chunk, _corrected(outcome, job))
+            found = next(filter(None, (numbers[key] for key in keys)), [0])
             flag.number = min((abs(number - flag.number), number) for number in found)[1]
     return flags
 
 
-def _identities(chunk: Chunk) -> list[Hashable]:
+def _identities(chunk: Chunk, correction_ids: Iterable[str]) -> list[Hashable]:
     """Its text, and else the corrections in it, tell which chunk it was."""
-    return [(chunk.file, *chunk.fields.values()), *(each.id for each in chunk.corrections if not each.kept)]
+    return [(chunk.file, *chunk.fields.values()), *correction_ids]
+
+
+def _corrected(outcome: Outcome, job: Job) -> list[str]:
+    """The ids under which a chunk's corrections are stored, until a run moves those of edited records."""
+    made_at = {each.created_at for each in outcome.used_corrections}
+    superseded = (each for each in job.record_moves.superseded if each.created_at in made_at)
+    return [each.id for each in (*outcome.chunk.corrections, *superseded) if not each.kept]
+
+
+def _correction_ids(chunk: Chunk, job: Job) -> list[str]:
+    """Those that a chunk of the last run has, or for a record could have."""
+    if chunk.within:
+        return [each.id for each in chunk.corrections]
+    return [source_id(chunk, stage.fields) for stage in job.stages]

@@ -11,14 +11,14 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from corral.api.batches.paragraphs import Span, common_start, similarity, trigrams, without_spaces, wording
+from corral.api.batches.paragraphs import Span, common_start, similarity, trigrams, wording
 from corral.api.batches.terms import joins_a_word
 from corral.checkpoint.batches.corrections import Correction
 from corral.checkpoint.batches.texts import FileText
 
 _DISTINCTIVE_BYTES = 24  # a shorter paragraph, such as "Yes.", may well be in another chapter by chance
-_LEAST_SIMILARITY = 0.5
-_MOST_CANDIDATES = 200
+LEAST_SIMILARITY = 0.5
+MOST_CANDIDATES = 200
 
 
 class _Item(NamedTuple):
@@ -125,7 +125,7 @@ class _Matching:
         for old in gone:
             own = trigrams(self._old[old].text)
             scores = ((similarity(own, grams(new)), new) for new in self._candidates(old, linked, free))
-            scored += [(-score, old, new) for score, new in scores if score >= _LEAST_SIMILARITY]
+            scored += [(-score, old, new) for score, new in scores if score >= LEAST_SIMILARITY]
         for _, old, new in sorted(scored):
             if old not in self.links and new not in self.taken:
                 self._link(old, new)
@@ -141,7 +141,7 @@ class _Matching:
         candidates: set[int] = set()
         for neighbour in neighbours:
             file = self._new[self.links[neighbour]].file
-            middle, half = bisect_left(free, self.links[neighbour] + old - neighbour), _MOST_CANDIDATES // 2
+            middle, half = bisect_left(free, self.links[neighbour] + old - neighbour), MOST_CANDIDATES // 2
             candidates |= {
                 new for new in free[max(middle - half, 0) : middle + half] if self._new[new].file is file
             }
@@ -278,18 +278,12 @@ def _is_whole(file: FileText, span: Span) -> bool:
 
 def find_edited(file: FileText, correction: Correction) -> Span | None:
     """The paragraph near its place that is most like its source."""
-    spans = sorted(file.paragraphs(), key=lambda span: abs(span[0] - correction.start))[:_MOST_CANDIDATES]
+    spans = sorted(file.paragraphs(), key=lambda span: abs(span[0] - correction.start))[:MOST_CANDIDATES]
     own = trigrams(correction.source_text)
     score, span = max(
         ((similarity(own, trigrams(file.text[a:b])), (a, b)) for a, b in spans), default=(0, None)
     )
-    return span if score >= _LEAST_SIMILARITY else None
-
-
-def is_stale(correction: Correction, file: FileText) -> bool:
-    return without_spaces(file.text[correction.start : correction.end]) != without_spaces(
-        correction.source_text
-    )
+    return span if score >= LEAST_SIMILARITY else None
 
 
 def _without_overlaps(corrections: Sequence[Correction]) -> list[Correction]:

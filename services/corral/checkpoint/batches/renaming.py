@@ -148,7 +148,7 @@ async def rename(database: Database, job: Job, request: pb.RenameTermRequest) ->
     renaming = _Renaming(job, request)
     models = [stage.models for stage in job.stages]
     renamed = await run_checks(Job, job.team, job.name, renaming.definition, job.settings, models)
-    renamed.renamed_stages = job.renamed_stages
+    renamed.record_moves, renamed.renamed_stages = job.record_moves, job.renamed_stages
     async for outcomes in survey_files(database, job, job.definition.files):
         meant = [each for each in outcomes if renaming.look_at(each)]
         if meant and not request.dry_run:

@@ -11,6 +11,7 @@ from corral.api.batches.tags import prose_of
 from corral.api.batches.templates import Prompts
 from corral.api.chat import Message
 from corral.checkpoint.batches import gates, glossary, marks, models
+from corral.checkpoint.batches.chunks import Chunk
 from corral.checkpoint.batches.glossary import Entry
 from corral.checkpoint.batches.layout import Layout
 from corral.checkpoint.batches.marks import StructureError
@@ -48,6 +49,11 @@ class Source:
     id: str
     text: str
     terms: list[Entry]
+
+
+def source_id(chunk: Chunk, fields: Sequence[str]) -> str:
+    """A stored format: statuses, and the corrections of records, are kept under it."""
+    return fingerprint(*[chunk.fields[name] for name in fields])[:32]
 
 
 class StageText(NamedTuple):
@@ -91,14 +97,13 @@ class JobStage:
         index: int,
         all_prompts: Sequence[Prompts],
         its_models: Sequence[ResolvedModel],
+        fields: tuple[str, ...],
         forms_hash: str,
     ) -> None:
         stage, self.prompts = settings.stages[index], all_prompts[index]
         self.name, self.settings, self.models, self.index = stage.name, stage, its_models, index
         self._brief, self._language = settings.brief, settings.language
-        self.fields = tuple(
-            sorted({name for each in all_prompts[: index + 1] for name in each.names("field")})
-        )
+        self.fields = fields
         """Those that this stage or an earlier one uses. No other field of a record can change its answer."""
         self.schema = None if stage.json_schema is None else Schema(stage.json_schema, stage.name)
         self.may_keep_structure = self.schema is None and stage.gates.structure is not False

@@ -15,9 +15,11 @@ from corral.checkpoint.batches import corrections
 from corral.checkpoint.batches.chunks import has_records, read_chunks, read_texts
 from corral.checkpoint.batches.correcting import markup_problem
 from corral.checkpoint.batches.corrections import BY_HASH, CORRECTIONS, Correction
+from corral.checkpoint.batches.edited_records import ids_in_use
 from corral.checkpoint.batches.job import Job
 from corral.checkpoint.batches.jobs import LastRun
 from corral.checkpoint.batches.relocation import find_edited, find_source
+from corral.checkpoint.batches.stages import Source
 from corral.checkpoint.batches.texts import FileText
 from corral.common.database import Database, storable
 from corral.common.errors import conflict, invalid
@@ -34,7 +36,6 @@ def list_page(session: Session, batch: str, request: pb.ListCorrectionsRequest) 
     )
     page, size = pb.ListCorrectionsResponse(), 0
     for row in session.connection().execute(query.order_by(*key).limit(_PAGE_CORRECTIONS)).all():
-        is_record = row.start == BY_HASH
         page.corrections.add(
             file=row.file,
             start=max(row.start, 0),
@@ -42,14 +43,19 @@ def list_page(session: Session, batch: str, request: pb.ListCorrectionsRequest) 
             text=row.text,
             stage=row.stage,
             kept=row.kept,
-            record=row.source if is_record else "",
+            record=row.source if row.start == BY_HASH else "",
             created_at=row.created_at,
-            unused=not (is_record or row.length),
+            unused=not row.length,
         )
         size += len(row.source_text) + len(row.text)
         if size > _PAGE_CHARS or len(page.corrections) == _PAGE_CORRECTIONS:
             page.next = f"{row.source} {row.stage}"
             break
+    if of_records := [each for each in page.corrections if each.record]:
+        last, ids = LastRun.read(session, batch), {each.record for each in of_records}
+        in_use = ids_in_use(session, batch, last.definition, last.settings, ids) if last else set()
+        for each in of_records:
+            each.unused = each.record not in in_use
     return page
 
 
@@ -64,7 +70,7 @@ async def import_corrections(
             raise invalid("A correction is too long, or starts before its file; export it again.")
         if not 0 <= each.created_at.seconds < 2**37 or "\0" in each.record:
             raise invalid("A correction has an impossible time or record; export it again.")
-    records = await _record_hashes(database, job, given) if job else {}
+    records = await _records_named(database, job, given) if job else {}
     # Not in the transaction, where a costly schema would hold up every other writer.
     broken = await run_checks(_schema_problems, job, given) if job else {}
     return await database.write(_import, batch, job, given, records, broken)
@@ -82,8 +88,10 @@ def _schema_problems(job: Job, given: Sequence[pb.Correction]) -> dict[int, str]
     return problems
 
 
-async def _record_hashes(database: Database, job: Job, given: Sequence[pb.Correction]) -> dict[int, str]:
-    """For each correction of a file of records that lacks its hash: that hash, or nothing if it is gone."""
+async def _records_named(
+    database: Database, job: Job, given: Sequence[pb.Correction]
+) -> dict[int, Source | None]:
+    """For each correction of a record that comes without a hash: its stage's source, or None if gone."""
     names = {each.file for each in given if not each.record}
     files = [
         file for file in job.definition.files if file.name in names and has_records(job.definition, file)
@@ -93,12 +101,11 @@ async def _record_hashes(database: Database, job: Job, given: Sequence[pb.Correc
     texts, found = {each.source for each in wanted.values()}, {}
     async for chunks in read_chunks(database, job, files):
         for chunk in chunks:
-            if (text := "\n\n".join(chunk.fields.values()).strip()) in texts:
+            if (text := chunk.text_of(job.stages[-1].fields)) in texts:
                 for stage, source in zip(job.stages, job.sources(chunk), strict=True):
-                    found[text, stage.name] = source.id
+                    found[text, stage.name] = source
     return {
-        index: found.get((each.source, each.stage or job.stages[-1].name), "")
-        for index, each in wanted.items()
+        index: found.get((each.source, each.stage or job.stages[-1].name)) for index, each in wanted.items()
     }
 
 
@@ -107,7 +114,7 @@ def _import(
     batch: str,
     job: Job | None,
     given: Sequence[pb.Correction],
-    records: dict[int, str],
+    records: dict[int, Source | None],
     broken: dict[int, str],
 ) -> pb.ImportCorrectionsResponse:
     last = LastRun.read(session, batch, lock=True)
@@ -119,7 +126,7 @@ def _import(
             response.refused.add(index=index, reason=broken[index])
             continue
         try:
-            is_new = importer.add(each, records.get(index, each.record or None))
+            is_new = importer.add(_with_record(each, records[index]) if index in records else each)
         except _RefusedError as refusal:
             response.refused.add(index=index, reason=str(refusal))
         else:
@@ -129,6 +136,14 @@ def _import(
 
 class _RefusedError(Exception):
     pass
+
+
+def _with_record(given: pb.Correction, source: Source | None) -> pb.Correction:
+    if source is None:
+        raise _RefusedError("no record has its fields any more")
+    (named := pb.Correction()).CopyFrom(given)
+    named.record, named.source = source.id, source.text
+    return named
 
 
 class _Importer:
@@ -141,12 +156,10 @@ class _Importer:
         self._stored: dict[str, list[Correction]] = {}
         """Those of the file at hand, by stage."""
 
-    def add(self, given: pb.Correction, record: str | None) -> bool:
+    def add(self, given: pb.Correction) -> bool:
         """False if it was there already."""
         new = self._correction_of(given)
-        if record == "":
-            raise _RefusedError("no record has its fields any more")
-        if record:
+        if record := given.record:
             new = replace(new, id=record, start=BY_HASH)
             stored = [
                 each

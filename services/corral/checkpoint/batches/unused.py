@@ -27,8 +27,10 @@ def unused_corrections(session: Session, job: Job, tally: Tally) -> list[str]:
         )
         return not has_place or now_in.get(each.key, each.file) in tally.files
 
-    stored = corrections.read_where(session, job.id, ~CORRECTIONS.c.kept)
-    unused = sorted(filter(is_unused, stored), key=lambda each: each.created_at)
+    stored = set(corrections.read_where(session, job.id, ~CORRECTIONS.c.kept)) - set(
+        job.record_moves.superseded
+    )
+    unused = sorted(filter(is_unused, stored), key=lambda each: (each.created_at, each.id))
     in_gone_files = Counter(each.file for each in unused if each.file and each.file not in files)
     warnings = [
         f"A correction {f'in {each.file} ' * bool(each.file)}is unused: its source or stage is gone. "

@@ -9,7 +9,7 @@ from ahocorasick_rs import AhoCorasick, MatchKind
 
 from corral.api.batches.settings import Gates, Settings, Stage
 from corral.api.batches.tags import prose_of
-from corral.api.batches.templates import parse_prompts
+from corral.api.batches.templates import fields_used, parse_prompts
 from corral.api.batches.terms import joins_a_word
 from corral.cli.batches.loading import LoadedBatch
 from corral.client import Client
@@ -37,7 +37,7 @@ def terms_batch(batch: LoadedBatch) -> LoadedBatch:
     """The same sources, with the first stage's model."""
     file, first = batch.file, batch.file.stages[0]
     prompts = parse_prompts(file, records=batch.definition.records)
-    fields = sorted({name for each in prompts for name in each.names("field")})
+    fields = fields_used(file, records=batch.definition.records)
     blank: dict[str, str] = defaultdict(lambda: "…")
     values = {"brief": file.brief, "field": blank, "context": blank}
     task = " ".join(template.render(values) for template in prompts[0]).strip()
