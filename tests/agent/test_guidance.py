@@ -553,6 +553,21 @@ def test_an_agent_gets_the_request_as_written_and_only_a_question_goes_on_to_ano
     assert played.ending.text == ("In Oslo." if "fleet" in asked else "I found nothing.")
 
 
+@pytest.mark.parametrize(("look_up", "asked"), [(None, "fleet"), (["none", None], "rooms")])
+def test_a_model_that_names_no_agent_is_asked_about_the_most_similar_first(look_up, asked):
+    agents = tuple(
+        tool(name, "", False, input="string").model_copy(
+            update={"source": f"agent:{name}@1", "likeness": rank}
+        )
+        for name, rank in {"stock": 0.1, "rooms": 0.2, "fleet": 0.3}.items()
+    )
+
+    played = play("Where is van V-12?", agents, {asked: "In Oslo."}, plan="get_van", look_up=look_up)
+
+    assert (played.calls, played.ending.text) == ([(asked, {"input": "Where is van V-12?"})], "In Oslo.")
+    assert played.asked("look_up")[0].output == {"enum": ["fleet", "none"]}
+
+
 @pytest.mark.parametrize(
     ("text", "items", "warns"),
     [

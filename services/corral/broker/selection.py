@@ -68,7 +68,8 @@ async def equip(
             each.description = shortened(more[each.name].description, _LONGEST_OWN_DESCRIPTION)
         is_useful = tools[each.name].useful_for
         each.called_for = is_useful is not always and is_useful(request.input)
-    if len(response.tools) > catalog.config.agent.max_tools:
+    has_several_agents = sum(tool.source != CALLER for tool in more.values()) > 1
+    if has_several_agents or len(response.tools) > catalog.config.agent.max_tools:
         await _add_likeness(request.input, response, likeness)
     return response
 

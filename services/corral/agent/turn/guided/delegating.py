@@ -11,6 +11,7 @@ from corral.agent.turn.guided.job import Job
 from corral.agent.turn.guided.scope import knows_the_answer
 
 _MOST_AGENTS = 3
+_SURE_OF_AGENT = 0.8
 
 
 def delegate(job: Job) -> ModelReply | None:
@@ -20,8 +21,7 @@ def delegate(job: Job) -> ModelReply | None:
     left = [each for each in job.agents if each != agent]
     first = result = _ask(job, agent)
     while left and len(job.made) < _MOST_AGENTS and _may_ask_another(job, result):
-        name, _ = job.choose(prompts.look_up(job.turn, left))
-        if (agent := next((each for each in left if each.name == name), None)) is None:
+        if (agent := _choose(job, left)) is None:
             break
         left.remove(agent)
         result = _ask(job, agent)
@@ -37,13 +37,30 @@ def _first_choice(job: Job) -> Tool | None:
     if not job.agents:
         return None
     entries = [(each.name, each.description) for each in (*shortlisted(job, job.tools), *job.agents)]
-    named = names_in_reply(job.choose(prompts.plan(job.turn, entries))[0])[:1]
-    if agent := next((each for each in job.agents if each.name in named), None):
-        return agent
-    if job.tools or knows_the_answer(job):
+    reply, confidence = job.choose(prompts.plan(job.turn, entries))
+    named = next((each for each in job.agents if each.name in names_in_reply(reply)[:1]), None)
+    if named and (confidence >= _SURE_OF_AGENT or not _have_similarities(job.agents)):
+        return named
+    if not named and (job.tools or knows_the_answer(job)):
         return None
-    name, _ = job.choose(prompts.look_up(job.turn, job.agents))
-    return next((each for each in job.agents if each.name == name), None)
+    return _choose(job, job.agents)
+
+
+def _choose(job: Job, agents: list[Tool]) -> Tool | None:
+    """An embedding model tells agents apart far better than a small chat model does.
+
+    So the chat model is asked about one agent at a time, starting with the one most similar to the request.
+    """
+    most_similar = sorted(agents, key=lambda each: -each.likeness)[:_MOST_AGENTS]
+    for menu in [[each] for each in most_similar] if _have_similarities(agents) else [agents]:
+        name, _ = job.choose(prompts.look_up(job.turn, menu))
+        if agent := next((each for each in menu if each.name == name), None):
+            return agent
+    return None
+
+
+def _have_similarities(agents: list[Tool]) -> bool:
+    return any(each.likeness for each in agents)
 
 
 def _ask(job: Job, agent: Tool) -> Result:
