@@ -68,7 +68,7 @@ def next_prompt(
             done=tuple(pair for each in exchanges for pair in each.pairs),
             rejected=rejected,
             skills=tuple(routed.skills.items()),
-            has_skill=bool(run.task.skill or routed.sources or run.attached.images),
+            has_material=bool(run.task.skill or routed.sources or run.attached.images),
             asides=tuple(reply for reply in own.all(ModelReply) if reply.purpose not in ("turn", "summary")),
             out_of_rounds=len(exchanges) >= config.max_iterations,
             output_schema=run.task.output_schema,

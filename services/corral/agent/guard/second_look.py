@@ -27,17 +27,13 @@ def does_not_fit(job: Job, calls: tuple[Call, ...]) -> bool:
     """Asked if no message gives a required argument, or if the calls came only after an unusable reply."""
     if job.turn.shown:  # a later call follows from results, which the question does not show
         return False
-    was_retried = any(said.fault in ("empty", "unknown_tool") for said in job.turn.rejected)
-    if not (was_retried or all(_has_unstated(call, _tool_of(job, call), job.sources) for call in calls)):
+    was_retried = any(reply.fault in ("empty", "unknown_tool") for reply in job.turn.rejected)
+    if not (was_retried or all(_has_unstated(call, job.tool_of(call), job.sources) for call in calls)):
         return False
     tools, confidence = plan(job, job.tools)
     if not tools:
         return was_retried or confidence >= _NO_TOOL_CONFIDENCE
     return confidence < _TOOL_CONFIDENCE / len(job.tools)
-
-
-def _tool_of(job: Job, call: Call) -> Tool:
-    return next(tool for tool in job.turn.tools if tool.name == call.name)
 
 
 def _has_unstated(call: Call, tool: Tool, sources: str) -> bool:
@@ -73,7 +69,7 @@ def completed(job: Job, calls: tuple[Call, ...]) -> tuple[Call, ...]:
 
 
 def _left_out(job: Job, call: Call, taken: str) -> dict[str, Any]:
-    tool = _tool_of(job, call)
+    tool = job.tool_of(call)
     absent = {
         name: {key: each[key] for key in _SIMPLE_KEYWORDS if key in each}
         for name, each in _properties(tool).items()

@@ -13,7 +13,7 @@ def as_json(value: object) -> str:
 
 
 def must_answer(turn: Turn) -> bool:
-    is_about_form = any(said.fault == "not_json" for said in turn.rejected)
+    is_about_form = any(reply.fault == "not_json" for reply in turn.rejected)
     return not turn.must_call and (not turn.offered or is_about_form or bool(_reason_to_stop(turn)))
 
 
@@ -28,12 +28,12 @@ def _reason_to_stop(turn: Turn) -> str:
 
 
 def ask_for_answer(turn: Turn, messages: Sequence[Message]) -> Ask:
-    said, warnings = list(messages), []
+    prompt, warnings = list(messages), []
     if reason := _reason_to_stop(turn):
         warnings.append(f"{reason}, so it was asked to answer without tools.")
         stop = f"Use no more tools. Answer now, from what you have: {turn.task.text[-500:]}"
-        said.append(Message.of("user", stop))
+        prompt.append(Message.of("user", stop))
     if turn.output_schema is None:
-        return Ask(Chat(tuple(said)), "prose", warnings=tuple(warnings))
-    said.append(Message.of("user", f"Answer in JSON, by this schema: {as_json(turn.output_schema)}"))
-    return Ask(Chat(tuple(said), output=turn.output_schema, think=False), "json", warnings=tuple(warnings))
+        return Ask(Chat(tuple(prompt)), "prose", warnings=tuple(warnings))
+    prompt.append(Message.of("user", f"Answer in JSON, by this schema: {as_json(turn.output_schema)}"))
+    return Ask(Chat(tuple(prompt), output=turn.output_schema, think=False), "json", warnings=tuple(warnings))

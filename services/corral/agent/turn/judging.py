@@ -15,73 +15,75 @@ _CUT_OFF = "The answer was cut off at the model's length limit; raise `num_predi
 _LEAST = 1e-6  # a confidence of 0 says that the host gave none
 
 
-def judge(turn: Turn, ask: Ask, reply: ModelResponse) -> ModelReply:
-    content = reply.message.text
+def judge(turn: Turn, ask: Ask, response: ModelResponse) -> ModelReply:
+    content = response.message.text
     if ask.expecting == "label":
-        confidence = reply.probability
+        confidence = response.probability
         return ModelReply(
             purpose=ask.purpose, raw=content, confidence=0 if confidence is None else max(confidence, _LEAST)
         )
     with one_budget():
-        said = _read(turn, ask, reply)
-    if not said.correction and said.calls and "correction" not in turn.config.without:
-        objections = [objection_to_repeat(call, turn) for call in said.calls]
+        reply = _read(turn, ask, response)
+    if not reply.correction and reply.calls and "correction" not in turn.config.without:
+        objections = [objection_to_repeat(call, turn) for call in reply.calls]
         if all(objections):
-            said = _rejecting(said, "repeat", objections[0])
+            reply = _rejecting(reply, "repeat", objections[0])
         else:
             fresh = tuple(
-                call for call, objection in zip(said.calls, objections, strict=True) if not objection
+                call for call, objection in zip(reply.calls, objections, strict=True) if not objection
             )
-            said = said.model_copy(update={"calls": fresh})
-    cut = (_CUT_OFF,) if reply.cut_off and not said.calls and not said.correction else ()
-    made = {"purpose": ask.purpose, "raw": content if content != said.text else "", "cut_off": bool(cut)}
-    return said.model_copy(update=made | {"thinking": reply.message.thinking, "warnings": ask.warnings + cut})
+            reply = reply.model_copy(update={"calls": fresh})
+    cut = (_CUT_OFF,) if response.cut_off and not reply.calls and not reply.correction else ()
+    made = {"purpose": ask.purpose, "raw": content if content != reply.text else "", "cut_off": bool(cut)}
+    return reply.model_copy(
+        update=made | {"thinking": response.message.thinking, "warnings": ask.warnings + cut}
+    )
 
 
-def _read(turn: Turn, ask: Ask, reply: ModelResponse) -> ModelReply:
-    if reply.failure:
+def _read(turn: Turn, ask: Ask, response: ModelResponse) -> ModelReply:
+    if response.failure:
         return ModelReply(fault="unparsable", correction="Your reply could not be read. Write it again.")
     if ask.expecting in ("anything", "action"):
-        if reply.message.all(ToolCall):
-            return _structured_calls(turn, reply)
-        if ask.expecting == "action" and (answer := answer_in(reply.message.text)) is not None:
+        if response.message.all(ToolCall):
+            return _structured_calls(turn, response)
+        if ask.expecting == "action" and (answer := answer_in(response.message.text)) is not None:
             return _answer(turn, answer)
-        if written := _written_calls(turn, ask, reply):
+        if written := _written_calls(turn, ask, response):
             return written
-    return _answer(turn, reply.message.text)
+    return _answer(turn, response.message.text)
 
 
-def _structured_calls(turn: Turn, reply: ModelResponse) -> ModelReply:
-    made = reply.message.all(ToolCall)
+def _structured_calls(turn: Turn, response: ModelResponse) -> ModelReply:
+    made = response.message.all(ToolCall)
     checked = [salvage.check_call(call.name, call.arguments, turn.schemas) for call in made]
     if problems := [each for each in checked if isinstance(each, salvage.Problem)]:
         tried = (
             Call(name=c.name, arguments=c.arguments if isinstance(c.arguments, dict) else {}) for c in made
         )
-        return _objecting(ModelReply(text=reply.message.text, calls=tuple(tried)), problems)
+        return _objecting(ModelReply(text=response.message.text, calls=tuple(tried)), problems)
     calls = (
         Call(id=given.id, name=call.name, arguments=call.arguments)
         for given, call in zip(made, checked, strict=True)
         if isinstance(call, salvage.SalvagedCall)
     )
-    return ModelReply(text=reply.message.text, calls=tuple(calls))
+    return ModelReply(text=response.message.text, calls=tuple(calls))
 
 
-def _written_calls(turn: Turn, ask: Ask, reply: ModelResponse) -> ModelReply | None:
+def _written_calls(turn: Turn, ask: Ask, response: ModelResponse) -> ModelReply | None:
     asked_for_json = ask.expecting == "action"
     if "salvage" in turn.config.without and not asked_for_json:
         return None
-    found = salvage.salvage(reply.message.text, turn.schemas, cut_off=reply.cut_off)
+    found = salvage.salvage(response.message.text, turn.schemas, cut_off=response.cut_off)
     if found.problems:
         return _objecting(ModelReply(), found.problems)
     if not found.calls:
-        broken = asked_for_json and reply.cut_off and reply.message.text.lstrip().startswith("{")
+        broken = asked_for_json and response.cut_off and response.message.text.lstrip().startswith("{")
         return (
             ModelReply(fault="truncated", correction="Your reply was cut off. Keep it short.")
             if broken
             else None
         )
-    as_asked = asked_for_json and not found.prose.strip() and reply.message.text.lstrip().startswith("{")
+    as_asked = asked_for_json and not found.prose.strip() and response.message.text.lstrip().startswith("{")
     return ModelReply(
         text=found.prose.strip(), calls=_calls(found.calls), salvaged="" if as_asked else found.syntax
     )
@@ -104,9 +106,9 @@ def _answer(turn: Turn, text: str) -> ModelReply:
     return _rejecting(ModelReply(text=text), "not_json", problem) if problem else ModelReply(text=output)
 
 
-def _objecting(said: ModelReply, problems: Sequence[salvage.Problem]) -> ModelReply:
-    return _rejecting(said, problems[0].kind, f"Nothing was run. {problems[0].message}")
+def _objecting(reply: ModelReply, problems: Sequence[salvage.Problem]) -> ModelReply:
+    return _rejecting(reply, problems[0].kind, f"Nothing was run. {problems[0].message}")
 
 
-def _rejecting(said: ModelReply, fault: str, correction: str) -> ModelReply:
-    return said.model_copy(update={"fault": fault, "correction": correction})
+def _rejecting(reply: ModelReply, fault: str, correction: str) -> ModelReply:
+    return reply.model_copy(update={"fault": fault, "correction": correction})

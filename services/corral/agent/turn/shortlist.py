@@ -26,13 +26,13 @@ _SHARE_OF_NEIGHBOURS = 0.5
 
 def shortlist(query: str, tools: Sequence[Tool], limit: int) -> list[Tool]:
     """In the tools' own order, so that similar inputs share the start of their prompts."""
-    worth = dict(zip((tool.name for tool in tools), promise(query, tools), strict=True))
+    worth = dict(zip((tool.name for tool in tools), relevance(query, tools), strict=True))
     ranked = sorted(tools, key=lambda tool: (not tool.keep_results, -worth[tool.name]))
     chosen = {tool.name for tool in ranked[:limit] if worth[tool.name] or tool.keep_results}
     return [tool for tool in tools if tool.name in chosen]
 
 
-def promise(query: str, tools: Sequence[Tool]) -> list[float]:
+def relevance(query: str, tools: Sequence[Tool]) -> list[float]:
     """How likely each tool is to be needed, from 0 to 1."""
     by_words = _scaled(rank(query, [searchable(tool) for tool in tools]))
     middle = median(tool.likeness for tool in tools) if tools else 0

@@ -35,7 +35,7 @@ class Turn:
     """The model's answers to small questions about this task."""
     skills: tuple[tuple[str, str], ...] = ()
     """The name and description of each that may be loaded."""
-    has_skill: bool = False
+    has_material: bool = False
     """The task brings something to answer from: a preloaded skill, files or images."""
     must_call: bool = False
     out_of_rounds: bool = False

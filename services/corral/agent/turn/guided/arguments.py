@@ -111,8 +111,8 @@ def _made_up(job: Job, tool: Tool, call: Call, *, writes: bool) -> str:
         if name in identifiers_of(tool):
             is_made_up = not mentions(job.sources, value) and value not in candidates(job, tool, name)
         elif isinstance(value, str) and re.fullmatch(r"\d[\d:./ TZ+-]*", value):
-            said = f"{job.request}\n{job.background.removeprefix(job.turn.system)}"
-            is_made_up = not (numbers_in(said) or mentions(job.sources, value))
+            from_user = f"{job.request}\n{job.background.removeprefix(job.turn.system)}"
+            is_made_up = not (numbers_in(from_user) or mentions(job.sources, value))
         elif isinstance(value, int | float) and writes:  # "a kettle" is one
             is_made_up = value not in (1, False) and not numbers_in(job.sources)
         elif isinstance(value, int | float):

@@ -39,10 +39,10 @@ def only_reads(job: Job, tool: Tool) -> bool:
 
 def ranked(job: Job, tools: Sequence[Tool]) -> list[Tool]:
     """The likeliest first. The next tool of a chain is often listed beside one that has worked."""
-    every, used = job.tools, {call.name for call, _ in job.found}
+    every, used = job.tools, job.used
     near = with_neighbours([tool.name in used for tool in every], every)
     worth = {
-        tool.name: job.promise[tool.name] + bool(beside) for tool, beside in zip(every, near, strict=True)
+        tool.name: job.relevance[tool.name] + bool(beside) for tool, beside in zip(every, near, strict=True)
     }
     return sorted(tools, key=lambda tool: -worth[tool.name])
 

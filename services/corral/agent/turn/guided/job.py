@@ -11,7 +11,7 @@ from functools import cached_property
 from corral.agent.state.records import Call, ModelReply, Tool
 from corral.agent.turn.evidence import Evidence, background_of
 from corral.agent.turn.questions import label_in
-from corral.agent.turn.shortlist import FIND_TOOLS, promise
+from corral.agent.turn.shortlist import FIND_TOOLS, relevance
 from corral.agent.turn.state import Ask, Pair, Turn
 
 
@@ -94,6 +94,11 @@ class Job:
     def found(self) -> list[Pair]:
         return [pair for pair in self.made if pair[0].id not in self.dead_ends and not pair[1].keep]
 
+    @property
+    def used(self) -> set[str]:
+        """The names of the tools that have found something."""
+        return {call.name for call, _ in self.found}
+
     def tool_of(self, call: Call) -> Tool:
         return next(tool for tool in self.turn.tools if tool.name == call.name)
 
@@ -107,10 +112,10 @@ class Job:
         return [call for call, _ in self.calls_of(tool) if call.id in self.dead_ends]
 
     @cached_property
-    def promise(self) -> dict[str, float]:
+    def relevance(self) -> dict[str, float]:
         """How likely each tool is to be needed, by its name."""
         tools = [tool for tool in self.turn.tools if tool != FIND_TOOLS and not tool.keep_results]
-        return dict(zip((tool.name for tool in tools), promise(self.request, tools), strict=True))
+        return dict(zip((tool.name for tool in tools), relevance(self.request, tools), strict=True))
 
     @cached_property
     def background(self) -> str:

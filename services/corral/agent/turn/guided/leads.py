@@ -51,8 +51,8 @@ def follow_leads(job: Job, goal: Tool | None, *, thorough: bool = False) -> bool
 
 
 def _unused(job: Job) -> list[Tool]:
-    used = {call.name for call, _ in job.found}
-    return ranked(job, [t for t in possible_readers(job) if t.name not in used and can_be_filled(job, t)])
+    unused = [tool for tool in possible_readers(job) if tool.name not in job.used]
+    return ranked(job, [tool for tool in unused if can_be_filled(job, tool)])
 
 
 def _next_tool(job: Job, goal: Tool | None, tried: set[str], thorough: bool) -> Tool | None:
@@ -90,13 +90,12 @@ def _is_plain_lead(job: Job, tool: Tool) -> bool:
 
 
 def _sources(job: Job) -> set[str]:
-    used = {call.name for call, _ in job.found}
-    return {tool.source for tool in job.tools if tool.name in used}
+    return {tool.source for tool in job.tools if tool.name in job.used}
 
 
 def _seems_needed(job: Job, tool: Tool, goal: Tool | None) -> bool:
     """The goal is not reached, a result gave only an id, or the tool speaks of what no result has."""
-    used = {call.name for call, _ in job.found}
+    used = job.used
     if tool.source in _sources(job) and (
         (goal and goal.name not in used) or _gives_only_its_value(job, tool)
     ):

@@ -34,25 +34,33 @@ def look_up_names(job: Job) -> bool:
 
 
 def find_subject(job: Job) -> bool:
-    """Tries the request's codes and names on other look-ups, unless a result is about them already."""
-    codes = record_codes_in(job.request)
-    named = codes or [*quotations_in(job.request), *names_in(job.request)]
+    """Tries what the request is about on other look-ups, unless a result is about it already.
+
+    True if there is now something to answer from.
+    """
+    subjects, codes = _subjects(job), record_codes_in(job.request)
+    earlier, made = job.found, len(job.made)
+    if not earlier:
+        guesses = [*codes, *_taken(job), *subjects, *codes_in(job.request)]
+        return _probe(job, guesses) or _follow_advice(job, job.made[made:])
+    is_on_subject = not subjects or any(_is_known(job, each) for each in subjects)
+    if not is_on_subject and _probe(job, subjects):
+        # The earlier results are about something else, unless they only took a translation of the name.
+        job.dead_ends |= {call.id for call, _ in earlier if codes or _is_a_guess(job, call)}
+    return True
+
+
+def _subjects(job: Job) -> list[str]:
+    """The request's codes, or its quotations and names. The model is asked only for a name in lower case."""
+    if named := record_codes_in(job.request) or [*quotations_in(job.request), *names_in(job.request)]:
+        return named
     is_settled = any(
         not _is_a_guess(job, call) and is_stated(call.arguments, job.request) for call, _ in job.found
     )
-    if not (named or is_settled or _taken(job)) and any(
-        tool.read_only and takes_one_name(tool) for tool in job.tools
-    ):
-        subject, _ = job.choose_once(prompts.subject(job.turn))
-        named = [subject] if mentions(job.request, subject) else []
-    if (strays := job.found) and (not named or any(_is_known(job, each) for each in named)):
-        return True
-    made = len(job.made)
-    if not _probe(job, named if strays else [*codes, *_taken(job), *named, *codes_in(job.request)]):
-        return bool(strays) or _follow_advice(job, job.made[made:])
-    # What was found before is about something else. A name may only have been translated.
-    job.dead_ends |= {call.id for call, _ in strays if codes or _is_a_guess(job, call)}
-    return True
+    if is_settled or _taken(job) or not any(tool.read_only and takes_one_name(tool) for tool in job.tools):
+        return []
+    subject, _ = job.choose_once(prompts.subject(job.turn))
+    return [subject] if mentions(job.request, subject) else []
 
 
 def _is_a_guess(job: Job, call: Call) -> bool:
@@ -75,8 +83,7 @@ def _is_among(code: str, values: Sequence[object]) -> bool:
 
 def _is_known(job: Job, subject: str) -> bool:
     """A tool that has worked may have begun by correcting the subject."""
-    worked = {call.name for call, _ in job.found}
-    text = " ".join(f"{list(leaves(c.arguments))} {r.text}" for c, r in job.made if c.name in worked)
+    text = " ".join(f"{list(leaves(c.arguments))} {r.text}" for c, r in job.made if c.name in job.used)
     return any(mentions(text, word) for word in subject.split()[-2:])
 
 

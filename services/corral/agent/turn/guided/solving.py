@@ -31,7 +31,7 @@ _A_GUESS = 0.25
 
 
 def solve(job: Job) -> ModelReply:
-    has_skill = job.turn.has_skill or _load_skill(job)
+    has_material = job.turn.has_material or _load_skill(job)
     if ending := delegate(job):
         return ending
     if not job.tools:
@@ -43,11 +43,11 @@ def solve(job: Job) -> ModelReply:
             return change(job, steps)
         if steps and confidence < _SURE_OF_INTENT:
             return look_up(job, steps[0])
-        if has_skill or is_general(job):
+        if has_material or is_general(job):
             return _answer_alone(job)
         return falls_short(job, "I cannot do that with my tools, and nothing was changed.")
     steps, confidence = plan(job, possible_readers(job))
-    if (has_skill and confidence < _SURE_OF_PLAN) or _needs_no_tool(job, steps, confidence):
+    if (has_material and confidence < _SURE_OF_PLAN) or _needs_no_tool(job, steps, confidence):
         return _answer_alone(job)
     return look_up(job, next((tool for tool in steps if only_reads(job, tool)), None))
 
