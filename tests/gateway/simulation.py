@@ -129,10 +129,10 @@ class Simulation:
         if not isinstance(job, Job):
             return job is not None and self._after(job, self._resume, client)
         job.asked = self.now
-        marks = mark_messages(job.model, job.messages)
+        marks, chars = mark_messages(job.model, job.messages), sum(len(text) for _, text in job.messages)
         want = Want(job.model, job.num_ctx, job.team, job.priority)
         want = want._replace(exact_window=job.exact_window, load_options=job.load_options)
-        call = self.dispatcher.submit(Ticket(want, *marks), self.now)
+        call = self.dispatcher.submit(Ticket(want, marks, chars), self.now)
         self._waiting[call.id] = job, client
         if grant := self.dispatcher.take_held_slot(call, self.now):
             self._begin(grant)

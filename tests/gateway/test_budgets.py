@@ -9,6 +9,7 @@ import pytest
 from corral.client import Client
 from corral.common.config import Config
 from corral.gateway.budgets import Budgets
+from tests.fakes.ollama import hangs_after
 from tests.fixtures.fleet import Gate
 from tests.fixtures.stack import metric, until
 from tests.fixtures.teams import key_of, teams_of
@@ -112,3 +113,22 @@ async def test_a_batch_pauses_and_goes_on_and_what_it_reuses_counts_as_saved(new
     (used,) = (await client.usage()).teams
     assert (used.calls, used.calls_saved) == (6, 6)
     assert used.host_seconds_saved == pytest.approx(ended.usage.host_seconds)
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("/api/chat", {"messages": [{"role": "user", "content": "word " * 400}]}),
+        ("/api/generate", {"prompt": "word " * 400}),
+    ],
+)
+async def test_a_caller_who_leaves_before_the_last_line_pays_for_the_prompt(start, ollama, path, fields):
+    stack = await start("gateway", teams=with_budget(tokens=1000))
+    ollama.will_say(hangs_after("Yes"))
+
+    async with stack.http.stream(
+        "POST", path, json={"model": "small", **fields}, headers=key_of("red")
+    ) as reply:
+        assert "Yes" in await anext(reply.aiter_lines())
+
+    assert await until(lambda: metric("budget_used_ratio", team="red")) == (2000 / 4 + 1) / 1000

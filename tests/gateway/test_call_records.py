@@ -11,6 +11,7 @@ import pytest
 
 from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
+from corral.api.v1.calls_pb2 import RecordCallsRequest
 from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
 from corral.cli.times import past_time
 from corral.client import Client
@@ -147,6 +148,16 @@ async def test_a_call_whose_client_left_and_a_stored_answer_have_records(start, 
 
     await until(lambda: records(stack, outcome="cancelled"))
     assert [call.outcome for call in await records(stack)] == ["cancelled", "stored", "ok"]
+
+
+async def test_records_that_are_sent_again_are_stored_once(start):
+    stack = await start("gateway", teams=TEAMS)
+    request = RecordCallsRequest(calls=[CallRecord.begin(Caller("red")).as_message() for _ in range(2)])
+
+    for _ in range(2):
+        await stack.peers.gateway.RecordCalls(request)
+
+    assert sorted(call.id for call in await records(stack)) == [call.id for call in request.calls]
 
 
 async def test_a_team_sees_its_own_and_an_admin_all_by_filter_and_page(start, database_url):

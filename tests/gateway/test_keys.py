@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -9,9 +10,12 @@ import pytest
 from corral.api.errors import CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
+from corral.api.v1.keys_pb2 import StoredKey, SyncKeysResponse
 from corral.client import Client
+from corral.common.config import Config
 from corral.common.errors import unavailable
-from corral.common.keys import key_id, new_key
+from corral.common.keys import KeyRing, key_id, new_key
+from corral.common.tasks import in_background
 from corral.common.trust import hash_key
 from tests.fakes.ollama import hangs_after
 from tests.fixtures.stack import until
@@ -152,3 +156,26 @@ async def test_the_commands_make_list_and_revoke(start, corral):
 
     last = (await corral("keys", "list", "--team", "red")).stdout.splitlines()[-1]
     assert last.split()[:5] == [key_id(hash_key(key)), "red", "the", "app", "revoked"]
+
+
+async def test_a_process_that_starts_while_the_gateway_is_away_accepts_no_key_until_it_is_back(monkeypatch):
+    monkeypatch.setattr("corral.common.keys._FIRST_SYNC_SECONDS", 0.01)
+    ring = KeyRing(SimpleNamespace(current=Config(teams=TEAMS), on_change=lambda _: None))
+    revoked = StoredKey(sha256=hash_key("red"), team="red", revoked=True)
+    is_away = True
+
+    async def sync_keys(request, timeout):
+        if is_away:
+            raise unavailable("The gateway service does not answer.")
+        return SyncKeysResponse(changed=True, version=1, keys=[revoked])
+
+    async def verdicts():
+        found = (ring.find(key, hash_key(key)) for key in ("red", "ops", "never a key"))
+        found = await asyncio.gather(*found, return_exceptions=True)
+        return [each.http_status if isinstance(each, CorralError) else each and each.team for each in found]
+
+    async with in_background(ring.follow(sync_keys)):
+        assert await verdicts() == [503, 503, None]
+        is_away = False
+        monkeypatch.undo()
+        assert await verdicts() == [401, "ops", None]

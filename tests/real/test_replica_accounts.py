@@ -1,6 +1,7 @@
 """Keys, budgets and records across replicas, in the chart's shape: each edge is a gateway replica too."""
 
 import asyncio
+import signal
 from contextlib import AsyncExitStack
 
 import grpc
@@ -71,3 +72,45 @@ async def test_keys_budgets_and_records_hold_on_every_replica(tmp_path, postgres
         await one.start()
         assert [(await chat(one, key)).status_code for key in ("blue", made.key, "red")] == [429, 401, 200]
         assert len((await ops.calls(team="blue")).calls) == len(replies) + 1
+
+
+@pytest.fixture
+async def leader_and_follower(tmp_path, postgres_url, ollama):
+    """They poll no host by themselves."""
+    settings = {
+        "database": postgres_url,
+        "hosts": hosts_config([ollama]),
+        "teams": teams_of(red={}, blue={"budget": {"tokens": 1, "per": "month"}}),
+        "gateway": {"poll_seconds": 600},
+    }
+    processes = cluster.configure(tmp_path, LAYOUT, settings)
+    del processes["rest"]  # no call here needs it
+    async with AsyncExitStack() as exits:
+        for process in processes.values():  # the first to start is elected
+            exits.push_async_callback(process.stop)
+            await process.start()
+        yield processes.values()
+
+
+async def status_of_chat(process, team, model="small"):
+    async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
+        reply = await http.post(
+            f"{process.url}/api/chat", json=HELLO | {"model": model}, headers=key_of(team)
+        )
+    return reply.status_code
+
+
+async def test_a_follower_serves_a_model_that_the_leader_has_not_seen_yet(leader_and_follower, ollama):
+    _, follower = leader_and_follower
+    ollama.add_model("new")
+
+    assert await status_of_chat(follower, "red", "new") == 200
+
+
+async def test_a_new_leader_knows_what_was_spent_just_before_it_took_over(leader_and_follower):
+    leader, follower = leader_and_follower
+    assert await status_of_chat(follower, "blue") == 200
+
+    leader.send(signal.SIGKILL)
+
+    assert await status_of_chat(follower, "blue") == 429

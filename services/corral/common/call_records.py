@@ -2,6 +2,7 @@
 
 import random
 import time
+import zlib
 from collections import Counter
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
@@ -39,8 +40,8 @@ def number_at(moment: datetime) -> int:
     return min(max((moment - _EPOCH) // timedelta(microseconds=1) << _COUNTER_BITS, 0), 2**63 - 1)
 
 
-def _number(microseconds: int) -> int:
-    return microseconds << _COUNTER_BITS | next(_counter) % (1 << _COUNTER_BITS)
+def _number(microseconds: int, tiebreak: int) -> int:
+    return microseconds << _COUNTER_BITS | tiebreak % (1 << _COUNTER_BITS)
 
 
 @dataclass
@@ -78,7 +79,7 @@ class CallRecord:
 
     @classmethod
     def begin(cls, caller: Caller, seconds_ago: float = 0) -> Self:
-        number = _number(time.time_ns() // 1000 - int(seconds_ago * 1e6))
+        number = _number(time.time_ns() // 1000 - int(seconds_ago * 1e6), next(_counter))
         record = cls(number, caller.team, caller.run_id, *caller.attribution)
         record.request_id = record.request_id or request_id_for("")
         return record
@@ -100,9 +101,10 @@ class CallRecord:
 
     @classmethod
     def from_message(cls, message: pb.CallRecord) -> Self:
-        """For one that tried no host."""
+        """For one that tried no host. The same message gets the same number, so it is stored only once."""
         same = {name: getattr(message, name) for name in _SAME_IN_MESSAGE}
-        return cls(_number(message.started_at.ToMicroseconds()), request_id=message.id, **same)
+        number = _number(message.started_at.ToMicroseconds(), zlib.crc32(message.id.encode()))
+        return cls(number, request_id=message.id, **same)
 
 
 _SAME_IN_MESSAGE = [

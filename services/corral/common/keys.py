@@ -21,6 +21,7 @@ from corral.common.errors import unavailable
 _SYNC_SECONDS = 1
 _LEAST_SYNC_GAP = 0.1  # however many unknown keys are tried
 _PATIENCE_SECONDS = 2
+_FIRST_SYNC_SECONDS = 5
 _MADE_KEY = re.compile("corral-[0-9a-f]{48}")
 
 log = structlog.get_logger()
@@ -62,8 +63,8 @@ class KeyRing:
         self._version = 0
         self._used_at: dict[str, float] = {}
         self.open_requests: set[WhileKeyIsValid] = set()
-        self._has_asked = self._has_synced = self._is_failing = False
-        self._sync_wanted, self._next_sync = asyncio.Event(), asyncio.Event()
+        self._is_failing = False
+        self._has_synced, self._sync_wanted, self._next_sync = (asyncio.Event() for _ in range(3))
         self._merge(live_config.current)
         live_config.on_change(self._merge)
 
@@ -74,22 +75,25 @@ class KeyRing:
         self._by_id = {key.id: key for key in self._keys.values()}
 
     async def find(self, secret: str, digest: str) -> Key | None:
-        """Raises for one that is revoked or has expired."""
-        may_be_new = digest not in self._keys and _MADE_KEY.fullmatch(secret)
-        if may_be_new or not self._has_asked:
-            await self._wait_for_sync()
+        """Raises for one that is revoked or has expired, and while that cannot be known."""
+        if digest not in self._keys and not _MADE_KEY.fullmatch(secret):
+            return None
+        if not self._has_synced.is_set():  # even a key of the config may have been revoked
+            await self._ask_for_sync(self._has_synced, _FIRST_SYNC_SECONDS)
+            if not self._has_synced.is_set():
+                raise unavailable("The key cannot be checked until the gateway answers; try again.")
+        if digest not in self._keys:  # it may have been made since the last sync
+            await self._ask_for_sync(self._next_sync, _PATIENCE_SECONDS)
         if key := self._keys.get(digest):
             if refusal := key.refusal(now := time.time()):
                 raise refusal
             self._used_at[digest] = now
-        elif may_be_new and not self._has_synced:
-            raise unavailable("The key cannot be checked until the gateway answers; try again.")
         return key
 
-    async def _wait_for_sync(self) -> None:
+    async def _ask_for_sync(self, done: asyncio.Event, seconds: float) -> None:
         self._sync_wanted.set()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._next_sync.wait(), _PATIENCE_SECONDS)
+            await asyncio.wait_for(done.wait(), seconds)
 
     async def follow(self, sync_keys: Callable[..., Awaitable[pb.SyncKeysResponse]]) -> None:
         while True:
@@ -97,7 +101,6 @@ class KeyRing:
             self._sync_wanted.clear()
             if self._live_config.current.teams:
                 await self._sync(sync_keys)
-                self._has_asked = True
                 self._end_requests_of_dead_keys()
             this_sync.set()
             await asyncio.sleep(_LEAST_SYNC_GAP)
@@ -116,10 +119,11 @@ class KeyRing:
                 log.warning("keys cannot be brought up to date", cause=error.message)
             self._is_failing = True
             return
-        self._has_synced, self._is_failing = True, False
+        self._is_failing = False
         if reply.changed:
             self._version, self._stored = reply.version, {each.sha256: _key_of(each) for each in reply.keys}
             self._merge(self._live_config.current)
+        self._has_synced.set()
 
     def _end_requests_of_dead_keys(self) -> None:
         now = time.time()

@@ -34,6 +34,8 @@ from corral.gateway.scheduling.tickets import INTERACTIVE, Ticket, Want
 from corral.gateway.windows import largest_window, windows_to_try
 from corral.inference.ollama_chat import CALL_IDS, with_call_ids
 
+_PRIORITIES = frozenset(common_pb2.Priority.values())
+
 
 @dataclass(slots=True)
 class ModelCall:
@@ -110,14 +112,14 @@ def permitted(given: Body, caller: Caller, config: Config) -> Body:
     return given if is_operator(caller, config) else without_load_settings(given)
 
 
-def windows_for(path: str, given: Body, body: Body, pin: Pin, models: ModelsConfig) -> tuple[int, ...]:
+def windows_for(
+    path: str, given: Body, body: Body, chars: int, pin: Pin, models: ModelsConfig
+) -> tuple[int, ...]:
     """`body` is `given`, resolved. A request that names its window, or is cut to it, gets no other."""
     first = requests.window_of(body)
     if path not in WRITING_PATHS or requests.is_cut_to_window(body) or requests.names_window(given):
         return (first,)
-    return windows_to_try(
-        first, largest_window(pin.key, first, pin.facts, models), requests.prompt_chars(body)
-    )
+    return windows_to_try(first, largest_window(pin.key, first, pin.facts, models), chars)
 
 
 def call_for(
@@ -131,18 +133,26 @@ def call_for(
     body = resolved(path, given, pin, config.models, for_client=not request.resolved)
     by_alias = config.models.alias_named(request.model) is not None
     envelope = envelope_for(path, given, body, pin.name if by_alias else request.model, profile)
-    windows = () if verbatim else windows_for(path, given, body, pin, config.models)
-    want = _want(request, body, pin, caller)._replace(
-        num_ctx=windows[0] if windows else requests.window_of(body),
-        only_host=only_host,
+    chars = requests.prompt_chars(body) if path in WRITING_PATHS else 0
+    windows = () if verbatim else windows_for(path, given, body, chars, pin, config.models)
+    priority = _priority_of(request)
+    want = Want(
+        pin.key,
+        windows[0] if windows else requests.window_of(body),
+        caller.team,
+        priority,
+        request.digest,
+        only_host,
+        patient=caller.service and (bool(caller.run_id) or priority != INTERACTIVE),
         exact_window=bool(verbatim or only_host or requests.is_cut_to_window(body)),
+        load_options=load_options_of(body),
     )
     return ModelCall(
         pin,
         path,
         with_envelope(_text(request, given, body, verbatim), envelope),
         requests.options_of(body),
-        Ticket(want, *mark_messages(pin.key, requests.roles_and_texts(body))),
+        Ticket(want, mark_messages(pin.key, requests.roles_and_texts(body)), chars),
         windows,
         may_truncate=not verbatim and requests.may_truncate(given, profile),
         stream=request.stream and path in WRITING_PATHS,
@@ -160,10 +170,7 @@ def _text(request: pb.InferRequest, given: Body, body: Body, verbatim: bool) -> 
     return request.body_json.encode() if verbatim and not ids else orjson.dumps(with_call_ids(body, ids))
 
 
-def _want(request: pb.InferRequest, body: Body, pin: Pin, caller: Caller) -> Want:
-    if request.priority not in common_pb2.Priority.values():
+def _priority_of(request: pb.InferRequest) -> int:
+    if request.priority not in _PRIORITIES:
         raise invalid("There is no such priority.")
-    priority = request.priority or INTERACTIVE
-    patient = caller.service and (bool(caller.run_id) or priority != INTERACTIVE)
-    options = load_options_of(body)
-    return Want(pin.key, 0, caller.team, priority, request.digest, patient=patient, load_options=options)
+    return request.priority or INTERACTIVE

@@ -12,7 +12,7 @@ from corral.api.v1 import keys_pb2 as pb
 from corral.common.attribution import LONGEST_LABEL, label
 from corral.common.config.loading import LiveConfig
 from corral.common.database import Database
-from corral.common.errors import conflict, invalid, not_found, unavailable
+from corral.common.errors import conflict, invalid, not_found
 from corral.common.keys import configured_keys, key_id, new_key
 from corral.common.messages import moment_in
 from corral.common.sql import add_missing, table_of
@@ -27,7 +27,7 @@ class KeyStore:
     def __init__(self, live_config: LiveConfig, database: Database) -> None:
         self._live_config, self._database = live_config, database
         self._used_at: dict[str, float] = {}
-        self._latest: pb.SyncKeysResponse | None = None
+        self._latest = pb.SyncKeysResponse()
         self._reading: asyncio.Task[bool] | None = None
 
     async def create(self, team: str, name: str, expires: datetime | None) -> tuple[str, KeyRow]:
@@ -75,11 +75,13 @@ class KeyStore:
         except CorralError:  # they are written once the database is back
             self._used_at = used_at | self._used_at
 
+    async def load(self) -> None:
+        """Must succeed once before `changes_since` is called."""
+        self._latest = await self._database.read(_read_if_changed, self._latest)
+
     async def changes_since(self, version: int) -> pb.SyncKeysResponse:
         """While the database is away, it gives what it last read, if that is newer than the caller's."""
         is_fresh = await self._read_afresh()
-        if self._latest is None:
-            raise unavailable("The gateway cannot read the keys; check its database.")
         has_news = self._latest.version != version if is_fresh else self._latest.version > version
         return self._latest if has_news else pb.SyncKeysResponse()
 
@@ -96,18 +98,18 @@ class KeyStore:
 
     async def _read(self) -> bool:
         try:
-            self._latest = await self._database.read(_read_if_changed, self._latest)
+            await self.load()
         except CorralError:
             return False
         return True
 
 
-def _read_if_changed(session: Session, known: pb.SyncKeysResponse | None) -> pb.SyncKeysResponse:
+def _read_if_changed(session: Session, known: pb.SyncKeysResponse) -> pb.SyncKeysResponse:
     """No row is deleted, and no revocation undone, so every change raises this count."""
     version = session.exec(
         select(func.count(col(KeyRow.created_at)) + func.count(col(KeyRow.revoked_at)))
     ).one()
-    if known is not None and version == known.version:
+    if version == known.version:
         return known
     wanted = or_(col(KeyRow.created_at).is_not(None), col(KeyRow.revoked_at).is_not(None))
     keys = [

@@ -1,6 +1,6 @@
 """Starts the gateway."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 
 from corral.common import metrics
@@ -23,7 +23,7 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
     config, scheduler = runtime.live_config, Scheduler(runtime.live_config)
     slots = Slots(scheduler)
     async with (
-        keeping_accounts(runtime, slots) as (ledger, recorder, keys),
+        keeping_accounts(runtime, slots) as (ledger, recorder, keys, sync_budgets),
         open_engines() as engines,
         aclosing(Fleet(runtime, engines, scheduler)) as fleet,
     ):
@@ -45,26 +45,29 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
 
         async def warm_up() -> None:
             await fleet.poll_all()
-            await slots.seated.wait()
+            await slots.has_scheduler.wait()
 
         with metrics.collecting(FleetGauges(fleet, slots), metrics.FLEET):
             async with (
-                _scheduling(runtime, slots) as step_aside,
+                _scheduling(runtime, slots, sync_budgets) as step_aside,
                 in_background(fleet.watch()),
             ):
                 yield Service(servicer, warm_up, step_aside)
 
 
 @asynccontextmanager
-async def _scheduling(runtime: Runtime, slots: Slots) -> AsyncIterator[Callable[[], None] | None]:
+async def _scheduling(
+    runtime: Runtime, slots: Slots, sync_budgets: Callable[[], Awaitable[None]]
+) -> AsyncIterator[Callable[[], None] | None]:
     """Replicas find each other through the database, and know each other by the secret."""
     database_url = runtime.config.database
     if runtime.embedded or not (database_url and runtime.config.service_secret):
-        with slots.leading(replicas=1):
+        with slots.leading(replicas=1) as leadership:
+            leadership.may_grant.set()
             yield None
         return
     from corral.gateway.sharing.replica import Replica  # psycopg is slow to import
 
-    replica = Replica(runtime, slots, database_url)
+    replica = Replica(runtime, slots, database_url, sync_budgets)
     async with in_background(replica.take_part()):
         yield replica.step_aside

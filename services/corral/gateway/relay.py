@@ -1,8 +1,9 @@
 """Takes one call to a host and its answer back, moving on to another host until the first byte is out."""
 
 import asyncio
+import math
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from corral.api.chat import TokenUsage
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.api.v1.common_pb2 import Placement
+from corral.api.v1.gateway_pb2_grpc import GatewayServiceStub
 from corral.common.attempts import with_attempts
 from corral.common.config.loading import LiveConfig
 from corral.common.errors import too_large, unavailable
@@ -29,9 +31,11 @@ from corral.gateway.scheduling.tickets import Grant, Outcome
 from corral.gateway.sharing.slots import Slots
 from corral.gateway.usage import Ledger
 from corral.gateway.watchdog import FirstByteWatchdog
+from corral.gateway.windows import CHARS_PER_TOKEN
 
 _MOST_COSTLY_FAILURES = 5  # a request that crashes runners must not visit the whole fleet
 _MANY_TEXTS = 1000  # the vectors of so many can pass the limit on an answer
+_REFRESH_SECONDS = 5
 _CHEAP = (Kind.UNREACHABLE, Kind.MISSING, Kind.BUSY)
 
 log = structlog.get_logger()
@@ -80,7 +84,8 @@ class Relay:
             call.ticket_without() if call.was_granted or call.unfit else call.ticket
         )
         if grant is None and not call.failures and not call.fallback:
-            await self._fleet.refresh()  # a host may have come back since its last poll
+            # A host may have come back since its last poll. It is the leader's view of it that counts.
+            await asyncio.gather(self._fleet.refresh(), self._slots.ask_leader(_refresh_hosts))
             grant = await self._slots.acquire(call.ticket_without())
         call.was_granted |= grant is not None
         return grant
@@ -89,7 +94,7 @@ class Relay:
         self, call: ModelCall, grant: Grant, recording: Recording
     ) -> AsyncGenerator[bytes, None]:
         """Holds the slot until the host is done, and keeps back the last lines until they are confirmed."""
-        began, outcome, held = time.monotonic(), Outcome(), b""
+        began, first_byte_seconds, outcome, held = time.monotonic(), 0.0, Outcome(), b""
         merging = call.path in WRITING_PATHS and not call.stream
         reader, memory = AnswerReader(call.path, merging=merging), call.memory
         host, waited = self._fleet.hosts.get(grant.host), began - call.arrived
@@ -102,9 +107,10 @@ class Relay:
             metrics.count_grant(call.ticket.want, call.pin.name, grant, waited)
             async with aclosing(host.engine.answer(host.member, self._on(host, call, grant))) as batches:
                 lines = await self._first(batches, call, host)
+                first_byte_seconds = time.monotonic() - began
                 self._slots.answering(grant)
                 recording.first_token()
-                metrics.FIRST_TOKEN.labels(call.pin.name).observe(time.monotonic() - call.arrived)
+                metrics.FIRST_TOKEN.labels(call.pin.name).observe(waited + first_byte_seconds)
                 while lines:
                     kept = reader.kept_bytes
                     lines, fault = reader.read(lines)
@@ -126,7 +132,11 @@ class Relay:
             raise
         finally:
             used = reader.usage(time.monotonic() - began)
-            self._slots.release(grant, _unanswered(outcome, used) if error_type else _answered(call, used))
+            if error_type == "cancelled" and reader.last and not reader.is_done:
+                # Only the last line counts the prompt, so a caller could else dodge its budget by leaving.
+                used = replace(used, prompt_tokens=math.ceil(call.ticket.prompt_chars / CHARS_PER_TOKEN))
+            outcome = _unanswered(outcome, used) if error_type else _answered(call, used, first_byte_seconds)
+            self._slots.release(grant, outcome)
             recording.released(used, reader.finish_reason, answered=not error_type)
             self._ledger.note(recording.record, used, finished=reader.is_done)
             spans.end(span, call.pin.name, used, reader.finish_reason, error_type)
@@ -219,6 +229,13 @@ class Relay:
         return unavailable(f"No host could serve {call.pin.name} ({told}{more}); see `corral hosts`.")
 
 
+def _refresh_hosts(leader: GatewayServiceStub) -> Awaitable[object]:
+    refreshing: Awaitable[object] = leader.ListHosts(
+        pb.ListHostsRequest(refresh=True), timeout=_REFRESH_SECONDS
+    )
+    return refreshing
+
+
 def _placement(call: ModelCall, grant: Grant) -> Placement:
     return Placement(
         host=grant.host,
@@ -238,7 +255,7 @@ def _record_failure(call: ModelCall, host: str, fault: Fault) -> None:
         log.warning("call failed", **about, cause=fault.text)
 
 
-def _answered(call: ModelCall, used: TokenUsage) -> Outcome:
+def _answered(call: ModelCall, used: TokenUsage, first_byte_seconds: float) -> Outcome:
     """Only now is it known that the earlier failures were the hosts' own, and not the request's."""
     return Outcome(
         answered=True,
@@ -248,14 +265,14 @@ def _answered(call: ModelCall, used: TokenUsage) -> Outcome:
         prompt_tokens=used.prompt_tokens,
         cached_tokens=used.cached_tokens or None,
         output_tokens=used.output_tokens,
+        first_byte_seconds=first_byte_seconds,
         host_seconds=used.host_seconds,
         blame=tuple((host, f.text) for host, f in call.failures.items() if f.kind is not Kind.MALFORMED),
     )
 
 
 def _unanswered(outcome: Outcome, used: TokenUsage) -> Outcome:
-    return replace(
-        outcome,
+    return outcome._replace(
         prompt_tokens=used.prompt_tokens,
         output_tokens=used.output_tokens,
         host_seconds=used.host_seconds,

@@ -31,7 +31,7 @@ from corral.gateway.hosts import Host
 from corral.gateway.keys import KeyRpcs
 from corral.gateway.management import Management, can_get, unload_reply
 from corral.gateway.ollama_format.bodies import WRITING_PATHS, Body
-from corral.gateway.ollama_format.requests import asks_to_unload, conversation_in, window_of
+from corral.gateway.ollama_format.requests import asks_to_unload, conversation_in, prompt_chars, window_of
 from corral.gateway.records.servicer import RecordRpcs
 from corral.gateway.relay import Relay
 from corral.gateway.sharing.follower_connection import serve_follower
@@ -68,7 +68,7 @@ class GatewayServicer(RecordRpcs, KeyRpcs):
             num_ctx=window_of(body),
             capabilities=pin.facts.capabilities,
             parameter_count=pin.facts.parameter_count,
-            windows=windows_for(path, given, body, pin, config.models),
+            windows=windows_for(path, given, body, prompt_chars(body), pin, config.models),
             alias=config.models.alias_named(request.model) or "",
             fallbacks=others,
             window_unknown=pin.facts.fixed_window == 0,

@@ -3,8 +3,10 @@
 from corral.common.config.fleet import ModelsConfig
 from corral.gateway.models import Facts
 
+CHARS_PER_TOKEN = 4
+"""Until a host has counted them."""
+
 _GROWTH = 4  # each step loads the model again, so there are few
-_CHARS_PER_TOKEN = 4
 _PROMPT_SHARE = 7 / 8  # the rest is for the answer
 
 
@@ -21,5 +23,5 @@ def windows_to_try(first: int, largest: int, prompt_chars: int) -> tuple[int, ..
     steps = [first]
     while steps[-1] < largest:
         steps.append(min(steps[-1] * _GROWTH, largest))
-    tokens = prompt_chars / _CHARS_PER_TOKEN
+    tokens = prompt_chars / CHARS_PER_TOKEN
     return tuple(step for step in steps if tokens <= step * _PROMPT_SHARE) or (largest,)

@@ -10,15 +10,15 @@ _MARKS = 16
 _REMEMBERED_MARKS = 50_000
 
 
-def mark_messages(model: str, messages: Iterable[tuple[object, str]]) -> tuple[tuple[int, ...], int]:
-    """A ticket's `marks` and `prompt_chars`. System messages alone make no mark: everyone shares them."""
+def mark_messages(model: str, messages: Iterable[tuple[object, str]]) -> tuple[int, ...]:
+    """A ticket's `marks`. System messages alone make no mark: everyone shares them."""
     marks: list[int] = []
-    mark, chars = zlib.crc32(model.encode()), 0
+    mark = zlib.crc32(model.encode())
     for role, content in messages:
-        mark, chars = zlib.crc32(content.encode() + b"\0", mark), chars + len(content)
+        mark = zlib.crc32(content.encode() + b"\0", mark)
         if marks or role != "system":
             marks.append(mark)
-    return tuple(reversed(marks[-_MARKS:])), chars
+    return tuple(reversed(marks[-_MARKS:]))
 
 
 class Conversations:

@@ -1,6 +1,5 @@
 """What a relay and the scheduler tell each other. It is plain data, and holds no prompt."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -34,6 +33,7 @@ class Ticket(NamedTuple):
     marks: tuple[int, ...] = ()
     """Hashes of the conversation up to each of its last messages, the whole of it first."""
     prompt_chars: int = 0
+    """Tools and calls included. 0 for embeddings."""
     age: float = 0
     """Seconds since the call arrived. One that failed on a host keeps its place by this."""
 
@@ -56,8 +56,7 @@ class Grant(NamedTuple):
     """The larger window that the host has loaded, to send in place of the call's own. 0 keeps the call's."""
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(NamedTuple):
     """How a call ended. The default says nothing about the host, as when the caller left."""
 
     answered: bool = False
@@ -77,6 +76,6 @@ class Outcome:
     """None if the host does not say."""
     output_tokens: int = 0
     first_byte_seconds: float = 0
-    """From the grant to the host's first byte. `Slots` fills it in."""
+    """From the grant to the host's first byte."""
     host_seconds: float = 0
     """For which it held its slot. This and the tokens count against a budget, answered or not."""

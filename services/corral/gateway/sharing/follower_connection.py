@@ -73,9 +73,6 @@ class FollowerConnection:
         result: Grant | CorralError | None
         try:
             result = await self._replica.acquire(key, ticket)
-            if result is None and ticket.age and not ticket.want.failed_on:  # its replica has just looked
-                await self._fleet.refresh()
-                result = await self._replica.acquire(key, ticket)
         except CorralError as refusal:
             result = refusal
         except LeaderChangedError:

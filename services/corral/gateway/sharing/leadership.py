@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from corral.gateway.scheduling.scheduler import Scheduler
 from corral.gateway.scheduling.tickets import Grant, Outcome, Ticket
 
-_SETTLE_SECONDS = 3
+_REPORT_SECONDS = 3
 
 
 class HeldSlot(NamedTuple):
@@ -30,21 +31,23 @@ class Leadership:
         self.scheduler = scheduler
         self.replicas: set[ReplicaSlots] = set()
         self.ended = asyncio.Event()
-        self.settled = asyncio.Event()
-        """Until each replica has named the slots that it holds, a grant could be one too many."""
-        self._replica_count = replica_count
-        self._patience = asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self.settled.set)
+        self.may_grant = asyncio.Event()
+        self._replica_count, self._all_reported = replica_count, asyncio.Event()
 
     def add_replica(self, held: Iterable[HeldSlot]) -> "ReplicaSlots":
         self.replicas.add(replica := ReplicaSlots(self, held))
         if len(self.replicas) >= self._replica_count:
-            self.settled.set()
+            self._all_reported.set()
         return replica
 
+    async def wait_for_replicas(self) -> None:
+        """Until each replica has named the slots that it holds, a grant could be one too many."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._all_reported.wait(), _REPORT_SECONDS)
+
     def end(self) -> None:
-        self._patience.cancel()
         self.ended.set()
-        self.settled.set()
+        self.may_grant.set()  # so that the calls which wait for it go on to the next leader
         self.scheduler.dismiss_all()
         for replica in list(self.replicas):
             replica.close()
@@ -57,7 +60,7 @@ class ReplicaSlots:
         self._grants = {key: adopt(ticket, host, now) for key, ticket, host in held}
 
     async def acquire(self, key: int, ticket: Ticket) -> Grant | None:
-        await self._leadership.settled.wait()
+        await self._leadership.may_grant.wait()
         grant = await self._scheduler.acquire(ticket) if self in self._leadership.replicas else None
         if grant:
             self._grants[key] = grant

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
 import structlog
@@ -40,7 +41,10 @@ def advertised_address(host: str | None, listening: Address) -> Address:
 
 
 class Replica:
-    def __init__(self, runtime: Runtime, slots: Slots, database_url: str) -> None:
+    def __init__(
+        self, runtime: Runtime, slots: Slots, database_url: str, sync_budgets: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._sync_budgets = sync_budgets
         address = advertised_address(runtime.config.advertise_host, Address.parse(runtime.grpc_address))
         self._election, self._peers, self._slots = Election(database_url, str(address)), runtime.peers, slots
         self._role: asyncio.Task[None] | None = None
@@ -74,7 +78,7 @@ class Replica:
                 await self._drop_role()
             return result
         self._vacant_since = self._vacant_since or time.monotonic()
-        leads, follows = self._slots.leadership is not None, self._slots.seated.is_set()
+        leads, follows = self._slots.leadership is not None, self._slots.has_scheduler.is_set()
         vacant_for = time.monotonic() - self._vacant_since
         if should_claim(vacant_for, leads=leads, follows=follows, leaving=self._leaving):
             return await self._election.claim()
@@ -95,10 +99,14 @@ class Replica:
         self._role = None
 
     async def _lead(self, replicas: int) -> None:
-        with self._slots.leading(replicas):
+        with self._slots.leading(replicas) as leadership:
+            await leadership.wait_for_replicas()
+            await self._sync_budgets()
+            leadership.may_grant.set()
             await asyncio.Future()
 
     async def _follow(self, address: str) -> None:
+        await self._sync_budgets()  # before it reports, so that a new leader's count lacks none of its calls
         try:
             async with self._peers.gateway_at(address) as leader:
                 await self._slots.follow(leader)

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import count
 from typing import TypeVar
 
@@ -26,12 +25,9 @@ class Slots:
         self.scheduler = scheduler
         """It knows the hosts on every replica, and the calls only on the elected one."""
         self.leadership: Leadership | None = None
-        self.seated = asyncio.Event()
-        """Set while there is a scheduler to ask."""
+        self.has_scheduler = asyncio.Event()
         self._source: ReplicaSlots | LeaderConnection | None = None
         self._held: dict[int, HeldSlot] = {}
-        self._granted_at: dict[int, float] = {}
-        self._first_byte_seconds: dict[int, float] = {}
         self._keys = count()
 
     async def acquire(self, ticket: Ticket) -> Grant | None:
@@ -49,23 +45,20 @@ class Slots:
         if grant is None:
             return None
         self._held[key] = HeldSlot(key, ticket, grant.host)
-        self._granted_at[key] = time.monotonic()
         return grant._replace(id=key)
 
     def answering(self, grant: Grant) -> None:
-        self._first_byte_seconds[grant.id] = time.monotonic() - self._granted_at[grant.id]
         if grant.cold and self._source:  # else the scheduler can wait for the outcome, which saves a message
             self._source.answering(grant.id)
 
     def release(self, grant: Grant, outcome: Outcome) -> None:
-        del self._held[grant.id], self._granted_at[grant.id]
-        outcome = replace(outcome, first_byte_seconds=self._first_byte_seconds.pop(grant.id, 0))
+        del self._held[grant.id]
         if self._source:
             self._source.release(grant.id, outcome)
 
     async def ask_leader(self, ask: Callable[[GatewayServiceStub], Awaitable[T]]) -> T | None:
         """None if this replica is the leader, or has none that answers."""
-        if not (isinstance(self._source, LeaderConnection) and self.seated.is_set()):
+        if not (isinstance(self._source, LeaderConnection) and self.has_scheduler.is_set()):
             return None
         try:
             return await ask(self._source.leader)
@@ -75,12 +68,12 @@ class Slots:
             raise
 
     @contextmanager
-    def leading(self, replicas: int) -> Iterator[None]:
+    def leading(self, replicas: int) -> Iterator[Leadership]:
         self.leadership = leadership = Leadership(self.scheduler, replicas)
         self._source = leadership.add_replica(self._held.values())
-        self.seated.set()
+        self.has_scheduler.set()
         try:
-            yield
+            yield leadership
         finally:
             self._lose_source()
             leadership.end()
@@ -89,18 +82,18 @@ class Slots:
         """Returns, or raises, when that leader is gone."""
         self._source = connection = LeaderConnection(leader, self._held.values())
         try:
-            await connection.keep_open(self.seated.set)
+            await connection.keep_open(self.has_scheduler.set)
         finally:
             self._lose_source()
 
     def _lose_source(self) -> None:
         self._source = self.leadership = None
-        self.seated.clear()
+        self.has_scheduler.clear()
 
     async def _wait_for_source(self) -> ReplicaSlots | LeaderConnection:
-        while not (self._source and self.seated.is_set()):
+        while not (self._source and self.has_scheduler.is_set()):
             try:
-                await asyncio.wait_for(self.seated.wait(), _ELECTION_SECONDS)
+                await asyncio.wait_for(self.has_scheduler.wait(), _ELECTION_SECONDS)
             except TimeoutError:
                 advice = "check the database, and that the replicas reach each other at `advertise_host`"
                 raise unavailable(f"The gateway replicas have no scheduler; {advice}.") from None
