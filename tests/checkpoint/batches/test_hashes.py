@@ -31,6 +31,7 @@ DECLARED = {
     "glossary": (WIRE, None),
     "encoding": (WIRE, "cp1252"),
     "glossary_encoding": (WIRE, "cp1252"),
+    "header_rows": (INERT, 2),  # unless a source is a table
     "language": (VERDICT, "en"),
     "bilingual": (VERDICT, True),
     "chunk.before_chars": (INERT, 9),  # unless a prompt has `{{ before }}`

@@ -3,11 +3,14 @@
 `finished_by_0.1.0.tar.gz` has the database and the hidden and visible output of `finish`, as run by 0.1.0.
 """
 
+import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
+from scripts.parts.programs import program
 from tests.fakes.office import body_of, epub_of
 from tests.fixtures.book import EDIT, Book, paragraph, text_in
 
@@ -53,12 +56,33 @@ async def finish(text, epub):
         assert (await book.run()).flagged == 0
 
 
+def copy_to_postgres(sqlite_file, url):
+    """Into the tables that 0.1.0 made there, so that the migrations meet these rows too."""
+    pg_restore = program("postgres").resolve().with_name("pg_restore")
+    dump = Path(__file__).parents[2] / "released/0.1.0/postgres.dump"
+    subprocess.run([pg_restore, "--no-owner", "--dbname", url, dump], check=True)
+    engines = [
+        sa.create_engine(each) for each in (f"sqlite:///{sqlite_file}", url.replace(":", "+psycopg:", 1))
+    ]
+    with engines[0].connect() as source, engines[1].begin() as target:
+        (tables := sa.MetaData()).reflect(source, only=lambda name, _: name.startswith("checkpoint_"))
+        target.exec_driver_sql("SET TIME ZONE 'UTC'")
+        for table in tables.sorted_tables:
+            target.execute(table.delete())
+            for row in source.execute(table.select()).mappings():
+                target.execute(table.insert(), dict(row))
+    for engine in engines:
+        engine.dispose()
+
+
 @pytest.fixture
-async def upgraded(start, ollama, tmp_path):
+async def upgraded(start, ollama, tmp_path, database_url):
     with tarfile.open(Path(__file__).with_name("finished_by_0.1.0.tar.gz")) as saved:
         saved.extractall(tmp_path, filter="data")
+    if database_url:
+        copy_to_postgres(tmp_path / ".corral/corral.db", database_url)
     ollama.reply = as_a_model_did
-    return books_in(tmp_path, await start("checkpoint"), ollama)
+    return books_in(tmp_path, await start("checkpoint", database=database_url), ollama)
 
 
 async def test_text_keeps_its_answers_its_corrections_and_an_edit_of_its_output(upgraded):
