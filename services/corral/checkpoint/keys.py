@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import orjson
 
+from corral.inference.body_order import in_fixed_order
+
 KEY_FORMAT = "corral-answer-1"
 """Any change to the key needs a new tag, and makes every stored answer miss once."""
 
@@ -49,5 +51,4 @@ def body_for_attempt(resolved_body: str, salt: str, attempt: int) -> str:
     body = orjson.loads(resolved_body)
     options = body.get("options", {})
     seed = int(fingerprint(str(options.get("seed")), salt, str(attempt))[:7], 16)
-    body["options"] = dict(sorted((options | {"seed": seed}).items()))
-    return orjson.dumps(body).decode()
+    return orjson.dumps(in_fixed_order(body | {"options": options | {"seed": seed}})).decode()

@@ -15,6 +15,7 @@ from corral.common.errors import invalid
 from corral.common.jsontext import to_json
 from corral.common.names import canonical_model
 from corral.common.peers import Peers
+from corral.inference.body_order import in_fixed_order
 from corral.inference.ollama_chat import request_body
 
 _TOKEN_STEP = 256  # so that few edits change the limit
@@ -49,13 +50,8 @@ class ResolvedModel:
         """The resolved body with a chunk in it. Asking the gateway for each chunk would make plans slow."""
         limit = num_predict + (_THINKING_TOKENS if self.body.get("think") else 0)
         own = request_body(Chat(tuple(messages), sampling=Sampling(max_tokens=limit)))
-        own["messages"] = [_sorted(message) for message in own["messages"]]
-        own["options"] = _sorted(own["options"] | self.body["options"])
-        return orjson.dumps(_sorted(self.body | own)).decode()
-
-
-def _sorted(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(sorted(fields.items()))
+        options = own["options"] | self.body["options"]
+        return orjson.dumps(in_fixed_order(self.body | own | {"options": options})).decode()
 
 
 async def resolve_models(
