@@ -8,10 +8,11 @@ from corral.api.batches import tags
 from corral.client import CorralError
 from corral.formats.documents import Replacement
 from corral.formats.epub import Epub
+from corral.formats.sections import text_of
 from corral.formats.subtitles import Subtitles
 from corral.formats.text import InputFile
 from corral.formats.word import Word
-from tests.fakes.office import body_of, docx_of, entry_of, epub_of
+from tests.fakes.office import body_of, docx_of, entry_of, epub_of, with_entry, xlsx_of
 
 MATH = '<math xmlns="http://www.w3.org/1998/Math/MathML"><mi>x</mi><mo>+</mo><mn>1</mn></math>'
 
@@ -158,7 +159,23 @@ def test_subtitles_keep_their_times_and_styles():
         "- ja?\n- <i1>ja</i1>.",
     ]
     assert rewritten(cues, lambda text: text.replace("ja", "yes").replace("tag", "day")).decode() == (
-        CUES.replace("ja", "yes").replace("tag", "day")
+        "\ufeff" + CUES.replace("ja", "yes").replace("tag", "day").replace("\n", "\r\n")
     )
     with pytest.raises(CorralError, match="line 7: write a cue's times"):
         list(Subtitles(InputFile("a.srt", CUES.replace("00:00:03,000", "3").encode())).sections())
+
+
+def test_a_cue_keeps_its_coordinates_and_its_number_of_lines():
+    line = "es schneite die ganze nacht und den tag\n"
+    cue = f"1\n00:00:01,000 --> 00:00:02,000  X1:10 X2:90 Y1:5 Y2:20\n{3 * line}\n"
+
+    assert rewritten(Subtitles(InputFile("a.srt", cue.encode()))).decode() == cue.upper()
+
+
+@pytest.mark.parametrize("name", ["a.docx", "a.xlsx"])
+def test_the_strict_form_of_office_files_is_named(name):
+    usual, strict = "schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument"
+    content = docx_of("One.") if name == "a.docx" else xlsx_of(Data=[["One."]])
+
+    with pytest.raises(CorralError, match="is saved as Strict Open XML"):
+        text_of(name, with_entry(content, "_rels/.rels", lambda xml: xml.replace(usual, strict)))

@@ -52,3 +52,10 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused():
 
 def test_the_api_names_the_endings_that_can_be_read():
     assert tuple(sections._READERS) == DOCUMENT_ENDINGS
+
+
+def test_a_damaged_pdf_is_not_quoted_in_the_log(caplog):
+    with pytest.raises(CorralError, match="cannot be read as a PDF"):
+        text_of("a.pdf", b"secret")
+
+    assert caplog.records == []

@@ -34,12 +34,19 @@ def opened(file: InputFile, kind: str) -> Iterator[ZipFile]:
             if len(entries) > _MOST_ENTRIES or sum(each.file_size for each in entries) > most:
                 limits = f"{most // MIB} MiB or {_MOST_ENTRIES:,} files"
                 raise too_large(f"{file.name} unpacks to more than {limits}; split it.")
+            if _is_strict_office(archive):
+                raise invalid(f"{file.name} is saved as Strict Open XML; save it as an ordinary {kind}.")
             yield archive
     except (*_DAMAGE, etree.LxmlError, OSError) as error:
         if isinstance(error, OSError) and error.errno:  # the disk's fault, not the file's
             raise
         cause = f"is not a readable {kind} ({str(error)[:100]})"
         raise invalid(f"{file.name} {cause}; save it again, with no password.") from error
+
+
+def _is_strict_office(archive: ZipFile) -> bool:
+    """Word and Excel can save a variant of their formats that the libraries do not read."""
+    return "_rels/.rels" in archive.namelist() and b"purl.oclc.org/ooxml" in archive.read("_rels/.rels")
 
 
 def copy_archive(archive: ZipFile, output: BinaryIO, replacement: Callable[[str], bytes | None]) -> None:

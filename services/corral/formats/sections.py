@@ -1,6 +1,7 @@
 """Any document's text, in sections under their headings, for a model or a search to read."""
 
 import io
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
@@ -79,6 +80,7 @@ def _under_headings(markdown: str) -> Iterator[Section]:
 def _pdf(file: InputFile, content: bytes) -> Iterator[Section]:
     import pypdf  # slow to import
 
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings quote the user's file
     has_text = False
     try:
         pages = pypdf.PdfReader(io.BytesIO(content)).pages

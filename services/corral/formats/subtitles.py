@@ -11,7 +11,7 @@ from pysubs2 import SSAFile
 from corral.api.batches import tags
 from corral.common.errors import invalid
 from corral.formats.documents import LINE_BREAK, Document, Replacement, tidy
-from corral.formats.text import MIB
+from corral.formats.text import BOM, MIB
 
 _MOST_BYTES = 32 * MIB
 _LINE_CHARS = 42  # the usual limit of subtitling guides
@@ -40,7 +40,18 @@ class Subtitles(Document):
         for (event, cue), new in zip(with_text, replacements[""], strict=True):
             if new != (cue.text, ""):
                 event.text = cue.replaced_by(new)
-        output.write(cues.to_string("srt", keep_ssa_tags=True).encode())
+        own = list(self.file.raw_lines(_MOST_BYTES))
+        lines = _with_own_times(cues.to_string("srt", keep_ssa_tags=True).split("\n"), own)
+        line_end = "\r\n" if own and own[0].endswith("\r\n") else "\n"
+        output.write((self.file.mark + line_end.join(lines)).encode())
+
+
+def _with_own_times(lines: list[str], source: Sequence[str]) -> list[str]:
+    """The library drops the coordinates that may follow a cue's times."""
+    times = [line.removeprefix(BOM).strip() for line in source if "-->" in line]
+    places = [at for at, line in enumerate(lines) if "-->" in line]
+    replaced = dict(zip(places, times, strict=True)) if len(places) == len(times) else {}
+    return [replaced.get(at, line) for at, line in enumerate(lines)]
 
 
 def _has_bad_times(line: str) -> bool:
@@ -55,6 +66,7 @@ class _Cue:
         self._position = position[0] if position else ""
         first, *lines = tags.escape(raw.removeprefix(self._position)).split(_CUE_BREAK)
         joined = first + "".join((LINE_BREAK if _NEW_SPEAKER.match(line) else " ") + line for line in lines)
+        self._most_lines = max(len(lines) + 1, 2)
         self._markup: dict[str, str] = {}
         self._open: list[str] = []
         self.text = tidy(_MARKUP.sub(self._as_tag, joined))
@@ -74,7 +86,9 @@ class _Cue:
 
     def replaced_by(self, new: Replacement) -> str:
         lines = [
-            part for text in (new.original, new.text) for line in text.splitlines() for part in _fit(line)
+            part
+            for line in (*new.original.splitlines(), *new.text.splitlines())
+            for part in _wrapped(line, self._most_lines)
         ]
         text = tags.TAG.sub(self._as_markup, _CUE_BREAK.join(lines))
         return self._position + tags.unescape(text).replace("-->", "→")  # an arrow would start a cue
@@ -84,10 +98,12 @@ class _Cue:
         return self._markup.get(tag[0], f"<{tag[1]}{kind}>" if kind in ("i", "b", "u") else "")
 
 
-def _fit(line: str) -> list[str]:
-    """In two lines of about the same length, if one is too long."""
-    if len(tags.without_tags(line)) <= _LINE_CHARS:
+def _wrapped(line: str, most_lines: int) -> list[str]:
+    """In lines of about the same length, if one is too long."""
+    if (count := min(math.ceil(len(tags.without_tags(line)) / _LINE_CHARS), most_lines)) <= 1:
         return [line]
-    width = math.ceil(0.55 * len(line))
-    first, *rest = textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
-    return [first, " ".join(rest)] if rest else [first]
+    longest = max(map(len, line.split()))
+    even = max(len(line) // count, longest)
+    widths = range(even, len(line) + 1, max(even // 20, 1))
+    tries = (textwrap.wrap(line, width, break_on_hyphens=False) for width in widths)
+    return next((lines for lines in tries if len(lines) <= count), [line])
