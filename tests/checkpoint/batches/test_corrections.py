@@ -141,6 +141,10 @@ async def test_a_correction_that_has_a_terms_old_word_is_flagged(book):
         assert (await book.costs(0)).flagged == 1
     assert "still has 'wolf', and Wolf is now 'hound'" in (await book.plan()).flags[0].reason
 
+    for terms, flagged in (({"Wolf": "wolf"}, 0), ({}, 0), ({"Wolf": "hound"}, 1)):
+        book.terms = terms
+        assert (await book.costs(0)).flagged == flagged
+
     await book.correct("ch1.txt", 2, "The hound came, no wolf.")
     assert (await book.costs(0)).flagged == 0
 

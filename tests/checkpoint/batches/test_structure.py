@@ -124,6 +124,16 @@ def test_markdowns_front_matter_code_and_addresses_are_no_prose():
     assert layout.joined(layout.read_marked(marks.marked(layout.shown).upper())) == expected
 
 
+def test_a_link_whose_text_is_its_label_still_leads_there():
+    layout = layout_of("zur [karte]<!-- alt -->, [Karte][] und [sic].\n\n[karte]: k.html", "a.md")
+    assert layout.shown == ["zur <a1>karte</a1><x2/>, <a3>Karte</a3> und [sic]."]
+
+    translated, _ = layout.read_marked("to the <a1>map</a1><x2/>, <a3>Map</a3> and [sic].")
+
+    assert translated == "to the [map][karte]<!-- alt -->, [Map][Karte] and [sic]."
+    assert layout.as_shown([translated, ""]) == ["to the <a1>map</a1><x2/>, <a3>Map</a3> and [sic]."]
+
+
 @pytest.mark.parametrize(
     ("pieces", "text"),
     [

@@ -75,3 +75,13 @@ def trigrams(text: str) -> frozenset[str]:
 def similarity(one: Set[str], other: Set[str]) -> float:
     """From 0 to 1, of two texts' trigrams. Unrelated paragraphs of one book stay below about 0.4."""
     return 2 * len(one & other) / (len(one) + len(other))
+
+
+def context_around(text: str, start: int, end: int, most_chars: int) -> tuple[str, str]:
+    """What stands before and after a stretch of the text, in whole words where its script has them."""
+    before, after = text[max(start - most_chars, 0) : start], text[end : end + most_chars]
+    if start > most_chars and " " in before:
+        before = before.split(" ", 1)[1]
+    if end + most_chars < len(text) and " " in after:
+        after = after.rsplit(" ", 1)[0]
+    return before, after

@@ -49,7 +49,7 @@ class Layout:
         source, after = file.text[start:end], file.text[end:following]
         if next(file.code_within(start, end), None):
             return Paragraph(start, end, source, after, None, "")
-        markup = InlineMarkup(source) if file.is_markdown else None
+        markup = InlineMarkup(source, file.link_labels) if file.is_markdown else None
         shown = markup.tagged(source) if markup else source
         return Paragraph(
             start, end, source, after, markup, shown if _LETTER.search(tags.prose_of(shown)) else ""
@@ -118,7 +118,8 @@ def has_markup(chunk: Chunk) -> bool:
     """Whether an answer that ignored its structure would damage the file."""
     if (file := chunk.within) is None or not file.is_markdown:
         return bool(file and file.is_tagged)
-    return bool(next(file.code_within(chunk.start, chunk.end), None) or markdown.markup_spans(chunk.text))
+    has_code = any(file.code_within(chunk.start, chunk.end))
+    return has_code or bool(markdown.markup_spans(chunk.text, file.link_labels))
 
 
 def spread_over(file: FileText, span: Span, text: str) -> list[tuple[int, int, str]]:

@@ -25,13 +25,12 @@ class OldTargets:
         return orjson.dumps(self.by_source).decode()
 
     def after(self, old: Sequence[Term], new: Sequence[Term]) -> "OldTargets":
-        """With the changes from one glossary to the next."""
+        """With the changes from one glossary to the next. A term may be removed, and return with another."""
+        had, has = ({tidy(term.source): tidy(term.target) for term in each} for each in (old, new))
         by_source, now = dict(self.by_source), datetime.now(UTC).isoformat()
-        had = {term.source: term.target for term in old}
-        for term in new:
-            if (target := had.get(term.source, term.target)) != term.target:
-                source = tidy(term.source)
-                by_source[source] = by_source.get(source, {}) | {tidy(target): now}
+        for source, target in had.items():
+            if has.get(source) != target:
+                by_source[source] = by_source.get(source, {}) | {target: now}
         return OldTargets(by_source)
 
     def problem(self, correction: Correction, terms: Iterable[Entry], glossary: Sequence[Term]) -> str:
@@ -39,7 +38,7 @@ class OldTargets:
         for term in terms:
             for old, changed_at in self.by_source.get(term.source, {}).items():
                 is_older = correction.created_at < datetime.fromisoformat(changed_at)
-                if is_older and _has_word(correction.text, old, glossary):
+                if is_older and old not in term.targets and _has_word(correction.text, old, glossary):
                     return f"it still has '{old}', and {term.source} is now '{term.targets[0]}'"
         return ""
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from sqlmodel import Session
 
-from corral.api.batches.paragraphs import Span, common_start, without_spaces
+from corral.api.batches.paragraphs import Span, common_start, context_around, without_spaces
 from corral.api.batches.tags import without_tags
 from corral.checkpoint.batches import corrections
 from corral.checkpoint.batches.corrections import Correction
@@ -65,7 +65,8 @@ def present_source(job: Job, outcome: Outcome, correction: Correction) -> str:
 def _doubt(job: Job, outcome: Outcome, correction: Correction) -> str:
     old, new, why = correction.source_text, present_source(job, outcome, correction), ""
     if without_spaces(storable(old)) != without_spaces(storable(new)):
-        skipped = max(common_start(old, new) - _CONTEXT_CHARS, 0)
+        same = common_start(old, new)
+        skipped = same - len(context_around(old, same, same, _CONTEXT_CHARS)[0])
         why = f"its source was {_quoted(old, skipped)} and is now {_quoted(new, skipped)}"
     elif job.old_targets.by_source:
         terms = job.glossary.find(without_tags(correction.source_text))

@@ -8,6 +8,7 @@ from functools import partial
 from sqlmodel import Session
 
 from corral.api.batches import tags
+from corral.api.batches.paragraphs import context_around
 from corral.api.batches.terms import MAX_TERM_CHARS
 from corral.api.v1 import checkpoint_pb2 as pb
 from corral.checkpoint.batches import corrections
@@ -76,10 +77,7 @@ class _Rewriter:
 
 
 def _around(text: str, match: re.Match[str]) -> tuple[str, str]:
-    before, after = (
-        text[max(match.start() - _EXCERPT_CHARS, 0) : match.start()],
-        text[match.end() :][:_EXCERPT_CHARS],
-    )
+    before, after = context_around(text, *match.span(), _EXCERPT_CHARS)
     return before.rpartition("\n")[2], after.partition("\n")[0]
 
 
@@ -121,7 +119,8 @@ class _Renaming:
     @staticmethod
     def _tagged(outcome: Outcome, text: str) -> tuple[str, InlineMarkup | None]:
         """So that a name in a link's address, or in code, stays."""
-        markup = InlineMarkup(text) if outcome.chunk.within and outcome.chunk.within.is_markdown else None
+        file = outcome.chunk.within
+        markup = InlineMarkup(text, file.link_labels) if file and file.is_markdown else None
         return markup.tagged(text) if markup else text, markup
 
     def corrections_in(self, outcome: Outcome) -> Iterator[Correction]:

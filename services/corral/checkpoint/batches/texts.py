@@ -33,6 +33,10 @@ class FileText:
     def _code(self) -> list[Span]:
         return markdown.code_spans(self.text) if self.is_markdown else []
 
+    @cached_property
+    def link_labels(self) -> set[str]:
+        return markdown.link_labels(self.text)
+
     def code_within(self, start: int, end: int) -> Iterator[Span]:
         for index in range(bisect_right(self._code, start, key=lambda span: span[1]), len(self._code)):
             if self._code[index][0] >= end:
@@ -73,7 +77,9 @@ class FileText:
         """Where a paragraph may be cut: between lines, else between sentences, and never inside markup."""
         text = self.text[start:end]
         inside = bytearray(len(text) + 1)
-        for first, last in markdown.markup_spans(text) if self.is_markdown else _element_spans(text):
+        for first, last in (
+            markdown.markup_spans(text, self.link_labels) if self.is_markdown else _element_spans(text)
+        ):
             inside[first + 1 : last] = b"\1" * (last - first - 1)
         for gaps in (sentence_gaps,) if not self.is_tagged else (line_gaps, sentence_gaps):
             if found := [(start + a, start + b) for a, b in gaps(text) if not inside[a] and b < len(text)]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
+from corral.api.batches.paragraphs import context_around
 from corral.api.batches.settings import Gates, Settings, Stage
 from corral.api.batches.tags import prose_of
 from corral.api.batches.templates import fields_used, parse_prompts
@@ -97,4 +98,4 @@ def _occurrences(automaton: AhoCorasick, text: str) -> Iterator[tuple[str, str]]
     for _, start, end in automaton.find_matches_as_indexes(text):
         edges = (text[max(start - 1, 0) : start + 1], text[end - 1 : end + 1])
         if not any(len(pair) == 2 and all(map(joins_a_word, pair)) for pair in edges[start == 0 :]):
-            yield text[start:end], text[max(start - _EXAMPLE_CHARS, 0) : end + _EXAMPLE_CHARS].strip()
+            yield text[start:end], text[start:end].join(context_around(text, start, end, _EXAMPLE_CHARS))
