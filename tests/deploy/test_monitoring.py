@@ -1,6 +1,7 @@
 """The metrics, the alert rules and the dashboard, against Prometheus's own programs."""
 
 import asyncio
+import itertools
 import json
 import math
 import re
@@ -56,7 +57,7 @@ def clumsy(body):
     """A call that has to be corrected, then one that has to be salvaged, then an answer."""
     if not body.get("tools") or any(m["role"] == "tool" and m["content"] == "5" for m in body["messages"]):
         return "It is 5."
-    if body["messages"][-1]["content"] == "Add 2 and 3.":
+    if body["messages"][-1]["content"].startswith("Add 2 and 3"):
         return calls("add", a="two")
     return says('<tool_call>{"name": "add", "arguments": {"a": 2, "b": 3}}</tool_call>')
 
@@ -64,8 +65,9 @@ def clumsy(body):
 async def keep_busy(url):
     body = {"model": "small", "messages": [{"role": "user", "content": "Hi."}], "stream": False}
     async with Client(url, api_key="red") as red, httpx.AsyncClient(base_url=url, trust_env=False) as http:
-        while True:
-            await red.run("Add 2 and 3.")
+        for number in itertools.count():
+            # A prompt that was sent before is a repeat, and would not count as a follow-up.
+            await red.run(f"Add 2 and 3, for order {number}.")
             await http.post("/api/chat", json=body, headers=key_of("red") | {"Corral-Reuse": "true"})
             await http.post("/api/chat", json=body, headers=key_of("blue"))
 
