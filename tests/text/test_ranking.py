@@ -17,3 +17,10 @@ def test_text_without_spaces_is_matched():
 def test_nothing_to_rank():
     assert rank("anything", []) == []
     assert rank("", [""]) == [0]
+
+
+def test_a_word_matches_however_its_accents_and_widths_are_encoded():
+    composed, decomposed, full_width = "caf\u00e9 menu", "cafe\u0301", "\uff4d\uff45\uff4e\uff55"
+
+    assert rank(decomposed, [composed, "tea"])[0] > 0
+    assert rank(full_width, [composed, "tea"])[0] > 0

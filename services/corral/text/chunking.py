@@ -27,7 +27,7 @@ _FINE_CUTS_PER_CHUNK = 64
 
 
 def chunk_spans(text: str, max_chars: int) -> list[Span]:
-    """Where each chunk starts and ends. All that lies outside them is white space."""
+    """Where each chunk starts and ends. Only white space lies outside the chunks."""
     start, end = len(text) - len(text.lstrip()), len(text.rstrip())
     return list(_fit(text, (start, end), max_chars, 0)) if start < end else []
 
