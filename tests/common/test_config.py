@@ -8,7 +8,7 @@ import yaml
 
 from corral.client import CorralError
 from corral.common.config.fleet import host_url
-from corral.common.config.loading import load_config
+from corral.common.config.loading import LiveConfig, load_config
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -77,3 +77,8 @@ def test_variables_paths_and_line_ends(tmp_path, monkeypatch, encoding):
 )
 def test_addresses_are_read_as_ollama_reads_them(text, url):
     assert host_url(text) == url
+
+
+def test_a_config_file_that_cannot_be_examined_is_named_in_one_line(tmp_path):
+    with pytest.raises(CorralError, match=r"Cannot read .*: File name too long\."):
+        LiveConfig(tmp_path / ("x" * 300))

@@ -50,7 +50,7 @@ class LiveConfig:
         except CorralError as error:
             log.error("config not reloaded", cause=error.message)
             return
-        if self.current.teams and not config.teams:  # a half-saved file must not open the doors
+        if self.current.teams and not config.teams:  # a half-saved file must not turn authentication off
             log.error("config not reloaded", cause="it has no teams any more; restart to run without keys")
             return
         self.current = config
@@ -69,7 +69,10 @@ class LiveConfig:
             previous = stamp
 
     def _read_stamp(self) -> tuple[int, int] | None:
-        if self._path is None or not self._path.exists():
+        if self._path is None:
             return None
-        status = self._path.stat()
+        try:
+            status = self._path.stat()
+        except OSError:  # an editor may have moved it away to save it; loading names any lasting cause
+            return None
         return status.st_mtime_ns, status.st_size
