@@ -36,7 +36,7 @@ def has_chat_model(url: str) -> bool:
 
 @contextmanager
 def some_ollama() -> Iterator[tuple[str, str | None]]:
-    """Gives its URL, and the model to use if it is ours."""
+    """The URL of the user's Ollama; or that of one started here, and the model to use on it."""
     if has_chat_model(url := host_url(os.environ.get("OLLAMA_HOST", ""))):
         say(f"Using the Ollama at {url}.")
         yield url, None

@@ -64,7 +64,7 @@ def facts_of(document: Json) -> Iterator[Fact]:
 
 
 def breaks(baseline: Json, today: Json) -> list[str]:
-    """A request must take all that it took, and a response must promise all that it promised."""
+    """The breaking changes. A request must accept all that it did, and a response promise all that it did."""
     old, new = set(facts_of(baseline)), set(facts_of(today))
     kept = {fact.place for fact in old & new}
     must_stay = {"request": ("exists", "may be"), "response": ("exists", "requires")}

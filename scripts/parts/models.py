@@ -109,7 +109,7 @@ def _import(url: str, name: str, weights: Weights) -> None:
 
 
 def _convert(work: Path, weights: Weights) -> Path:
-    """In an Ollama of its own, so that the intermediate files are not left in the real one's store."""
+    """Converts the weights in a scratch Ollama, so that no intermediate file stays in the real store."""
     source, store = work / "source", work / "store"
     files = [
         file

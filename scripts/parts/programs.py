@@ -27,9 +27,9 @@ def has_pgvector(postgres: Path) -> bool:
 class Program:
     executable: str  # within a conda prefix
     specs: tuple[str, ...]
-    will_do: Callable[[Path], bool] = lambda found_on_path: True
+    is_suitable: Callable[[Path], bool] = lambda found_on_path: True
     debian_package: str = ""
-    """For one that conda-forge lacks. It is unpacked and not installed, so no daemon starts."""
+    """The Debian package, if conda-forge lacks it. It is unpacked and not installed, so no daemon starts."""
     comes_with: str = ""
     """Another program of the same package, whose installation it shares."""
 
@@ -46,7 +46,7 @@ PROGRAMS = {
     "nginx": Program("bin/nginx", ("nginx",)),
     "nodejs": Program("bin/node", ("nodejs",)),
     "ollama": Program("bin/ollama", ("ollama * cpu*",)),
-    "postgres": Program("bin/postgres", ("postgresql", "pgvector"), will_do=has_pgvector),
+    "postgres": Program("bin/postgres", ("postgresql", "pgvector"), is_suitable=has_pgvector),
     "prometheus": Program("bin/prometheus", ("prometheus",)),
     "promtool": Program("usr/bin/promtool", (), debian_package="prometheus"),
 }
@@ -56,7 +56,7 @@ def program(name: str) -> Path:
     """The program's path. Only the first call for a program that is not on PATH uses the network."""
     row = PROGRAMS[name]
     found = shutil.which(Path(row.executable).name)
-    if found and row.will_do(Path(found)):
+    if found and row.is_suitable(Path(found)):
         return Path(found)
     name = row.comes_with or name
     prefix = cache_folder("programs") / name

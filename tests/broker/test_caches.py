@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from corral.broker.schemas import _schemas_of
-from corral.broker.similarity import Likeness
+from corral.broker.similarity import Similarity
 
 
 async def test_only_the_vectors_of_the_tools_last_used_are_kept(monkeypatch):
@@ -20,10 +20,10 @@ async def test_only_the_vectors_of_the_tools_last_used_are_kept(monkeypatch):
             embedded.append("".join(texts[1:]))
             return np.ones((len(texts), 1))
 
-    likeness = Likeness(Embedder())
+    similarity = Similarity(Embedder())
 
     for tools in ("ab", "ac", "ab", "abcd"):
-        assert await likeness.between("Hi.", tools) == [1] * len(tools)
+        assert await similarity.between("Hi.", tools) == [1] * len(tools)
 
     assert embedded == ["ab", "c", "b", "cd"]
 

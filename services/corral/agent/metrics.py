@@ -1,4 +1,4 @@
-"""What the agent counts."""
+"""The agent service's Prometheus metrics."""
 
 from corral.agent.state.records import Compacted, Ended, ModelReply, Step
 from corral.agent.state.run import Run

@@ -12,10 +12,11 @@ class SessionRow(SQLModel, table=True):
     team: str = Field(primary_key=True)
     name: str = Field(primary_key=True)
     turns: int
+    """How many runs it has had."""
     first_turn_in_prompt: int
-    """Earlier runs have left the prompt, so a new run need not read them."""
+    """The `turn` of the oldest run that is still in the prompt. A new run need not read those before it."""
     agent: str = ""
-    """This and the next three are what it remembers."""
+    """`agent`, `model`, `skill` and `user` are what the session gives to a run that names none."""
     model: str = ""
     skill: str = ""
     user: str = ""
@@ -42,7 +43,7 @@ class RunRow(SQLModel, table=True):
     team: str
     session: str
     turn: int
-    """Its place in its session."""
+    """Its place in its session, from 0: `Run.ordinal`."""
     binds_session: bool = False
     """It has files, an approval for its session or a write of unknown outcome: later runs must read it."""
     schedule: str
@@ -51,9 +52,9 @@ class RunRow(SQLModel, table=True):
     parent: str = ""
     conversation: str = ""
     labels: str = ""
-    """Of its metadata."""
+    """Its metadata, as `search_terms.labels_of` writes it."""
     words: str = ""
-    """Of its input."""
+    """Its input, as `search_terms.words_of` writes it."""
     idempotency_key: str | None
     background: bool
     task_json: str
@@ -62,7 +63,7 @@ class RunRow(SQLModel, table=True):
     """What a list of runs shows, so that a list reads no steps."""
     step_count: int
     owner: str | None
-    """The process that drives it. One that was only paused finds another's name here, and stores nothing."""
+    """The process that drives the run. A process that stalled and lost the run sees that here, and stops."""
     wake_at: datetime | None = Field(default=None, index=True)
     """When the request that it waits on expires."""
     created_at: datetime
@@ -79,7 +80,7 @@ class StepRow(SQLModel, table=True):
 
 
 class AttachmentRow(SQLModel, table=True):
-    """Outside a session, it goes when its run ends."""
+    """A run's images, files and history. Unless it is in a session, they are deleted when it ends."""
 
     __tablename__ = "agent_attachments"
 
@@ -105,7 +106,7 @@ class AgentRow(SQLModel, table=True):
     __tablename__ = "agent_agents"
 
     team: str = Field(primary_key=True)
-    """Empty for the config's."""
+    """Empty for an agent in the config."""
     name: str = Field(primary_key=True)
     version: int
     """The newest. If there is no such version, the agent has been deleted."""
@@ -119,7 +120,8 @@ class AgentVersionRow(SQLModel, table=True):
     version: int = Field(primary_key=True)
     settings_json: str
     teams_json: str = "null"
-    """Of one of the config's: its `teams`, as they last were while it was the newest."""
+    """For an agent in the config: the `teams` that it was last shared with while this version was the newest.
+    """
     created_at: datetime
 
 
@@ -131,7 +133,10 @@ class ScheduleRow(SQLModel, table=True):
     settings_json: str
     in_config: bool
     next_at: datetime | None = Field(default=None, index=True)
-    """None while it is paused. Whoever moves this on has the tick."""
+    """When the next tick is due; None while paused.
+
+    The replica that advances it is the one that runs the tick.
+    """
 
 
 class TickRow(SQLModel, table=True):

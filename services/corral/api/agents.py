@@ -15,7 +15,7 @@ AUTO = "auto"
 """In place of a model, an agent or a skill: corral chooses."""
 
 MOST_LEVELS = 4
-"""Of agents that hand tasks to agents, the first one included."""
+"""How deeply agents may hand tasks to agents, counting the first."""
 
 _NAME = re.compile(r"[^\x00-\x1f\x7f]{0,200}")
 _AGENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
@@ -101,7 +101,10 @@ class AgentSettings(Behavior):
 
 
 def problem_below(name: str, agents_of: Callable[[str], Iterable[str] | None]) -> str:
-    """What is wrong with the agents that this one reaches; empty if nothing. None is no such agent."""
+    """What is wrong with the agents that `name` reaches, or "".
+
+    `agents_of` gives None for an unknown agent.
+    """
     sound: set[tuple[str, int]] = set()
 
     def problem_at(path: tuple[str, ...]) -> str:

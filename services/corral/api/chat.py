@@ -74,7 +74,10 @@ class ToolDefinition:
     description: str = ""
     parameters: JsonSchema = field(default_factory=dict)
     as_sent: Mapping[str, Any] | None = None
-    """A client's own JSON for it. Its order reaches the model, and so is part of an answer's key."""
+    """The definition as a client sent it.
+
+    Its key order reaches the model, and so is part of an answer's key.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,12 +103,12 @@ class Chat:
     messages: tuple[Message, ...]
     tools: tuple[ToolDefinition, ...] = ()
     output: JsonSchema | Literal["json"] | None = None
-    """What the reply is bound to."""
+    """The format that the reply must have."""
     sampling: Sampling = Sampling()
     think: bool | str | None = None
     """Whether the model thinks, or how hard: `low`, `medium`, `high` or `max`."""
     thinks_if_able: bool = False
-    """A model that cannot think answers all the same, whatever `think` says."""
+    """If true, a model that cannot think ignores `think`, and does not refuse the chat."""
     logprobs: bool = False
     top_logprobs: int | None = None
     """How many likely alternatives to give for each token."""
@@ -184,7 +187,7 @@ class ModelResponse:
     finish_reason: FinishReason = ""
     """Empty in all pieces but the last. A reply with calls also ends as `stop`."""
     usage: TokenUsage = TokenUsage()
-    """In the last piece."""
+    """Zero in all pieces but the last."""
     logprobs: tuple[Logprob, ...] = ()
     failure: str = ""
     """The host's words, when it could not parse what the model wrote."""
@@ -197,7 +200,7 @@ class ModelResponse:
 
     @property
     def probability(self) -> float | None:
-        """Of the whole reply. None if the host did not say."""
+        """The probability of the whole reply. None if the host gave no log probabilities."""
         return math.exp(sum(each.logprob for each in self.logprobs)) if self.logprobs else None
 
 
@@ -221,7 +224,7 @@ def joined(pieces: Sequence[ModelResponse]) -> ModelResponse:
 def with_one_system_prompt(messages: Sequence[Message]) -> list[Message]:
     """Joins the system messages at the start, and makes each later one a note in the message beside it.
 
-    Many templates refuse a later one. Others move it to the start, so that the prefix cache misses each turn.
+    Many templates refuse a later one. Others move it to the start, so that the prefix cache always misses.
     """
     kept: list[Message] = []
     notes: tuple[Part, ...] = ()

@@ -27,7 +27,7 @@ _RANGE = re.compile(r"(\w+)-(\w+)(?:/(0*[1-9][0-9]*))?")
 
 
 def check_cron(written: str) -> str:
-    """Returns it as five fields."""
+    """Validates a cron expression or a shorthand, and returns it as five fields."""
     cron = _SHORTHANDS.get(written.strip().lower(), " ".join(written.split()))
     if len(cron.split()) != len(_CYCLES):
         raise ValueError('expected minute, hour, day, month and weekday, as in "0 9 * * mon-fri"')

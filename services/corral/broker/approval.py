@@ -9,7 +9,10 @@ from corral.common.trust import Caller
 def check_approval(
     tool: Tool, call: pb.CallToolRequest, caller: Caller, approval: pb.Approval | None
 ) -> None:
-    """An admin's direct call is that person's own approval. With no teams, everyone is an admin."""
+    """Refuses a call that lacks the approval that its tool needs.
+
+    An admin's direct call counts as approved. With no teams, everyone is an admin.
+    """
     is_admins_own = caller.admin and not caller.run_id
     if tool.waits_for_approval and not (is_admins_own or (approval and _covers(approval, call))):
         message = f"'{tool.name}' needs approval; use `corral run`, or call it with an admin's key."

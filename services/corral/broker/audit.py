@@ -27,7 +27,10 @@ log = structlog.get_logger()
 
 
 def clipped(arguments: Arguments) -> str:
-    """As a JSON object. The long values are cut, so that the short ones, such as a path, can be read."""
+    """The arguments as JSON of bounded size.
+
+    Long values are cut, so that short ones, such as a path, survive.
+    """
     if len(whole := to_json(arguments)) <= _MOST_CHARS:
         return whole
     first = dict(islice(arguments.items(), _MOST_ARGUMENTS))
@@ -46,7 +49,10 @@ def _cut(value: object, most_chars: int) -> object:
 async def audited(
     database: Database, tool: str, arguments: Arguments, *, ahead: bool
 ) -> AsyncIterator[CallRow]:
-    """The block sets `outcome`. With `ahead`, the record is there even if this process dies in the block."""
+    """Records the call that the block makes; the block sets `outcome`.
+
+    With `ahead`, the record is written first, so it exists even if this process dies during the call.
+    """
     caller, started = current_caller(), time.monotonic()
     row = CallRow(
         id=sortable_id(),

@@ -1,4 +1,4 @@
-"""One call of a tool: admitted, checked, limited, recorded, and its result made fit for a prompt."""
+"""Makes one tool call: checks it, waits for a slot, runs it in time, records it, and trims its result."""
 
 import asyncio
 import time
@@ -35,14 +35,17 @@ _LONGEST_PROGRESS_LINE = 200
 log = structlog.get_logger()
 
 
-class Calls:
+class ToolCaller:
     def __init__(self, catalog: Catalog, database: Database) -> None:
         self._catalog, self._database = catalog, database
-        self._turns: dict[tuple[str, int, bool], ToolSlots] = {}
+        self._slots: dict[tuple[str, int, bool], ToolSlots] = {}
         self._limits = TeamLimits()
 
     async def make_direct(self, call: pb.CallToolRequest) -> Result:
-        """One that is over its team's limits is refused before it is parsed or recorded."""
+        """A call that is not a run's.
+
+        If it is over its team's limits, it is refused before it is parsed or recorded.
+        """
         team = current_caller().team
         with self._limits.admitted(team, self._catalog.config.team(team), time.monotonic()):
             return await self.make(call, None, lambda line: None)
@@ -59,7 +62,7 @@ class Calls:
             check_approval(tool, call, current_caller(), approval)
             about: tracing.Attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
             with tracing.span(f"execute_tool {name}", about) as span:
-                record.outcome, result = await self._in_its_turn(tool, arguments, on_progress)
+                record.outcome, result = await self._run_in_a_slot(tool, arguments, on_progress)
                 if result.is_error:
                     tracing.mark_failed(span, record.outcome)
         CALLS.labels(name, record.outcome).inc()
@@ -71,27 +74,31 @@ class Calls:
             return result
         return await cut(result, tool.max_result_chars, self._database)
 
-    def _turns_of(self, tool: Tool) -> ToolSlots:
+    def _slots_of(self, tool: Tool) -> ToolSlots:
         users = sum(
             bool(allowed({tool.name: tool}, each.tools)) for each in self._catalog.config.teams.values()
         )
         _, most, is_shared = key = (tool.name, tool.max_concurrent_calls, users > 1)
-        if key not in self._turns:
-            self._turns[key] = ToolSlots(most, is_shared=is_shared)
-        return self._turns[key]
+        if key not in self._slots:
+            self._slots[key] = ToolSlots(most, is_shared=is_shared)
+        return self._slots[key]
 
-    async def _in_its_turn(
+    async def _run_in_a_slot(
         self, tool: Tool, arguments: Arguments, on_progress: Callable[[str], None]
     ) -> tuple[str, Result]:
-        """The wait has a clock of its own: a call that began with no time left would end as unknown."""
-        turns, team = self._turns_of(tool), current_caller().team
+        """Waits for a slot, then runs the tool; returns the outcome and the result.
+
+        The wait has its own timeout. If it shared the call's, a call could start with no time left, and end
+        with an unknown outcome.
+        """
+        slots, team = self._slots_of(tool), current_caller().team
         seconds = tool.timeout_seconds or _TIMEOUT_SECONDS
         with ExitStack() as held:
             try:
                 await run_checks(check_arguments, tool.schema, arguments)
                 async with asyncio.timeout(seconds):
-                    await turns.take(team)
-                    held.callback(turns.give_back, team)
+                    await slots.take(team)
+                    held.callback(slots.give_back, team)
                     await tool.until_ready()
             except TimeoutError:
                 return "timeout", Result(f"{tool.name} was busy for {seconds:g} s, and was not run.", True)
@@ -110,7 +117,7 @@ class Calls:
         def report(line: str) -> None:
             if is_running and not limit.expired():
                 on_progress(self._clean(line)[:_LONGEST_PROGRESS_LINE])
-                if tool.timeout_seconds is None:  # a limit that the config sets is firm
+                if tool.timeout_seconds is None:  # progress extends only the default timeout
                     limit.reschedule(min(now() + seconds, started + _LONGEST_WITH_PROGRESS))
 
         reporting = report_progress.set(report)

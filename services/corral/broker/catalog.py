@@ -14,7 +14,7 @@ from corral.broker.long_results import READ_MORE
 from corral.broker.registry import allowed, register
 from corral.broker.scope import lists_of, tools_in_scope
 from corral.broker.servers.pool import ServerPool
-from corral.broker.skills.library import Shelf, scan
+from corral.broker.skills.library import SkillLibrary, scan
 from corral.broker.skills.tools import skill_tools
 from corral.broker.tools import Tool
 from corral.common.config import Config
@@ -30,7 +30,7 @@ _REMOVED = Team(tools=[], skills=[])
 class Catalog:
     def __init__(self, live_config: LiveConfig, pool: ServerPool, fixed: Sequence[Tool]) -> None:
         self.pool, self._fixed = pool, fixed
-        self._shelf = Shelf()
+        self._library = SkillLibrary()
         self._secrets: set[str] = set()
         self._tools: dict[str, Tool] = {}
         self._made_from: tuple[object, ...] = ()
@@ -45,22 +45,27 @@ class Catalog:
 
     async def _rescan(self) -> None:
         if time.monotonic() - self._scanned_at > _RESCAN_SECONDS:
-            shelf = await asyncio.to_thread(scan, self.config.skills) if self.config.skills else Shelf()
+            library = (
+                await asyncio.to_thread(scan, self.config.skills) if self.config.skills else SkillLibrary()
+            )
             self._scanned_at = time.monotonic()
-            if shelf != self._shelf:
-                self._shelf = shelf
+            if library != self._library:
+                self._library = library
 
-    async def shelf(self) -> Shelf:
+    async def library(self) -> SkillLibrary:
         """The skills that the caller's team, and its run, may use."""
         await self._rescan()
-        return self._callers_shelf()
+        return self._callers_library()
 
-    def _callers_shelf(self) -> Shelf:
-        return reduce(Shelf.only, lists_of("skills"), self._shelf.only(self._team.skills))
+    def _callers_library(self) -> SkillLibrary:
+        return reduce(SkillLibrary.only, lists_of("skills"), self._library.only(self._team.skills))
 
     @property
     def _team(self) -> Team:
-        """A team that was removed keeps nothing. The default one is a command's own, and needs no key."""
+        """The caller's allow-lists.
+
+        A removed team may use nothing; the default team is the CLI's, and stays.
+        """
         name, teams = current_caller().team, self.config.teams
         return _REMOVED if teams and name not in (*teams, DEFAULT_TEAM) else self.config.team(name)
 
@@ -70,10 +75,10 @@ class Catalog:
         return None if patterns is None else [*patterns, READ_MORE]
 
     async def tools(self) -> dict[str, Tool]:
-        """Those that the caller's team, and its run, may use."""
+        """The tools that the caller's team, and its run, may use."""
         await self.pool.warmed_up()
         await self._rescan()
-        sources = (self.config, self._shelf, *(each.offers for each in self.pool.servers.values()))
+        sources = (self.config, self._library, *(each.offers for each in self.pool.servers.values()))
         if sources != self._made_from:  # which is quick while they are the same objects
             self._tools, self._made_from = self._gather(), sources
         return tools_in_scope(allowed(self._tools, self.allow_list), always=READ_MORE)
@@ -81,7 +86,7 @@ class Catalog:
     def _gather(self) -> dict[str, Tool]:
         config = self.config
         own = [
-            *(skill_tools(self._callers_shelf) if self._shelf.skills else ()),
+            *(skill_tools(self._callers_library) if self._library.skills else ()),
             *file_tools(config.files, self.redact, by_team=bool(config.teams)),
             *web_tools(config.fetch),
             CURRENT_TIME,

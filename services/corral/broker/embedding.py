@@ -29,7 +29,10 @@ class Embedder:
         self._live_config, self._peers = live_config, peers
 
     async def model(self, used: EmbeddingModel | None = None) -> EmbeddingModel | None:
-        """`models.embedding`, else the one `used` so far, else the smallest. None if no host has it."""
+        """The embedding model: `models.embedding`, else the one `used` so far, else the smallest.
+
+        None if no host has it.
+        """
         listing = await self._peers.gateway.ListModels(gateway_pb2.ListModelsRequest())
         named = self._live_config.current.models.embedding or (used and used.name)
         able = [
@@ -60,7 +63,7 @@ class Embedder:
         return np.asarray(total / (np.linalg.norm(total) or 1), dtype="<f4")
 
     async def embed_starts(self, model: EmbeddingModel, texts: Sequence[str]) -> Vectors:
-        """In one call, of as much of each text as the model takes."""
+        """Embeds the texts in one call, each truncated to what the model takes."""
         return await self._ask(model, texts, in_bulk=False, truncate=True)
 
     async def _ask(

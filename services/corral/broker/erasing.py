@@ -1,4 +1,4 @@
-"""Erases what the broker holds of deleted runs, but for who called which tool, and when."""
+"""Erases the arguments and results of deleted runs. The audit log keeps who called which tool, and when."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -10,6 +10,7 @@ from corral.common.sql import add_missing, table_of
 
 NO_ARGUMENTS = "{}"
 
+# A call that was under way when its run was erased must not write its arguments afterwards.
 _REMEMBERED_FOR = timedelta(days=1)
 
 

@@ -1,4 +1,4 @@
-"""Reads below a folder, and never outside it. Hidden files, which hold keys and state, do not exist here."""
+"""Reads files below a folder, never outside it. Hidden files, which hold keys and state, are never read."""
 
 import os
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ def inside(folder: Path, written: str | Path) -> Path | None:
 
 
 def files_below(start: Path, folder: Path) -> Iterator[Path]:
-    """In order. Links to folders are not followed."""
+    """The visible files below `start`, sorted. Links to folders are not followed."""
     for parent, folders, names in os.walk(start):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for path in (Path(parent, name) for name in sorted(names)):

@@ -24,7 +24,7 @@ _KEPT_FOR = timedelta(days=2)
 
 
 def parts_of(whole: str, most_chars: int, name: str) -> list[str]:
-    """Each but the last ends in a note that names the next."""
+    """The text in parts. Each but the last ends in a note that tells the model how to read the next."""
     pieces = list(islice(_pieces(whole, most_chars), _MOST_PARTS))
     notes = [
         f'\n[Part {at} of {len(pieces)}. To read on, call {READ_MORE} with part_id "{name}-{at + 1}".]'
@@ -46,6 +46,7 @@ def _pieces(whole: str, most_chars: int) -> Iterator[str]:
 
 
 async def cut(result: Result, most_chars: int, database: Database) -> Result:
+    """The result's first part, if it is too long. The other parts are stored for `read_more`."""
     if len(result.text) <= most_chars:
         return result
     name, caller = f"r{secrets.token_hex(4)}", current_caller()

@@ -9,7 +9,7 @@ from corral.broker.tools import ToolError
 
 
 def find_program(command: str, search_path: str | None, cwd: Path) -> str:
-    """On PATH, else beside corral's interpreter, as in a virtual environment that is not activated."""
+    """The program's path: on PATH, else beside corral's interpreter, as in a venv that is not activated."""
     if not cwd.is_dir():
         raise ToolError(f"There is no folder {cwd}; check `cwd`.")
     if "/" in command:

@@ -10,14 +10,14 @@ from corral.broker.tools import Tool, always
 from corral.common.config.policy import ToolPolicy, ToolRule
 
 _UNFIT_FOR_A_NAME = re.compile(r"[^\w.-]+")
-_THE_AGENTS_OWN = "find_tools"
+_RESERVED_NAME = "find_tools"
 
 
 def register(own: Sequence[Tool], added: Sequence[Tool], rules: Mapping[str, ToolRule]) -> dict[str, Tool]:
-    """An added tool whose name another tool has too becomes `SERVER_TOOL`, or `command_TOOL`."""
+    """All tools by name. An added tool whose name is taken becomes `SERVER_TOOL`, or `command_TOOL`."""
     added = _configured(added, rules)
     own = [tool for tool in _configured(own, rules) if not _gives_way(tool, added)]
-    uses = Counter([*(tool.name for tool in [*own, *added]), _THE_AGENTS_OWN])
+    uses = Counter([*(tool.name for tool in [*own, *added]), _RESERVED_NAME])
     tools = {tool.name: tool for tool in own}
     for tool in added:
         name = tool.name
@@ -31,6 +31,7 @@ def register(own: Sequence[Tool], added: Sequence[Tool], rules: Mapping[str, Too
 
 
 def _gives_way(tool: Tool, others: Iterable[Tool]) -> bool:
+    """Whether a built-in tool is left out, because a configured one does the same job."""
     return bool(tool.stands_in_for) and any(re.search(tool.stands_in_for, other.name) for other in others)
 
 
@@ -42,12 +43,12 @@ def _configured(tools: Iterable[Tool], rules: Mapping[str, ToolRule]) -> list[To
         if offer == "never":
             continue
         for policy in (tool.policy, *matching):
-            tool = _under(policy, tool)
+            tool = _with_policy(policy, tool)
         configured.append(replace(tool, useful_for=always) if offer == "always" else tool)
     return configured
 
 
-def _under(policy: ToolPolicy, tool: Tool) -> Tool:
+def _with_policy(policy: ToolPolicy, tool: Tool) -> Tool:
     changes = policy.model_dump(include={*ToolRule.model_fields} - {"tags", "offer"}, exclude_none=True)
     return replace(tool, tags=tuple(dict.fromkeys([*tool.tags, *policy.tags])), **changes)
 

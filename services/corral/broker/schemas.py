@@ -1,4 +1,4 @@
-"""A tool's schema twice: made fit for the model, and as it is for checking arguments."""
+"""A tool's schema in two forms: simplified for the model to read, and whole for checking arguments."""
 
 import json
 from functools import lru_cache
@@ -45,14 +45,14 @@ def schemas_of(original: Schema) -> Schemas:
 
 @lru_cache(maxsize=2048)
 def _schemas_of(text: str) -> Schemas:
-    """A schema that is itself broken would refuse every call, so its sound parts stand in for it."""
+    """Both forms of a schema. A broken one would refuse every call, so its simplified form checks instead."""
     original = json.loads(text)
     shown = fit_for_model(original)
     return Schemas(shown, shown if flaw_in(original) else original)
 
 
 def fit_for_model(original: Schema) -> Schema:
-    shown = {"type": "object", "properties": {}} | _as_one_object(_Fitter(original).fit(original, ()))
+    shown = {"type": "object", "properties": {}} | _as_one_object(_Simplifier(original).fit(original, ()))
     shown.pop("description", None)
     return shown
 
@@ -74,14 +74,14 @@ def _error_in(arguments: Arguments, schemas: Schemas) -> ValidationError | None:
         return error_in(arguments, schemas.shown)
 
 
-class _Fitter:
-    """Keeps only the keywords that Ollama passes on."""
+class _Simplifier:
+    """Simplifies a schema to the keywords that Ollama passes on to the model."""
 
     def __init__(self, root: Schema) -> None:
         self._root, self._nodes_left = root, _MOST_NODES  # references can double a schema at each level
 
     def fit(self, node: Any, within: tuple[str, ...]) -> Schema:
-        """`within` has one entry for each level above, which is its reference if it was one."""
+        """`within` has one entry for each enclosing level: its `$ref`, or "" if it had none."""
         self._nodes_left -= 1
         if not isinstance(node, dict) or len(within) > _MOST_DEPTH or self._nodes_left < 0:
             return {}

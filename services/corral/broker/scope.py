@@ -1,4 +1,4 @@
-"""What a run's agent and its request leave of all that the team may use. Both must allow a thing."""
+"""Narrows the team's tools, skills and collections to those that both a run and its agent allow."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -9,10 +9,10 @@ from corral.broker.tools import Tool
 from corral.common.errors import invalid
 
 run_scopes: ContextVar[Sequence[Scope]] = ContextVar("run_scopes", default=())
-"""Those of the run that this task serves."""
+"""The scopes of the run that the current task serves."""
 
 # The tool that a list of skills or collections would be useless without.
-_BROUGHT_ALONG = {"skills": "load_skill", "collections": "search_knowledge"}
+_IMPLIED_TOOLS = {"skills": "load_skill", "collections": "search_knowledge"}
 _LISTED_BY = {"tools": "corral tools", "skills": "corral skills", "collections": "corral knowledge"}
 
 
@@ -28,13 +28,13 @@ def may_search(collection: str) -> bool:
 def tools_in_scope(tools: dict[str, Tool], always: str) -> dict[str, Tool]:
     for scope in run_scopes.get():
         if scope.HasField("tools"):
-            brought = [tool for kind, tool in _BROUGHT_ALONG.items() if getattr(scope, kind).names]
-            tools = allowed(tools, [*scope.tools.names, *brought, always])
+            implied = [tool for kind, tool in _IMPLIED_TOOLS.items() if getattr(scope, kind).names]
+            tools = allowed(tools, [*scope.tools.names, *implied, always])
     return tools
 
 
 def is_named(tool: Tool) -> bool:
-    """By its very name, and not by a pattern."""
+    """Whether a scope lists the tool by its exact name, and not by a pattern."""
     return any(tool.name in patterns for patterns in lists_of("tools"))
 
 

@@ -1,4 +1,4 @@
-"""What a run on an input is offered. Every tool and skill costs context."""
+"""Chooses the tools and skills that a run is offered. Each one takes up some of a small model's window."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,9 @@ from corral.broker.registry import allowed, has_tag
 from corral.broker.schemas import fit_for_model, schemas_of
 from corral.broker.scope import is_named, lists_of, unmatched
 from corral.broker.sentences import first_sentence, shortened
-from corral.broker.similarity import Likeness
+from corral.broker.similarity import Similarity
 from corral.broker.skills.allowed_tools import entries_without_a_tool
-from corral.broker.skills.library import Shelf
+from corral.broker.skills.library import SkillLibrary
 from corral.broker.skills.tools import LOAD_SKILL, loaded
 from corral.broker.tools import Arguments, Result, Tool, ToolError, always, once_unlocked
 from corral.common.json_schema.scheduling import run_checks
@@ -27,16 +27,16 @@ _LONGEST_OWN_DESCRIPTION = 1000
 _INSTRUCTIONS_PER_SERVER, _INSTRUCTIONS_IN_ALL = 800, 2000
 
 
-async def equip(
-    request: pb.EquipRequest, catalog: Catalog, likeness: Likeness, collections: Sequence[str]
+async def select_for_run(
+    request: pb.EquipRequest, catalog: Catalog, similarity: Similarity, collections: Sequence[str]
 ) -> pb.EquipResponse:
-    tools, shelf, redact = await catalog.tools(), await catalog.shelf(), catalog.redact
-    tags = () if lists_of("tools") else request.tags  # a list says more than the router's guess
-    response = pb.EquipResponse(warnings=map(redact, _warnings(catalog, shelf, tags)))
-    for scope in request.scopes[-1:]:  # those before it may list more than the last one leaves
+    tools, library, redact = await catalog.tools(), await catalog.library(), catalog.redact
+    tags = () if lists_of("tools") else request.tags  # an explicit list overrides the router's tags
+    response = pb.EquipResponse(warnings=map(redact, _warnings(catalog, library, tags)))
+    for scope in request.scopes[-1:]:  # the agent's scope may name what the run's has taken away
         response.warnings.extend(
             f"The {kind[:-1]} '{pattern}' is not available, so the run goes without."
-            for kind, pattern in unmatched(scope, tools, shelf.skills, collections)
+            for kind, pattern in unmatched(scope, tools, library.skills, collections)
         )
     if collections and (search := tools.get(SEARCH_KNOWLEDGE)):
         tools[search.name] = replace(search, description=about(search, collections), useful_for=always)
@@ -45,7 +45,7 @@ async def equip(
     tools |= more
     offered += more
     if request.skill:
-        preloaded = await loaded(chosen := shelf.named(request.skill))
+        preloaded = await loaded(chosen := library.named(request.skill))
         response.instructions = redact(preloaded.text)
         offered += preloaded.unlocks
         if missing := entries_without_a_tool(chosen.allowed_tools, tools.values()):
@@ -55,7 +55,7 @@ async def equip(
         if preloaded.allows:
             kept = [name for name, tool in more.items() if tool.source == CALLER]
             tools = allowed(tools, [*preloaded.allows, *kept])
-    for skill in shelf.relevant_to(request.input, _MOST_SKILLS) if LOAD_SKILL in tools else ():
+    for skill in library.relevant_to(request.input, _MOST_SKILLS) if LOAD_SKILL in tools else ():
         if skill.name != request.skill:
             response.skills.add(name=skill.name, description=first_sentence(redact(skill.description)))
             offered.append(LOAD_SKILL)
@@ -70,7 +70,7 @@ async def equip(
         each.called_for = is_useful is not always and is_useful(request.input)
     has_several_agents = sum(tool.source != CALLER for tool in more.values()) > 1
     if has_several_agents or len(response.tools) > catalog.config.agent.max_tools:
-        await _add_likeness(request.input, response, likeness)
+        await _add_similarity(request.input, response, similarity)
     return response
 
 
@@ -80,6 +80,8 @@ def _suits(tool: Tool, text: str, tags: Sequence[str]) -> bool:
 
 
 def _tool_run_elsewhere(tool: pb.Tool) -> Tool:
+    """A sub-agent or a caller's function, as a tool that can be described here but not run."""
+
     async def refuse(arguments: Arguments) -> Result:
         raise ToolError(f"The broker does not run {tool.name}.")
 
@@ -88,7 +90,7 @@ def _tool_run_elsewhere(tool: pb.Tool) -> Tool:
 
 
 def _server_instructions(catalog: Catalog, sources: set[str]) -> list[str]:
-    """Of the servers whose tools the run has. They are clipped, since small models have small windows."""
+    """The instructions of the MCP servers whose tools the run has, clipped for a small model's window."""
     texts = {
         name: catalog.redact(text)
         for name, server in catalog.pool.servers.items()
@@ -98,21 +100,21 @@ def _server_instructions(catalog: Catalog, sources: set[str]) -> list[str]:
     return [f"About the tools of {name}: {shortened(text, most)}" for name, text in texts.items()]
 
 
-def _warnings(catalog: Catalog, shelf: Shelf, tags: Sequence[str]) -> Iterator[str]:
+def _warnings(catalog: Catalog, library: SkillLibrary, tags: Sequence[str]) -> Iterator[str]:
     for server in catalog.pool.servers.values():
         if server.error and has_tag(server.config.tags, tags):
             yield f"The MCP server '{server.name}' is down: {server.error}"
-    if shelf.unusable:
-        (path, cause), *others = shelf.unusable.items()
+    if library.unusable:
+        (path, cause), *others = library.unusable.items()
         more = f" `corral skills` names {len(others)} more." if others else ""
         folder = path.parent if path.suffix else path
         yield f"The skill in '{folder.name}' was not loaded: {cause}.{more}"
 
 
-async def _add_likeness(text: str, response: pb.EquipResponse, likeness: Likeness) -> None:
+async def _add_similarity(text: str, response: pb.EquipResponse, similarity: Similarity) -> None:
     descriptions = [f"{tool.name.replace('_', ' ')}: {tool.description}" for tool in response.tools]
     try:
-        cosines = await likeness.between(text, descriptions)
+        cosines = await similarity.between(text, descriptions)
     except CorralError as error:
         response.warnings.append(f"The tools were chosen by keywords alone: {error.message}")
         return

@@ -21,7 +21,7 @@ def first_sentence(description: str) -> str:
 
 
 def shortened(text: str, most_chars: int) -> str:
-    """Its start, up to the end of a sentence or a line if one is in the later half."""
+    """The text cut to `most_chars`, at the end of a sentence or a line if one falls in the second half."""
     if len(text) <= most_chars:
         return text
     start = text[: most_chars - 1]

@@ -9,7 +9,7 @@ from corral.api.errors import CorralError
 from corral.api.v1 import broker_pb2 as pb
 from corral.api.v1.common_pb2 import Names
 from corral.broker import audit
-from corral.broker.calling import Calls
+from corral.broker.calling import ToolCaller
 from corral.broker.catalog import Catalog
 from corral.broker.embedding import Embedder
 from corral.broker.erasing import erase_runs
@@ -18,10 +18,10 @@ from corral.broker.knowledge.search import Search
 from corral.broker.knowledge.servicer import KnowledgeRpcs
 from corral.broker.registry import allowed, has_tag
 from corral.broker.scope import may_search, refuse_unmatched, run_scopes, unmatched
-from corral.broker.selection import describe, equip
+from corral.broker.selection import describe, select_for_run
 from corral.broker.sentences import first_sentence
 from corral.broker.servers.logins import LoginRpcs
-from corral.broker.similarity import Likeness
+from corral.broker.similarity import Similarity
 from corral.broker.skills.library import bundled_files
 from corral.broker.tools import Result
 from corral.common.database import Database
@@ -36,19 +36,24 @@ _PROGRESS_SECONDS = 0.25
 class BrokerServicer(KnowledgeRpcs, LoginRpcs):
     def __init__(self, catalog: Catalog, database: Database, embedder: Embedder, search: Search) -> None:
         super().__init__(database, embedder, search)
-        self._catalog, self._likeness, self._calls = catalog, Likeness(embedder), Calls(catalog, database)
+        self._catalog, self._similarity, self._tool_caller = (
+            catalog,
+            Similarity(embedder),
+            ToolCaller(catalog, database),
+        )
 
     async def Equip(self, request: pb.EquipRequest) -> pb.EquipResponse:
         run_scopes.set(request.scopes)
-        return await equip(request, self._catalog, self._likeness, await self._collections())
+        return await select_for_run(request, self._catalog, self._similarity, await self._collections())
 
     async def CheckScope(self, request: pb.CheckScopeRequest) -> pb.CheckScopeResponse:
         catalog = self._catalog
         run_scopes.set([request.within])
-        tools, shelf = await catalog.tools(), await catalog.shelf()
-        entries = unmatched(request.scope, tools, shelf.skills, await self._collections())
+        tools, library = await catalog.tools(), await catalog.library()
+        entries = unmatched(request.scope, tools, library.skills, await self._collections())
         if any(server.error and not server.offers.tools for server in catalog.pool.servers.values()):
-            entries = [each for each in entries if each[0] != "tools"]  # it may be one of that server's
+            # An unmatched tool may belong to the server that is down.
+            entries = [each for each in entries if each[0] != "tools"]
         refuse_unmatched(entries, within_agent=request.HasField("within"))
         return pb.CheckScopeResponse()
 
@@ -57,14 +62,14 @@ class BrokerServicer(KnowledgeRpcs, LoginRpcs):
         return [each.name for each in held if may_search(each.name)]
 
     async def CallTool(self, request: pb.CallToolRequest) -> pb.CallToolResponse:
-        return await self._response(await self._calls.make_direct(request))
+        return await self._response(await self._tool_caller.make_direct(request))
 
     async def CallToolForRun(
         self, request: pb.CallToolForRunRequest
     ) -> AsyncIterator[pb.CallToolForRunResponse]:
         run_scopes.set(request.scopes)
         newest: deque[str] = deque(maxlen=1)  # a tool may report faster than anyone reads
-        calling = asyncio.create_task(self._calls.make(request.call, request.approval, newest.append))
+        calling = asyncio.create_task(self._tool_caller.make(request.call, request.approval, newest.append))
         try:
             while not (await asyncio.wait([calling], timeout=_PROGRESS_SECONDS))[0]:
                 if newest:
@@ -121,17 +126,17 @@ class BrokerServicer(KnowledgeRpcs, LoginRpcs):
         )
 
     async def ListSkills(self, request: pb.ListSkillsRequest) -> pb.ListSkillsResponse:
-        shelf = await self._catalog.shelf()
+        library = await self._catalog.library()
         return pb.ListSkillsResponse(
             skills=[
                 pb.Skill(name=each.name, description=first_sentence(each.description), warnings=each.warnings)
-                for each in shelf.skills.values()
+                for each in library.skills.values()
             ],
-            unusable=[pb.UnusableSkill(path=str(path), reason=why) for path, why in shelf.unusable.items()],
+            unusable=[pb.UnusableSkill(path=str(path), reason=why) for path, why in library.unusable.items()],
         )
 
     async def GetSkill(self, request: pb.GetSkillRequest) -> pb.GetSkillResponse:
-        skill = (await self._catalog.shelf()).named(request.name)
+        skill = (await self._catalog.library()).named(request.name)
         return pb.GetSkillResponse(
             name=skill.name,
             description=skill.description,

@@ -1,4 +1,4 @@
-"""How like an input each tool is, by an embedding model. No keyword finds "weight" for "how heavy"."""
+"""Scores tools against an input by embeddings, which match "weight" to "how heavy" where keywords cannot."""
 
 from collections.abc import Sequence
 
@@ -8,14 +8,14 @@ _LONGEST_TEXT = 1000
 _MOST_KEPT = 4000  # a caller's functions may be new in every run
 
 
-class Likeness:
+class Similarity:
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._vectors: dict[tuple[str, str], Vectors] = {}
-        """By the model's digest and the text. Only tools' texts are kept, in the order of their last use."""
+        """An LRU cache of the tools' vectors, by the model's digest and the text."""
 
     async def between(self, text: str, descriptions: Sequence[str]) -> list[float] | None:
-        """Cosines; None when no host has an embedding model."""
+        """The cosine similarity of each description to the text. None when no host has an embedding model."""
         if (model := await self._embedder.model()) is None:
             return None
         keys = [(model.digest, each) for each in descriptions]

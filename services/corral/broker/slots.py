@@ -6,10 +6,10 @@ from collections import Counter, deque
 
 
 class ToolSlots:
-    """A free turn goes to the waiting team that holds the fewest, and then to the one served longest ago."""
+    """A free slot goes to the waiting team that holds the fewest, and then to the one served longest ago."""
 
     def __init__(self, most: int, *, is_shared: bool) -> None:
-        """Where teams share the tool, the last free turn is kept for one that holds none."""
+        """Where teams share the tool, the last free slot is kept for a team that holds none."""
         self._most, self._kept_free = most, int(is_shared)
         self._held: Counter[str] = Counter()
         self._waiting: dict[str, deque[asyncio.Event]] = {}
@@ -34,7 +34,7 @@ class ToolSlots:
         self._grant()
 
     def _grant(self) -> None:
-        while waiting := [team for team, line in self._waiting.items() if line]:
+        while waiting := [team for team, queue in self._waiting.items() if queue]:
             team = min(waiting, key=lambda name: (self._held[name], self._served_at.get(name, 0)))
             if self._most - self._held.total() <= (self._kept_free if self._held[team] else 0):
                 return

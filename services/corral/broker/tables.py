@@ -24,7 +24,10 @@ class CallRow(SQLModel, table=True):
 
 
 class ResultPartRow(SQLModel, table=True):
-    """A later part of a result that was cut. It is here so that any replica can read on."""
+    """A later part of a result that was cut.
+
+    It is in the database so that any replica can serve `read_more`.
+    """
 
     __tablename__ = "broker_result_parts"
 
@@ -36,7 +39,7 @@ class ResultPartRow(SQLModel, table=True):
 
 
 class ErasedRunRow(SQLModel, table=True):
-    """A run that was deleted lately. A call of its own that is still ending must store no content."""
+    """A recently deleted run. A tool call of that run which ends afterwards must store no content."""
 
     __tablename__ = "broker_erased_runs"
 
@@ -63,12 +66,12 @@ class CollectionRow(SQLModel, table=True):
     name: str
     model: str = ""
     digest: str = ""
-    """Of the model that every passage has an embedding by. Empty for keywords alone."""
+    """The digest of the model that embedded all its passages. Empty if it is searched by keywords alone."""
     in_pgvector: bool = False
     version: int = 0
     """Grows with each change, so that a replica knows when its index in memory is stale."""
     language: str = Field(default="", sa_column_kwargs={"server_default": ""})
-    """That of its passages' stems. Empty is English."""
+    """The language in which its words are stemmed. Empty is English."""
 
 
 class DocumentRow(SQLModel, table=True):
@@ -77,7 +80,7 @@ class DocumentRow(SQLModel, table=True):
     collection_id: str = Field(primary_key=True)
     name: str = Field(primary_key=True)
     sha256: str
-    """Of its passages."""
+    """The hash of its passages, by which an unchanged document is recognised."""
     passages: int
     added_at: datetime
     origin: str = Field(default="", sa_column_kwargs={"server_default": ""})

@@ -22,7 +22,7 @@ class Result:
     unlocks: tuple[str, ...] = ()
     """The names of tools that this result makes useful."""
     allows: tuple[str, ...] = ()
-    """If there are any: patterns for all the tools that the run may call from now on."""
+    """If not empty: patterns for the only tools that the run may call from now on."""
     outcome_unknown: bool = False
     """The call may have taken effect, though it gave no result."""
 
@@ -36,7 +36,7 @@ class NoResultError(ToolError):
 
 
 report_progress: ContextVar[Callable[[str], None]] = ContextVar("report_progress")
-"""While a tool runs: takes a line that says how far it has come."""
+"""Set while a tool runs. The tool calls it with a line that says how far it has come."""
 
 
 async def _ready_at_once() -> None:
@@ -48,6 +48,7 @@ def always(_: str) -> bool:
 
 
 def once_unlocked(_: str) -> bool:
+    """As `useful_for`: the tool is not offered until a result lists it in `unlocks`."""
     return False
 
 
@@ -66,14 +67,17 @@ class Tool:
     destructive: bool = False
     """Unless it is read-only, it may destroy something."""
     needs_approval: bool | None = None
-    """What the config says, if it does."""
+    """The config's choice. None leaves it to `destructive` and `read_only`."""
     keep_results: bool = False
     useful_for: Callable[[str], bool] = always
     """Whether a run on this input is offered the tool."""
     stands_in_for: str = ""
-    """A regular expression. The tool gives way to a configured one whose name has a match."""
+    """For a built-in tool: a regular expression.
+
+    If a configured tool's name matches, this one is left out.
+    """
     policy: ToolPolicy = field(default_factory=ToolPolicy)
-    """What the config says beside its server or command."""
+    """The settings that the config gives to the tool's server or command."""
     until_ready: Callable[[], Awaitable[object]] = _ready_at_once
     """Returns when a call can be sent, as after its server's restart."""
     timeout_seconds: float | None = None

@@ -1,4 +1,4 @@
-"""Ends a program when corral dies, even by SIGKILL, after which no code of corral's can."""
+"""Kills a child program when corral dies. A separate shell does it, so it works even after a SIGKILL."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable

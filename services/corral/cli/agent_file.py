@@ -21,8 +21,8 @@ class _ConfigBlock(Section):
 
 
 def read_agents(path: Path, name: str | None) -> dict[str, AgentSettings]:
-    """By name, each after those that it hands tasks to."""
-    if not (data := read_document(path)):  # it would make an agent that has every tool
+    """The file's agents by name, ordered so that each comes after its sub-agents."""
+    if not (data := read_document(path)):  # an empty agent would have every tool
         raise invalid(f"{path} is empty; write the agent's fields in it, such as `instructions`.")
     if not (isinstance(data, dict) and isinstance(data.get("agents"), dict)):
         agent = validate_document(_OneAgent, data, path)
@@ -39,7 +39,7 @@ def read_agents(path: Path, name: str | None) -> dict[str, AgentSettings]:
 
 
 def fields_of(agent: AgentSettings) -> dict[str, Any]:
-    """Those that are set."""
+    """The agent's settings, without those that have their default."""
     return agent.model_dump(include=set(AgentSettings.model_fields), exclude_defaults=True)
 
 

@@ -1,4 +1,4 @@
-"""Gives a command a client: of the server that answers, else of services that it starts for itself."""
+"""Connects a command to the running server, or else starts the services that it needs in this process."""
 
 import asyncio
 import os
@@ -104,7 +104,7 @@ async def _answers(url: str, config: Config) -> bool:
             while (await client.health()).status == "starting":  # noqa: ASYNC110 - it is another process
                 await asyncio.sleep(0.2)
         except CorralError as error:
-            if error.reason == "certificate":  # a server is there, so this command must not act for it
+            if error.reason == "certificate":  # a server is there, so do not start a second one
                 raise
             return False
     return True

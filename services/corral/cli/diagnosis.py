@@ -36,7 +36,7 @@ def about_approvals(tools: list[Tool]) -> Iterator[Finding]:
 
 
 def how_to_run_unasked(tools: list[Tool]) -> str:
-    """With the lines for the config. Empty if no tool waits."""
+    """Advice, with config lines, on running tools without approval. Empty if no tool needs it."""
     patterns = [json.dumps(glob.escape(tool.name)) for tool in tools if tool.needs_approval]
     if not patterns:
         return ""

@@ -36,10 +36,10 @@ def _advice(host: Host, seen: ModelPerformance, best_speed: float, best_host: st
             f"set `slots: {seen.observed_slots}`, or raise {parallel}."
         )
     if seen.loads >= _MANY_LOADS and seen.load_seconds > _LOADING_SHARE * seen.busy_seconds:
-        takes_turns = any(other.loads >= _MANY_LOADS for other in host.performance if other is not seen)
+        shares_memory = any(other.loads >= _MANY_LOADS for other in host.performance if other is not seen)
         remedy = (
             "pin it to hosts of its own with `hosts[].models`"
-            if takes_turns
+            if shares_memory
             else "keep it loaded with `keep_alive: -1` in its profile, and give it one `num_ctx`"
         )
         yield f"it loaded {model} {seen.loads} times, which took {seen.load_seconds:.0f} s; {remedy}."

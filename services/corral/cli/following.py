@@ -18,7 +18,11 @@ WAITS_FOR_APPROVAL = 3
 
 
 class Screen:
-    """A terminal gets text as it is written. A pipe gets only the final answer: text may be taken back."""
+    """Prints a run's events.
+
+    A terminal gets text as it is written. A pipe gets only the final answer, since streamed text may be taken
+    back.
+    """
 
     def __init__(self, *, quiet: bool = False, as_json: bool = False) -> None:
         self._quiet, self._as_json = quiet or as_json, as_json
@@ -53,7 +57,7 @@ class Screen:
         self._on_line = ""
 
     def finish(self, run: Run) -> int:
-        """Returns the exit code."""
+        """Prints how the run ended, and returns the exit code."""
         shown = self._on_line.strip() == harmless(run.output).strip()
         self.end_line()
         if self._as_json:
@@ -79,7 +83,7 @@ class Screen:
 
 
 async def follow(client: Client, events: AsyncGenerator[RunEvent, None], screen: Screen) -> Run:
-    """Until the run ends, or waits for an approval that nobody is here to give."""
+    """Shows the run until it ends or waits. On a terminal, it asks the person for each approval."""
     while True:
         run_id, last = await _until_it_stops(events, screen)
         if not (last and last.approval_request and sys.stdin.isatty() and sys.stderr.isatty()):

@@ -1,4 +1,4 @@
-"""A person's sign-in to an MCP server. The browser comes back to this command, which hands that to corral."""
+"""A person's OAuth sign-in to an MCP server. This command receives the browser's redirect for the server."""
 
 import asyncio
 import os
@@ -50,7 +50,7 @@ async def log_in(client: Client, server: str, *, browser: bool) -> Login:
 
 
 def _parameter(url: str, name: str) -> str:
-    """Some pages take their parameters after the `#`."""
+    """A query parameter of the URL, which some sign-in pages put after the `#`."""
     return parse_qs(url.rpartition("?")[2])[name][0]
 
 

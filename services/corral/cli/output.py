@@ -18,7 +18,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def harmless(text: str) -> str:
-    """Without the control characters that would be commands to a terminal."""
+    """The text without control characters, which a terminal would take as commands."""
     return _CONTROL.sub("", text)
 
 

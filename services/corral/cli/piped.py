@@ -10,7 +10,10 @@ _PIPE_SECONDS = 1
 
 
 def read_piped(*, must_come: bool) -> str:
-    """A parent process may leave a pipe open that it never writes to, so beside TEXT the wait is short."""
+    """The text on standard input.
+
+    Unless it `must_come`, the wait is short: a parent process may leave a pipe open and never write to it.
+    """
     if sys.stdin is None or sys.stdin.isatty():
         return ""
     if not must_come and not select.select([sys.stdin], [], [], _PIPE_SECONDS)[0]:

@@ -19,7 +19,7 @@ def written(call: ToolCall) -> str:
 
 
 def describe(step: Step, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
-    """Labels and their texts, for all but the run's answer. `verbose` adds the small questions."""
+    """The step as (label, text) lines, without the run's answer. `verbose` adds corral's side questions."""
     if step.route:
         route = step.route.route
         category = f", category {route.category}" if route.category else ""

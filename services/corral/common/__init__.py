@@ -1,1 +1,1 @@
-"""What every service needs and none decides: config, gRPC, storage, trust and telemetry."""
+"""Infrastructure that every service needs: config, gRPC, storage, trust, limits and telemetry."""

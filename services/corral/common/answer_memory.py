@@ -2,7 +2,7 @@
 
 from corral.common.request_memory import holds_answer
 
-_STEP_BYTES = 1 << 18  # so that a token costs only a sum
+_STEP_BYTES = 1 << 18  # memory is reserved in steps, so that most tokens cost only an addition
 _COPIES = 4  # as bytes, parsed, as text, and in a message
 
 
@@ -24,7 +24,7 @@ class AnswerMemory:
         self._reserve()
 
     def await_line(self, size: int) -> None:
-        """So much has arrived of a line whose end has not."""
+        """Counts the `size` bytes that have arrived of an unfinished line."""
         self._unfinished = size
         self._reserve()
 

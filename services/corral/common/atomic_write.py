@@ -22,10 +22,13 @@ def sha256_of(path: Path) -> str:
 
 
 class AtomicWrite:
-    """It is thrown away at the end of its block, unless it was published."""
+    """A temporary file that `publish` moves onto the target.
+
+    If the block ends without that, it is deleted.
+    """
 
     def __init__(self, target: Path, *, private: bool = False) -> None:
-        """A private file is its owner's alone, whatever the mode of the one that it replaces."""
+        """A `private` file gets mode 600. Any other keeps the mode of the file that it replaces."""
         target.parent.mkdir(parents=True, exist_ok=True)
         self._target, self._path = target, target.with_name(f".corral-{secrets.token_hex(8)}.tmp")
         self._private = private

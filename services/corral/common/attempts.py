@@ -11,7 +11,7 @@ _MOST_CHARS = 4000  # gRPC allows 8 KiB of metadata, the error's message include
 
 
 def with_attempts(error: CorralError, attempts: Sequence[FailedAttempt]) -> CorralError:
-    """If they do not all fit, the first are left out. The gateway's log has every one."""
+    """The error with the attempts in its details. If they do not all fit, the earliest are left out."""
     entries = [{"host": each.host, "kind": each.kind, "error": each.error} for each in attempts]
     while len(text := json.dumps(entries).replace("\x7f", " ")) > _MOST_CHARS:  # metadata is printable ASCII
         del entries[0]
@@ -19,6 +19,6 @@ def with_attempts(error: CorralError, attempts: Sequence[FailedAttempt]) -> Corr
 
 
 def placement_of(error: CorralError) -> Placement:
-    """Its host is the last that was tried, and it is empty if none was."""
+    """The attempts that an error carries. The placement's host is the last one tried, if any."""
     attempts = [FailedAttempt(**entry) for entry in json.loads(error.details.get(_DETAIL, "[]"))]
     return Placement(host=attempts[-1].host if attempts else "", failed_attempts=attempts)

@@ -14,7 +14,10 @@ _requests = count()
 
 
 class Attribution(NamedTuple):
-    """It labels records and usage, and grants nothing. It travels as a list, so add only at its end."""
+    """Labels for records and usage; they grant nothing.
+
+    They travel as a list, so add new fields at the end.
+    """
 
     request_id: str = ""
     route: str = ""
@@ -25,7 +28,10 @@ class Attribution(NamedTuple):
 
 
 def request_id_for(given: str) -> str:
-    """The caller's own, if it is fit for a header. A new one is in order of age, which an index likes."""
+    """The caller's own id if it is fit for a header, else a new one.
+
+    New ids sort by age, to keep inserts fast.
+    """
     if given and _REQUEST_ID.fullmatch(given):
         return given
     return f"req_{time.time_ns() // 1000:014x}{_PROCESS}{next(_requests) & 0xFFFF:04x}"

@@ -19,11 +19,17 @@ class BodyRate:
             await asyncio.sleep(seconds)
 
     def count_values(self, team: str, size: int, values: int) -> None:
-        """They are known only after the body's turn, so they delay the team's next."""
+        """Charges for a body's JSON values.
+
+        They are counted after its wait, so they delay the team's next body.
+        """
         self.charge(team, size, values / _VALUES_PER_SECOND, time.monotonic())
 
     def charge(self, team: str, size: int, seconds: float, now: float) -> float:
-        """Gives how long the team's earlier bodies still take. With no teams, there is nobody to spare."""
+        """Books `seconds` for a body, and returns how long it must wait for the team's earlier ones.
+
+        With no teams nothing waits, since there is no other team to protect.
+        """
         if size <= _SMALL_BYTES or not self._has_teams():
             return 0
         start = max(self._free_at.get(team, now), now)

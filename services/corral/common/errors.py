@@ -28,5 +28,5 @@ def unavailable(message: str) -> CorralError:
 
 
 def internal() -> CorralError:
-    """Stands in for a bug, whose own text may hold what a caller must not see."""
+    """The error that a caller gets for a bug, whose own message may hold what the caller must not see."""
     return CorralError(Code.INTERNAL, "corral hit an internal error; the server's log has the cause.")

@@ -43,7 +43,7 @@ def parse_object(text: str | bytes, what: str) -> dict[str, Any]:
 
 
 def _parsed(text: bytes) -> Any:
-    """Half of a surrogate pair, as JavaScript makes by slicing a string, is read as U+FFFD."""
+    """Parses JSON. Half of a surrogate pair, as JavaScript makes by slicing a string, is read as U+FFFD."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -54,7 +54,10 @@ def _parsed(text: bytes) -> Any:
 
 
 def check_structure(text: bytes, what: str) -> int:
-    """Before parsing, which takes many times the text's size. Returns the most values that it can have."""
+    """Refuses JSON that is too deep or has too many values, and returns an upper bound on its values.
+
+    It runs before parsing, which takes many times the text's size in memory.
+    """
     opened = text.count(b"[") + text.count(b"{")
     if (most := opened + text.count(b",")) <= MAX_VALUES and opened <= MAX_DEPTH:
         return most
@@ -77,7 +80,7 @@ def check_nesting(text: bytes, what: str) -> None:
 
 
 def _marks_outside_strings(text: bytes) -> Iterator[bytes]:
-    """Its brackets and commas, in slices, since splitting all of it at once could take gigabytes."""
+    """The brackets and commas outside strings, in slices: splitting the whole text could take gigabytes."""
     marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_MARKS)
     in_string = 0
     for start in range(0, len(marks), _SLICE_BYTES):

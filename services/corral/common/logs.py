@@ -56,7 +56,10 @@ def _add_origin(_: object, __: str, line: EventDict) -> EventDict:
 
 
 class _RequestLines:
-    """Writes many JSON lines at a time. Through `logging`, each would add a fifth to a relayed call's CPU."""
+    """Buffers the log lines of requests.
+
+    Through `logging`, each would add a fifth to a relayed call's CPU.
+    """
 
     def __init__(self) -> None:
         self.is_in_use = False

@@ -37,13 +37,10 @@ def read_message(value: type[ValueT], message: Message, *, but: str = "") -> Val
 
 
 def message_of(message: type[MessageT], fields: Mapping[str, Any]) -> MessageT:
-    """Takes those of the fields that the message has."""
+    """A protobuf message made of those of `fields` that it has."""
     try:
         return message(**_arguments_for(message.DESCRIPTOR, fields))
-    except (
-        ValueError,
-        OverflowError,
-    ) as error:  # a number or a time out of range, or half of a surrogate pair
+    except (ValueError, OverflowError) as error:  # out of range, or half of a surrogate pair
         raise invalid(f"A value in the request cannot be used: {error}.") from error
 
 
@@ -55,7 +52,7 @@ def moment_in(message: Message, field: str) -> datetime | None:
 
 
 def fields_of(message: Any) -> dict[str, Any]:
-    """With the defaults of those that are not set."""
+    """A protobuf message's fields as plain values, with the defaults of those that are not set."""
     oneofs = (oneof.name for oneof in message.DESCRIPTOR.oneofs if not oneof.name.startswith("_"))
     fields: dict[str, Any] = {name: message.WhichOneof(name) for name in oneofs}
     for field in message.DESCRIPTOR.fields:

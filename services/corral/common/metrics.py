@@ -13,7 +13,7 @@ from prometheus_client import (
 from prometheus_client.registry import Collector
 
 REGISTRY = CollectorRegistry()
-"""What this process has done."""
+"""The metrics of this process's own work."""
 FLEET = CollectorRegistry()
 """The state of the whole fleet, in the process whose gateway holds the scheduler."""
 ProcessCollector(namespace="corral", registry=REGISTRY)

@@ -25,5 +25,5 @@ def matches_model(canonical_name: str, patterns: Iterable[str] | None) -> bool:
 
 
 def sortable_id() -> str:
-    """Unique, and in order of age."""
+    """A unique id that sorts by age."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"

@@ -1,4 +1,4 @@
-"""Parses a team's document where it can neither hold up the server nor exhaust its memory.
+"""Parses a team's document in a worker process, where it cannot stall the server or exhaust its memory.
 
 Two megabytes of HTML can take 300 MB and many seconds.
 """
@@ -20,9 +20,9 @@ _workers = WorkerPool(2, _CPU_SECONDS)
 
 
 async def run_parser(parse: Callable[..., T], *args: Any) -> T:
-    """Gives `parse(*args)`, which must be fit for pickle. With no teams, there is nobody to spare."""
+    """Returns `parse(*args)`, which must be picklable. With no teams to protect, a thread will do."""
     caller = current_caller()
-    if caller.team == DEFAULT_TEAM and caller.admin:  # the name alone may be that of one team among others
+    if caller.team == DEFAULT_TEAM and caller.admin:  # `default` may also be a configured team's name
         return await asyncio.to_thread(parse, *args)
     try:
         return await _workers.run(Worker.call, parse, *args)

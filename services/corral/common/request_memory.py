@@ -20,7 +20,9 @@ _LARGE_BYTES = 1 << 20
 
 
 def fits(team_bytes: int, all_bytes: int, limit: int) -> bool:
-    """A team may hold twice what stays free. So whatever some teams hold, there is room for another."""
+    """Whether a team may hold this much: at most twice what is left free, so there is always room for
+    another.
+    """
     return team_bytes <= 2 * (limit - all_bytes)
 
 
@@ -35,7 +37,10 @@ class RequestMemory:
 
     @contextmanager
     def reserving(self, team: str, *, transport_bytes: int = 0) -> Iterator["Reservation"]:
-        """For one request. `transport_bytes` is what its server keeps of it until it ends."""
+        """A reservation for one request.
+
+        `transport_bytes` is what the HTTP or gRPC server holds until it ends.
+        """
         reservation = Reservation(self, team, transport_bytes)
         _current.set(reservation)
         try:
@@ -67,23 +72,26 @@ class Reservation:
     answer_bytes: int = 0
     size: int = 0
     has_ended: bool = False
-    """A task may outlive its request, and nobody would give back what it then took."""
+    """Once set, nothing more is reserved: a task may outlive its request, and nobody would release it."""
 
     async def admit(self, body: bytes) -> None:
-        """Waits for a JSON body's turn, and raises if it is past a limit."""
+        """Waits until the team's rate allows a JSON body, and reserves memory for it. Raises past a limit."""
         await self.memory.rate.wait(self.team, len(body))
-        self.hold_body(len(body), 0)  # counting takes time, which a refusal saves
+        self.hold_body(len(body), 0)  # refuse early, before the cost of counting values
         values = check_structure(body, "The body")
         self.memory.rate.count_values(self.team, len(body), values)
         self.hold_body(len(body), values)
 
     def hold_body(self, body_bytes: int, values: int) -> None:
-        """The estimate is a worst case, so any legal body is served when it is alone."""
+        """Reserves a worst-case estimate for the body.
+
+        `resize` caps it, so that any legal body fits when alone.
+        """
         self.body_bytes = body_bytes
         self.resize(_COPIES * body_bytes + _BYTES_PER_VALUE * values)
 
     def resize(self, size: int) -> None:
-        """Raises if there is no room to grow."""
+        """Sets the reservation's size. Raises if it would grow and there is no room."""
         if self.has_ended:
             return
         size = min(size, self.memory.largest_share)
@@ -98,13 +106,13 @@ _current: ContextVar[Reservation | None] = ContextVar("reservation", default=Non
 
 
 def keeps_only(size: int) -> None:
-    """The request that this task serves has let go of all but so many bytes."""
+    """Shrinks the current request's reservation: it now holds only `size` bytes."""
     if reservation := _current.get():
         reservation.resize(min(reservation.size, reservation.transport_bytes + size))
 
 
 def holds_answer(size: int) -> None:
-    """The request that this task serves now buffers so many bytes of its answer. Raises without room."""
+    """Sets how many bytes of its answer the current request buffers. Raises if there is no room."""
     if reservation := _current.get():
         without = max(reservation.size - reservation.answer_bytes, 0)
         reservation.resize(without + size)
@@ -112,21 +120,21 @@ def holds_answer(size: int) -> None:
 
 
 def also_holds(size: int) -> None:
-    """The request that this task serves holds so many more bytes until it ends. Raises without room."""
+    """Reserves `size` more bytes until the current request ends. Raises if there is no room."""
     if reservation := _current.get():
         reservation.resize(reservation.size + size)
         reservation.transport_bytes += size
 
 
 def body_grows(size: int) -> None:
-    """The request that this task serves has fetched so many bytes that count as part of its body."""
+    """Counts `size` fetched bytes as part of the current request's body."""
     if reservation := _current.get():
         reservation.resize(reservation.size + _COPIES * size)
         reservation.body_bytes += size
 
 
 def waits_in(services: int) -> None:
-    """The request that this task serves will be held by so many services while it waits for the gateway."""
+    """Reserves memory for the copies of the current request that several services hold while it waits."""
     if reservation := _current.get():
         further = _COPIES_PER_FURTHER_SERVICE * (services - 1)
         if reservation.body_bytes > (most := reservation.memory.largest_share // (_COPIES + further)):

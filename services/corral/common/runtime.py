@@ -22,13 +22,13 @@ WARM_UP_SECONDS = 15
 class Runtime:
     live_config: LiveConfig
     peers: Peers
-    """Services start in any order, so none may be called before `start` has yielded."""
+    """Clients of the other services. They start in any order, so call none before `start` has yielded."""
     database: Database
-    """The service's tables are up to date."""
+    """The database, with the service's tables already migrated."""
     queues: "dict[str, Queue]"
-    """By service name, for those that have durable work."""
+    """The durable queue of each service that has one, by the service's name."""
     embedded: bool
-    """The services belong to one command. They advance only its work, and fire no schedule."""
+    """The services were started by a CLI command for itself. They do only its work, and fire no schedule."""
     grpc_address: str
     """Where this process listens for others."""
 
@@ -37,7 +37,10 @@ class Runtime:
         return self.live_config.current
 
     def check_team(self, team: str) -> None:
-        """Work that is under way stops when its team is removed. A command's own work needs no key."""
+        """Raises if the team has been removed from the config, so that its work stops.
+
+        A command's own may go on.
+        """
         if not ((self.embedded and team == DEFAULT_TEAM) or self.config.has_team(team)):
             raise unknown_team(team)
 
@@ -50,6 +53,6 @@ class Service:
     warm_up: Callable[[], Coroutine[Any, Any, object]] | None = None
     """Returns when the service is ready, such as when each host has been tried once."""
     step_aside: Callable[[], None] | None = None
-    """The process will stop soon, and should hand on what it can."""
+    """Called when the process is about to stop, so that the service hands its work to other replicas."""
     drain: Callable[[], Coroutine[Any, Any, object]] | None = None
     """Returns when stopping would interrupt nothing. By then, the requests have ended."""

@@ -11,6 +11,7 @@ from corral.common.config import Config
 
 HIDDEN = "[secret]"
 
+# A value that only its name marks as a secret is hidden from this length on. Shorter ones are common words.
 SHORTEST_GUESS = 6
 _OLD_KEPT = 4
 _SECRET_NAME = re.compile(
@@ -65,7 +66,7 @@ def _pattern_of(secrets: Iterable[str]) -> re.Pattern[str] | None:
 
 
 class _Issued:
-    """The tokens that this process has been given since it started."""
+    """The OAuth tokens that this process has received since it started."""
 
     def __init__(self) -> None:
         self.pattern: re.Pattern[str] | None = None
@@ -93,7 +94,7 @@ class Redactor:
         return text
 
     def within(self, value: Any) -> Any:
-        """In each text of a JSON value."""
+        """A JSON value with each of its strings redacted."""
         match value:
             case str():
                 return self(value)

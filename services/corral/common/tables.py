@@ -1,4 +1,4 @@
-"""The one table that no service owns."""
+"""The tables that no service owns. They record which processes hold durable work."""
 
 from datetime import datetime
 
@@ -13,11 +13,13 @@ class ExecutorRow(SQLModel, table=True):
     id: str = Field(primary_key=True)
     alive_until: datetime
     taken_over: bool
-    """It is dead, and `alive_until` is how long another has for handing its work on."""
+    """Another process has found it dead. `alive_until` is then the deadline for handing its work on."""
 
 
 class CrashCountRow(SQLModel, table=True):
-    """Work that was taken over, and has not yet outlasted its new process's first moments."""
+    """How many times in a row a piece of work has been taken over from a process that died soon after
+    starting it.
+    """
 
     __tablename__ = "common_crash_counts"
 

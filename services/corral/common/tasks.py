@@ -38,7 +38,7 @@ async def in_background(*work: Coroutine[Any, Any, Any]) -> AsyncIterator[None]:
 async def keep_repeating(
     work: Callable[[], Awaitable[object]], seconds: float, *, at_once: bool = False
 ) -> None:
-    """No failure ends the repetition. One that recurs is logged once, until the work has succeeded."""
+    """Calls `work` every `seconds`, whatever it raises. A repeated failure is logged only once."""
     last_failure = ""
     await asyncio.sleep(0 if at_once else seconds)
     while True:

@@ -23,7 +23,7 @@ _tracer: trace.Tracer = trace.NoOpTracer()
 
 @asynccontextmanager
 async def exporting(endpoint: str | None, service_name: str) -> AsyncIterator[None]:
-    """OpenTelemetry's own variables apply too, such as those for headers and sampling."""
+    """Exports spans within the block, if there is a collector. OpenTelemetry's own variables apply too."""
     global _tracer
     if not (
         endpoint or any(os.environ.get(f"OTEL_EXPORTER_OTLP_{v}") for v in ("ENDPOINT", "TRACES_ENDPOINT"))
@@ -60,7 +60,10 @@ def begin(name: str, attributes: Attributes, kind: SpanKind = SpanKind.INTERNAL,
 def span(
     name: str, attributes: Attributes, kind: SpanKind = SpanKind.INTERNAL, parent: str = ""
 ) -> Iterator[Span]:
-    """An error's message may quote a caller's text, so only its kind is recorded."""
+    """A span around the block.
+
+    Only an error's type is recorded, since its message may quote a caller's text.
+    """
     begun = begin(name, attributes, kind, parent)
     with trace.use_span(begun, end_on_exit=True, record_exception=False, set_status_on_exception=False):
         try:
@@ -76,7 +79,7 @@ def mark_failed(failed: Span, error_type: str) -> None:
 
 
 def traceparent() -> str:
-    """Of the current span; empty outside a trace."""
+    """The W3C `traceparent` of the current span; empty outside a trace."""
     carrier: dict[str, str] = {}
     _PROPAGATOR.inject(carrier)
     return carrier.get(HEADER, "")

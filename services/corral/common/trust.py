@@ -33,8 +33,8 @@ class Caller:
     attribution: Attribution = _NO_ATTRIBUTION
 
 
-_NOBODY_IN_PARTICULAR = Caller()
-_caller: ContextVar[Caller] = ContextVar("caller", default=_NOBODY_IN_PARTICULAR)
+_DEFAULT_CALLER = Caller()
+_caller: ContextVar[Caller] = ContextVar("caller", default=_DEFAULT_CALLER)
 
 
 def current_caller() -> Caller:
@@ -42,12 +42,12 @@ def current_caller() -> Caller:
 
 
 def set_caller(caller: Caller) -> None:
-    """For the rest of this task. Every call to another service carries the caller along."""
+    """Sets the caller for the rest of this task. Every call to another service carries it along."""
     _caller.set(caller)
 
 
 def name_end_user(user: str) -> None:
-    """For the rest of this task."""
+    """Attributes the rest of this task's calls to an end user."""
     caller = current_caller()
     set_caller(replace(caller, attribution=caller.attribution._replace(user=label(user))))
 
@@ -96,7 +96,7 @@ class Gatekeeper:
         self._known_teams = {*config.teams, DEFAULT_TEAM, ""}
 
     async def identify(self, request: Attribution, authorization: str, api_key: str = "") -> Caller:
-        """A client may send both, with a placeholder in one."""
+        """The caller whose key is in either header. A client may send both, with a placeholder in one."""
         if not self.asks_for_keys:
             return Caller(admin=True, attribution=request)
         for secret in filter(None, (_key_in(authorization), api_key.strip())):
@@ -112,7 +112,7 @@ class Gatekeeper:
         raise CorralError(Code.UNAUTHENTICATED, f"{cause}; {advice}.")
 
     def vouched_for(self, metadata: Mapping[str, str]) -> Caller | None:
-        """None unless the metadata is another service's."""
+        """The caller that another corral service names in the metadata. None without the services' secret."""
         if not hmac.compare_digest(metadata.get("corral-secret", "").encode(), self._secret.encode()):
             return None
         labels = orjson.loads(metadata.get("corral-attribution-bin", "[]"))[: len(Attribution._fields)]
@@ -120,7 +120,8 @@ class Gatekeeper:
         return Caller(team, "corral-admin" in metadata, run_id, True, Attribution(*labels))
 
     def check_access(self, caller: Caller, access: int) -> None:
-        # Work that a team began, such as a batch, outlasts its keys. Internal calls tidy up after it.
+        # A removed team's work, such as a batch, stops at its next call. Internal calls still go through, to
+        # clean up after it.
         if (
             self.asks_for_keys
             and caller.team not in self._known_teams
@@ -133,6 +134,7 @@ class Gatekeeper:
             raise denied("Only corral's own services may make this call; they must share `service_secret`.")
 
     def vouch_for(self, caller: Caller) -> tuple[tuple[str, str | bytes], ...]:
+        """The metadata with which a call to another service says who its caller is."""
         metadata: list[tuple[str, str | bytes]] = [
             ("corral-secret", self._secret),
             ("corral-team", caller.team),

@@ -22,13 +22,13 @@ from corral.api.errors import CorralError
 T = TypeVar("T")
 
 MOST_BYTES = 400 << 20
-_KEPT_BYTES = 100 << 20  # Python gives little memory back, so a larger one is replaced
-_LOOK_SECONDS = 0.05
+_KEPT_BYTES = 100 << 20  # a worker that has grown past this is replaced, as Python seldom frees memory
+_POLL_SECONDS = 0.05
 _NICENESS = 10
 
 
 class WorkerDiedError(Exception):
-    """As it does when the work takes too much time or memory."""
+    """The worker process died, as it does when the work takes too much time or memory."""
 
 
 class Worker:
@@ -39,7 +39,10 @@ class Worker:
         self._child: subprocess.Popen[bytes] | None = None
 
     def call(self, function: Callable[..., T], *args: Any) -> T:
-        """The function, its arguments and what it returns or raises must be fit for pickle."""
+        """Calls the function in the child.
+
+        It, its arguments and what it returns or raises must be picklable.
+        """
         request = pickle.dumps((self._cpu_seconds, function, args))
         if self._child is None or self._child.poll() is not None:
             command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
@@ -89,14 +92,14 @@ def _pickled_outcome(function: Callable[..., Any], args: tuple[Any, ...]) -> byt
 
 
 def _end_if_too_large_or_orphaned(parent: int, is_busy: threading.Event) -> None:
-    """A limit set with `setrlimit` would raise errors that a parser may swallow, and lose text."""
+    """Watches memory from a thread. `setrlimit` would raise errors that a parser may swallow, losing text."""
     while is_busy.wait() and _resident_bytes(os.getpid()) <= MOST_BYTES and os.getppid() == parent:
-        time.sleep(_LOOK_SECONDS)
+        time.sleep(_POLL_SECONDS)
     os._exit(1)
 
 
 def _resident_bytes(pid: int) -> int:
-    """Only Linux tells; elsewhere it is 0."""
+    """The process's resident memory on Linux, and 0 elsewhere."""
     try:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     except OSError:

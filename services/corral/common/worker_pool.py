@@ -1,4 +1,4 @@
-"""Worker processes at which teams take turns: each has one of them at a time."""
+"""A pool of worker processes, of which each team may use one at a time."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -26,9 +26,9 @@ class WorkerPool:
         """Calls `work(worker, *args)` in a thread: one of `via`'s, such as `database.read`, or any."""
         lock = self._team_locks.setdefault(current_caller().team, asyncio.Lock())
         await lock.acquire()
-        # A thread cannot be cancelled, so the team's turn lasts until it ends.
+        # A thread cannot be cancelled, so the team's lock is held until the thread ends.
         running = asyncio.ensure_future((via or asyncio.to_thread)(partial(self._with_worker, work), *args))
-        running.add_done_callback(partial(_end_turn, lock))
+        running.add_done_callback(partial(_release, lock))
         return await asyncio.shield(running)
 
     def _with_worker(self, work: Callable[..., T], *args: Any) -> T:
@@ -39,7 +39,7 @@ class WorkerPool:
             self._idle.put(worker)
 
 
-def _end_turn(lock: asyncio.Lock, ended: asyncio.Future[Any]) -> None:
+def _release(lock: asyncio.Lock, ended: asyncio.Future[Any]) -> None:
     lock.release()
     if not ended.cancelled():
         ended.exception()  # or asyncio would log it, if the caller has left

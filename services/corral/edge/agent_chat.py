@@ -29,7 +29,7 @@ from corral.inference.ollama_chat import options_body, response_line
 
 
 def objection_to_agent(asked: Chat | Prompt) -> str:
-    """Why only a model can answer it; empty if an agent can too."""
+    """Why an agent cannot answer this request, which only a model can. Empty if it can."""
     if isinstance(asked, Prompt) and (asked.raw or asked.suffix):
         return "An agent continues no text; leave out `raw` and `suffix`, or name a model."
     chat = asked.settings if isinstance(asked, Prompt) else asked
@@ -40,7 +40,7 @@ def objection_to_agent(asked: Chat | Prompt) -> str:
 
 def task_of(agent: str, chat: Chat, user: str) -> pb.Task:
     schema = {"type": "object"} if chat.output == "json" else chat.output
-    options = options_body(replace(chat.sampling, other={}))  # how a model is loaded is not a run's to say
+    options = options_body(replace(chat.sampling, other={}))  # a run may not set load options
     return pb.Task(
         agent=agent,
         messages=map(_message, chat.messages),
@@ -72,16 +72,16 @@ def _message(message: Message) -> pb.ChatMessage:
 async def run_replies(
     request: Request, task: pb.Task, model: str, headers: dict[str, str], *, stream: bool, to_prompt: bool
 ) -> AsyncGenerator[InferResponse, None]:
-    """In the shape of a host's answer. It adds the run's id to `headers`."""
+    """Runs the task, and yields its answer in the shape of a host's. It adds the run's id to `headers`."""
     peers: Peers = request.app.state.peers
 
     def reply(piece: ModelResponse) -> InferResponse:
         lines = response_line(replace(piece, model=model), to_prompt=to_prompt)
-        return InferResponse(placement=narrator.placement, lines=lines)
+        return InferResponse(placement=builder.placement, lines=lines)
 
     settings = (await peers.agent.GetAgent(pb.GetAgentRequest(name=task.agent))).agent.settings
     is_plain = not (task.functions or task.output_schema_json or settings.output_schema_json)
-    narrator = _Narrator(request, stream=stream, is_plain=is_plain)
+    builder = _ReplyBuilder(request, stream=stream, is_plain=is_plain)
     if not any(message.text or message.images for message in task.messages):  # Ollama's way to load a model
         yield reply(ModelResponse(finish_reason="load"))
         return
@@ -89,7 +89,7 @@ async def run_replies(
     async with streaming(peers.agent.StreamRun(pb.StreamRunRequest(task=task))) as responses:
         async for response in responses:
             headers["Corral-Run"] = response.event.run_id
-            for piece in narrator.pieces_of(response.event):
+            for piece in builder.pieces_of(response.event):
                 if stream:
                     yield reply(piece)
                 else:
@@ -98,7 +98,7 @@ async def run_replies(
         yield reply(joined(pieces))
 
 
-class _Narrator:
+class _ReplyBuilder:
     """Turns a run's events into the pieces of one reply.
 
     A chat cannot take text back, and a run with tools or a schema may yet reject its answer. So such a
@@ -158,5 +158,5 @@ class _Narrator:
 
 
 def _call(call: pb.ToolCall, run_id: str) -> ToolCall:
-    """A call's own id is unique only within its run, and a chat has many runs."""
+    """The call, with an id that is unique in the whole chat. Its own is unique only within its run."""
     return ToolCall(call.name, orjson.loads(call.arguments_json), f"{call.id}_{run_id[-12:]}")

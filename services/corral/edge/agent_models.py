@@ -12,7 +12,7 @@ from corral.common.names import canonical_model
 from corral.common.peers import Peers
 
 CAPABILITIES = ("completion", "tools", "thinking", "vision")
-"""An agent's progress comes as thinking. Whether its model has vision shows only once it is routed."""
+"""What every agent is listed with. Its progress comes as thinking; vision is checked once it is routed."""
 
 _PREFIX = "agent/"
 _LISTING_SECONDS = 2
@@ -26,7 +26,7 @@ class VirtualModel(NamedTuple):
 
     @property
     def digest(self) -> str:
-        """Ollama's clients expect one of each model."""
+        """A made-up digest, since Ollama's clients expect every model to have one."""
         return hashlib.sha256(f"{self.name}@{self.version}".encode()).hexdigest()
 
 
@@ -35,7 +35,7 @@ def is_auto(model: str) -> bool:
 
 
 def agent_named(model: str) -> str:
-    """Empty for a model that is no agent. Ollama's clients may add the default tag."""
+    """The NAME in `agent/NAME`, or "" for any other model. Ollama's clients may add `:latest`."""
     return model.removeprefix(_PREFIX).removesuffix(":latest") if model.startswith(_PREFIX) else ""
 
 

@@ -1,4 +1,4 @@
-"""What all routes share, and what one can ask for."""
+"""What all routes share: their router's settings, and the clients of the services."""
 
 from typing import Annotated
 

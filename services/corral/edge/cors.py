@@ -9,7 +9,7 @@ from corral.common.config.origins import origins_pattern
 
 
 class Cors:
-    """It stands outermost, since a browser sends its preflight without the key, and must see errors too."""
+    """The outermost middleware: a browser's preflight has no key, and errors need the headers too."""
 
     def __init__(self, app: ASGIApp, live_config: LiveConfig) -> None:
         self._app = app

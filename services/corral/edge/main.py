@@ -64,7 +64,9 @@ def build_routes() -> FastAPI:
     document = app.openapi  # FastAPI caches what this returns
 
     def with_keys() -> dict[str, Any]:
-        """So that generated clients, and the page at /docs, can send one."""
+        """The OpenAPI document with bearer authentication, so that generated clients and /docs can send a
+        key.
+        """
         document()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document()["security"] = [{"key": []}, {}]
         return document()

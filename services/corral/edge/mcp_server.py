@@ -49,7 +49,7 @@ class McpExchange(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         message: Body = {}
-        with suppress(CorralError):  # the SDK answers that in JSON-RPC's way
+        with suppress(CorralError):  # the SDK reports a bad body as a JSON-RPC error
             message = parse_object(self._body, "The body")
         match message:
             case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
@@ -71,7 +71,10 @@ class McpExchange(Response):
             await manager.handle_request(scope, replay, send)
 
     def _label(self, request_id: object) -> dict[str, str]:
-        """Newer clients cancel by closing the stream. An older one's request finds the run by this."""
+        """The run's metadata by which an older client's `notifications/cancelled` finds it.
+
+        Newer clients cancel by closing the stream.
+        """
         session = self._request.headers.get(_SESSION_HEADER)
         return {_REQUEST_LABEL: f"{session[:100]}/{str(request_id)[:100]}"} if session else {}
 
@@ -152,7 +155,7 @@ class McpExchange(Response):
 
 
 def _with_session_id(send: Send) -> Send:
-    """The id only tells one client's request ids from another's."""
+    """Adds a session id to the response. It serves only to tell one client's request ids from another's."""
 
     async def send_with_id(message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -175,7 +178,10 @@ def _agent_tool(agent: pb.Agent) -> types.Tool:
 
 
 def _output_schema(agent: pb.Agent) -> Body | None:
-    """Older clients take only an object as a tool's structured result."""
+    """The agent's output schema, if it is an object's.
+
+    Older clients accept no other as a structured result.
+    """
     schema: Body = orjson.loads(agent.settings.output_schema_json or "{}")
     return schema if schema.get("type") == "object" else None
 

@@ -19,7 +19,7 @@ def progress_of(event: pb.RunEvent) -> list[str]:
 
 
 def remarks_on(step: pb.Step) -> list[str]:
-    """What a reader of the answer should know too."""
+    """The step's sources and warnings, as lines to show beside the answer."""
     sources = [f"Source: {source}" for source in step.tool_result.sources]
     return sources + [f"Warning: {warning}" for warning in step.warnings]
 
@@ -30,7 +30,7 @@ def console_link(request: Request, run_id: str) -> str:
 
 
 def approval_notice(asked: pb.ApprovalRequestStep, link: str) -> str:
-    """The call is one line of a code block, so that a chat window shows its arguments as text."""
+    """Tells a chat that a call waits for approval. The call is in a code block, so that it stays text."""
     arguments = asked.call.arguments_json
     more = "..." if len(arguments) > _MOST_ARGUMENT_CHARS else ""
     call = " ".join(f"{asked.call.name} {arguments[:_MOST_ARGUMENT_CHARS]}{more}".splitlines())
@@ -41,7 +41,7 @@ def approval_notice(asked: pb.ApprovalRequestStep, link: str) -> str:
 
 
 def output_of(end: pb.EndStep) -> str:
-    """Raises for a run that did not succeed."""
+    """The run's output. Raises if the run did not succeed."""
     if end.status == pb.RUN_STATUS_CANCELLED:
         raise CorralError(Code.ABORTED, "The run was cancelled; send the request again to start another.")
     if end.status != pb.RUN_STATUS_SUCCEEDED:

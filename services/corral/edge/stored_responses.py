@@ -45,7 +45,10 @@ class ResponseKeeper:
     input_json: bytes
 
     async def __call__(self, response: Body) -> None:
-        """The answer is paid for, so the client gets it even if it cannot be stored."""
+        """Stores the response.
+
+        A failure is only logged: the answer is paid for, so the client still gets it.
+        """
         request = pb.PutResponseRequest(
             id=response["id"],
             previous_id=self.previous_id,

@@ -1,4 +1,4 @@
-"""An alias's next model, for a service that must know the model before it makes its calls."""
+"""Falls back to an alias's next model, in a service that must know the model before it calls it."""
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -19,7 +19,7 @@ def nobody_could_serve(error: CorralError) -> bool:
 async def with_fallback(
     peers: Peers, request: ResolveRequest, answer: Callable[[ResolveResponse], Replies]
 ) -> Replies:
-    """What `answer` gives for the first model that can be served. The placement names it, for an alias."""
+    """Yields the replies of `answer` for the first of the alias's models that a host can serve."""
     resolved = await peers.gateway.Resolve(request)
     by_alias, fallbacks = bool(resolved.alias), list(resolved.fallbacks)
     failed: list[FailedAttempt] = []

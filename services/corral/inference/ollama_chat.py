@@ -41,7 +41,7 @@ CALL_IDS = "tool_call_ids"
 Clients make ids up anew for each conversation, so they travel beside the messages and stay out of the key.
 """
 THINKS_IF_ABLE, MAY_TRUNCATE = "thinks_if_able", "may_truncate"
-"""corral's own too, as in `Chat`. The gateway acts on them once it knows the model, and no host gets them."""
+"""Two more of corral's own fields; see `Chat`. The gateway acts on them, and no host receives them."""
 
 _SAME_OPTIONS = (
     "temperature", "top_p", "top_k", "min_p", "seed", "stop", "repeat_penalty", "frequency_penalty",
@@ -73,7 +73,7 @@ def request_json(chat: Chat) -> str:
 
 
 def client_json(chat: Chat) -> str:
-    """A client's chat, whose calls' ids go on to the host."""
+    """The JSON of a client's chat, with its calls' ids, which go on to the host."""
     body = request_body(chat)
     return to_json(body | {CALL_IDS: ids} if (ids := call_ids(chat)) else body)
 
@@ -130,7 +130,7 @@ def prompt_body(prompt: Prompt) -> Body:
 
 
 def embedding_body(request: EmbeddingRequest) -> Body:
-    """A client's request, whose long texts are cut as Ollama would cut them."""
+    """The body of a client's embedding request. Long texts are truncated, as Ollama would do."""
     return {"input": list(request.texts), "dimensions": request.dimensions, MAY_TRUNCATE: True}
 
 
@@ -156,7 +156,7 @@ def _tool_body(tool: ToolDefinition) -> Mapping[str, Any]:
 
 
 def read_request(body: Body) -> Chat:
-    """Raises for a body that is no chat. Values that only the gateway checks are carried as they are."""
+    """A body of /api/chat as a chat. Values that only the gateway checks are carried as they are."""
     if not isinstance(options := body.get("options") or {}, dict):
         raise invalid("`options` must be an object.")
     if not isinstance(arguments := body.get("chat_template_kwargs") or {}, dict):
@@ -178,14 +178,14 @@ def read_request(body: Body) -> Chat:
 
 
 def read_prompt(body: Body) -> Prompt:
-    """From a body of /api/generate."""
+    """A body of /api/generate as a prompt."""
     text, system, suffix = (_text(body, name) for name in ("prompt", "system", "suffix"))
     settings = read_request({name: value for name, value in body.items() if name not in _PROMPT_FIELDS})
     return Prompt(text, settings, system, suffix, _images(body), bool(body.get("raw")))
 
 
 def read_embedding_request(body: Body) -> EmbeddingRequest:
-    """From a body of /api/embed, or of the older /api/embeddings."""
+    """A body of /api/embed, or of the older /api/embeddings, as a request."""
     given = body.get("input") or body.get("prompt") or []
     texts = [given] if isinstance(given, str) else given
     if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
@@ -245,7 +245,7 @@ def _images(holder: Body) -> tuple[Image, ...]:
 
 
 def read_responses(lines: str | bytes) -> list[ModelResponse]:
-    """From lines of a chat or generate answer that the gateway has checked."""
+    """The lines of a chat or generate answer as responses. The gateway has already checked them."""
     # `splitlines` would also split at U+2028.
     each = lines.split("\n") if isinstance(lines, str) else lines.split(b"\n")
     return [read_response(orjson.loads(line)) for line in each if line]
@@ -293,16 +293,16 @@ def read_embeddings(line: str | bytes) -> Embeddings:
 def response_line(response: ModelResponse, *, to_prompt: bool = False) -> str:
     """One line of the answer of /api/chat, or with `to_prompt` of /api/generate."""
     line: Body = {"model": response.model, "created_at": datetime.now(UTC)}
-    said = response.message
-    written: Body = {"thinking": thinking} if (thinking := said.thinking) else {}
+    message = response.message
+    written: Body = {"thinking": thinking} if (thinking := message.thinking) else {}
     if to_prompt:
-        line |= {"response": said.text} | written
+        line |= {"response": message.text} | written
     else:
-        if calls := said.all(ToolCall):
+        if calls := message.all(ToolCall):
             written["tool_calls"] = [
                 _call_body(call) | ({"id": call.id} if call.id else {}) for call in calls
             ]
-        line["message"] = {"role": "assistant", "content": said.text} | written
+        line["message"] = {"role": "assistant", "content": message.text} | written
     if response.logprobs:
         line["logprobs"] = [_logprob_body(each) for each in response.logprobs]
     line["done"] = bool(response.finish_reason)
@@ -328,7 +328,7 @@ def _logprob_body(logprob: Logprob) -> Body:
 
 
 def _usage_body(usage: TokenUsage) -> Body:
-    """Zeros are left out, as by Ollama."""
+    """The usage in Ollama's fields. Zeros are left out, as Ollama does."""
     counts = {theirs: getattr(usage, ours) for ours, theirs in _COUNTS.items()}
     durations = {theirs: round(getattr(usage, ours) * 1e9) for ours, theirs in _DURATIONS.items()}
     return {name: value for name, value in (counts | durations).items() if value}

@@ -7,7 +7,7 @@ from corral.api.chat import Chat, Image, ToolCall
 from corral.common.jsontext import to_json
 
 TOKENS_PER_UNIT = 1.2
-"""For a model whose own counts are not known."""
+"""The ratio to assume for a model whose own counts are not known."""
 
 # Tokenizers agree on little, but they all spend more on digits, signs and other scripts than on English.
 UNIT = re.compile(r"[A-Za-z]{1,5}|\S|\s{2,16}|\n")
@@ -26,7 +26,7 @@ def size_of(text: str) -> int:
 
 
 def _matches(pattern: re.Pattern[str], text: str) -> int:
-    """In slices, since no other thread runs during a match."""
+    """How often the pattern matches. It works in slices, since no other thread runs during a match."""
     return sum(pattern.subn("", text[at : at + _SLICE_CHARS])[1] for at in range(0, len(text), _SLICE_CHARS))
 
 
@@ -39,7 +39,7 @@ def size_of_prompt(chat: Chat) -> int:
 
 
 def estimated_tokens(chat: Chat) -> int:
-    """For a client that fills a window by it, so it errs towards too many."""
+    """An estimate of the chat's tokens. It errs high, since clients use it to fill a window."""
     units = size_of_prompt(chat) + sum(size_of(message.thinking) for message in chat.messages)
     texts = (message.text for message in chat.messages)
     more = sum(_matches(_ONE_MORE, text) + 2 * _matches(_TWO_MORE, text) for text in texts)

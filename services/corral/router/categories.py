@@ -29,7 +29,7 @@ def _as_whole_words(keyword: str) -> str:
 
 
 def classification_request(text: str, categories: Mapping[str, Category]) -> Chat:
-    """A small model follows examples far better than descriptions, so each is a turn of the chat."""
+    """The chat that asks for the input's category. Examples are messages, which small models follow best."""
     menu = "\n".join(f"- {name}: {category.description}" for name, category in categories.items())
     instructions = f"Sort each request into one of these categories. Do not answer it.\n{menu}"
     messages = [Message.of("system", f'{instructions}\nReply as JSON: {{"category": "<name>"}}')]
@@ -48,24 +48,24 @@ def classification_request(text: str, categories: Mapping[str, Category]) -> Cha
 
 
 def _examples(categories: Mapping[str, Category]) -> list[tuple[str, str]]:
-    """The categories take turns, since a model leans to the label that it has just seen several times."""
+    """The examples with their categories interleaved, as a model favours a label that was just repeated."""
     numbered = [(n, name, text) for name, each in categories.items() for n, text in enumerate(each.examples)]
     return [(name, text) for _, name, text in sorted(numbered, key=lambda each: each[0])]
 
 
 def _request(text: str) -> Message:
-    if len(text) > _HEAD_CHARS + _TAIL_CHARS:  # the ask is at one end of what was pasted
+    if len(text) > _HEAD_CHARS + _TAIL_CHARS:  # in a long paste, the request is at one end
         text = f"{text[:_HEAD_CHARS]}\n[...]\n{text[-_TAIL_CHARS:]}"
     return Message.of("user", f"Request: {text}")
 
 
 def read_classification(content: str, categories: Mapping[str, Category]) -> str | None:
-    """Some models ignore `format`, and write the bare name."""
+    """The category that the model named. Some models ignore `format`, and write the bare name."""
     try:
-        said = json.loads(content)
+        answer = json.loads(content)
     except ValueError:
-        said = content
-    if isinstance(said, dict):
-        said = said.get("category")
+        answer = content
+    if isinstance(answer, dict):
+        answer = answer.get("category")
     by_folded = {name.casefold(): name for name in categories}
-    return by_folded.get(said.strip(" \n.").casefold()) if isinstance(said, str) else None
+    return by_folded.get(answer.strip(" \n.").casefold()) if isinstance(answer, str) else None

@@ -31,16 +31,16 @@ from corral.common.config.agent import AgentConfig
 
 @dataclass(frozen=True)
 class Prepare:
-    pass
+    """Chooses the run's model and tools, and writes its system prompt."""
 
 
 @dataclass(frozen=True)
 class CallTools:
     calls: tuple[Call, ...]
-    """They run together."""
+    """Calls that may run at the same time."""
     tools: tuple[Tool, ...]
     approvals: Mapping[str, Approval]
-    """By call id, for the broker to check."""
+    """The approvals that the calls have, by call id. The broker checks them."""
     approval_wait: timedelta
     """How long a request waits, if the broker asks for an approval that the run does not have."""
     scopes: Sequence[Scope]
@@ -48,7 +48,7 @@ class CallTools:
 
 @dataclass(frozen=True)
 class RequestApproval:
-    """Unless the config has stopped asking for it since the run was set up."""
+    """Waits for a person's approval, unless the config has stopped requiring it since the run was set up."""
 
     request: ApprovalRequest
 
@@ -62,11 +62,15 @@ class Delegate:
 
 @dataclass(frozen=True)
 class AskCaller:
+    """Waits for the caller to run its own functions and post their results."""
+
     request: ResultRequest
 
 
 @dataclass(frozen=True)
 class Store:
+    """Stores a step that takes no call to a model or a tool."""
+
     step: Result | ApprovalRequest | Decision | Ended
 
 
@@ -78,17 +82,26 @@ class Circumstances:
     """What an action depends on besides the run's own steps."""
 
     earlier: Sequence[Run] = ()
-    """The runs of its session."""
+    """The earlier runs of the run's session."""
     above: Sequence[Run] = ()
-    """For a child: its ancestors, after their session's runs. Their approvals and doubts are its own."""
+    """For a child run: the earlier runs of the session, then its ancestors.
+
+    An approval given in them holds for the child too, and so does a call whose outcome is unknown.
+    """
     overflowed: bool = False
     """A host has just refused the prompt as too long."""
     waived: set[str] = field(default_factory=set)
     """The ids of calls that the broker has said need no approval any more."""
 
 
-def next_action(run: Run, known: Circumstances, config: AgentConfig, now: datetime | None = None) -> Action:
-    """For a run that has not ended, and whose request, if it waits on one, has expired."""
+def next_action(
+    run: Run, circumstances: Circumstances, config: AgentConfig, now: datetime | None = None
+) -> Action:
+    """The run's next action.
+
+    The run must not have ended. If it waits for an approval or a caller's result, that wait must have
+    expired.
+    """
     now = now or datetime.now(UTC)
     if request := run.approval_request:
         return Store(Decision(call_id=request.call.id, verdict="expired"))
@@ -100,9 +113,9 @@ def next_action(run: Run, known: Circumstances, config: AgentConfig, now: dateti
     if run.routed is None:
         action: Action | Ended = Prepare()
     elif calls := run.unanswered_calls:
-        action = _for_calls(run, known, calls, now, timedelta(seconds=config.approval_seconds))
+        action = _for_calls(run, circumstances, calls, now, timedelta(seconds=config.approval_seconds))
     else:
-        action = next_prompt(run, run.routed, known.earlier, config, known.overflowed)
+        action = next_prompt(run, run.routed, circumstances.earlier, config, circumstances.overflowed)
     if isinstance(action, Ended):
         return Store(action)
     if not isinstance(action, Store | RequestApproval) and (
@@ -113,6 +126,7 @@ def next_action(run: Run, known: Circumstances, config: AgentConfig, now: dateti
 
 
 def _steps_in(action: Action, run: Run) -> int:
+    """How many steps the action counts for against `max_steps`."""
     match action:
         case CallTools():
             return sum(call not in run.calls_under_way for call in action.calls)  # those are counted already
@@ -123,10 +137,18 @@ def _steps_in(action: Action, run: Run) -> int:
     return int(isinstance(action, AskModel))
 
 
-def _for_calls(run: Run, known: Circumstances, calls: list[Call], now: datetime, wait: timedelta) -> Action:
-    tools, usable, first, before = run.tools, run.usable_tools, calls[0], [*known.above, *known.earlier]
+def _for_calls(
+    run: Run, circumstances: Circumstances, calls: list[Call], now: datetime, wait: timedelta
+) -> Action:
+    """What to do about the calls that the model has asked for and that have no result yet."""
+    tools, usable, first, before = (
+        run.tools,
+        run.usable_tools,
+        calls[0],
+        [*circumstances.above, *circumstances.earlier],
+    )
     tool = tools[first.name]
-    if first in _sent(run) and not _may_repeat(tool):
+    if first in _maybe_executed(run) and not _may_repeat(tool):
         return Store(_interrupted(first))
     if first.name not in usable:
         return Store(_not_run(first, f"The skill does not allow {first.name}, so it was not run."))
@@ -136,33 +158,33 @@ def _for_calls(run: Run, known: Circumstances, calls: list[Call], now: datetime,
         return Store(_not_run(first, _refusal(decision), refused=True))
     approvals = {call.id: approval for call in calls if (approval := approval_for(call, run, before))}
 
-    def is_in_doubt(call: Call) -> bool:
+    def may_be_a_repeat(call: Call) -> bool:
         return not (call.id in approvals or _may_repeat(tools[call.name])) and may_have_run(
             call, [*before, run]
         )
 
-    def may_go(call: Call) -> bool:
-        asks = tools[call.name].needs_approval and call.id not in known.waived
+    def is_allowed(call: Call) -> bool:
+        asks = tools[call.name].needs_approval and call.id not in circumstances.waived
         return call.id in approvals or not (asks or decision_on(call, run))
 
-    def goes_along(call: Call) -> bool:
+    def can_run_with_first(call: Call) -> bool:
         other = tools[call.name]
         if CALLER in (tool.source, other.source):
-            return tool.source == other.source and not is_in_doubt(call)
-        return other.read_only and call.name in usable and not other.agent and may_go(call)
+            return tool.source == other.source and not may_be_a_repeat(call)
+        return other.read_only and call.name in usable and not other.agent and is_allowed(call)
 
-    if is_in_doubt(first):
+    if may_be_a_repeat(first):
         reason = "This very call was made before, and may have taken effect."
         return Store(ApprovalRequest(call=first, expires_at=now + wait, reason=reason))
-    if not may_go(first):
+    if not is_allowed(first):
         return RequestApproval(ApprovalRequest(call=first, expires_at=now + wait))
-    together = tuple(takewhile(goes_along, calls)) or (first,)
+    together = tuple(takewhile(can_run_with_first, calls)) or (first,)
     if tool.source == CALLER:
         return AskCaller(ResultRequest(calls=together, expires_at=now + wait))
     return CallTools(together, tuple(usable.values()), approvals, wait, run.task.scopes)
 
 
-def _sent(run: Run) -> list[Call]:
+def _maybe_executed(run: Run) -> list[Call]:
     """The calls with no result that may have reached their tools.
 
     A request for approval after a call's intent means that the broker refused to run it.
@@ -197,14 +219,18 @@ def _abandoned(call: Call) -> Result:
 def cut_short(
     run: Run, ending: Ended, unfinished: ModelReply | None = None, child: Run | None = None
 ) -> list[Step]:
-    """The ending, after what was under way: a reply, or a result for each call. Later runs read those.
+    """The last steps of a run that is stopped early: what was under way, then `ending`.
 
-    `child` is the run that it was waiting for, once that has been ended.
+    The unfinished reply, or a result for each open call, is stored so that later runs of the session see it.
+    `child` is the child run that this one was waiting for, which must have been ended first.
     """
     if child and run.delegation:
         return [result_of(run.delegation.call, child), ending]
     if unfinished:
         output = unfinished.text.strip() if ending.status == "cancelled" else ""
         return [unfinished, ending.model_copy(update={"output": output})]
-    results = [(_abandoned if run.tools[call.name].read_only else _interrupted)(call) for call in _sent(run)]
+    results = [
+        (_abandoned if run.tools[call.name].read_only else _interrupted)(call)
+        for call in _maybe_executed(run)
+    ]
     return [*results, ending]

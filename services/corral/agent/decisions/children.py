@@ -37,14 +37,17 @@ def child_of(parent: Run, call: Call, agent: AgentVersion, now: datetime) -> Run
 
 
 def request_passed_up(call: Call, child: Run, request: ApprovalRequest) -> ApprovalRequest:
-    """The parent waits on it too, since whoever may approve it is watching the parent."""
+    """A child's request for approval, as its parent's own: whoever may approve is watching the parent."""
     asked = request.call.below(call)
     whose = request.child_run or child.id
     return ApprovalRequest(call=asked, expires_at=request.expires_at, reason=request.reason, child_run=whose)
 
 
 def result_of(call: Call, child: Run) -> Result:
-    """The parent's model reads only the answer. The rest is for the record and the limits."""
+    """An ended child as the result of its parent's call.
+
+    The parent's model reads only `text`. The other fields are for the run's record and its limits.
+    """
     tally, in_doubt = child.tally(), tuple(child.calls_in_doubt)
     refused = not tally.changes and any(result.refused for result in child.all(Result))
     text = tally.output

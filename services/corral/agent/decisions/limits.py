@@ -8,11 +8,14 @@ from corral.api.agents import Limits
 from corral.api.errors import Code
 
 _WAITS = (ApprovalRequest, ResultRequest)
-_A_MOMENT = 0.001
+_LEAST_SECONDS = 0.001
 
 
 def seconds_left(run: Run, now: datetime) -> float | None:
-    """The clock stands still while a person or the caller is asked."""
+    """Until `max_seconds` is reached.
+
+    Time spent waiting for an approval or a caller's result is not counted.
+    """
     if run.task.max_seconds is None:
         return None
     ends = [*(step.at for step in run.steps[1:]), now]
@@ -28,7 +31,7 @@ def out_of_time(run: Run) -> Ended:
 
 
 def over_limit(run: Run, more_steps: int, now: datetime) -> Ended | None:
-    """How the run ends, if it may not make that many more calls to models and tools."""
+    """The run's failure if `more_steps` calls to models and tools would pass a limit; else None."""
     task = run.task
     if (left := seconds_left(run, now)) is not None and left <= 0:
         return out_of_time(run)
@@ -43,10 +46,10 @@ def over_limit(run: Run, more_steps: int, now: datetime) -> Ended | None:
 
 
 def what_is_left(run: Run, now: datetime) -> Limits:
-    """For a child that the run is about to start, which `over_limit` has allowed. The call is one step."""
+    """The limits for a child run: what its parent has left, less one step for the call that starts it."""
     task, seconds = run.task, seconds_left(run, now)
     return Limits.model_construct(
-        max_seconds=None if seconds is None else max(seconds, _A_MOMENT),
+        max_seconds=None if seconds is None else max(seconds, _LEAST_SECONDS),
         max_steps=task.max_steps and task.max_steps - run.steps_taken - 1,
         max_tokens=task.max_tokens and task.max_tokens - _tokens_used(run),
     )

@@ -15,6 +15,7 @@ from corral.api.errors import Code
 from corral.common.config.agent import AgentConfig
 from corral.inference.prompt_size import size_of_prompt
 
+# After `max_corrections`, the strategy may still ask this often for a plain answer.
 _LAST_TRIES = 2
 
 
@@ -26,12 +27,16 @@ class AskModel:
 
 @dataclass(frozen=True)
 class Escalate:
+    """Hands the run over to the larger model that `escalate_to` names."""
+
     ending: ModelReply
-    """What the run's model could not do, and how the run ends if no other takes over."""
+    """The reply in which the model gave up. It ends the run if no other model can take over."""
 
 
 @dataclass(frozen=True)
 class Compact:
+    """Shortens the conversation, so that the next prompt fits the model's window."""
+
     model: ModelTraits
     compaction: Compaction
 

@@ -1,4 +1,8 @@
-"""The steps that let a waiting run go on. Each function gives none if they are stored already, or refuses."""
+"""The steps that let a waiting run go on: a person's decision, or the caller's results.
+
+Sending the same thing twice gives no new steps. Sending something that contradicts the stored steps is
+refused.
+"""
 
 from collections.abc import Sequence
 
@@ -26,7 +30,7 @@ def steps_for_decision(run: Run, decision: Decision) -> list[Step]:
 
 
 def steps_for_results(run: Run, results: Sequence[Result]) -> list[Step]:
-    """While other calls lack theirs, the run goes on waiting."""
+    """The results as steps, and a new request for any calls that still have none."""
     if not (new := [result for result in results if not _is_stored(run, result)]):
         return []
     if (request := run.result_request) is None:

@@ -39,14 +39,14 @@ class AgentDirectory:
         return [found[name] for name in sorted(found)]
 
     async def among(self, team: str, names: Collection[str]) -> dict[str, AgentVersion]:
-        """The newest version of each that exists."""
+        """The newest version of each named agent. Names that match no agent are left out."""
         found = {name: each for name, each in (await self._configured(team)).items() if name in names}
         if missing := set(names) - found.keys():
             found |= await self._database.read(store.newest, team, missing)
         return found
 
     async def get(self, team: str, reference: str) -> AgentVersion:
-        """By `NAME` or `NAME@VERSION`."""
+        """The agent that `reference` names, as `NAME` or `NAME@VERSION`."""
         if not (parts := _REFERENCE.fullmatch(reference)):
             raise no_agent(reference)
         name, number = parts.groups()

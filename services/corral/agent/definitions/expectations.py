@@ -1,4 +1,7 @@
-"""Checks that what a run or an agent names is there, so that the caller gets the cause as a status."""
+"""Checks up front that the models, tools and schemas that a run or an agent names exist and can be used.
+
+The caller then gets an error for the request, and not a run that fails later.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +26,7 @@ def scope_message(scope: Scope) -> broker_pb2.Scope:
 
 @contextmanager
 def unless_away(patient: bool) -> Iterator[None]:
-    """Work in the background waits for a service that is away, and so is not refused for that."""
+    """With `patient`, ignores that a service is unavailable: background work can wait for it to return."""
     try:
         yield
     except CorralError as error:
@@ -66,7 +69,7 @@ async def expect_a_model(
         if model:
             resolved = await peers.gateway.Resolve(gateway_pb2.ResolveRequest(model=model, body_json="{}"))
             if needs_vision and "vision" not in resolved.capabilities:
-                await peers.router.Route(request)  # it knows best what is missing
+                await peers.router.Route(request)  # raises the error that names the models with vision
         if (needs_vision or not patient) and not await _has_a_host(
             "vision" if needs_vision else "completion", runtime
         ):

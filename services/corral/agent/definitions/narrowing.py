@@ -1,4 +1,4 @@
-"""How a task, its session, its agent and the config combine. Each can take away, and none can add."""
+"""Combines a task with its session, its agent and the config. Each may narrow the others; none may widen."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from corral.api.tasks import TaskSettings
 
 
 def remembered_after(asked: TaskSettings, session: Remembered) -> Remembered:
-    """A change of agent leaves the old one's model and skill behind."""
+    """What the session remembers after this task. A change of agent drops the old agent's model and skill."""
     if asked.agent and _without_version(asked.agent) != _without_version(session.agent):
         session = Remembered(user=session.user)
     return Remembered(**{name: getattr(asked, name) or kept for name, kept in session})
@@ -20,12 +20,12 @@ def _without_version(agent: str) -> str:
 
 
 def chosen(name: str | None) -> str | None:
-    """None where corral is to choose."""
+    """The name of a model, agent or skill. None if it is empty or `auto`, which lets corral choose."""
     return name if (name or "").strip().lower() not in ("", AUTO) else None
 
 
 def within(task: Task, *limits: Any) -> Task:
-    """With the lowest of each limit. Any of `limits` may be None."""
+    """The task with each limit set to the lowest among its own and `limits`, of which any may be None."""
     lowest = {
         name: min(filter(None, (getattr(each, name) for each in (task, *limits) if each)), default=None)
         for name in Limits.model_fields
@@ -34,7 +34,7 @@ def within(task: Task, *limits: Any) -> Task:
 
 
 def with_agent(task: Task, agent: AgentVersion) -> Task:
-    """The task then holds all that its run needs of the agent, so a later edit does not reach the run."""
+    """The task with its agent's settings copied in, so that a later edit of the agent cannot reach it."""
     own, below = agent.settings, agent.settings.agents or []
     merged = {name: value for name, value in own if name in Task.model_fields and getattr(task, name) is None}
     merged |= {name: getattr(task, name) for name in Scope.model_fields} | {

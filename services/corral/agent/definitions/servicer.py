@@ -84,14 +84,17 @@ class AgentRpcs:
         return await self._runtime.database.write(store.put, team, name, settings)
 
     async def _expect_sound_graph(self, team: str, name: str, settings: AgentSettings) -> None:
-        """The change may also make an agent above this one too deep."""
+        """Refuses sub-agents that do not exist, form a cycle, or nest too deeply under this agent or one
+        above it.
+        """
         if not settings.agents:
             return
         below = {each.name: each.settings.agents or [] for each in await self._directory.of_team(team)}
         below[name] = own = settings.agents
 
         def agents_of(other: str) -> list[str] | None:
-            return below.get(other, None if other in own else [])  # what others lack is not this one's fault
+            # Another agent's missing sub-agent is not this one's fault.
+            return below.get(other, None if other in own else [])
 
         if problem := problem_below(name, agents_of) or problem_below(
             _farthest_above(name, below), agents_of
@@ -100,6 +103,7 @@ class AgentRpcs:
 
 
 def _farthest_above(name: str, below: Mapping[str, Sequence[str]]) -> str:
+    """The agent at the top of the longest chain that hands tasks down to `name`."""
     level = {name}
     for _ in range(MOST_LEVELS):
         level = {other for other, names in below.items() if level.intersection(names)} or level

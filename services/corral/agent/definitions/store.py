@@ -15,7 +15,7 @@ from corral.common.errors import invalid
 from corral.common.sql import add_missing, table_of
 
 OPERATOR = ""
-"""Stands for the team of the config's agents."""
+"""The `team` under which the config's agents are stored."""
 
 _MOST_PER_TEAM = 250
 
@@ -43,7 +43,10 @@ def newest(db: Session, team: str, names: Collection[str] | None = None) -> dict
 
 
 def versions(db: Session, team: str, agent: AgentVersion, before: int, limit: int) -> list[AgentVersion]:
-    """The newest first. Of the config's, a team sees only those that it was given."""
+    """The agent's versions below `before`, newest first.
+
+    Of an agent in the config, a team sees only the versions that were shared with it.
+    """
     query = select(AgentVersionRow).filter_by(team=OPERATOR if agent.in_config else team, name=agent.name)
     query = query.where(AgentVersionRow.version < before).order_by(col(AgentVersionRow.version).desc())
     rows = db.exec(query if agent.in_config else query.limit(limit))
@@ -53,8 +56,8 @@ def versions(db: Session, team: str, agent: AgentVersion, before: int, limit: in
 
 def put(db: Session, team: str, name: str, settings: AgentSettings) -> AgentVersion:
     version = _save(db, team, name, settings)
-    living = select(func.count(col(AgentVersionRow.name).distinct())).where(AgentVersionRow.team == team)
-    if db.exec(living).one() > _MOST_PER_TEAM:
+    agent_count = select(func.count(col(AgentVersionRow.name).distinct())).where(AgentVersionRow.team == team)
+    if db.exec(agent_count).one() > _MOST_PER_TEAM:
         raise invalid(f"A team may have {_MOST_PER_TEAM:,} agents; delete one first.")
     return version
 
@@ -82,6 +85,6 @@ def _save(
 
 
 def remove(db: Session, team: str, name: str) -> None:
-    """Its count stays, so that the version in an old run never names other settings."""
+    """Deletes the agent's versions but keeps its counter, so that a version number is never used twice."""
     db.get(AgentRow, (team, name), with_for_update=True)
     db.exec(delete(AgentVersionRow).filter_by(team=team, name=name))

@@ -68,6 +68,8 @@ async def _replies_of(
 
 
 class _Conversation:
+    """Drives the turn loop for one chat call, and queues the pieces of the reply for the client."""
+
     def __init__(
         self, request: agent_pb2.GuardChatRequest, turn: Turn, strategy: GuardStrategy, peers: Peers
     ) -> None:
@@ -77,11 +79,11 @@ class _Conversation:
         self.replies: asyncio.Queue[InferResponse | Exception | None] = asyncio.Queue(1)
         """What to send the client, and last how the call ended."""
         self._responses: list[ModelResponse] = []
-        """To the questions that ask for the reply itself."""
+        """The model's attempts at the reply, without its answers to corral's own side questions."""
         self._host_seconds = 0.0
-        self._said = ModelReply()
+        self._last_reply = ModelReply()
         self._placement, self._begun = Placement(), False
-        self._shown, self._thought = "", False
+        self._shown, self._thinking_was_sent = "", False
 
     async def run(self) -> None:
         try:
@@ -100,14 +102,14 @@ class _Conversation:
             else (turn, await run_checks(self._strategy.next_step, turn))
         )
 
-    async def record(self, said: ModelReply) -> None:
-        if said.purpose != "turn":
-            self._turn = replace(self._turn, asides=(*self._turn.asides, said))
+    async def record(self, reply: ModelReply) -> None:
+        if reply.purpose != "turn":
+            self._turn = replace(self._turn, asides=(*self._turn.asides, reply))
             return
-        metrics.count_reply(said)
-        if said.correction:
-            self._turn = replace(self._turn, rejected=(*self._turn.rejected, said), asides=())
-        self._said = said
+        metrics.count_reply(reply)
+        if reply.correction:
+            self._turn = replace(self._turn, rejected=(*self._turn.rejected, reply), asides=())
+        self._last_reply = reply
 
     async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:
         # What has been sent cannot be taken back, so a retry shows nothing until it is judged.
@@ -125,7 +127,7 @@ class _Conversation:
         thinking_chars = len(whole.message.text) - len(response.message.text)
         if is_shown and thinking_chars and self._shown and whole.message.text.startswith(self._shown):
             # With no opening tag, the thinking went out as text. It is no part of the answer so far.
-            self._shown, self._thought = self._shown[thinking_chars:], True
+            self._shown, self._thinking_was_sent = self._shown[thinking_chars:], True
         self._host_seconds += response.usage.host_seconds
         if ask.expecting != "label":
             self._responses.append(response)
@@ -152,32 +154,35 @@ class _Conversation:
                     self._placement = response.placement
                 pieces += (added := read_responses(response.lines))
                 if visible:
-                    said = joined(added).message
-                    thinking, text = thinking_tags.feed(said.text)
-                    await self._show(visible(text), said.thinking + thinking)
+                    delta = joined(added).message
+                    thinking, text = thinking_tags.feed(delta.text)
+                    await self._show(visible(text), delta.thinking + thinking)
 
     def _with_client_load_options(self, chat: Chat) -> Chat:
-        """A small question with another `num_ctx` than the client's would load the model again."""
+        """The chat with the client's load options: a side question with another `num_ctx` would reload the
+        model.
+        """
         sampling = replace(chat.sampling, other=self._strategy.chat.sampling.other)
         return replace(chat, sampling=sampling)
 
     async def _show(self, text: str, thinking: str) -> None:
-        self._shown, self._thought = self._shown + text, self._thought or bool(thinking)
+        self._shown, self._thinking_was_sent = self._shown + text, self._thinking_was_sent or bool(thinking)
         if text or thinking:
             await self._send(ModelResponse(assistant(text, thinking)))
 
     def _last_piece(self) -> ModelResponse:
-        said, first, kept = self._said, self._responses[0], self._responses[-1]
-        calls = () if said.correction else said.calls
+        """The end of the reply: its calls, the text not yet sent, and the usage."""
+        reply, first, kept = self._last_reply, self._responses[0], self._responses[-1]
+        calls = () if reply.correction else reply.calls
         if not calls and self._turn.rejected and first.message.text.strip() and self._strategy.starts_as_sent:
             kept, text = first, first.message.text
-        elif said.correction:
+        elif reply.correction:
             if kept.failure:
                 raise CorralError(Code.ABORTED, kept.failure, {"reason": "model_output"})
             text = kept.message.text
         else:
-            text = said.text
-        thinking = "" if self._thought else kept.message.thinking
+            text = reply.text
+        thinking = "" if self._thinking_was_sent else kept.message.thinking
         return ModelResponse(
             assistant(
                 _not_yet_shown(text, self._shown), thinking, [self._for_client(call) for call in calls]
@@ -188,12 +193,15 @@ class _Conversation:
         )
 
     def _for_client(self, call: Call) -> ToolCall:
-        """A client sends an id back, where a new one would make its next turn miss the stored answer."""
+        """The call with an id, unless answers are reused: a random id would make the next chat miss."""
         made_up = "" if self._request.reuse else f"call_{secrets.token_hex(4)}"
         return ToolCall(call.name, call.arguments, call.id or made_up)
 
     def _usage(self, kept: ModelResponse) -> TokenUsage:
-        """One prompt and one reply, since a client gauges its window by them. The gateway charges for all."""
+        """The tokens of one prompt and one reply, since a client judges how full its window is by them.
+
+        The gateway still charges the team for every attempt.
+        """
         asked = next((each.usage for each in self._responses if each.usage.prompt_tokens), kept.usage)
         tokens, seconds = kept.usage.output_tokens, kept.usage.output_seconds
         return replace(asked, output_tokens=tokens, output_seconds=seconds, host_seconds=self._host_seconds)

@@ -13,7 +13,7 @@ from corral.common.errors import invalid
 
 
 def turn_of(chat: Chat, model: ModelTraits, config: AgentConfig, *, must_call: bool) -> Turn:
-    """What was done, and whether the answer is good, is for the client's own loop to judge."""
+    """The chat as a turn, with corral's check of the answer off: the client's own loop judges that."""
     tools = tuple(client_tool(tool.name, tool.description, tool.parameters) for tool in chat.tools)
     rounds = _rounds(chat.messages)
     if not any(isinstance(each, UserInput) for each in rounds):
@@ -50,7 +50,7 @@ def _rounds(messages: Sequence[Message]) -> list[Round]:
 
 
 def _pairs(calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> tuple[Pair, ...]:
-    """By id where there are ids, and else by position."""
+    """Matches results to calls: by id where every call has one, and else by position."""
     by_id = {call.id: call for call in calls if call.id}
     is_keyed = len(by_id) == len(calls)
     pairs = []

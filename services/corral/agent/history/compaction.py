@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from corral.agent.history.memory import SHORTENED_SIZE, still_in_prompt
 from corral.agent.history.sizes import largest
-from corral.agent.history.statements import standing, with_statements
+from corral.agent.history.statements import always_shown, with_statements
 from corral.agent.history.summary import read_summary, summary_request
 from corral.agent.state.conversation import Round, ToolExchange, UserInput
 from corral.agent.state.records import Compacted, Memory, Position
@@ -29,7 +29,7 @@ _MOST_STATEMENTS = 2000
 class Compaction:
     memory: Memory
     question: Chat | None = None
-    """The request for a summary, if rounds leave."""
+    """The request for a summary of the rounds that leave the prompt. None if none leave."""
     warnings: tuple[str, ...] = ()
 
     def outcome(self, reply: str = "", failure: str = "") -> Compacted:
@@ -42,22 +42,24 @@ class Compaction:
         return Compacted(memory=self.memory, warnings=self.warnings + ((lost,) if self.question else ()))
 
 
-def barest(rounds: Sequence[Round]) -> Memory:
-    """Leaves only what may never go: the task, and the skills that it loaded."""
-    turn, index = rounds[-1].position
-    skills = _instructions(each for each in rounds if each.position[0] == turn)
-    return Memory(dropped_before=(turn, index + 1), instructions=skills)
+def minimal_memory(rounds: Sequence[Round]) -> Memory:
+    """The memory with which the prompt is shortest: only the task, and the skills that it loaded."""
+    ordinal, index = rounds[-1].position
+    skills = _instructions(each for each in rounds if each.position[0] == ordinal)
+    return Memory(dropped_before=(ordinal, index + 1), instructions=skills)
 
 
 def compact(
     rounds: Sequence[Round], memory: Memory, room: int, size_with: Callable[[Memory], int]
 ) -> Compaction | None:
-    """None when nothing makes the prompt fit `room`."""
+    """The compaction that fits the prompt into `room` and loses the least. None if there is none."""
     cutter = _Cutter(rounds, memory, room, size_with)
     return cutter.least_loss() if cutter.spare >= 0 else None
 
 
 class _Cutter:
+    """Tries ways to shorten a prompt: first it shortens old tool results, then it drops old rounds."""
+
     def __init__(
         self, rounds: Sequence[Round], memory: Memory, room: int, size_with: Callable[[Memory], int]
     ) -> None:
@@ -65,19 +67,19 @@ class _Cutter:
         self._size_with = size_with
         self._newest = rounds[-1].position
         self._task = (self._newest[0], 0)
-        self._bare = barest(rounds)
+        self._minimal = minimal_memory(rounds)
         self._every_skill = tuple(dict.fromkeys([*memory.instructions, *_instructions(self._rounds)]))
         self._skills = self._skills_that_fit()
-        self.spare = room - size_with(_changed(self._bare, instructions=self._skills))
+        self.spare = room - size_with(_changed(self._minimal, instructions=self._skills))
 
     def _skills_that_fit(self) -> tuple[str, ...]:
         """A skill stays whole or goes whole. Those of earlier tasks go, oldest first, when they must."""
-        limit = self._room - (self._room - self._size_with(self._bare)) * _SHARE_FREE_OF_SKILLS
+        limit = self._room - (self._room - self._size_with(self._minimal)) * _SHARE_FREE_OF_SKILLS
         skills = list(self._every_skill)
         for skill in self._every_skill:
-            if self._size_with(_changed(self._bare, instructions=tuple(skills))) <= limit:
+            if self._size_with(_changed(self._minimal, instructions=tuple(skills))) <= limit:
                 break
-            if skill not in self._bare.instructions:
+            if skill not in self._minimal.instructions:
                 skills.remove(skill)
         return tuple(skills)
 
@@ -86,7 +88,7 @@ class _Cutter:
         inputs = [each.position for each in self._rounds if isinstance(each, UserInput)]
         own = [each.position for each in self._rounds if each.position > task]
         if self._size(self._cut(newest, newest)) > self._room and not self._clip_newest():
-            return self._finished(self._cut(self._bare.dropped_before, newest))
+            return self._finished(self._cut(self._minimal.dropped_before, newest))
         least = self._size(self._cut(newest, newest))
         target = least + (self._room - least) * _SHARE_FOR_RECENT_ROUNDS
         shortening = [((0, 0), position) for position in (task, *own)]
@@ -100,7 +102,7 @@ class _Cutter:
         return self._finished(self._cut(newest, newest))
 
     def _clip_newest(self) -> bool:
-        """Cuts the newest results, which alone are too long. False when it is their calls that are."""
+        """Clips the newest tool results when they alone are too long. False if that is not enough."""
         least = self._cut(self._newest, self._newest)
         for room in (self._room - self.spare * _SHARE_FREE_AFTER_CLIPPING, self._room):
             size = self._longest_results(least, room)
@@ -113,6 +115,7 @@ class _Cutter:
         return largest(self._room, lambda n: self._size(_changed(memory, clipped=(self._newest, n))) <= room)
 
     def _cut(self, drop_before: Position, shorten_before: Position) -> Memory:
+        """The memory with rounds dropped and results shortened before these positions."""
         memory = _changed(
             self._memory,
             dropped_before=max(drop_before, self._memory.dropped_before),
@@ -124,7 +127,7 @@ class _Cutter:
         return _changed(
             memory,
             stated=stated,
-            statements=standing(stated, min(int(self.spare * _SHARE_FOR_STATEMENTS), _MOST_STATEMENTS)),
+            statements=always_shown(stated, min(int(self.spare * _SHARE_FOR_STATEMENTS), _MOST_STATEMENTS)),
             instructions=tuple(skill for skill in self._skills if skill in loaded),
             longest_note=min(int(self.spare * _SHARE_FOR_NOTE), _LONGEST_NOTE),
         )
@@ -134,7 +137,7 @@ class _Cutter:
         return [each for each in self._rounds if each.position not in staying]
 
     def _size(self, memory: Memory) -> int:
-        """With the longest summary that may come."""
+        """The prompt's size with this memory, allowing for the longest summary that the model may write."""
         longest = "x " * memory.longest_note if self._leaving(memory) else memory.summary
         return self._size_with(_changed(memory, summary=longest))
 
@@ -157,6 +160,7 @@ class _Cutter:
 
 
 def _instructions(rounds: Iterable[Round]) -> tuple[str, ...]:
+    """The texts of the skills that these rounds loaded."""
     results = [result for each in rounds if isinstance(each, ToolExchange) for _, result in each.pairs]
     return tuple(dict.fromkeys(result.text for result in results if result.keep))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from corral.agent.history.compaction import Compaction, barest, compact
+from corral.agent.history.compaction import Compaction, compact, minimal_memory
 from corral.agent.history.memory import View, view_of
 from corral.agent.history.sizes import tokens_per_unit
 from corral.agent.state.conversation import history_of, rounds_of
@@ -34,8 +34,8 @@ def fit(
     if not overflowed and (size <= room or isinstance(run.steps[-1], Compacted)):
         return view
 
-    bare = view_of(rounds, barest(rounds))
-    least = size_of_view(bare)
+    minimal = view_of(rounds, minimal_memory(rounds))
+    least = size_of_view(minimal)
     room = max(room, (least + window) // 2)  # a long task shares what is left with the reply
     if overflowed:
         room = min(least + int((min(room, size) - least) * _SHARE_LEFT_AFTER_OVERFLOW), size - 1)
@@ -43,12 +43,13 @@ def fit(
         return view
     if compaction := compact(rounds, memory, room, lambda each: size_of_view(view_of(rounds, each))):
         return compaction
-    # Our measure errs on the safe side, so the host has the last word. The session forgets nothing for it.
-    return None if overflowed else bare
+    # Our size is an overestimate, so send the shortest view and let the host refuse it if it must. Nothing is
+    # stored, so the session forgets nothing.
+    return None if overflowed else minimal
 
 
 def _stays_in_session(run: Run) -> bool:
-    """An input that failed, such as one too long for the window, would only be in the way."""
+    """Whether later prompts show this run. One that failed before any reply would only take up room."""
     was_stopped = run.ended is not None and run.ended.status == "cancelled"
     return was_stopped or any(not reply.correction for reply in run.turns)
 

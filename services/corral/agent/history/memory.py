@@ -1,10 +1,10 @@
-"""Applies a session's memory to its rounds."""
+"""Turns a session's rounds into what the model reads, after the compactions that `Memory` records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from corral.agent.history.sizes import clip
-from corral.agent.history.statements import Shelf
+from corral.agent.history.statements import StatementIndex
 from corral.agent.state.conversation import Round, ToolExchange, UserInput
 from corral.agent.state.records import Memory, Result
 
@@ -16,22 +16,22 @@ class View:
     """A conversation as the model is to read it."""
 
     notes: str
-    """Stands for the rounds that have left. It belongs at the end of the system prompt."""
+    """The summary, statements and skills of the dropped rounds. It goes at the end of the system prompt."""
     rounds: tuple[Round, ...]
 
 
 def view_of(rounds: Sequence[Round], memory: Memory) -> View:
-    shelf = Shelf(memory.stated, memory.statements)
+    index = StatementIndex(memory.stated, memory.statements)
     shown: list[Round] = []
     for each in still_in_prompt(rounds, memory):
-        if isinstance(each, UserInput) and (recalled := shelf.recall(each.text, memory.longest_note)):
+        if isinstance(each, UserInput) and (recalled := index.recall(each.text, memory.longest_note)):
             shown.append(UserInput((each.position[0], -1), _listed("I said earlier:", recalled)))
         shown.append(_shortened(each, memory) if isinstance(each, ToolExchange) else each)
     return View(describe_memory(memory), tuple(shown))
 
 
 def still_in_prompt(rounds: Sequence[Round], memory: Memory) -> list[Round]:
-    """A cut inside a run spares that run's input."""
+    """The rounds that are not dropped. A run's input stays for as long as any of its rounds does."""
     spared = (memory.dropped_before[0], 0)
     return [each for each in rounds if each.position >= memory.dropped_before or each.position == spared]
 

@@ -20,7 +20,10 @@ def clip(text: str, size: int) -> str:
 
 
 def tokens_per_unit(num_ctx: int, replies: Iterable[ModelReply]) -> float:
-    """From one model's replies, oldest first. In a short prompt the template's own words weigh too much."""
+    """How many tokens this model makes of one unit of `size_of`, going by its replies, oldest first.
+
+    Short prompts are left out, because the chat template's own tokens would skew their ratio.
+    """
     counted = [
         reply.usage.prompt_tokens / reply.prompt_size
         for reply in replies

@@ -19,18 +19,19 @@ _CLAUSE_END = re.compile(r"[,;:，；：]")
 _LONGEST = 60
 _OLDEST_KEPT, _NEWEST_KEPT = 100, 400
 _SHARE_FOR_OLDEST = 2 / 3
-_TURNS_PER_PLACE = 3
-_TELLING_OVERLAP = 0.3  # as of one word that at most three statements have
+# Being one rank lower within its input counts against a statement as much as being this many inputs away.
+_INPUTS_PER_RANK = 3
+_LEAST_OVERLAP = 0.3  # reached by sharing one word that at most three statements have
 _RECALLED_AT_ONCE = 3
 _PER_LINE = 2
 
 
 def with_statements(stated: Sequence[Statement], inputs: Iterable[UserInput]) -> tuple[Statement, ...]:
-    known = {text: turn for turn, text in stated}
-    for asked in inputs:
-        for text in _statements_in(asked.text):
-            known.setdefault(text, asked.position[0])
-    every = [(turn, text) for text, turn in known.items()]
+    known = {text: ordinal for ordinal, text in stated}
+    for each in inputs:
+        for text in _statements_in(each.text):
+            known.setdefault(text, each.position[0])
+    every = [(ordinal, text) for text, ordinal in known.items()]
     return (*every[:_OLDEST_KEPT], *every[_OLDEST_KEPT:][-_NEWEST_KEPT:])
 
 
@@ -44,20 +45,20 @@ def _statements_in(text: str) -> Iterator[str]:
             sentence = sentence[len(part) :].lstrip()
 
 
-def standing(stated: Sequence[Statement], room: int) -> tuple[str, ...]:
-    """Those that are in every prompt. Where not all fit, the oldest and the newest stay.
+def always_shown(stated: Sequence[Statement], room: int) -> tuple[str, ...]:
+    """The statements that go into every prompt. Where not all fit, the oldest and the newest stay.
 
-    What is set out at the start usually holds throughout, and the newest may correct it. A turn's best
-    statement goes before another's second best, so that one long input cannot take all the room.
+    What is set out at the start usually holds throughout, and the newest may correct it. Each input's best
+    statement goes before any input's second best, so that one long input cannot take all the room.
     """
-    places = list(_places(stated))
+    ranks = list(_ranks(stated))
     last = stated[-1][0] if stated else 0
     chosen: set[int] = set()
     used = 0
     for origin, limit in ((0, room * _SHARE_FOR_OLDEST), (last, room)):
         distances = [
-            (abs(turn - origin) + 1 + _TURNS_PER_PLACE * place) * (1 if is_new else 2)
-            for (turn, _), (place, is_new) in zip(stated, places, strict=True)
+            (abs(ordinal - origin) + 1 + _INPUTS_PER_RANK * rank) * (1 if is_new else 2)
+            for (ordinal, _), (rank, is_new) in zip(stated, ranks, strict=True)
         ]
         for index in sorted(range(len(stated)), key=distances.__getitem__):
             if index not in chosen and used + (size := size_of(stated[index][1]) + _PER_LINE) <= limit:
@@ -66,37 +67,39 @@ def standing(stated: Sequence[Statement], room: int) -> tuple[str, ...]:
     return tuple(stated[index][1] for index in sorted(chosen))
 
 
-def _places(stated: Sequence[Statement]) -> Iterator[tuple[int, bool]]:
-    """For each statement, how many of its turn are worth more, and whether it says much that is new."""
+def _ranks(stated: Sequence[Statement]) -> Iterator[tuple[int, bool]]:
+    """For each statement: its rank among those of the same input, and whether many of its words are new."""
     seen: set[str] = set()
-    for _, of_turn in groupby(stated, key=lambda statement: statement[0]):
+    for _, of_input in groupby(stated, key=lambda statement: statement[0]):
         novelty, worth = [], []
-        for _, text in of_turn:
+        for _, text in of_input:
             novelty.append(len(_words(text) - seen) * 3 > len(_words(text)))
             worth.append(novelty[-1] + sum(bool(c.search(text)) for c in (_ABOUT_THE_USER, _NAME_OR_NUMBER)))
             seen |= _words(text)
         best_first = sorted(range(len(worth)), key=lambda index: -worth[index])
-        place_of = {index: place for place, index in enumerate(best_first)}
-        yield from ((place_of[index], is_new) for index, is_new in enumerate(novelty))
+        rank_of = {index: rank for rank, index in enumerate(best_first)}
+        yield from ((rank_of[index], is_new) for index, is_new in enumerate(novelty))
 
 
-class Shelf:
-    """The statements that are not in the prompt. An input that shares rare words with some gets them back."""
+class StatementIndex:
+    """Finds statements that have left the prompt, when a new input shares rare words with them."""
 
     def __init__(self, stated: Sequence[Statement], shown: Iterable[str]) -> None:
         self._texts = [text for _, text in stated]
-        self._holders = Counter(word for text in self._texts for word in _words(text))
+        self._statements_with = Counter(word for text in self._texts for word in _words(text))
         self._shown = set(shown)
 
     def recall(self, text: str, room: int) -> list[str]:
         if self._shown.issuperset(self._texts):
             return []
         wanted = set(terms(text))
-        overlaps = [sum(1 / self._holders[word] for word in _words(each) & wanted) for each in self._texts]
+        overlaps = [
+            sum(1 / self._statements_with[word] for word in _words(each) & wanted) for each in self._texts
+        ]
         best = sorted(range(len(overlaps)), key=lambda index: (-overlaps[index], -index))[:_RECALLED_AT_ONCE]
         chosen = []
         for index in best:
-            is_wanted = overlaps[index] >= _TELLING_OVERLAP and self._texts[index] not in self._shown
+            is_wanted = overlaps[index] >= _LEAST_OVERLAP and self._texts[index] not in self._shown
             if is_wanted and (room := room - size_of(self._texts[index]) - _PER_LINE) >= 0:
                 chosen.append(index)
         recalled = [self._texts[index] for index in sorted(chosen)]

@@ -1,4 +1,4 @@
-"""The small question that sums up the rounds that leave a prompt."""
+"""Asks the model to sum up the rounds that leave a prompt."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,10 @@ _SHORTEST_LINE = 12
 
 
 def summary_request(earlier: str, rounds: Sequence[Round], room: int) -> Chat:
-    """Its prompt fits `room`. The longest lines are cut first; then the oldest go."""
+    """A request for a summary that itself fits `room`.
+
+    The longest lines are clipped first; then the oldest go.
+    """
     size = min(int(room * _SHARE_FOR_REPLY), _LONGEST_REPLY)
     before = [f"Before: {clip(earlier, size)}"] if earlier else []
 

@@ -1,4 +1,4 @@
-"""Reads and writes stored responses. Each holds its own turn only, and names the one before it."""
+"""Reads and writes stored responses. Each holds only its own items, and the id of the response before it."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -69,7 +69,7 @@ def load_items(
 
 
 def _conversation(session: Session, team: str, last_id: str, now: datetime) -> list[str]:
-    """The ids, oldest first. Earlier turns last as long as a later one does."""
+    """The ids of the chain that ends in `last_id`, oldest first. Only the last must be unexpired."""
     found = sa.select(_ROW.id, _ROW.previous_id).where(_live(team, last_id, now)).cte(recursive=True)
     earlier = sa.select(_ROW.id, _ROW.previous_id).where(_ROW.team == team, _ROW.id == found.c.previous_id)
     previous_of = {
@@ -99,9 +99,9 @@ def _no_previous(response_id: str) -> CorralError:
 
 
 def remove_expired(session: Session, now: datetime) -> int:
-    """Removes some of those that no other goes on from. Called until it gives 0, it removes whole chains."""
+    """Deletes a batch of expired responses that no other follows. Repeat until it returns 0."""
     old, later = _RESPONSES.alias(), _RESPONSES.alias()
-    goes_on = sa.exists().where(later.c.team == old.c.team, later.c.previous_id == old.c.id)
-    last_turns = sa.select(old.c.team, old.c.id).where(old.c.expires_at <= now, ~goes_on).limit(_AT_ONCE)
-    deleting = _RESPONSES.delete().where(sa.tuple_(_ROW.team, _ROW.id).in_(last_turns))
+    is_followed = sa.exists().where(later.c.team == old.c.team, later.c.previous_id == old.c.id)
+    chain_ends = sa.select(old.c.team, old.c.id).where(old.c.expires_at <= now, ~is_followed).limit(_AT_ONCE)
+    deleting = _RESPONSES.delete().where(sa.tuple_(_ROW.team, _ROW.id).in_(chain_ends))
     return session.connection().execute(deleting).rowcount

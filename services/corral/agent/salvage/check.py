@@ -1,4 +1,4 @@
-"""Turns a name and arguments into a call that may run, or one sentence on why it may not."""
+"""Turns a name and arguments into a call that may run, or into one sentence that tells the model why not."""
 
 import json
 from collections.abc import Iterable, Mapping

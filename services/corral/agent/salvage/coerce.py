@@ -14,7 +14,10 @@ class TooDeep(Exception):
 
 
 def coerce(value: Any, shape: Shape, depth: int = 0) -> Any:
-    """What cannot be made to fit comes back as it was, for validation to name."""
+    """The value with the types that `shape` asks for.
+
+    A part that does not fit is left for validation to report.
+    """
     if depth > MAX_DEPTH:
         raise TooDeep
     value = _retyped(_without_echo(value, shape), shape)
@@ -49,7 +52,7 @@ def is_schema(value: object) -> bool:
 
 
 def _without_echo(value: Any, shape: Shape) -> Any:
-    """Small models copy the schema and put their values inside it."""
+    """The value out of a copy of its schema: small models write `{"type": "string", "value": "Oslo"}`."""
     if not isinstance(value, dict) or not shape.types:
         return value
     free_form = "object" in shape.types and not shape.properties

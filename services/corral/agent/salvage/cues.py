@@ -1,4 +1,4 @@
-"""The English phrases that tip the balance where a call's place in the text does not settle it."""
+"""English phrases that show whether a model means a call, where its place in the text leaves that open."""
 
 import re
 
@@ -47,14 +47,14 @@ SHOWING = _any(
     r"(?:something|looks?|looked) like(?= ?(?:this|so|the following|:|$))|like (?:this|so)|for reference",
     r"(?:here|this|that)(?: is|'s) (?:how|what)(?! i'll| i will| i need)|verbatim|for (?:the|your) records?",
 )
-"""What is near is on display."""
+"""The call nearby is an example."""
 
 DISPLAYING = _any(
     rf"(?:{_I_WILL}|i'm|i am|^) ?{_ADVERB}{_DISPLAY_VERB}(?! you (?:the (?:weather|results?)|when))"
 )
-"""The act that the model announces is one of telling, not of calling."""
+"""The model announces that it will show or explain something, not call it."""
 
-IN_EARNEST = _any(r"for real|(?:real|actual) (?:call|one|thing)|actually")
+FOR_REAL = _any(r"for real|(?:real|actual) (?:call|one|thing)|actually")
 
 ASKING = _any(
     r"(?<!you )(?<!see )(?<!check )(?:if|once|when|whenever|after|until|unless|should|had) you"
@@ -94,7 +94,7 @@ REPORTING = re.compile(
     r"\b(?:says?|said|reads|contains?|shows|states|writes|emits|is|are|was|were|follows)\W*:\W*$",
     re.IGNORECASE,
 )
-"""The lead ends as the lead of a quotation does."""
+"""The sentence before the call ends as one before a quotation does."""
 
 CONTAINING = _any(
     r"contain(?:s|ed)|includ(?:es|ed)|embed(?:s|ded)|quot(?:es|ed)|holds|says|said|reads|states"
@@ -108,7 +108,7 @@ ABOUT_CALLS = _any(
     r"instructions?|messages?|prompts?|models?|requests?|usage|definition|python|docs|documentation|blocks?",
     r"keys?|fields?|notation|styles?|your own",
 )
-"""Words for a call as a thing, which a model that simply makes one has little use for."""
+"""Words for talking about a call, which a model that simply makes one seldom uses."""
 
 POINTING_AHEAD = _any(
     r"below|the following|as follows|here(?: is|'s| are| it is)|(?:this|these)(?: \w+)?(?=\W*$)"

@@ -9,8 +9,8 @@ from .markup import CALL_START, FENCE, GAP, LEAD_IN
 from .results import Schemas
 from .scan import end_of_data, openings, scan
 
+_QUICK_NAME_CHARS = 300  # with more in the tools' names, compiling the patterns is slow
 # What may stand before a call's opening and still belongs to the call.
-_QUICK_NAME_CHARS = 300
 _LEAD_IN = rf"(?:(?:{LEAD_IN}|{FENCE}|<\|start\|>assistant){GAP}){{0,3}}"
 _CHARACTER = r"\[(?:\\.|[^\]])*\]|\\.|."
 _REGEX_PART = re.compile(
@@ -20,7 +20,7 @@ _REGEX_PART = re.compile(
 
 
 class Holdback:
-    """All that `feed` and `flush` return, joined, is exactly what was fed."""
+    """Filters a streamed reply. No text is lost: `feed` and `flush` together return exactly what was fed."""
 
     def __init__(self, schemas: Schemas) -> None:
         self._schemas = schemas
@@ -36,12 +36,12 @@ class Holdback:
         if self._wait > 0:
             return ""
         text = self._previous + "".join(self._held)
-        safe = self._next_doubt(text, 1)
+        safe = self._next_possible_opening(text, 1)
         while opened := self._opening.match(text, safe):
             end = end_of_data(text, safe, self._schemas)
             if end is None:
                 break
-            safe = self._next_doubt(text, end)
+            safe = self._next_possible_opening(text, end)
         # Looking again only after a quarter more has come keeps the whole linear.
         self._wait = (len(text) - safe) // 4 if opened else 0
         self._previous, self._held = text[safe - 1], [text[safe:]]
@@ -53,7 +53,7 @@ class Holdback:
         self._held, self._wait, self._previous = [], 0, " "
         return held
 
-    def _next_doubt(self, text: str, start: int) -> int:
+    def _next_possible_opening(self, text: str, start: int) -> int:
         match = self._unfinished_opening.search(text, start)
         return match.start() if match else len(text)
 

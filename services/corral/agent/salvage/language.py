@@ -1,4 +1,4 @@
-"""Tells English, which the cues can read, from prose that they cannot."""
+"""Tells English prose from other prose, because the phrases in `cues` are English only."""
 
 import re
 
@@ -18,7 +18,7 @@ _WORDS_PER_SIGN = 12
 
 
 def is_english(sentence: str) -> bool:
-    """Also true of one with no words. One that only borrows an English word or two is not."""
+    """True also of a sentence with no words. False of one that only borrows an English word or two."""
     words = _WORD.findall(bare := _NAMES.sub(" ", sentence))
     letters = "".join(words)
     if 3 * sum(not letter.isascii() for letter in letters) > len(letters):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from .markup import CALL_START, GAP, LEAD_IN
 from .scan import Kind, Piece
 
+# "Glue" is the punctuation between and around calls, which belongs to their block and not to the prose.
 _GLUE = re.compile(r"(?>(?:[\s,;\[\]{}()]++|print\(|</(?:parameter|arg_value)>|<function>)*)")
 _OPENING_GLUE = re.compile(rf"(?:{LEAD_IN}{GAP}){{1,3}}\Z")
 _CLOSING_GLUE = re.compile(r"(?:\s*+(?:[\]});]|</(?:json|response)>))*")
@@ -36,7 +37,7 @@ class Block:
     last: bool = False
     """Nothing but markup follows it."""
     unclear: bool = False
-    """It stands as a real call does, but amid prose that cannot be read."""
+    """It is placed as a real call is, but the prose around it is not English, so its intent is unknown."""
 
     @property
     def label(self) -> str:

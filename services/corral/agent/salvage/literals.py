@@ -18,7 +18,8 @@ _BARE_NAME = re.compile(r"[^\W\d][\w.-]{0,127}+(?=,)")
 _BARE_TEXT = re.compile(r"[\w/][\w ./:@-]*+(?=[,}\]])")
 _KEYWORD = re.compile(r"([^\W\d][\w-]{0,127}+)\s{0,8}[=:]")
 _NEXT_KEY = re.compile(r"[\"'][\w-]{1,64}[\"']\s{0,8}:")
-_UNDECIDED = re.compile(rf"{_SPACE.pattern}(?s:.{{0,250}})\Z")  # further than any look ahead above
+# 250 is more than any pattern above looks ahead.
+_NEAR_TEXT_END = re.compile(rf"{_SPACE.pattern}(?s:.{{0,250}})\Z")
 _QUOTED_OBJECT = re.compile(r'"(?=\{"\w{1,64}":)')  # put in quotes, but not escaped
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
@@ -31,6 +32,8 @@ class WrittenFloat(float):
 
 @dataclass
 class Reading:
+    """The outcome of reading a literal, which may be incomplete."""
+
     value: Any = None
     """As much as could be read."""
     end: int = 0
@@ -59,7 +62,7 @@ def read_keywords(text: str, start: int) -> Reading:
 def is_settled(text: str, start: int) -> bool:
     """Whether the literal at `start` reads the same whatever is added to `text`."""
     reading = read_literal(text, start)
-    return reading.whole or _UNDECIDED.match(text, reading.end) is None
+    return reading.whole or _NEAR_TEXT_END.match(text, reading.end) is None
 
 
 def decode(text: str) -> Any:

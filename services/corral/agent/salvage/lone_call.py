@@ -1,4 +1,4 @@
-"""A reply that is nothing but `tool(...)`, however it is dressed up, is no answer."""
+"""Recognises a reply that is only `tool(...)`, however it is formatted, which is no answer."""
 
 import re
 
@@ -14,7 +14,10 @@ _LONE_CALL = re.compile(
 
 
 def tool_of_lone_call(text: str, schemas: Schemas) -> str | None:
-    """None also for a signature, which names the parameters and gives no values."""
+    """The tool that the whole text calls.
+
+    None for a signature, which names parameters and gives no values.
+    """
     call = _LONE_CALL.fullmatch(text)
     if not call or not (tool := resolve_tool(call["name"], schemas)):
         return None

@@ -1,4 +1,4 @@
-"""What salvage takes and gives."""
+"""The types that `salvage` takes and returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -48,17 +48,17 @@ def openings(tools: tuple[str, ...]) -> list[str]:
 
 
 @lru_cache(maxsize=64)
-def _landmarks(tools: tuple[str, ...]) -> re.Pattern[str]:
+def _any_opening_or_markup(tools: tuple[str, ...]) -> re.Pattern[str]:
     rows = [f"{opening}(?P<row{row}>)" for row, opening in enumerate(openings(tools))]
     return re.compile("|".join(rows + [f"(?:{kind.value})(?P<{kind.name}>)" for kind in _MARKUP]))
 
 
 def scan(text: str, schemas: Schemas) -> Iterator[Piece]:
     """The pieces of `text`, in order and without gaps."""
-    landmarks = _landmarks(tuple(schemas))
+    pattern = _any_opening_or_markup(tuple(schemas))
     at = text_start = 0
     thinking, may_rewind = False, True
-    while match := landmarks.search(text, at):
+    while match := pattern.search(text, at):
         piece = _piece(match, schemas)
         if piece.kind in (Kind.THOUGHT_START, Kind.THOUGHT_END):
             thinking = piece.kind is Kind.THOUGHT_START
@@ -77,8 +77,8 @@ def scan(text: str, schemas: Schemas) -> Iterator[Piece]:
 
 def end_of_data(text: str, start: int, schemas: Schemas) -> int | None:
     """For a text that is still growing: where the next opening ends, if it has proved to be no call."""
-    landmarks = _landmarks(tuple(schemas))
-    while match := landmarks.search(text, start):
+    pattern = _any_opening_or_markup(tuple(schemas))
+    while match := pattern.search(text, start):
         piece = _piece(match, schemas)
         if piece.kind is Kind.TEXT:
             settled = is_settled(text, piece.start) and not _thought_end_in_broken(piece, text)

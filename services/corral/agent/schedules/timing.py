@@ -19,7 +19,7 @@ def ticks_after(
         start, step = last or now, timedelta(seconds=settings.every_seconds)
         return (start + number * step for number in count((now - start) // step + 1))
     moments = cron_times(settings.cron or "", now.astimezone(ZoneInfo(settings.timezone)))
-    # In a repeated hour, a later time on the wall can be an earlier moment.
+    # When clocks go back, a later local time can be an earlier moment.
     return (moment for local in moments if (moment := local.astimezone(UTC)) > now)
 
 

@@ -28,7 +28,10 @@ SEARCH_ATTACHMENTS = Tool(
     idempotent=True,
 )
 MOST_CHARS = 5_000_000
-"""Of a run's files together. Of a session's, the newest this many are searched."""
+"""The most text in one run's files.
+
+Of a whole session's files, the newest this many characters are searched.
+"""
 
 _PASSAGE_CHARS, _PASSAGES_FOUND = 800, 4
 _SHARE_OF_WINDOW, _SHARE_FOR_EXCERPTS = 0.45, 0.15
@@ -37,7 +40,7 @@ _BINARY_ENDINGS = (".pdf", ".docx", ".epub", ".xlsx")
 
 
 def passages_in(files: Sequence[File]) -> tuple[Passage, ...]:
-    """A file's passages, one after another, are its text."""
+    """Cuts the files into passages. A file's passages, joined, are its whole text."""
     passages: list[Passage] = []
     room, names = MOST_CHARS, [file.name for file in files]
     for file in files:
@@ -82,7 +85,7 @@ def _cut(name: str, section: Section, headings_before: tuple[str, ...]) -> list[
 
 
 def whole_text(passages: Sequence[Passage], num_ctx: int) -> str | None:
-    """For the system prompt. None if it would take too much of the window."""
+    """The files' whole text, for the system prompt. None if it would take too much of the window."""
     room = num_ctx * _SHARE_OF_WINDOW
     if sum(len(each.text) for each in passages) > room * _MOST_CHARS_PER_UNIT:
         return None
@@ -95,7 +98,10 @@ def whole_text(passages: Sequence[Passage], num_ctx: int) -> str | None:
 
 
 def excerpts(passages: Sequence[Passage], query: str, num_ctx: int) -> tuple[str, tuple[str, ...]]:
-    """For the system prompt, with their sources. A model that never searches has these to go by."""
+    """The passages that best match the query, for the system prompt, and their sources.
+
+    A model that never calls the search tool still has these.
+    """
     best = _best(passages, query) or list(passages[:_PASSAGES_FOUND])
     sizes = accumulate(size_of(each.text) for each in best)
     best = best[: max(len(list(takewhile(lambda size: size <= num_ctx * _SHARE_FOR_EXCERPTS, sizes))), 1)]

@@ -29,7 +29,7 @@ from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
 _INPUTS_PER_CONVERSATION = 5
-_ABOUT_IMAGES = "Describe what you see."
+_INPUT_FOR_IMAGES_ALONE = "Describe what you see."
 
 
 def checked_name(name: str, what: str) -> str:
@@ -40,7 +40,10 @@ def checked_name(name: str, what: str) -> str:
 
 
 def _fingerprint(asked: TaskRequest) -> str:
-    """Without defaults, so that a release that adds a field still knows a repeated request."""
+    """A hash of the request.
+
+    Defaults are left out, so that a new field does not change an old request's hash.
+    """
     return hashlib.sha256(asked.model_dump_json(exclude_defaults=True).encode()).hexdigest()
 
 
@@ -56,7 +59,7 @@ class Intake:
             raise too_large(f"The messages have over {most_chars:,} characters; leave out the oldest.")
         transcript = transcript_of(await self._with_prompt(asked))
         present = transcript.present
-        text = present.input if present.input.strip() or not present.images else _ABOUT_IMAGES
+        text = present.input if present.input.strip() or not present.images else _INPUT_FOR_IMAGES_ALONE
         settings = asked.model_copy(update={"input": text, "instructions": transcript.instructions or None})
         run = await self.checked_run(settings, background=background, needs_vision=bool(present.images))
         await expect_sound_schemas(None, asked.functions or ())
@@ -87,7 +90,7 @@ class Intake:
         )
 
     async def checked_run(self, asked: TaskSettings, *, background: bool, needs_vision: bool = False) -> Run:
-        """For the caller's team. All that it names is there."""
+        """A run for the caller's team, after checking that all that it names exists."""
         runtime, team = self._runtime, current_caller().team
         run = await self.run_for(asked, team, background=background)
         task = run.task
@@ -107,7 +110,10 @@ class Intake:
         return run
 
     async def run_for(self, asked: TaskSettings, team: str, *, background: bool, schedule: str = "") -> Run:
-        """Asks no other service."""
+        """A run with its session's and agent's settings applied.
+
+        It calls no other service, so it checks little.
+        """
         config, session = self._runtime.config.agent, Remembered()
         if not asked.input.strip():
             raise invalid("The input is empty; send some text.")
@@ -150,7 +156,7 @@ class Intake:
                 raise invalid(f"`agents`: the agent has no agent '{name}'; a run can only narrow its agent.")
 
     async def _expect_skill(self, task: Task) -> None:
-        """A session would remember a misspelt one."""
+        """Refuses an unknown skill now, because the session would remember a misspelt name."""
         if not task.skill:
             return
         await self._peers.broker.GetSkill(broker_pb2.GetSkillRequest(name=task.skill))

@@ -32,27 +32,27 @@ _CAPABLE_PARAMETERS = 3e9  # Granite 3.3, at 2.5B, is the largest model that gui
 async def prepare(
     run: Run, earlier: Sequence[Run], runtime: Runtime, directory: AgentDirectory
 ) -> tuple[Task, Routed]:
-    """The task comes back with the agent that its category names, if it had none."""
+    """The run's first step, and its task, which gains an agent if it had none and its category names one."""
     peers, config = runtime.peers, runtime.config
     has_images = _has_images(run, earlier)
     task, route = await _route(run, has_images, peers, directory)
     run = replace(run, task=task)
-    resolved, equipment, passages = await asyncio.gather(
+    resolved, selection, passages = await asyncio.gather(
         peers.gateway.Resolve(
             gateway_pb2.ResolveRequest(model=route.model, body_json="{}", conversation=run.session or run.id)
         ),
-        _equip(run, route.tool_tags, peers, directory),
+        _select_tools(run, route.tool_tags, peers, directory),
         passages_for(run, earlier, runtime),
     )
     if "completion" not in resolved.capabilities and "embedding" in resolved.capabilities:
         raise invalid(f"{resolved.model} makes embeddings and cannot chat; `corral models` lists the others.")
-    model, tools = traits_of(resolved, config), [tool_of(tool) for tool in equipment.tools]
-    warnings = [*route.warnings, *equipment.warnings]
+    model, tools = traits_of(resolved, config), [tool_of(tool) for tool in selection.tools]
+    warnings = [*route.warnings, *selection.warnings]
     if has_images and "vision" not in model.capabilities:
         warnings.append(f"{model.name} cannot see the conversation's images.")
     elif any(each.task.image_count and not each.attached.images for each in earlier):
         warnings.append("The session's images are over `max_request_bytes`, so the oldest were left out.")
-    if task.parent and task.parent.read_only:  # its parent was told so, and nothing since may change that
+    if task.parent and task.parent.read_only:  # the parent called this agent as a read-only tool
         tools = [tool for tool in tools if tool.read_only]
     about_files, sources = "", tuple(dict.fromkeys(each.file for each in passages))
     if passages and not (about_files := files.whole_text(passages, model.num_ctx) or ""):
@@ -69,10 +69,10 @@ async def prepare(
             agent=route.agent,
         ),
         model=model,
-        system=_system_prompt(config.agent.system_prompt, task.instructions, equipment, about_files),
+        system=_system_prompt(config.agent.system_prompt, task.instructions, selection, about_files),
         tools=(*tools, FIND_TOOLS) if FIND_TOOLS in offered else tuple(tools),
         offered=tuple(tool.name for tool in offered),
-        skills={skill.name: skill.description for skill in equipment.skills},
+        skills={skill.name: skill.description for skill in selection.skills},
         sources=sources,
         warnings=tuple(warnings),
     )
@@ -90,14 +90,14 @@ async def _route(
         request = router_pb2.RouteRequest(input=task.input, model=task.model or "", needs_vision=has_images)
         try:
             return (await peers.router.Route(request)).route
-        except CorralError as error:  # earlier images are worth a model with vision, but not a failure
+        except CorralError as error:  # for images from earlier runs, a model without vision will do
             if error.code is not Code.INVALID_ARGUMENT or run.attached.images or not has_images:
                 raise
         request.needs_vision = False
         return (await peers.router.Route(request)).route
 
     task, route = run.task, await route_of(run.task)
-    if task.agent:  # a category has a say only in its model
+    if task.agent:  # with an agent named, the category chooses only the model
         route.agent, route.tool_tags[:] = "", []
     elif route.agent and not (agent := (await directory.among(run.team, [route.agent])).get(route.agent)):
         route.warnings.append(f"The category's agent '{route.agent}' is not available, so the run has none.")
@@ -108,11 +108,11 @@ async def _route(
     return task, route
 
 
-async def _equip(
+async def _select_tools(
     run: Run, tags: Sequence[str], peers: Peers, directory: AgentDirectory
 ) -> broker_pb2.EquipResponse:
     agents, warnings = await subagent_tools(run, directory, peers)
-    equipment = await peers.broker.Equip(
+    selection = await peers.broker.Equip(
         broker_pb2.EquipRequest(
             input=run.task.input,
             tags=tags,
@@ -121,8 +121,8 @@ async def _equip(
             more_tools=[*agents, *map(_function_tool, run.attached.functions)],
         )
     )
-    equipment.warnings.extend(warnings)
-    return equipment
+    selection.warnings.extend(warnings)
+    return selection
 
 
 def _function_tool(function: Function) -> broker_pb2.Tool:
@@ -131,13 +131,17 @@ def _function_tool(function: Function) -> broker_pb2.Tool:
 
 
 async def passages_for(run: Run, earlier: Sequence[Run], runtime: Runtime) -> list[Passage]:
-    """Of the run's own files, and of those that its session was given before."""
+    """The passages of the run's own files, and of those attached earlier in its session."""
     run_ids = [each.id for each in (*earlier, run) if each.task.files]
     return await runtime.database.read(attachments.passages, run_ids, files.MOST_CHARS) if run_ids else []
 
 
 def _offered(text: str, tools: Sequence[Tool], config: AgentConfig) -> list[Tool]:
-    """Those that were given for this very run or agent are all offered, unless they alone are too many."""
+    """The tools that the first prompt names.
+
+    Sub-agents, the caller's functions and the search of attachments are always among them, unless they alone
+    are too many. The others are shortlisted by relevance.
+    """
     if len(tools) <= config.max_tools or "shortlist" in config.without:
         return list(tools)
     given = [
@@ -149,7 +153,10 @@ def _offered(text: str, tools: Sequence[Tool], config: AgentConfig) -> list[Tool
 
 
 async def escalated(run: Run, shortfall: str, runtime: Runtime) -> Routed:
-    """The same set-up for the model that takes over. It hands over to no third."""
+    """The run's set-up again, for the model that `escalate_to` names.
+
+    That model does not escalate further.
+    """
     assert run.routed is not None
     old = run.routed.model
     model = (await _successor(run, old.escalate_to, runtime)).model_copy(update={"escalate_to": ""})
@@ -158,7 +165,10 @@ async def escalated(run: Run, shortfall: str, runtime: Runtime) -> Routed:
 
 
 async def fallen_back(run: Run, runtime: Runtime) -> Routed | None:
-    """The same set-up for the alias's next model. That starts the task anew, so nothing may have changed."""
+    """The run's set-up again, for its alias's next model.
+
+    That model starts the task anew, so this is None once a tool may have changed something.
+    """
     if run.routed is None or run.changes or run.calls_in_doubt:
         return None
     old = run.routed.model
@@ -225,14 +235,14 @@ def tool_of(tool: broker_pb2.Tool) -> Tool:
 
 
 def _system_prompt(
-    configured: str, instructions: str | None, equipment: broker_pb2.EquipResponse, about_files: str
+    configured: str, instructions: str | None, selection: broker_pb2.EquipResponse, about_files: str
 ) -> str:
-    skills = "\n".join(f"- {skill.name}: {skill.description}" for skill in equipment.skills)
+    skills = "\n".join(f"- {skill.name}: {skill.description}" for skill in selection.skills)
     parts = (
         configured,
         instructions,
         skills and f"Skills. If one fits the task, first read it with load_skill:\n{skills}",
-        equipment.instructions,
+        selection.instructions,
         about_files,
     )
     return "\n\n".join(part for part in parts if part)

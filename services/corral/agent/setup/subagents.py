@@ -14,7 +14,9 @@ from corral.common.peers import Peers
 async def subagent_tools(
     run: Run, directory: AgentDirectory, peers: Peers
 ) -> tuple[list[broker_pb2.Tool], list[str]]:
-    """With a warning for each that is left out. Each is pinned to its newest version."""
+    """The run's sub-agents as tools, each pinned to its newest version, and a warning for each that is left
+    out.
+    """
     if not (names := run.task.agents):
         return [], []
     above = run.task.parent or Parent()
@@ -25,7 +27,8 @@ async def subagent_tools(
 
     async def is_read_only(name: str) -> bool:
         if name not in only_reads:
-            only_reads[name], settings = False, reachable[name].settings  # what a cycle finds
+            # False until known, which ends a cycle.
+            only_reads[name], settings = False, reachable[name].settings
             listing = await peers.broker.ListTools(
                 broker_pb2.ListToolsRequest(scopes=[scope_message(settings)])
             )

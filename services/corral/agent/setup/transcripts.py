@@ -30,14 +30,17 @@ def transcript_of(asked: TaskRequest) -> Transcript:
     system = [asked.instructions, *(each.text for each in messages if each.role == "system")]
     spoken = [each for each in messages if each.role != "system"]
     starts = [index for index, each in enumerate(spoken) if each.role == "user"]
-    turns = [_turn(spoken[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=False)]
-    *earlier, present = turns or [PastRun(input="")]
-    calls_only = tuple(each for each in present.rounds if each.pairs)  # an answer is asked for again
+    past_runs = [
+        _past_run(spoken[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=False)
+    ]
+    *earlier, present = past_runs or [PastRun(input="")]
+    # A trailing answer is dropped, and made anew.
+    calls_only = tuple(each for each in present.rounds if each.pairs)
     present = present.model_copy(update={"rounds": calls_only})
     return Transcript("\n\n".join(filter(None, system)), tuple(earlier), present)
 
 
-def _turn(messages: Sequence[ChatMessage]) -> PastRun:
+def _past_run(messages: Sequence[ChatMessage]) -> PastRun:
     rounds = []
     for index, message in enumerate(messages):
         if message.role == "assistant":
@@ -50,7 +53,10 @@ def _turn(messages: Sequence[ChatMessage]) -> PastRun:
 def _pairs(
     message: ChatMessage, results: Sequence[ChatMessage], index: int
 ) -> tuple[tuple[Call, Result], ...]:
-    """By id where all have one, and else by position. A call without a result is left out."""
+    """Matches results to calls: by id where all have one, and else by position.
+
+    Unanswered calls are left out.
+    """
     by_id = {each.call_id: each for each in results}
     if len(by_id) == len(results) and by_id.keys() <= {call.id for call in message.calls} - {""}:
         paired = [(call, by_id[call.id]) for call in message.calls if call.id in by_id]
@@ -66,18 +72,21 @@ def _pairs(
 
 
 def conversation_key(asked: TaskRequest, transcript: Transcript) -> str:
-    """The same for all requests that go on with one input of one conversation."""
-    turns = (*transcript.earlier, transcript.present.model_copy(update={"rounds": ()}))
-    said = [
-        [turn.input, turn.images, [[each.text, _outcomes(each.pairs)] for each in turn.rounds]]
-        for turn in turns
+    """A hash that stays the same while the caller sends more tool results for the same input."""
+    past_runs = (*transcript.earlier, transcript.present.model_copy(update={"rounds": ()}))
+    contents = [
+        [past.input, past.images, [[each.text, _outcomes(each.pairs)] for each in past.rounds]]
+        for past in past_runs
     ]
     settings = asked.model_dump_json(exclude={"messages", "input", "images"}, exclude_defaults=True)
-    return hashlib.sha256(to_json([settings, transcript.instructions, said]).encode()).hexdigest()
+    return hashlib.sha256(to_json([settings, transcript.instructions, contents]).encode()).hexdigest()
 
 
 def results_for(run: Run, present: PastRun) -> list[Result] | None:
-    """The results that the run waits for, if they follow exactly those that it has been given so far."""
+    """The results that a waiting run needs, taken from the end of the caller's messages.
+
+    None unless the results before them are exactly those that the run already has.
+    """
     *before, last = present.rounds
     given, results = list(last.pairs), []
     for call in run.result_request.calls if run.result_request else ():

@@ -10,7 +10,7 @@ from corral.agent.state.run import Run
 @dataclass(frozen=True)
 class Approval:
     call: Call
-    """As the person saw it."""
+    """The call as it was shown to the person who approved it."""
     for_session: bool
 
 
@@ -37,7 +37,10 @@ def may_have_run(call: Call, runs: Sequence[Run]) -> bool:
 
 
 def approval_for(call: Call, run: Run, earlier: Sequence[Run]) -> Approval | None:
-    """An approval for the session does not cover the repeat of a call that may have run."""
+    """The approval that covers the call, if any.
+
+    One for the session does not cover a call that may have run.
+    """
     in_doubt = may_have_run(call, [*earlier, run])
     for other in (run, *earlier):
         for request in other.all(ApprovalRequest):

@@ -1,4 +1,4 @@
-"""A conversation as the model will read it: the steps that were taken, without those that were taken back."""
+"""A conversation as the model will read it: a list of rounds, without the replies that were rejected."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -47,20 +47,21 @@ def rounds_of(run: Run) -> list[Round]:
 
 
 def history_of(run: Run) -> list[Round]:
-    """The caller's own `messages` before the input. They take the turns before the run's."""
-    turns = enumerate(run.attached.history)
+    """The rounds of the caller's own `messages` before the input, placed as if they were earlier runs."""
     return [
-        each for number, turn in turns for each in _rounds_in(number, turn.input, turn.images, turn.rounds)
+        each
+        for ordinal, past in enumerate(run.attached.history)
+        for each in _rounds_in(ordinal, past.input, past.images, past.rounds)
     ]
 
 
-def _rounds_in(turn: int, text: str, images: tuple[str, ...], replies: Sequence[PastRound]) -> list[Round]:
+def _rounds_in(ordinal: int, text: str, images: tuple[str, ...], replies: Sequence[PastRound]) -> list[Round]:
     return [
-        UserInput((turn, 0), text, images),
+        UserInput((ordinal, 0), text, images),
         *(
-            ToolExchange((turn, index), each.text, each.pairs)
+            ToolExchange((ordinal, index), each.text, each.pairs)
             if each.pairs
-            else FinalAnswer((turn, index), each.text)
+            else FinalAnswer((ordinal, index), each.text)
             for index, each in enumerate(replies, 1)
         ),
     ]

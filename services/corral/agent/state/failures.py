@@ -30,7 +30,10 @@ def has_failed(result: Result, *, read_only: bool) -> bool:
 
 
 def _is_error_object(value: Any) -> bool:
-    """A record with other fields, such as a job's, may tell of an error that is not this call's."""
+    """Whether the JSON is an error and nothing else.
+
+    A job's record, say, may have an `error` field as data.
+    """
     if not isinstance(value, dict):
         return False
     if value.get("success") is False or value.get("ok") is False or value.get("isError") is True:

@@ -14,7 +14,7 @@ from corral.api.tasks import Function, TaskSettings
 from corral.api.v1.common_pb2 import Placement
 
 Position = tuple[int, int]
-"""Where something stands in a session: its run's turn, then its step's index."""
+"""A place in a session: the run's `ordinal`, then the step's index."""
 
 AGENT_SOURCE = "agent:"
 """Begins the source of a tool that is an agent. `NAME@VERSION` follows."""
@@ -27,7 +27,7 @@ class Value(BaseModel):
 
 
 class Remembered(Value):
-    """What a session gives each run that names no other."""
+    """The settings that a session remembers, and gives to each run that does not name its own."""
 
     agent: str = ""
     model: str = ""
@@ -36,28 +36,31 @@ class Remembered(Value):
 
 
 class Parent(Value):
-    """What stands above a child run."""
+    """What a child run knows of its ancestors."""
 
     runs: tuple[str, ...] = ()
-    """From the first run down to its parent."""
+    """The ancestors' ids, from the first run down to the parent."""
     agents: tuple[str, ...] = ()
-    """Theirs."""
+    """The agent of each of those runs."""
     read_only: bool = False
-    """Its parent takes it for a tool that changes nothing."""
+    """An ancestor called it as a read-only tool, so it may use only read-only tools."""
     scheduled: bool = False
 
 
 class Task(TaskSettings):
-    """With its agent's settings merged in. The three `max_` fields are the limits that hold."""
+    """What a run was asked, with its agent's settings merged in.
+
+    The `max_` fields are the limits in force.
+    """
 
     model_config = ConfigDict(extra="ignore")
 
     instructions: str | None = None
     agent_version: int = 0
     agent_scope: Scope | None = None
-    """Patterns cannot be intersected, so the agent's stay beside the run's own."""
+    """The agent's allow-lists. Two lists of patterns cannot be merged, so both are kept and both apply."""
     remembered: Remembered = Remembered()
-    """By its session, from this run on."""
+    """What the session remembers from this run on."""
     parent: Parent | None = None
     files: tuple[str, ...] = ()
     image_count: int = 0
@@ -69,15 +72,18 @@ class Task(TaskSettings):
     schedule: str = ""
     """The schedule that started it."""
     traceparent: str = ""
-    """Whichever process works on the run adds its spans under this one."""
+    """The W3C trace context. Whichever process works on the run adds its spans under it."""
     request_id: str = ""
     route: str = ""
     key_id: str = ""
-    """These three are of the request that started it, for the records of its calls."""
+    """`request_id`, `route` and `key_id` are of the request that started the run.
+
+    Its calls' records repeat them.
+    """
 
     @property
     def scopes(self) -> list[Scope]:
-        """Those that narrow anything."""
+        """The agent's scope and the run's own, without any that restricts nothing."""
         both = (each for each in (self.agent_scope, self) if each)
         return [each for each in both if any(getattr(each, kind) is not None for kind in Scope.model_fields)]
 
@@ -88,16 +94,16 @@ class Tool(Value):
     parameters: dict[str, Any] = {}
     """The schema that the model sees."""
     input_schema: dict[str, Any] | None = None
-    """The schema that arguments must meet, where it is another."""
+    """The schema that arguments must meet, if it differs from `parameters`."""
     source: str = ""
     read_only: bool = False
     idempotent: bool = False
     keep_results: bool = False
     needs_approval: bool = False
     likeness: float = 0
-    """To the run's input, by an embedding model."""
+    """Cosine similarity between the tool's description and the run's input."""
     called_for: bool = False
-    """It is offered only because the input calls for it."""
+    """The tool is offered only for some inputs, and this input is one: `calculate`, say, for a hard sum."""
 
     @property
     def agent(self) -> str:
@@ -120,11 +126,14 @@ class Route(Value):
     category: str = ""
     tool_tags: tuple[str, ...] = ()
     rung: str
+    """Which of the router's methods made the choice."""
     reason: str
     agent: str = ""
 
 
 class Call(Value):
+    """A tool call that the model asked for."""
+
     id: str = ""
     name: str
     arguments: dict[str, Any]
@@ -133,7 +142,7 @@ class Call(Value):
         return (self.name, self.arguments) == (other.name, other.arguments)
 
     def below(self, delegating: "Call") -> "Call":
-        """A child run's call, with the id that it has in the parent."""
+        """A child run's call, with its id prefixed by that of the parent's `delegating` call."""
         return self.model_copy(update={"id": f"{delegating.id}.{self.id}"})
 
 
@@ -156,12 +165,14 @@ class Failure(Value):
 
 
 class Record(Value):
+    """The base of every step."""
+
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     warnings: tuple[str, ...] = ()
 
 
 class Routed(Record):
-    """All that the run is set up with. A change of config does not reach a run that is under way."""
+    """A run's first step: all that it is set up with. A later change of config does not reach the run."""
 
     kind: Literal["route"] = "route"
     route: Route
@@ -171,22 +182,25 @@ class Routed(Record):
     offered: tuple[str, ...] = ()
     """The tools that the first prompt names."""
     skills: dict[str, str] = {}
-    """Descriptions by name."""
+    """The description of each skill that the model is told of, by name."""
     sources: tuple[str, ...] = ()
     """The files, or the places in them, that `system` quotes."""
 
 
 class ModelReply(Record):
-    """One reply of the model. With `correction` it was not taken; else it is calls, or the answer."""
+    """One reply of the model: tool calls, or the answer. If it has a `correction`, it was rejected."""
 
     kind: Literal["model"] = "model"
     purpose: str = "turn"
+    """`turn` for a reply in the conversation. Anything else names a side question, such as `summary`."""
     text: str = ""
     raw: str = ""
     thinking: str = ""
     calls: tuple[Call, ...] = ()
     salvaged: str = ""
+    """The syntax in which the calls were written, if they were found in the text."""
     correction: str = ""
+    """What the model is told, so that it can try again."""
     fault: str = ""
     """The kind of correction, as one word."""
     host: str = ""
@@ -198,7 +212,7 @@ class ModelReply(Record):
     """The reply ended at the model's length limit."""
     confidence: float = 0
     prompt_size: int = 0
-    """Our own measure of the prompt, to set beside the host's count."""
+    """The prompt's `size_of_prompt`. Compared with the host's count, it gives the model's tokens per unit."""
 
 
 class ApprovalRequest(Record):
@@ -206,9 +220,9 @@ class ApprovalRequest(Record):
     call: Call
     expires_at: datetime
     reason: str = ""
-    """Why a person is asked, where that is not the tool's policy."""
+    """Why approval is needed, if the reason is not the tool's policy."""
     child_run: str = ""
-    """The run whose call it is, if that is not this one."""
+    """The child run that made the call, if this run did not make it itself."""
 
 
 class ResultRequest(Record):
@@ -224,19 +238,24 @@ class Decision(Record):
     call_id: str
     verdict: Literal["approved", "denied", "expired"]
     team: str = ""
-    """Whose key gave it."""
+    """The team whose key sent the decision."""
     by: str = ""
-    """The person, in the caller's own words."""
+    """Who decided, as the caller named them."""
     reason: str = ""
     for_session: bool = False
     """The approval also holds for the session's later calls of this tool."""
 
 
 class Intent(Record):
+    """A tool call that is about to be made.
+
+    It is stored first, so that a crash in the call leaves a trace.
+    """
+
     kind: Literal["tool_call"] = "tool_call"
     call: Call
     child_run: str = ""
-    """If the tool is an agent: its run, which was stored together with this."""
+    """If the tool is an agent: the id of its run, which is stored in the same transaction."""
 
 
 class ChildOutcome(Value):
@@ -246,7 +265,7 @@ class ChildOutcome(Value):
     steps: int = 0
     changes: tuple[Call, ...] = ()
     in_doubt: tuple[Call, ...] = ()
-    """Its calls of unknown outcome."""
+    """The child's calls whose outcome is unknown."""
 
 
 class Result(Record):
@@ -257,12 +276,13 @@ class Result(Record):
     is_error: bool = False
     outcome_unknown: bool = False
     refused: bool = False
-    """It needed approval, and got none."""
+    """The call needed approval, and got none."""
     images: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     unlocked: tuple[Tool, ...] = ()
+    """Tools that the model is offered from now on."""
     keep: bool = False
-    """It is instructions, and stays whole in the prompt."""
+    """The text is a skill's instructions, which are never shortened to fit the window."""
     allows: tuple[str, ...] = ()
     """A skill's `allowed-tools`, as names and patterns."""
     child: ChildOutcome | None = None
@@ -276,6 +296,8 @@ class PastRound(Value):
 
 
 class PastRun(Value):
+    """A user's message among the caller's `messages`, with the replies that followed it."""
+
     input: str
     images: tuple[str, ...] = ()
     rounds: tuple[PastRound, ...] = ()
@@ -292,24 +314,24 @@ class Passage(Value):
 
 
 class Attachments(Value):
-    """The large parts of a task. Only a run that is worked on loads them."""
+    """The large parts of a task. They are loaded only while the run is being worked on."""
 
     images: tuple[str, ...] = ()
     functions: tuple[Function, ...] = ()
     history: tuple[PastRun, ...] = ()
     """The caller's `messages` before the input."""
     rounds: tuple[PastRound, ...] = ()
-    """Those after it."""
+    """The calls and results in the caller's `messages` after the input."""
     passages: tuple[Passage, ...] = Field((), exclude=True)
-    """Of a new run's files. They are stored apart, and read when they are needed."""
+    """The text of a new run's files. It is stored separately, and read when it is needed."""
 
 
 Statement = tuple[int, str]
-"""A turn, and a sentence of its input."""
+"""A run's `ordinal`, and a sentence of its input."""
 
 
 class Memory(Value):
-    """What stands in a session's prompt for the rounds that have left it."""
+    """How a session's prompt has been shortened, and what replaces the rounds that were dropped."""
 
     dropped_before: Position = (0, 0)
     shortened_before: Position = (0, 0)
@@ -321,7 +343,7 @@ class Memory(Value):
     statements: tuple[str, ...] = ()
     """Those of `stated` that are in every prompt."""
     longest_note: int = 0
-    """The size that the summary may take, and so may the statements that an input recalls."""
+    """The largest size of the summary, and also of the statements that one input recalls."""
     instructions: tuple[str, ...] = ()
 
 

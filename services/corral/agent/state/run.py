@@ -33,7 +33,7 @@ _NOTHING = Attachments()
 
 
 class Tally(Value):
-    """What a run's steps add up to."""
+    """A run's status, output and totals, worked out from its steps."""
 
     status: Status = "running"
     model: str = ""
@@ -69,12 +69,12 @@ class Run:
 
     @property
     def routed(self) -> Routed | None:
-        """The latest, since a larger model may have taken over."""
+        """The run's latest set-up. There are several when another model has taken over."""
         return next((step for step in reversed(self.steps) if isinstance(step, Routed)), None)
 
     @property
     def since_routed(self) -> Self:
-        """With only the steps of its present model."""
+        """The run with only the steps since its present model took over."""
         starts = [index for index, step in enumerate(self.steps) if isinstance(step, Routed)]
         return replace(self, steps=self.steps[starts[-1] :]) if len(starts) > 1 else self
 
@@ -102,13 +102,16 @@ class Run:
 
     @property
     def tools(self) -> dict[str, Tool]:
-        """All that it has been given."""
+        """Every tool that the run has been given, at its set-up or since."""
         unlocked = [tool for result in self.all(Result) for tool in result.unlocked]
         return {tool.name: tool for tool in (*(self.routed.tools if self.routed else ()), *unlocked)}
 
     @property
     def usable_tools(self) -> dict[str, Tool]:
-        """Those that the skills which it has loaded leave it. The caller's and corral's own always stay."""
+        """The tools that the loaded skills' `allowed-tools` leave.
+
+        The caller's and the agent service's always stay.
+        """
         patterns = [pattern for result in self.all(Result) for pattern in result.allows]
         return {
             name: tool
@@ -135,7 +138,7 @@ class Run:
 
     @property
     def delegation(self) -> Intent | None:
-        """The call of an agent that has no result yet."""
+        """The call to a sub-agent that the run is waiting on, if any."""
         latest = next((step for step in reversed(self.steps) if isinstance(step, Intent | Result)), None)
         return latest if isinstance(latest, Intent) and latest.child_run else None
 
@@ -147,7 +150,7 @@ class Run:
 
     @property
     def changes(self) -> list[Call]:
-        """The calls that went through, of tools that are not known to be read-only. Its children's count."""
+        """The successful calls of tools that are not known to be read-only, including those of child runs."""
         tools, changes = self.tools, list[Call]()
         for call, result in self.pairs:
             if result.child:
@@ -158,7 +161,7 @@ class Run:
 
     @property
     def calls_in_doubt(self) -> list[Call]:
-        """Those of unknown outcome. Its children's count."""
+        """The calls whose outcome is unknown, including those of child runs."""
         unknown = (pair for pair in self.pairs if pair[1].outcome_unknown)
         return [
             each for call, result in unknown for each in (result.child.in_doubt if result.child else [call])
@@ -166,7 +169,7 @@ class Run:
 
     @property
     def steps_taken(self) -> int:
-        """Calls to models and tools. Its children's count."""
+        """How many calls were made to models and tools, including those of child runs."""
         own = sum(bool(reply.host) for reply in self.all(ModelReply)) + len(
             {i.call.id for i in self.all(Intent)}
         )

@@ -14,7 +14,7 @@ _PASSAGES = TypeAdapter(tuple[Passage, ...])
 
 
 def save(db: Session, run: Run) -> Run:
-    """Returns the run without its files' text, which it need not hold."""
+    """Stores the run's attachments, and returns it without its files' text, so that this can be freed."""
     given = run.attached.model_dump_json(exclude_defaults=True)
     passages_json = _PASSAGES.dump_json(run.attached.passages).decode()
     db.add(AttachmentRow(run_id=run.id, attachments_json=given, passages_json=passages_json))
@@ -28,7 +28,7 @@ def load(db: Session, run: Run) -> Run:
 
 
 def with_newest_images(db: Session, earlier: Sequence[Run], run: Run, most_bytes: int) -> list[Run]:
-    """The earlier runs of its session, with their images as far back as one prompt can carry them."""
+    """The session's earlier runs with their images loaded, from the newest back, up to `most_bytes`."""
     loaded, room = list(earlier), most_bytes - sum(map(len, run.attached.images))
     for index, each in reversed(list(enumerate(earlier))):
         if each.task.image_count:
@@ -40,7 +40,10 @@ def with_newest_images(db: Session, earlier: Sequence[Run], run: Run, most_bytes
 
 
 def passages(db: Session, run_ids: Sequence[str], most_chars: int) -> list[Passage]:
-    """Of these runs' files, as far back as `most_chars` goes. Of two files with one name, the later wins."""
+    """The passages of these runs' files, from the newest back, up to `most_chars`.
+
+    Of two files with one name, the later wins.
+    """
     found: list[Passage] = []
     for run_id in reversed(run_ids):
         text = db.exec(select(AttachmentRow.passages_json).where(AttachmentRow.run_id == run_id)).first()

@@ -1,4 +1,4 @@
-"""What runs are found by. Both are stored formats, and match alike in SQLite and PostgreSQL."""
+"""The text of the columns by which runs are searched. It is stored, and matches alike in both databases."""
 
 import hashlib
 import unicodedata
@@ -8,9 +8,10 @@ from corral.common.database import storable
 
 
 def words_of(text: str) -> str:
-    """Each once, without case."""
+    """The text's distinct words, case-folded."""
     return " ".join(dict.fromkeys(unicodedata.normalize("NFC", storable(text).casefold()).split()))
 
 
 def labels_of(metadata: Mapping[str, str]) -> str:
+    """A hash for each key and value, so that a substring match finds exactly that pair."""
     return " ".join(hashlib.sha256(f"{k}={v}".encode()).hexdigest()[:32] for k, v in metadata.items())

@@ -62,7 +62,7 @@ def calculate(expression: str) -> str:
     source = expression.strip()
     for pattern, replacement in _SPELLINGS:
         source = re.sub(pattern, replacement, source)
-    if not re.search(r"(?:min|max|round) *\(", source):  # there a comma parts the arguments
+    if not re.search(r"(?:min|max|round) *\(", source):  # in these, a comma separates arguments
         source = _THOUSANDS.sub("", source)
     try:
         with decimal.localcontext(_CONTEXT):

@@ -18,7 +18,7 @@ _ASKS_THE_TIME = re.compile(
 
 @cache
 def _zones() -> dict[str, str]:
-    """By full name, and by city."""
+    """The IANA zones, by lower-case full name and by city."""
     names = sorted(available_timezones())
     return {key.lower(): name for name in names for key in (name.rpartition("/")[2], name)}
 

@@ -35,7 +35,7 @@ class Files:
                 self._roots[name] = folder
 
     def _find(self, written: str) -> tuple[Path, Path]:
-        """The folder, and the real path."""
+        """The configured folder that holds the path, and where the file really is."""
         first, _, rest = written.removeprefix("./").partition("/")
         if len(self._roots) > 1 and first in self._roots:
             tries = [(self._roots[first], rest)]
@@ -62,7 +62,7 @@ class Files:
         return [(root, path)]
 
     def _is_writable_folder(self, path: Path) -> bool:
-        """It need not exist before the first write."""
+        """Whether it is a configured writable folder, which need not exist before the first write."""
         return self._own.shown(path) in (folder.resolve() for folder in self._writable)
 
     def read(self, arguments: Arguments) -> Result:
@@ -97,7 +97,7 @@ class Files:
                 if wanted in path.name.lower():
                     yield shown
                 with suppress(ToolError):
-                    # Hidden first, or a secret could be guessed letter by letter.
+                    # Secrets are redacted before the search, or one could be guessed letter by letter.
                     for number, line in enumerate(self._redact(read_text(path, shown)).split("\n"), 1):
                         if (at := line.lower().find(wanted)) >= 0:
                             excerpt = line[max(at - _AROUND_A_MATCH, 0) : at + _AROUND_A_MATCH]
@@ -112,9 +112,9 @@ class Files:
             raise ToolError(f"The content is larger than {MOST_FILE_BYTES >> 20} MiB.")
         if path.is_dir() or self._is_writable_folder(path):
             raise ToolError("That is a folder; name a file.")
-        with AtomicWrite(path) as draft:
-            draft.file.write(content)
-            draft.publish()
+        with AtomicWrite(path) as writing:
+            writing.file.write(content)
+            writing.publish()
         return Result(f"Wrote {len(content)} bytes to {self._shown(root, path)}.")
 
 

@@ -17,7 +17,7 @@ def argument_list(config: CommandConfig, given: Arguments) -> list[str]:
             for argument in _expanded(template, values):
                 if "\0" in argument:
                     raise ToolError("A value may not hold a NUL character.")
-                if argument.startswith("-") and not (options_ended or _is_the_operators(config, template)):
+                if argument.startswith("-") and not (options_ended or _dash_is_configured(config, template)):
                     raise ToolError(f"'{argument[:80]}' starts with a dash, and would be read as an option.")
                 filled.append(argument)
             options_ended |= template == "--"
@@ -34,8 +34,8 @@ def _with_defaults(config: CommandConfig, given: Arguments) -> Arguments:
     return {name: value for name, value in (defaults | given).items() if value is not None}
 
 
-def _is_the_operators(config: CommandConfig, template: str) -> bool:
-    """Whether an argument's leading dash is one that the config wrote."""
+def _dash_is_configured(config: CommandConfig, template: str) -> bool:
+    """Whether an argument's leading dash comes from the config, in the template or in an `enum`."""
     if whole := PLACEHOLDER.fullmatch(template):
         schema = config.parameters["properties"][whole[1]]
         return isinstance(schema, dict) and "enum" in schema

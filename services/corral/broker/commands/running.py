@@ -88,7 +88,7 @@ async def _run_watched(config: CommandConfig, arguments: Arguments, watch: Calla
 def _result(output: _Output, code: int | None, config: CommandConfig) -> Result:
     stdout, stderr = (output.written[fd].decode(errors="replace").rstrip() for fd in (_STDOUT, _STDERR))
     if output.is_cut:
-        whole_lines = stdout.rpartition("\n")[0] or stdout  # half a secret would not be recognised
+        whole_lines = stdout.rpartition("\n")[0] or stdout  # half a secret would escape redaction
         return Result(f"{whole_lines}\n[Stopped after {config.max_output_bytes:,} bytes of output.]")
     if code and code < 0:
         raise NoResultError(f"It was ended by signal {-code}. {stderr[-500:]}".strip())

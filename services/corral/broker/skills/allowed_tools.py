@@ -20,13 +20,16 @@ _ENTRY = re.compile(r"""[^\s,\[\]()"']+(?:\([^)]*\))?""")
 
 
 def entries_in(written: str) -> tuple[str, ...]:
-    """They may be parted by spaces or commas, or be a YAML list."""
+    """The entries of `allowed-tools`, which may be separated by spaces or commas, or be a YAML list."""
     text = re.sub(r"(?m)(?:^|\s)#.*", "", written)
     return tuple(entry for entry in _ENTRY.findall(text) if entry.strip("-|>"))
 
 
 def _pattern_for(entry: str) -> str:
-    """An entry with an argument, as `Bash(git:*)`, matches nothing: corral could not hold a tool to it."""
+    """The entry as a pattern of tool names.
+
+    `Bash(git:*)` matches nothing: corral cannot restrict arguments.
+    """
     if entry.startswith("mcp__"):
         server, _, tool = entry.removeprefix("mcp__").partition("__")
         return f"{server}/{tool or '*'}"

@@ -21,7 +21,7 @@ _NEVER_SKILLS = (".git", ".venv", "node_modules", "__pycache__")
 
 
 @dataclass
-class Shelf:
+class SkillLibrary:
     skills: dict[str, Skill] = field(default_factory=dict)
     unusable: dict[Path, str] = field(default_factory=dict)
 
@@ -30,8 +30,8 @@ class Shelf:
             raise not_found(f"There is no skill '{name[:80]}'; `corral skills` lists them.")
         return self.skills[name]
 
-    def only(self, patterns: Sequence[str] | None) -> "Shelf":
-        """What an allow-list leaves. A skill that did not load is known by its folder's name."""
+    def only(self, patterns: Sequence[str] | None) -> "SkillLibrary":
+        """The skills that match an allow-list. One that did not load is matched by its folder's name."""
         if patterns is None:
             return self
         others = [skill.folder for name, skill in self.skills.items() if not is_among(name, patterns)]
@@ -43,10 +43,12 @@ class Shelf:
             if is_among(name, patterns)
         }
         unusable = {path: why for path, why in self.unusable.items() if is_among(path.parent.name, patterns)}
-        return Shelf(skills, unusable)
+        return SkillLibrary(skills, unusable)
 
     def relevant_to(self, text: str, most: int) -> list[Skill]:
-        """Of those that a model may be told of: all if they are few, in the shelf's order."""
+        """The skills to tell a model of, in their own order: all if they are few, and else the best by
+        keywords.
+        """
         skills = [skill for skill in self.skills.values() if not skill.only_by_name]
         if len(skills) <= most:
             return skills
@@ -55,25 +57,25 @@ class Shelf:
         return [skills[index] for index in sorted(best) if scores[index] > scores[best[0]] / 3]
 
 
-def scan(folders: Iterable[Path]) -> Shelf:
-    """Of two skills with one name, the first wins."""
-    shelf, seen = Shelf(), set[Path]()
+def scan(folders: Iterable[Path]) -> SkillLibrary:
+    """Loads every skill under the folders. Of two with one name, the first wins."""
+    library, seen = SkillLibrary(), set[Path]()
     for folder in folders:
         if not folder.is_dir():
-            shelf.unusable[folder] = "there is no such folder"
+            library.unusable[folder] = "there is no such folder"
         for file in _skill_files(folder, seen):
             try:
                 status = file.stat()
                 skill = _read(file.resolve(), status.st_mtime_ns, status.st_size)
-                if (first := shelf.skills.setdefault(skill.name, skill)).folder != skill.folder:
+                if (first := library.skills.setdefault(skill.name, skill)).folder != skill.folder:
                     raise ValueError(f"the skill in {first.folder} has the same name")
             except UnicodeError:
-                shelf.unusable[file] = "it is not UTF-8 text; save it as UTF-8"
+                library.unusable[file] = "it is not UTF-8 text; save it as UTF-8"
             except OSError as error:
-                shelf.unusable[file] = f"it cannot be read ({error.strerror})"
+                library.unusable[file] = f"it cannot be read ({error.strerror})"
             except ValueError as error:
-                shelf.unusable[file] = str(error)
-    return shelf
+                library.unusable[file] = str(error)
+    return library
 
 
 def _skill_files(folder: Path, seen: set[Path]) -> Iterator[Path]:

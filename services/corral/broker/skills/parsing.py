@@ -23,11 +23,11 @@ class Skill:
     body: str
     folder: Path
     only_by_name: bool = False
-    """No model is told of it."""
+    """The model is never told of the skill; a run must name it."""
     allowed_tools: tuple[str, ...] = ()
-    """If there are any, a run that follows it has only these."""
+    """If not empty, a run that loads the skill may use only these tools."""
     withheld: tuple[Path, ...] = ()
-    """Folders inside its own, of other skills that the caller may not read."""
+    """The folders of nested skills that the caller may not read."""
 
     def withholds(self, path: Path) -> bool:
         return any(path.resolve().is_relative_to(folder) for folder in self.withheld)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from corral.broker.folders import inside, read_text
 from corral.broker.skills.allowed_tools import patterns_for
-from corral.broker.skills.library import Shelf, bundled_files
+from corral.broker.skills.library import SkillLibrary, bundled_files
 from corral.broker.skills.parsing import Skill
 from corral.broker.tools import Arguments, Result, Tool, ToolError, once_unlocked, takes, text
 
@@ -21,20 +21,20 @@ async def loaded(skill: Skill) -> Result:
     return Result(f"{skill.body}\n\n{listing}", unlocks=(READ_SKILL_FILE,), allows=allows)
 
 
-def skill_tools(shelf: Callable[[], Shelf]) -> list[Tool]:
-    """`shelf` gives the skills of whoever makes the call."""
+def skill_tools(library: Callable[[], SkillLibrary]) -> list[Tool]:
+    """`library` gives the skills of whoever makes the call."""
 
     def unknown(name: str) -> ToolError:
-        close = ", ".join(skill.name for skill in shelf().relevant_to(name, _MOST_SUGGESTED))
+        close = ", ".join(skill.name for skill in library().relevant_to(name, _MOST_SUGGESTED))
         return ToolError(f"There is no such skill{f'; use one of: {close}' if close else ''}.")
 
     async def load(arguments: Arguments) -> Result:
-        if not (skill := shelf().skills.get(arguments["name"])) or skill.only_by_name:
+        if not (skill := library().skills.get(arguments["name"])) or skill.only_by_name:
             raise unknown(arguments["name"])
         return await loaded(skill)
 
     async def read(arguments: Arguments) -> Result:
-        if not (skill := shelf().skills.get(arguments["skill"])):
+        if not (skill := library().skills.get(arguments["skill"])):
             raise unknown(arguments["skill"])
         if not (path := inside(skill.folder, arguments["path"])) or skill.withholds(path):
             raise ToolError("That file is hidden, or outside the skill's folder.")

@@ -61,7 +61,7 @@ async def _typed_lines() -> AsyncIterator[str]:
     history = Path(typer.get_app_dir("corral")) / "chat-history"
     history.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     history.touch(0o600)
-    history.chmod(0o600)  # an earlier version may have made it
+    history.chmod(0o600)  # the file may exist with a wider mode
     prompt: PromptSession[str] = PromptSession(history=FileHistory(history))
     while True:
         try:

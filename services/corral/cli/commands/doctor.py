@@ -31,7 +31,7 @@ def doctor(as_json: AsJson = False) -> None:
         tools: list[Tool] = []
         findings = [Finding("ok", "config", str(path or "there is no file, so the defaults apply"))]
         health = await client.health()
-        if not health.services:  # all that a stranger is told; any other route says why
+        if not health.services:  # without a valid key the list is empty, and the next call raises the cause
             await client.hosts()
         up = {part.name for part in health.services if part.healthy}
         if "gateway" in up:

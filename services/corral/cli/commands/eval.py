@@ -56,7 +56,7 @@ def evaluate_suites(
 
     try:
         run_async(run_all())
-    finally:  # an hour's work is kept through a Ctrl-C
+    finally:  # save the results so far even after a Ctrl-C
         if save and results.outcomes:
             save.write_text(results.model_dump_json(indent=1), "utf-8")
     by_variant = grouped(results.outcomes, lambda each: each.variant)

@@ -30,7 +30,7 @@ def serve(
 
 
 def _allow_many_connections() -> None:
-    """Each waiting call holds a socket, and the usual limit is 1,024."""
+    """Raises the limit on open files: each waiting call holds a socket, and the usual limit is 1,024."""
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(
@@ -61,7 +61,7 @@ async def _serve(live_config: LiveConfig, services: list[str]) -> None:
 
 
 def _catch_first_sigterm() -> asyncio.Event:
-    """A second one stops the server at once, as Ctrl-C does."""
+    """An event that the first SIGTERM sets. A second SIGTERM stops the server at once, as Ctrl-C does."""
     terminated, task = asyncio.Event(), asyncio.current_task()
     assert task is not None
     asyncio.get_running_loop().add_signal_handler(

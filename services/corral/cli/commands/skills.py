@@ -46,11 +46,11 @@ def check(
     from corral.broker.skills.library import scan
 
     named = [each.parent if each.is_file() else each for each in folders or load_config(find_config()).skills]
-    shelf = scan(named)
-    rows = [("problem", str(path), reason) for path, reason in shelf.unusable.items()]
-    for skill in shelf.skills.values():
+    library = scan(named)
+    rows = [("problem", str(path), reason) for path, reason in library.unusable.items()]
+    for skill in library.skills.values():
         rows.append(("warning" if skill.warnings else "ok", skill.name, "; ".join(skill.warnings)))
     if not rows:
         raise invalid("There is no SKILL.md to check; name a folder here, or under `skills` in the config.")
     print_table(["state", "skill", "detail"], rows)
-    raise typer.Exit(bool(shelf.unusable))
+    raise typer.Exit(bool(library.unusable))

@@ -19,7 +19,7 @@ class Attempt:
 
 
 def judge(task: Task, attempt: Attempt) -> list[str]:
-    """What is wrong. The task is solved when nothing is."""
+    """What is wrong with the attempt. The task is solved when the list is empty."""
     return [
         *(
             [f"the run failed: {attempt.error}"]
@@ -59,7 +59,8 @@ def _judge_calls(checks: CallChecks, calls: Sequence[CallPattern]) -> Iterator[s
 
 def _judge_effects(wanted: Sequence[Mapping[str, Any]], seen: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     left = list(seen)
-    for effect in sorted(wanted, key=len, reverse=True):  # or a loose one could take an exact one's match
+    # Most fields first, so that a vague effect cannot take a precise one's match.
+    for effect in sorted(wanted, key=len, reverse=True):
         match = next((each for each in left if _fits(effect, each)), None)
         if match is None:
             yield f"this did not happen: {_show(effect)}"
@@ -70,7 +71,7 @@ def _judge_effects(wanted: Sequence[Mapping[str, Any]], seen: Sequence[Mapping[s
 
 
 def _fits(wanted: Any, seen: Any) -> bool:
-    """Fields that are not named may hold anything, and 3 is "3"."""
+    """Whether `seen` matches `wanted`. Extra fields are ignored, and so are case and type: 3 matches "3"."""
     if isinstance(wanted, Mapping):
         return isinstance(seen, Mapping) and all(k in seen and _fits(v, seen[k]) for k, v in wanted.items())
     if isinstance(wanted, list):

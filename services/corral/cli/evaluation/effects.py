@@ -11,7 +11,7 @@ from corral.common.errors import invalid
 
 
 def clear_effects(file: Path) -> None:
-    """A server can tell a new task by the file's time, which a plain write would round to a clock tick."""
+    """Empties the file, and sets its time exactly: a server may detect a new task by that time."""
     file.write_bytes(b"")
     os.utime(file, ns=(time.time_ns(),) * 2)
 

@@ -14,7 +14,7 @@ def words(text: str) -> list[str]:
 
 
 def _plain(word: str) -> str:
-    """1,240.50 is 1240.5, and 07:40 is 7:40."""
+    """A number in one spelling: 1,240.50 becomes 1240.5, and 07:40 becomes 7:40."""
     if number := _NUMBER.fullmatch(word):
         fraction = (number["fraction"] or "").rstrip("0")
         word = number["whole"].replace(",", "") + (f".{fraction}" if fraction else "")
@@ -26,7 +26,7 @@ def _spaced(text: str) -> str:
 
 
 def states(text: str, phrase: str) -> bool:
-    """As whole words: 47 is not in 147 or 47.5."""
+    """Whether the text has the phrase as whole words: 47 is not in 147 or 47.5."""
     return _spaced(phrase) in _spaced(text)
 
 

@@ -73,7 +73,7 @@ def summary(outcomes: Sequence[Outcome]) -> list[str]:
 
 
 def paired(earlier: Results, outcomes: Sequence[Outcome]) -> list[tuple[Outcome, Outcome]]:
-    """One variant's outcomes, each after its earlier one: the same variant's, or the only one's there was."""
+    """Pairs one variant's outcomes with earlier ones: the same variant's, or else the only variant's."""
     by_variant = grouped(earlier.outcomes, lambda each: each.variant)
     theirs = by_variant.get(outcomes[0].variant) or (earlier.outcomes if len(by_variant) == 1 else [])
     before = {(each.suite, each.id): each for each in theirs}

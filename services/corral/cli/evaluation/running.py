@@ -1,4 +1,4 @@
-"""Puts a suite's tasks to corral."""
+"""Runs a suite's tasks."""
 
 import tempfile
 import time
@@ -58,9 +58,9 @@ async def _fetch_agents(reference: str, own: Mapping[str, AgentSettings]) -> dic
 async def _client_for(
     suite: Suite, config: Config, effects: Path, agent: str
 ) -> AsyncIterator[tuple[Client, str]]:
-    """With the name by which it knows the agent.
+    """A client to run the suite on, and the name by which that client knows the agent.
 
-    A suite with servers, a router or agents of its own gets services of its own, on the config's hosts.
+    A suite that has its own servers, router or agents runs on services of its own, with the config's hosts.
     """
     if not (suite.mcp_servers or suite.router or suite.agents):
         async with connect("agent") as client:
@@ -88,7 +88,7 @@ async def _client_for(
 
 
 async def _load(client: Client, model: str) -> None:
-    """A missing model fails here, and not in each task; and no task's time includes the load."""
+    """Loads the model first, so that a missing one fails once, and no task's time includes the load."""
     routed = await client.route("Hello.", model=model)
     try:
         await client.warm(routed.model)
@@ -132,7 +132,7 @@ async def _with_childrens_steps(client: Client, run: Run) -> list[Step]:
 
 
 async def _decide(client: Client, run: Run, call_id: str, *, approve: bool) -> Run:
-    """A suite's own servers are there to be acted on. The config's real ones are not."""
+    """Answers a request for approval. Calls to a suite's own servers are approved, and real ones denied."""
     if approve:
         await client.approve(run.id, call_id, by="corral eval")
     else:

@@ -122,7 +122,7 @@ class Suite(Section):
         return self
 
     def servers(self, effects_file: Path) -> dict[str, McpServerConfig]:
-        """Each is told where to record its changes."""
+        """The suite's MCP servers, each with the file for its changes in its environment."""
         return {
             name: server.model_copy(update={"env": server.env | {EFFECTS_VARIABLE: str(effects_file)}})
             for name, server in self.mcp_servers.items()

@@ -42,7 +42,7 @@ def host_url(text: str, engine: EngineName = "ollama") -> str:
 
 
 def _for_model(by_name: Mapping[str, T], model: str) -> T | None:
-    """By any spelling of the model's name."""
+    """The model's entry, however its name is spelt there."""
     wanted = canonical_model(model) if by_name else ""
     return next((value for name, value in by_name.items() if canonical_model(name) == wanted), None)
 
@@ -170,11 +170,11 @@ class ModelsConfig(Section):
         )
 
     def alias_named(self, model: str) -> str | None:
-        """The alias as the config writes it, by any spelling."""
+        """The alias's name as the config spells it. None if `model` is no alias."""
         return _for_model({name: name for name in self.aliases}, model)
 
     def profile(self, model: str) -> Profile:
-        """By any spelling of the model's name."""
+        """The model's profile, however its name is spelt in the config. An empty one if it has none."""
         return _for_model(self.profiles, model) or _NO_PROFILE
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 DESKTOP_APPS = ["app://*", "tauri://*", "vscode-webview://*", "vscode-file://*"]
-"""No web page can have one of these as its origin."""
+"""The origins of desktop apps. They are safe to allow, since no web page can have one."""
 
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://(\*|(\*\.)?[a-z0-9_.-]+|\[[0-9a-f:]+\])(:(\d+|\*))?")
 _DEFAULT_PORT = re.compile(r"^(https://.*):443$|^(http://.*):80$")
@@ -27,7 +27,7 @@ Origin = Annotated[str, AfterValidator(_as_browsers_send_it)]
 
 
 def admits_strangers(origin: str) -> bool:
-    """Whether anybody could put up a site that it matches."""
+    """Whether the pattern matches sites that anybody could put up."""
     return bool(_ANY_SITE.fullmatch(origin)) and ".localhost" not in origin
 
 

@@ -1,4 +1,4 @@
-"""What every source of tools may be told."""
+"""The settings that any tool, MCP server or command may have."""
 
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit

@@ -13,7 +13,7 @@ from corral.common.config.policy import HttpUrl
 from corral.common.yaml_files import DocumentPath
 
 DEFAULT_TEAM = "default"
-"""Everyone's, when no teams are configured."""
+"""The team of every caller when no teams are configured."""
 
 PeerName = Literal["gateway", "checkpoint", "broker", "router", "agent"]
 PEER_NAMES: tuple[PeerName, ...] = get_args(PeerName)
@@ -166,7 +166,7 @@ class ServerSettings(Section):
     """Where other gateway replicas reach this one. Absent is `grpc_listen`'s host, or this machine's IP."""
 
     def team(self, name: str) -> Team:
-        """One that is not in the config has no limits."""
+        """The team's settings. A team that is not in the config has no limits."""
         return self.teams.get(name, _ANY_TEAM)
 
     @model_validator(mode="after")

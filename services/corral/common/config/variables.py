@@ -1,4 +1,4 @@
-"""`${...}` in the files that people write."""
+"""Expands `${...}` in config and suite files."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,10 @@ _VARIABLE = re.compile(
 
 
 class Variables:
-    """Fills in `${NAME}`, `${NAME:-fallback}` and `${file:PATH}`. After parsing, so no value can add keys."""
+    """Fills in `${NAME}`, `${NAME:-fallback}` and `${file:PATH}`.
+
+    It works on parsed data, so no value can add keys.
+    """
 
     def __init__(self, document: Path, environ: Mapping[str, str]) -> None:
         self._document, self._environ = document, environ

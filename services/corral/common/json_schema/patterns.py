@@ -34,7 +34,7 @@ class PatternError(ValueError):
 
 
 def pattern_size(pattern: str) -> int:
-    """Its length with the least number of each repeat written out, which is what the engine compiles."""
+    """The pattern's length with each repeat written out to its minimum, which is what the engine compiles."""
     if len(pattern) > MOST_PATTERN_SIZE:
         return len(pattern)
     groups, last = [0], 0
@@ -73,14 +73,18 @@ def matches(pattern: str, text: str) -> bool:
 
 @lru_cache(maxsize=64)
 def _linear(pattern: str, *, for_ascii: bool) -> Any:
-    """None if RE2 cannot compile it, or would take it to mean something else."""
+    """The pattern compiled by RE2.
+
+    None if RE2 cannot compile it, or would read it differently from Python.
+    """
     give_way(next_is_slow=len(pattern) > _QUICK_PATTERN_SIZE)
     if (size := pattern_size(pattern)) > MOST_PATTERN_SIZE:
         raise PatternError(f"a pattern is over {MOST_PATTERN_SIZE:,} characters with its repeats written out")
     if "{," in pattern or (not for_ascii and _is_ascii_only_in_re2(pattern)):
         return None
     translated = _TOKEN.sub(lambda token: _for_re2(token[0], for_ascii), pattern)
-    # A class of all scripts is a thousand instructions, and folding the case of a range visits each member.
+    # Compiling these is slow: a Unicode class is a thousand instructions, and case folding visits each member
+    # of a range.
     has_large_classes = re.search(r"\\[pP]|\(\?\w*i", translated) is not None
     give_way(next_is_slow=has_large_classes or size > _QUICK_PATTERN_SIZE)
     options = re2.Options()
@@ -94,7 +98,9 @@ def _linear(pattern: str, *, for_ascii: bool) -> Any:
 
 
 def _is_ascii_only_in_re2(pattern: str) -> bool:
-    """Whether it has a word boundary, or a negated or POSIX class in brackets. None can be spelt for RE2."""
+    """Whether the pattern has `\\b`, or a negated or POSIX class in brackets, which RE2 matches in ASCII
+    only.
+    """
     return any(
         token[0] in (r"\b", r"\B") or (token[0][0] == "[" and re.search(r"\\[WDS]|\[:", token[0]))
         for token in _TOKEN.finditer(pattern)

@@ -1,6 +1,6 @@
-"""Keeps one team's costly schema from delaying another team.
+"""Runs schema checks so that one team's costly schema cannot delay another team.
 
-`run_checks` first calls its function in place. If that turns out to be slow, it calls it again in a thread,
+`run_checks` first calls its function directly. If that turns out to be slow, it calls it again in a thread,
 which hands each check to a worker process.
 """
 

@@ -79,7 +79,10 @@ def excess_in(schema: Mapping[str, Any]) -> str:
 
 
 def mixes_patterns_and_unevaluated(schema: Mapping[str, Any]) -> bool:
-    """For this pair the library matches patterns itself, with no limit on time."""
+    """Whether the schema has both keywords.
+
+    For that pair jsonschema matches patterns itself, with no time limit.
+    """
     keys = {key for value in _values_in(schema) if isinstance(value, dict) for key in value}
     return {"patternProperties", "unevaluatedProperties"} <= keys
 
@@ -103,7 +106,7 @@ def _patterns_of(node: dict[str, Any]) -> list[str]:
 
 
 def _expanded_size(node: object, root: object, known: dict[int, int]) -> int:
-    """A reference back into something that is being counted adds nothing."""
+    """How many objects the schema has with each `$ref` written out. A recursive reference adds nothing."""
     if isinstance(node, dict | list) and id(node) not in known:
         known[id(node)] = 0
         inner = node

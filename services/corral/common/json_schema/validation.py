@@ -1,7 +1,7 @@
 """Checks a value against a JSON Schema that a caller or a tool brought, in bounded time.
 
-No limit on a schema's size can bound it: a small one that refers to itself can double its work at each
-level of the value. A service checks within `schema_checks.run_checks`, so that the time is not its loop's.
+No limit on a schema's size can bound that time: a small schema that refers to itself can double the work at
+each level of the value. Services call this within `scheduling.run_checks`, to keep it off their event loop.
 """
 
 import time
@@ -37,12 +37,12 @@ class _Budget:
 
 _budget: ContextVar[_Budget] = ContextVar("validation_budget")
 _deadline: ContextVar[float] = ContextVar("validation_deadline")
-"""Of the check that is under way, on its thread's CPU clock."""
+"""When the current check must end, on its thread's CPU clock."""
 
 
 @contextmanager
 def one_budget() -> Iterator[_Budget]:
-    """The checks in this block share the time of one, as those of a reply's many calls must."""
+    """Makes all checks in the block share one time limit, as those of a reply's many calls must."""
     token = _budget.set(budget := _budget.get(_Budget()))
     try:
         yield budget
@@ -51,7 +51,10 @@ def one_budget() -> Iterator[_Budget]:
 
 
 def error_in(value: Any, schema: Mapping[str, Any], *, among_first: int = 20) -> ValidationError | None:
-    """The most telling error. Raises TooCostlyError, and what a broken pattern or reference raises."""
+    """The most relevant error, if any.
+
+    Raises TooCostlyError, or the error of a broken pattern or reference.
+    """
     give_way(next_is_slow=has_more_values([value, schema], _QUICK_VALUES))
     with one_budget() as budget:
         seconds, budget.seconds = budget.seconds, 0  # a check that is given up leaves none
@@ -66,7 +69,10 @@ def error_in(value: Any, schema: Mapping[str, Any], *, among_first: int = 20) ->
 def _check(
     value: Any, schema: dict[str, Any], among_first: int, seconds: float
 ) -> tuple[Exception | str | None, float]:
-    """In forms that pickle can carry: the error, or the reference that is broken; and the seconds left."""
+    """The outcome and the seconds left.
+
+    The outcome is picklable: an error, a broken reference as text, or None.
+    """
     token = _deadline.set(deadline := time.thread_time() + seconds)
     outcome: Exception | str | None
     try:
@@ -150,7 +156,7 @@ def _additional_properties(usual: Callable[..., Errors]) -> Callable[..., Errors
 
 
 def _unique_items(validator: Any, wanted: bool, value: Any, schema: Any) -> Errors:
-    """The library compares every pair of objects."""
+    """`uniqueItems` in linear time. jsonschema's own compares every pair of objects."""
     if wanted and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
         yield ValidationError(f"{value!r} has non-unique elements")
 

@@ -14,17 +14,20 @@ _CPU_SECONDS_IN_PLACE = 0.005
 
 
 class TooCostlyError(Exception):
-    """The check was given up, so the value is not known to fit."""
+    """The check took too long and was abandoned, so the value is not known to be valid."""
 
 
 class TooSlowInPlace(BaseException):
-    """No `Exception`, since callers catch those to forgive a broken schema."""
+    """Ends a check that runs in place.
+
+    It is no `Exception`, since callers catch those to ignore a broken schema.
+    """
 
 
 @dataclass
 class InPlace:
     deadline: float = 0
-    """On this thread's CPU clock, counted from the first check."""
+    """When the work must move to a worker, on this thread's CPU clock. The first `give_way` sets it."""
 
 
 _place: ContextVar[InPlace | Worker | None] = ContextVar("schema_check_place", default=None)
@@ -39,7 +42,10 @@ def call_in(place: InPlace | Worker, work: Callable[..., T], *args: Any) -> T:
 
 
 def in_worker_if_slow(check: Callable[..., T], *args: Any) -> T:
-    """`check` and its arguments must be fit for pickle. Outside `run_checks`, it is simply called."""
+    """Calls `check`, in a worker process if `run_checks` has moved there.
+
+    It and its arguments must be picklable.
+    """
     place = _place.get()
     try:
         return place.call(check, *args) if isinstance(place, Worker) else check(*args)
@@ -48,7 +54,10 @@ def in_worker_if_slow(check: Callable[..., T], *args: Any) -> T:
 
 
 def give_way(*, next_is_slow: bool = False) -> None:
-    """To be called between the steps of a check. In place, it ends the try once that has taken too long."""
+    """Call this between the steps of a check, so that slow work leaves the event loop.
+
+    In place, it raises TooSlowInPlace once the time is up, and `run_checks` then starts again in a thread.
+    """
     place = _place.get()
     if isinstance(place, InPlace):
         now = time.thread_time()

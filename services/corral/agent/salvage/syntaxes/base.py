@@ -25,7 +25,7 @@ class State(Enum):
 
 @dataclass(frozen=True)
 class Draft:
-    """A call as written, before anyone has asked whether it is meant or valid."""
+    """A call as the model wrote it, before its intent and its arguments are checked."""
 
     name: str
     arguments: object

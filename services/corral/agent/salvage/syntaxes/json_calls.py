@@ -101,7 +101,7 @@ def _named(value: dict[str, Any], schemas: Schemas) -> Draft | None:
     arguments = rest.pop(key)
     others = rest.keys() - {*NAME_KEYS, *_REMARKS, "description"}
     # A record of a call, with its result or its time, has keys that a call has no use for.
-    if others - parameters or _defines(
+    if others - parameters or _is_declaration(
         arguments, declared=key == "parameters", described="description" in rest
     ):
         return None
@@ -118,7 +118,7 @@ def _wraps(rest: dict[str, Any], key: str) -> bool:
     return len(rest) == 1 and isinstance(rest[key], dict)
 
 
-def _defines(arguments: Any, *, declared: bool = False, described: bool = False) -> bool:
+def _is_declaration(arguments: Any, *, declared: bool = False, described: bool = False) -> bool:
     """Whether this is a tool's declaration, which looks much like a call."""
     if not isinstance(arguments, dict) or not arguments:
         return declared and (described or isinstance(arguments, list))
@@ -141,4 +141,4 @@ def _keyed_by_name(value: dict[str, Any], schemas: Schemas) -> Draft | None:
     parameters = Shape.of(schemas[resolve_tool(name, schemas) or name]).properties
     if not all(key in ARGUMENT_KEYS or match_name(key, parameters) for key in arguments):
         return None
-    return None if _defines(arguments) else Draft(name, arguments, doubtful=True)
+    return None if _is_declaration(arguments) else Draft(name, arguments, doubtful=True)

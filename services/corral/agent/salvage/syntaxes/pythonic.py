@@ -30,8 +30,8 @@ def _by_name(arguments: dict[str | int, object], opening: Opening) -> object:
     # Some servers sort their properties, so two values of one type could be the wrong way round.
     kinds = {shape.member(key).types for key in order}
     others = shape.required if set(order) <= set(shape.required) else shape.properties
-    rivals = {shape.member(key).types for key in others if key not in order and key not in named}
-    distinct = len(kinds) == len(unnamed) and not kinds & rivals
+    other_kinds = {shape.member(key).types for key in others if key not in order and key not in named}
+    distinct = len(kinds) == len(unnamed) and not kinds & other_kinds
     if distinct and not named.keys() & order:
         return dict(zip(order, unnamed, strict=True)) | named
     return list(arguments.items())
