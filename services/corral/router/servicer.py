@@ -1,4 +1,4 @@
-"""The ladder: an explicit model, then keywords, then the classifier, then the default category."""
+"""Routes an input by the first method that applies: a named model, keywords, the classifier, the default."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ class RouterServicer:
         return pb.RouteResponse(route=route)
 
     async def _explicit(self, request: pb.RouteRequest) -> pb.Route:
-        resolved = await self._resolve(request.model)  # the gateway knows best why a name is no good
+        resolved = await self._resolve(request.model)  # raises the gateway's own error for a bad name
         if request.needs_vision and "vision" not in resolved.capabilities:
             raise invalid(f"{resolved.model} cannot see images; name a model with vision, or `auto`.")
         return pb.Route(
@@ -68,7 +68,7 @@ class RouterServicer:
         return ". ".join(causes)
 
     async def _denial_of(self, model: str) -> CorralError | None:
-        """Set if the team may not use the model."""
+        """The gateway's refusal, if the team may not use the model."""
         try:
             await self._resolve(model)
         except CorralError as error:
@@ -107,8 +107,10 @@ class RouterServicer:
                 return denial
         hosts = (await self._peers.gateway.ListHosts(gateway_pb2.ListHostsRequest())).hosts
         if any(host.healthy for host in hosts):
-            return not_found("No healthy host has a chat model; install one with `ollama pull`.")
+            return not_found("No healthy host has a chat model; install one with `corral hosts pull`.")
         tried = ", ".join(host.url for host in hosts[:3])
+        if any(host.engine != "ollama" or host.detected_engine for host in hosts):
+            return unavailable(f"No host is usable ({tried}); `corral doctor` says why.")
         return unavailable(
             f"No Ollama host is reachable ({tried}); start Ollama, or set OLLAMA_HOST or `hosts`."
         )
