@@ -36,8 +36,8 @@ async def test_the_published_schema_is_current_and_the_examples_meet_it(corral, 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("hsots: []", "unknown key 'hsots'; did you mean 'hosts'?"),
-        ("hosts: [{name: a, url: b, slot: 1}]", "hosts[0]: unknown key 'slot'; did you mean 'slots'?"),
+        ("hsots: []", "unknown key 'hsots' (did you mean 'hosts'?)"),
+        ("hosts: [{name: a, url: b, slot: 1}]", "hosts[0]: unknown key 'slot' (did you mean 'slots'?)"),
         ("listen: a\nlisten: b", "'listen' appears twice"),
         ("hosts:\n\t- x", "line 2: not valid YAML"),
         ("hosts:\n\t- x", "indent with spaces"),
@@ -82,3 +82,19 @@ def test_addresses_are_read_as_ollama_reads_them(text, url):
 def test_a_config_file_that_cannot_be_examined_is_named_in_one_line(tmp_path):
     with pytest.raises(CorralError, match=r"Cannot read .*: File name too long\."):
         LiveConfig(tmp_path / ("x" * 300))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"teams: {{red: {{{key}: }}}}" for key in ("tools", "skills", "models")),
+        *(f"agents: {{a: {{{key}: }}}}" for key in ("tools", "skills", "collections", "teams")),
+        "schedules: {s: {input: Hi, every_seconds: 9, tools: }}",
+        "webhooks: {w: {url: 'http://localhost', secret: 0123456789abcdef0, teams: }}",
+    ],
+)
+def test_an_allow_list_with_no_value_does_not_allow_everything(tmp_path, text):
+    (path := tmp_path / "corral.yaml").write_text(text)
+
+    with pytest.raises(CorralError, match="has no value; write"):
+        load_config(path)

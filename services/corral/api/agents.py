@@ -14,11 +14,15 @@ from corral.api.sections import Section
 AUTO = "auto"
 """In place of a model, an agent or a skill: corral chooses."""
 
+AGENT_PREFIX = "agent/"
+"""Before an agent's name, makes it a model's name for the chat routes."""
 MOST_LEVELS = 4
 """How deeply agents may hand tasks to agents, counting the first."""
 
 _NAME = re.compile(r"[^\x00-\x1f\x7f]{0,200}")
 _AGENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+# An agent is a tool of its name, to other agents and over MCP, where these stand beside it.
+_TOOL_NAMES = ("search_knowledge", "search_attachments", "find_tools")
 
 
 def check_name(name: str) -> str:
@@ -30,6 +34,8 @@ def check_name(name: str) -> str:
 def check_agent_name(name: str) -> str:
     if not _AGENT_NAME.fullmatch(name) or name == AUTO:
         raise ValueError(f"an agent's name is 1 to 64 letters, digits, `_` and `-`, and not `{AUTO}`")
+    if name in _TOOL_NAMES:
+        raise ValueError(f"`{name}` is one of corral's tools; give the agent another name")
     return name
 
 
@@ -69,6 +75,8 @@ class Limits(Section):
 
 class Scope(Section):
     """What may be used, of all that the team has. An absent list allows all, and an empty one none."""
+
+    allow_lists = ("tools", "skills", "collections")
 
     tools: Patterns | None = None
     """Names, or patterns such as `git_*` and `SERVER/*`. Absent allows all the team's."""

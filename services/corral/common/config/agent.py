@@ -85,6 +85,8 @@ class AgentConfig(Section):
 
 
 class ConfiguredAgent(AgentSettings):
+    allow_lists = (*AgentSettings.allow_lists, "teams")
+
     teams: list[str] | None = None
     """The teams that may use it. Absent allows all."""
 

@@ -15,6 +15,8 @@ _BASE64_MARK = "whsec_"
 
 
 class Webhook(Section):
+    allow_lists = ("teams",)
+
     url: HttpUrl
     """Where a run is posted when it ends."""
     secret: str = Field(min_length=16)

@@ -73,6 +73,8 @@ class Budget(Section):
 
 
 class Team(Section):
+    allow_lists = ("tools", "skills", "models")
+
     key_sha256: list[KeyHash] = []
     """The SHA-256 of each of its keys, in hex."""
     admin: bool = False
