@@ -117,12 +117,12 @@ async def test_a_team_sees_only_those_versions_of_the_configs_agent_that_it_was_
     stack = await start(teams=teams_of(red={}, blue={}))
     async with Client(stack.url, api_key="red") as red, Client(stack.url, api_key="blue") as blue:
         for text, teams in [
-            ("Red's secret.", ["red"]),
-            ("Shared.", ["red"]),
-            ("Shared.", None),
-            ("New.", None),
+            ("Red's secret.", {"teams": ["red"]}),
+            ("Shared.", {"teams": ["red"]}),
+            ("Shared.", {}),
+            ("New.", {}),
         ]:
-            stack.reconfigure(agents={"desk": {"instructions": text, "teams": teams}})
+            stack.reconfigure(agents={"desk": {"instructions": text, **teams}})
             await red.agents()
 
         seen = [
@@ -274,6 +274,17 @@ async def test_a_skills_allowed_tools_are_all_that_its_run_has(start, ollama, tm
     )
 
 
+async def test_an_agent_that_hides_a_tool_of_its_name_is_warned_of(start):
+    client = (await start(mcpServers=KIT)).client
+    await client.put_agent("add")
+
+    run = await client.run("Hi.", agents=["add"])
+
+    assert run.warnings == [
+        "The agent 'add' has the name of a tool, which the run goes without; rename the agent."
+    ]
+
+
 async def test_bad_input_gets_one_line_and_changes_nothing(start):
     stack = await start(mcpServers=KIT)
     client, http = stack.client, stack.http
@@ -290,6 +301,9 @@ async def test_bad_input_gets_one_line_and_changes_nothing(start):
         ("PUT /v1/agents/a", {"options": {"num_ctx": 99}}, 400, "unknown key 'num_ctx'"),
         ("PUT /v1/agents/a", {"model": "nope"}, 404, "nope"),
         ("PUT /v1/agents/a", {"instructions": "x" * 64_000}, 413, "64,000 characters"),
+        ("PUT /v1/agents/search_knowledge", {}, 400, "one of corral's tools"),
+        ("POST /v1/runs", {"model": "agent/a"}, 400, "'a' is an agent, not a model"),
+        ("POST /v1/runs", {"images": ["JVBERi0xLjcK"]}, 400, "not PNG, JPEG"),
         ("PUT /v1/agents/a b", {}, 400, "an agent's name"),
         ("DELETE /v1/agents/b", None, 409, "'a' hands tasks to 'b'"),
         ("POST /v1/agents/a/restore", {"version": 7}, 404, "no version 7"),

@@ -44,9 +44,11 @@ async def test_a_session_keeps_as_many_of_its_newest_images_as_one_request_may_h
     ollama.add_model(Model("eyes", capabilities=("completion", "vision")))
     client = (await start(max_request_bytes=100_000)).client
 
-    runs = [await client.run("Look.", images=[bytes([n]) * 30_000], session="s") for n in range(3)]
+    runs = [
+        await client.run("Look.", images=[b"\x89PNG" + bytes([n]) * 30_000], session="s") for n in range(3)
+    ]
 
-    assert [[b64decode(each)[0] for each in images_in(request)] for request in ollama.requests] == [
+    assert [[b64decode(each)[-1] for each in images_in(request)] for request in ollama.requests] == [
         [0],
         [0, 1],
         [1, 2],
@@ -240,7 +242,7 @@ async def test_a_teams_runs_under_way_take_only_its_share_of_memory(start, ollam
     ollama.will_say(hangs_after(), hangs_after())
     stack = await start(teams=teams_of(red={}, blue={}), request_memory_bytes=64 << 20)
     async with Client(stack.url, api_key="red") as red, Client(stack.url, api_key="blue") as blue:
-        look = partial(red.run, "Look.", images=[bytes(900_000)], background=True)
+        look = partial(red.run, "Look.", images=[b"\x89PNG" + bytes(900_000)], background=True)
         first, _ = await look(idempotency_key="k"), await look()
         await ollama.until(lambda: ollama.in_flight)
 

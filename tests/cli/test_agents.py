@@ -43,11 +43,20 @@ def test_a_file_holds_one_agent_or_a_block_of_them(tmp_path):
     assert names("agents: {boss: {agents: [worker, theirs]}, worker: {}}") == ["worker", "boss"]
     for text, words in [
         ("# to do", "is empty"),
+        ("tools:\n  # - add", "`tools` has no value"),
         ("instruction: Hi.", "did you mean 'instructions'"),
         ("agents: {a: {agents: [b]}, b: {agents: [a]}}", "a cycle"),
     ]:
         with pytest.raises(CorralError, match=words):
             names(text)
+
+
+def test_a_file_whose_name_cannot_be_an_agents_needs_another(tmp_path):
+    (path := tmp_path / "My Agent.yml").write_text("tools: []")
+
+    with pytest.raises(CorralError, match=r"named after the file.*set --name"):
+        read_agents(path, None)
+    assert list(read_agents(path, "mine")) == ["mine"]
 
 
 def test_what_is_shown_can_be_put_again(tmp_path):

@@ -13,7 +13,7 @@ run_scopes: ContextVar[Sequence[Scope]] = ContextVar("run_scopes", default=())
 
 # The tool that a list of skills or collections would be useless without.
 _IMPLIED_TOOLS = {"skills": "load_skill", "collections": "search_knowledge"}
-_LISTED_BY = {"tools": "corral tools", "skills": "corral skills", "collections": "corral knowledge"}
+_LISTED_BY = {"tools": "corral tools", "skills": "corral skills", "collections": "corral knowledge list"}
 
 
 def lists_of(kind: str) -> list[Sequence[str]]:

@@ -42,6 +42,11 @@ async def select_for_run(
         tools[search.name] = replace(search, description=about(search, collections), useful_for=always)
     offered = [name for name, tool in tools.items() if _suits(tool, request.input, tags)]
     more = {each.name: _tool_run_elsewhere(each) for each in request.more_tools}
+    response.warnings.extend(
+        f"The agent '{name}' has the name of a tool, which the run goes without; rename the agent."
+        for name, tool in more.items()
+        if name in tools and tool.source != CALLER
+    )
     tools |= more
     offered += more
     if request.skill:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from corral.api.agents import AgentName, AgentSettings
+from corral.api.agents import AgentName, AgentSettings, check_agent_name
 from corral.api.sections import Section
 from corral.common.errors import invalid
 from corral.common.yaml_files import read_document, validate_document
@@ -26,7 +26,7 @@ def read_agents(path: Path, name: str | None) -> dict[str, AgentSettings]:
         raise invalid(f"{path} is empty; write the agent's fields in it, such as `instructions`.")
     if not (isinstance(data, dict) and isinstance(data.get("agents"), dict)):
         agent = validate_document(_OneAgent, data, path)
-        return {name or agent.name or path.stem: agent}
+        return {name or agent.name or _name_after(path): agent}
     if name:
         raise invalid(f"{path} names its agents itself; leave out --name.")
     agents = validate_document(_ConfigBlock, data, path).agents
@@ -36,6 +36,13 @@ def read_agents(path: Path, name: str | None) -> dict[str, AgentSettings]:
     except CycleError as error:
         cycle = " > ".join(reversed(error.args[1]))
         raise invalid(f"{path}: the agents form a cycle ({cycle}); remove one from `agents`.") from error
+
+
+def _name_after(path: Path) -> str:
+    try:
+        return check_agent_name(path.stem)
+    except ValueError as error:
+        raise invalid(f"{path}: the agent is named after the file, but {error}; set --name.") from error
 
 
 def fields_of(agent: AgentSettings) -> dict[str, Any]:

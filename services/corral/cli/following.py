@@ -41,7 +41,7 @@ class Screen:
             self._host = event.placement.host
             self._trace("host", f"{self._host} ({event.placement.reason.replace('_', ' ')})")
         elif event.notice:
-            self._trace("waiting", event.notice)
+            self._trace("status", event.notice)
         elif event.step:
             for label, text in describe(event.step):
                 self._trace(label, text)

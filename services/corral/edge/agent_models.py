@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from corral.api.agents import AUTO
+from corral.api.agents import AGENT_PREFIX, AUTO
 from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.names import canonical_model
@@ -14,7 +14,6 @@ from corral.common.peers import Peers
 CAPABILITIES = ("completion", "tools", "thinking", "vision")
 """What every agent is listed with. Its progress comes as thinking; vision is checked once it is routed."""
 
-_PREFIX = "agent/"
 _LISTING_SECONDS = 2
 
 
@@ -36,11 +35,11 @@ def is_auto(model: str) -> bool:
 
 def agent_named(model: str) -> str:
     """The NAME in `agent/NAME`, or "" for any other model. Ollama's clients may add `:latest`."""
-    return model.removeprefix(_PREFIX).removesuffix(":latest") if model.startswith(_PREFIX) else ""
+    return model.removeprefix(AGENT_PREFIX).removesuffix(":latest") if model.startswith(AGENT_PREFIX) else ""
 
 
 def model_name_of(agent: str) -> str:
-    return _PREFIX + agent
+    return AGENT_PREFIX + agent
 
 
 def as_model(agent: pb.Agent) -> VirtualModel:

@@ -92,7 +92,7 @@ class McpExchange(Response):
             )
         except CorralError as error:
             raise MCPError(types.INTERNAL_ERROR, error.message) from None
-        tools = [_agent_tool(agent) for agent in agents.agents if agent.name != _SEARCH]
+        tools = [_agent_tool(agent) for agent in agents.agents]
         return types.ListToolsResult(
             tools=[*tools, _search_tool([each.name for each in knowledge.collections])]
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 from corral.agent.definitions.narrowing import chosen
 from corral.agent.turn.output import check_schema
-from corral.api.agents import Scope
+from corral.api.agents import AGENT_PREFIX, Scope
 from corral.api.errors import Code, CorralError
 from corral.api.tasks import Function
 from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
@@ -64,6 +64,9 @@ async def expect_a_model(
     model: str | None, runtime: Runtime, *, patient: bool, needs_vision: bool = False
 ) -> None:
     peers, model = runtime.peers, chosen(model) or ""
+    if model.startswith(AGENT_PREFIX):
+        name = model.removeprefix(AGENT_PREFIX)[:80]
+        raise invalid(f"'{name}' is an agent, not a model; name it in `agent` (--agent), or in `agents`.")
     request = router_pb2.RouteRequest(input=".", model=model, needs_vision=needs_vision)
     with unless_away(patient):
         if model:

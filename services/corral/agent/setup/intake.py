@@ -1,6 +1,8 @@
 """Makes a run of what a caller asks for, or refuses it with nothing stored."""
 
 import hashlib
+import re
+from base64 import b64decode
 from dataclasses import replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -29,6 +31,7 @@ from corral.common.runtime import Runtime
 from corral.common.trust import current_caller
 
 _INPUTS_PER_CONVERSATION = 5
+_IMAGE_SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP|GIF8|BM|II\*\0|MM\0\*", re.DOTALL)
 _INPUT_FOR_IMAGES_ALONE = "Describe what you see."
 
 
@@ -37,6 +40,11 @@ def checked_name(name: str, what: str) -> str:
         return check_name(name)
     except ValueError:
         raise invalid(f"`{what}` may have at most 200 characters, and no control characters.") from None
+
+
+def _check_image(encoded: str) -> None:
+    if not _IMAGE_SIGNATURE.match(b64decode(encoded[:16])):
+        raise invalid("An image is not PNG, JPEG, WebP, GIF, BMP or TIFF; convert it, or send it as a file.")
 
 
 def _fingerprint(asked: TaskRequest) -> str:
@@ -59,6 +67,8 @@ class Intake:
             raise too_large(f"The messages have over {most_chars:,} characters; leave out the oldest.")
         transcript = transcript_of(await self._with_prompt(asked))
         present = transcript.present
+        for image in present.images:
+            _check_image(image)
         text = present.input if present.input.strip() or not present.images else _INPUT_FOR_IMAGES_ALONE
         settings = asked.model_copy(update={"input": text, "instructions": transcript.instructions or None})
         run = await self.checked_run(settings, background=background, needs_vision=bool(present.images))

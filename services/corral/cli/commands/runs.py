@@ -189,4 +189,5 @@ def delete(run_id: str) -> None:
 @app.command("delete-user")
 def delete_user(user: str) -> None:
     """Delete all of a user's runs and sessions, with their content. Those under way are cancelled."""
-    note(f"Deleted {with_client('agent', lambda client: client.delete_runs_of(user)).deleted_runs} runs.")
+    count = with_client("agent", lambda client: client.delete_runs_of(user)).deleted_runs
+    note(f"Deleted {count} {'run' if count == 1 else 'runs'}.")
