@@ -20,6 +20,8 @@ def describe(function: FunctionLike) -> Function:
     if not callable(function):
         return Function.model_validate(function)
     name, typed = _name_of(function), _with_signature_of(function)
+    if name == "<lambda>":
+        raise ValueError("A function needs a name for the model to call; write it with `def`.")
     try:
         schema = TypeAdapter(typed).json_schema()
     except PydanticUserError as error:

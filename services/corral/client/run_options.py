@@ -12,7 +12,7 @@ from corral.client.functions import FunctionLike, describe
 
 
 class RunOptions(TypedDict, total=False):
-    """The fields of a `RunRequest`. An image may also be a Path or bytes, and a file a path."""
+    """The fields of a `RunRequest`. An image may also be a path or bytes, and a file a path."""
 
     agent: str | None
     agents: Sequence[str] | None
@@ -40,13 +40,19 @@ class RunOptions(TypedDict, total=False):
     webhook: str | None
 
 
+def _encoded(image: str | bytes | Path) -> str:
+    """Base64 has no dot, so a text that has one is a file's name."""
+    if isinstance(image, str) and (image.startswith("data:") or "." not in image):
+        return image
+    return b64encode(image if isinstance(image, bytes) else Path(image).read_bytes()).decode()
+
+
 def run_request(
     input: str, functions: Sequence[FunctionLike], options: RunOptions, *, stream: bool
 ) -> RunRequest:
     fields: dict[str, Any] = {"input": input, "stream": stream, **options}
     if images := options.get("images"):
-        contents = [each.read_bytes() if isinstance(each, Path) else each for each in images]
-        fields["images"] = [b64encode(c).decode() if isinstance(c, bytes) else c for c in contents]
+        fields["images"] = [*map(_encoded, images)]
     if files := options.get("files"):
         paths = [Path(each) if isinstance(each, str) else each for each in files]
         fields["files"] = [
