@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Header, Request
 
 from corral.api.rest.base import ErrorReply
 from corral.common.peers import Peers
@@ -14,6 +14,7 @@ async def _peers(request: Request) -> Peers:
 
 
 Services = Annotated[Peers, Depends(_peers)]
+IdempotencyKey = Annotated[str, Header(description="The same key gives the same run again.")]
 
 
 def new_router(tag: str, prefix: str = "") -> APIRouter:

@@ -1,13 +1,10 @@
 """Runs, and where the router would send one."""
 
-import asyncio
-from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
-from fastapi import Header, Query, Response
+from fastapi import Header, Query, Request, Response
 from sse_starlette import ServerSentEvent
 
-from corral.api.errors import Code, CorralError
 from corral.api.rest.runs import (
     DecisionRequest,
     Deleted,
@@ -21,9 +18,9 @@ from corral.api.rest.runs import (
 )
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import router_pb2
-from corral.common.peers import Peers, streaming
-from corral.edge.context import Services, new_router
+from corral.edge.context import IdempotencyKey, Services, new_router
 from corral.edge.run_filters import Filter
+from corral.edge.run_watching import watch
 from corral.edge.streams import event, event_stream
 from corral.edge.translate import to_body, to_message
 
@@ -42,27 +39,6 @@ def _render(message: pb.StreamRunResponse | pb.WatchRunResponse) -> ServerSentEv
     return event(body.kind, body.model_dump_json(exclude_none=True), body.step.index if body.step else None)
 
 
-async def _watch(peers: Peers, request: pb.WatchRunRequest) -> AsyncIterator[pb.WatchRunResponse]:
-    """When its agent stops, the stream goes on from another, if one answers."""
-    begun = False
-    while True:
-        answered = False
-        try:
-            async with streaming(peers.agent.WatchRun(request)) as messages:
-                async for message in messages:
-                    if message.event.HasField("step"):
-                        request.from_index = message.event.step.index + 1
-                    elif message.event.started and begun:
-                        message.event.reset = True
-                    answered = begun = True
-                    yield message
-            return
-        except CorralError as error:
-            if error.code not in (Code.UNAVAILABLE, Code.CANCELLED) or not answered:
-                raise
-        await asyncio.sleep(0.2)
-
-
 @router.post(
     "/v1/runs",
     response_model=Run,
@@ -74,16 +50,18 @@ async def _watch(peers: Peers, request: pb.WatchRunRequest) -> AsyncIterator[pb.
 )
 async def create_run(
     body: RunRequest,
+    request: Request,
     response: Response,
     peers: Services,
-    idempotency_key: Annotated[str, Header(description="The same key gives the same run again.")] = "",
+    idempotency_key: IdempotencyKey = "",
 ) -> Run | Response:
     """Runs the agent. A run that was accepted and then failed is 200, with `status` and `error` saying so."""
     task = to_message(pb.Task, body, idempotency_key=idempotency_key)
     if body.background:
         run = (await peers.agent.StartRun(pb.StartRunRequest(task=task))).run
         if body.stream:
-            return await event_stream(_watch(peers, pb.WatchRunRequest(id=run.id)), _render)
+            events = watch(peers, pb.WatchRunRequest(id=run.id), request.app.state.stopping)
+            return await event_stream(events, _render)
         response.status_code, response.headers["Location"] = 202, f"/v1/runs/{run.id}"
         return to_body(Run, run)
     if body.stream:
@@ -129,13 +107,15 @@ async def get_run(id: str, peers: Services) -> Run:
 @router.get("/v1/runs/{id}/events", response_class=Response, responses={200: {"content": _EVENTS}})
 async def watch_run(
     id: str,
+    request: Request,
     peers: Services,
     from_index: Annotated[int, Query(ge=0)] = 0,
     last_event_id: Annotated[int | None, Header(ge=0)] = None,
 ) -> Response:
     """The run's stored steps, then its events until it ends."""
     first = from_index if last_event_id is None else last_event_id + 1
-    return await event_stream(_watch(peers, to_message(pb.WatchRunRequest, id=id, from_index=first)), _render)
+    wanted = to_message(pb.WatchRunRequest, id=id, from_index=first)
+    return await event_stream(watch(peers, wanted, request.app.state.stopping), _render)
 
 
 @router.post("/v1/runs/{id}/cancel", response_model_exclude_none=True)
