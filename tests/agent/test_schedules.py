@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
@@ -257,3 +258,23 @@ async def test_the_ticker_outlasts_a_crash(start, monkeypatch):
     await make_due(stack)
 
     assert [tick.outcome for tick in await history(stack, 1)] == ["started"]
+
+
+async def test_the_command_shows_times_in_the_schedules_own_zone(start, corral):
+    paris = {"input": "Report.", "cron": "0 9 1 1 *", "timezone": "Europe/Paris"}
+    stack = await start(schedules={"paris": paris, "often": {"input": "Look.", "every_seconds": 86_550}})
+    corral.env |= {"CORRAL_URL": stack.url, "TZ": "America/New_York"}
+
+    listed = (await corral("schedules")).stdout
+
+    assert "-01-01 09:00:00 Europe/Paris" in listed
+    assert re.search(r"every 1 d 2 min 30 s .* E[SD]T", listed)
+
+
+async def test_running_it_by_hand_again_with_the_same_key_starts_nothing(start):
+    stack = await start(schedules={"job": {"input": "Report.", "cron": "0 0 1 1 *"}})
+
+    first, again, other = [await stack.client.run_schedule("job", idempotency_key=key) for key in "aab"]
+
+    assert again.id == first.id
+    assert [tick.run_id for tick in (await stack.client.ticks("job")).ticks] == [other.id, first.id]

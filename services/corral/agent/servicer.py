@@ -122,16 +122,24 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
         return pb.ListRunsResponse(runs=runs, next_page_token=runs[-1].id if len(found) > size else "")
 
     async def ListSessions(self, request: pb.ListSessionsRequest) -> pb.ListSessionsResponse:
-        size, after = page_size(request.page_size), checked_name(request.page_token, "page_token")
-        wanted = _filter(request.filter)
-        rows = await self._database.read(listings.sessions, current_caller().team, wanted, after, size + 1)
-        token = rows[size - 1].name if len(rows) > size else ""
-        return pb.ListSessionsResponse(sessions=map(session_view, rows[:size]), next_page_token=token)
+        team, size, newest_first = current_caller().team, page_size(request.page_size), request.newest_first
+        wanted, after = _filter(request.filter), request.page_token
+        rows = await self._database.read(
+            listings.sessions, team, wanted, after, size + 1, newest_first=newest_first
+        )
+        inputs = await self._database.read(listings.first_inputs, team, [row.name for row in rows[:size]])
+        return pb.ListSessionsResponse(
+            sessions=[session_view(row, inputs.get(row.name, "")) for row in rows[:size]],
+            next_page_token=listings.page_token_of(rows[size - 1], newest_first=newest_first)
+            if len(rows) > size
+            else "",
+        )
 
     async def GetSession(self, request: pb.GetSessionRequest) -> pb.GetSessionResponse:
         name = checked_name(request.name, "name")
         session, runs = await self._database.read(listings.session_with_runs, current_caller().team, name)
-        return pb.GetSessionResponse(session=session_view(session, runs))
+        first_input = journal.run_of(runs[0]).task.input if runs else ""
+        return pb.GetSessionResponse(session=session_view(session, first_input, runs))
 
     async def DeleteSession(self, request: pb.DeleteSessionRequest) -> pb.DeleteSessionResponse:
         await erase_session(self._runtime, current_caller().team, checked_name(request.name, "name"))

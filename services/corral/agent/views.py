@@ -27,6 +27,8 @@ from corral.api.v1 import common_pb2, router_pb2
 from corral.common.jsontext import to_json
 from corral.common.tracing import trace_id_in
 
+_TITLE_CHARS = 100
+
 
 def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
     tally = tally or run.tally()
@@ -68,9 +70,10 @@ def listed_run_view(row: RunRow, steps: Sequence[Step] = ()) -> pb.Run:
     return run_view(journal.run_of(row).after(steps), Tally.model_validate_json(row.tally_json))
 
 
-def session_view(row: SessionRow, runs: Sequence[RunRow] = ()) -> pb.Session:
+def session_view(row: SessionRow, first_input: str, runs: Sequence[RunRow] = ()) -> pb.Session:
     fields = row.model_dump(include={"name", "agent", "model", "skill", "user"})
-    view = pb.Session(**fields, run_count=row.turns, runs=map(listed_run_view, runs))
+    title = " ".join(first_input.lstrip()[:_TITLE_CHARS].split())
+    view = pb.Session(**fields, title=title, run_count=row.turns, runs=map(listed_run_view, runs))
     view.created_at.FromDatetime(row.created_at)
     view.updated_at.FromDatetime(row.updated_at)
     return view

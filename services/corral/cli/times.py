@@ -1,7 +1,8 @@
-"""Times as people type them. One without an offset is in this machine's time zone."""
+"""Times as people type and read them. One that is typed without an offset is in this machine's time zone."""
 
 import re
 from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 from corral.common.errors import invalid
 
@@ -22,6 +23,21 @@ def past_time(text: str, now: datetime) -> datetime:
 def future_time(text: str, now: datetime) -> datetime:
     """`90d` is that long from now."""
     return now + duration if (duration := _duration(text)) else _dated(text, "90d")
+
+
+def zoned_time(moment: datetime, zone: str | None) -> str:
+    """With the zone's name. Without a zone, it is this machine's."""
+    there = moment.astimezone(ZoneInfo(zone) if zone else None)
+    return f"{there:%Y-%m-%d %H:%M:%S} {zone or there.tzname()}"
+
+
+def exact_duration(seconds: float) -> str:
+    """Nothing is rounded: 150 is `2 min 30 s`."""
+    parts = []
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        count, seconds = divmod(seconds, size)
+        parts.append((count, unit))
+    return " ".join(f"{count:g} {unit}" for count, unit in [*parts, (seconds, "s")] if count)
 
 
 def _duration(text: str) -> timedelta | None:

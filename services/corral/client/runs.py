@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, Unpack
 
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_fixed
+
 from corral.api.errors import Code, CorralError
 from corral.api.rest.runs import (
     DecisionRequest,
@@ -31,12 +33,16 @@ def _filter(agent: str, user: str, metadata: Mapping[str, str] | None, search: s
     return {"agent": agent, "user": user, "metadata": pairs, "search": search}
 
 
+def _is_outage(error: BaseException) -> bool:
+    return isinstance(error, CorralError) and error.code is Code.UNAVAILABLE
+
+
 async def _has_begun(events: AsyncGenerator[RunEvent, None]) -> bool:
     """False if the server is away."""
     try:
         await anext(events)
     except CorralError as error:
-        if error.code is not Code.UNAVAILABLE:
+        if not _is_outage(error):
             raise
         return False
     return True
@@ -144,14 +150,13 @@ class RunCalls(Transport):
 
     async def _post_patiently(self, run_id: str, result: ResultRequest) -> Run:
         """Waits for a server that restarts: with the result dropped, the function would be called again."""
-        for _ in range(_MOST_RESENDS):
-            try:
-                return await self._post_result(run_id, result)
-            except CorralError as error:
-                if error.code is not Code.UNAVAILABLE:
-                    raise
-            await asyncio.sleep(_RESEND_SECONDS)
-        return await self._post_result(run_id, result)
+        patiently = AsyncRetrying(
+            retry=retry_if_exception(_is_outage),
+            wait=wait_fixed(_RESEND_SECONDS),
+            stop=stop_after_attempt(1 + _MOST_RESENDS),
+            reraise=True,
+        )
+        return await patiently(self._post_result, run_id, result)
 
     def watch_run(self, run_id: str, *, from_index: int = 0) -> AsyncGenerator[RunEvent, None]:
         return self._events(RunEvent, "GET", f"/v1/runs/{segment(run_id)}/events", from_index=from_index)
@@ -205,12 +210,13 @@ class RunCalls(Transport):
         user: str = "",
         metadata: Mapping[str, str] | None = None,
         search: str = "",
+        newest_first: bool = False,
         page_size: int = 50,
         page_token: str = "",
     ) -> SessionPage:
-        """With a filter, those that have such a run."""
+        """By name, or by their last use. With a filter, those that have such a run."""
         wanted = _filter(agent, user, metadata, search) | {"page_size": page_size, "page_token": page_token}
-        return await self._call(SessionPage, "GET", "/v1/sessions", None, **wanted)
+        return await self._call(SessionPage, "GET", "/v1/sessions", None, newest_first=newest_first, **wanted)
 
     async def get_session(self, name: str) -> Session:
         return await self._call(Session, "GET", f"/v1/sessions/{segment(name)}")

@@ -28,9 +28,9 @@ class ScheduleCalls(Transport):
     async def resume_schedule(self, name: str) -> Schedule:
         return await self._call(Schedule, "POST", f"{_path(name)}/resume")
 
-    async def run_schedule(self, name: str) -> Run:
+    async def run_schedule(self, name: str, *, idempotency_key: str = "") -> Run:
         """Returns at once. The run goes on in the background."""
-        return await self._call(Run, "POST", f"{_path(name)}/run")
+        return await self._call(Run, "POST", f"{_path(name)}/run", idempotency_key=idempotency_key)
 
     async def ticks(self, name: str, *, page_size: int = 50, page_token: str = "") -> TickPage:
         path = f"{_path(name)}/ticks"

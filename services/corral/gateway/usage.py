@@ -58,8 +58,9 @@ class Ledger:
         return await self._database.read(sum_counts, USAGE, query, current_caller())
 
     async def split(self, query: UsageQuery, by: str) -> list[dict[str, Any]]:
-        rows = await self._database.read(sum_counts, _SPLITS, query, current_caller(), by)
-        return [{"name": row.pop(by), **row} for row in rows]
+        table = USAGE if by == "day" else _SPLITS  # only this one has the days that 0.1.0 counted
+        rows = await self._database.read(sum_counts, table, query, current_caller(), by)
+        return [{"name": str(row.pop(by)), **row} for row in rows]
 
     async def flush(self) -> None:
         async with self._flushing:

@@ -8,7 +8,7 @@ from itertools import islice
 from corral.agent.schedules import store
 from corral.agent.schedules.ticker import Ticker
 from corral.agent.schedules.timing import ticks_after
-from corral.agent.setup.intake import Intake
+from corral.agent.setup.intake import Intake, checked_name
 from corral.agent.tables import ScheduleRow, TickRow
 from corral.agent.views import run_view, status_view
 from corral.api.schedules import NAME_PATTERN, ScheduleSettings
@@ -53,7 +53,8 @@ class ScheduleRpcs:
 
     async def RunSchedule(self, request: pb.RunScheduleRequest) -> pb.RunScheduleResponse:
         row = await (await self._schedules()).read(store.named, current_caller().team, request.name)
-        return pb.RunScheduleResponse(run=run_view(await asyncio.shield(self._ticker.run_now(row))))
+        key = checked_name(request.idempotency_key, "idempotency_key")
+        return pb.RunScheduleResponse(run=run_view(await asyncio.shield(self._ticker.run_now(row, key))))
 
     async def ListTicks(self, request: pb.ListTicksRequest) -> pb.ListTicksResponse:
         database, team, size = await self._schedules(), current_caller().team, page_size(request.page_size)

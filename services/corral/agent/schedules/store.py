@@ -115,16 +115,20 @@ def put_off(db: Session, row: ScheduleRow, until: datetime, cause: str) -> bool:
     return True
 
 
-def tick_by_hand(db: Session, row: ScheduleRow, run: Run, owner: str, most_queued: int) -> None:
+def tick_by_hand(db: Session, row: ScheduleRow, run: Run, owner: str, most_queued: int) -> Run:
+    """If an earlier run has the same idempotency key, it gives that one, and adds no tick."""
     tick = TickRow(id=sortable_id(), team=row.team, schedule=row.name, at=run.created_at, outcome="manual")
-    _start(db, tick, run, owner, most_queued)
-    db.add(tick)
+    if (stored := _start(db, tick, run, owner, most_queued)).id == run.id:
+        db.add(tick)
+    return stored
 
 
-def _start(db: Session, tick: TickRow, run: Run, owner: str, most_queued: int) -> None:
-    tick.run_id = journal.create(db, run, owner, most_queued).id
-    if run.task.webhook:
+def _start(db: Session, tick: TickRow, run: Run, owner: str, most_queued: int) -> Run:
+    stored = journal.create(db, run, owner, most_queued)
+    tick.run_id = stored.id
+    if run.task.webhook and stored.id == run.id:
         tick.delivery, db.get_one(DeliveryRow, run.id).tick_id = "pending", tick.id
+    return stored
 
 
 def ticks(db: Session, team: str, name: str, before: str, limit: int) -> list[tuple[TickRow, str | None]]:

@@ -1,5 +1,6 @@
 """Starts the runs that are due. Every replica tries, and the database lets one have each tick."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -74,11 +75,10 @@ class Ticker:
         if tick:
             TICKS.labels(tick.outcome).inc()
 
-    async def run_now(self, row: ScheduleRow) -> Run:
-        run = await self._run_of(row)
+    async def run_now(self, row: ScheduleRow, idempotency_key: str) -> Run:
+        run = replace(await self._run_of(row), idempotency_key=idempotency_key)
         async with self._queue.starting(run.id):
-            await self._database.write(store.tick_by_hand, row, run, *self._terms)
-        return run
+            return await self._database.write(store.tick_by_hand, row, run, *self._terms)
 
     @property
     def _terms(self) -> tuple[str, int]:

@@ -1,7 +1,9 @@
 """A team's runs and sessions, page by page. Each public function is one transaction."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
@@ -10,7 +12,8 @@ from corral.agent.state.records import Step
 from corral.agent.storage.journal import steps_by_run
 from corral.agent.storage.search_terms import labels_of, words_of
 from corral.agent.tables import RunRow, SessionRow
-from corral.common.errors import not_found
+from corral.common.database import storable
+from corral.common.errors import invalid, not_found
 
 _NARROWEST_FIRST = ("session", "parent", "user", "schedule", "status", "agent")
 
@@ -53,12 +56,46 @@ def runs(
     return [(row, steps.get(row.id, [])) for row in rows]
 
 
-def sessions(db: Session, team: str, wanted: RunFilter, after: str, limit: int) -> list[SessionRow]:
-    query = select(SessionRow).where(SessionRow.team == team, SessionRow.name > after)
+def sessions(
+    db: Session, team: str, wanted: RunFilter, after: str, limit: int, *, newest_first: bool = False
+) -> list[SessionRow]:
+    """`after` is what `page_token_of` gave for the last one of the page before."""
+    query = select(SessionRow).where(SessionRow.team == team)
     if conditions := wanted.conditions("session"):
         its_runs = (col(RunRow.team) == team, col(RunRow.session) == col(SessionRow.name))
         query = query.where(sa.exists().where(*its_runs, *conditions))
-    return list(db.exec(query.order_by(col(SessionRow.name)).limit(limit)))
+    name, used = col(SessionRow.name), col(SessionRow.updated_at)
+    if not newest_first:
+        return list(db.exec(query.where(name > storable(after)).order_by(name).limit(limit)))
+    if after:
+        last_used, last_name = _place_in(after)
+        query = query.where((used < last_used) | ((used == last_used) & (name > last_name)))
+    return list(db.exec(query.order_by(used.desc(), name).limit(limit)))
+
+
+def page_token_of(session: SessionRow, *, newest_first: bool) -> str:
+    return f"{session.updated_at.isoformat()} {session.name}" if newest_first else session.name
+
+
+def _place_in(page_token: str) -> tuple[datetime, str]:
+    moment, _, name = page_token.partition(" ")
+    try:
+        return datetime.fromisoformat(moment).astimezone(UTC), storable(name)
+    except (ValueError, OverflowError):
+        raise invalid("The `page_token` is not one of this list's.") from None
+
+
+def first_inputs(db: Session, team: str, session_names: Collection[str]) -> dict[str, str]:
+    """By session, the input of its oldest run."""
+    oldest = (
+        select(RunRow.task_json)
+        .where(RunRow.team == team, RunRow.session == SessionRow.name)
+        .order_by(col(RunRow.turn))
+        .limit(1)
+    )
+    query = select(SessionRow.name, oldest.scalar_subquery())
+    rows = db.exec(query.where(SessionRow.team == team, col(SessionRow.name).in_(session_names)))
+    return {name: json.loads(task).get("input", "") for name, task in rows if task}
 
 
 def session_with_runs(db: Session, team: str, name: str) -> tuple[SessionRow, list[RunRow]]:

@@ -84,6 +84,25 @@ class CallPage(Reply):
     next_page_token: str = ""
 
 
+class HostInterval(Usage):
+    """The calls that started in one interval, and ended on one host. Times and tokens are their sums."""
+
+    start: datetime
+    host: str
+    """Empty for those that reached none."""
+    calls: int
+    failed: int
+    """Those of them that failed or were refused."""
+    wait_seconds: float
+
+
+class Activity(Reply):
+    start: datetime
+    """Of the first interval."""
+    intervals: list[HostInterval]
+    """Oldest first. One with no calls is left out."""
+
+
 class ExplainedCall(Call):
     prompt: str = ""
     """Ollama's request, as text. Only for the team itself, and only if the config keeps its prompts."""

@@ -38,3 +38,14 @@ class NewKey(Key):
 
 class KeyList(Reply):
     keys: list[Key]
+
+
+class Identity(Reply):
+    """Whose key a request has."""
+
+    team: str
+    admin: bool
+    key_id: str
+    """Empty where no key is asked for."""
+    teams: list[str]
+    """For an admin, all the config's."""

@@ -267,6 +267,8 @@ class Deleted(Reply):
 
 class Session(Reply):
     name: str
+    title: str = ""
+    """The start of its first input, on one line."""
     created_at: datetime
     updated_at: datetime
     run_count: int

@@ -5,7 +5,7 @@ from typing import Literal
 
 from corral.api.rest.base import Reply, Usage
 
-SplitBy = Literal["key", "user", "agent"]
+SplitBy = Literal["key", "user", "agent", "day"]
 
 
 class ModelUsage(Usage):
@@ -15,7 +15,7 @@ class ModelUsage(Usage):
 
 class UsageSplit(Usage):
     name: str
-    """A key's id, an end user or an agent. It is empty for the calls that had none."""
+    """A key's id, an end user, an agent or a day in UTC. It is empty for the calls that had none."""
     calls: int
 
 

@@ -1012,7 +1012,7 @@ Global___EndStep: _TypeAlias = EndStep  # noqa: Y015
 @_typing.final
 class RunEvent(_message.Message):
     """The pieces of the text that the model is writing are not stored. They reach only those who watch on the
-    replica that runs it.
+    replica that runs it. One who begins to watch in mid-reply first gets the text so far, as one piece.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -1622,6 +1622,7 @@ class Session(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     SKILL_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     run_count: _builtins.int
     agent: _builtins.str
@@ -1630,6 +1631,8 @@ class Session(_message.Message):
     skill: _builtins.str
     user: _builtins.str
     """The one person that it belongs to."""
+    title: _builtins.str
+    """The start of its first input, on one line."""
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1648,10 +1651,11 @@ class Session(_message.Message):
         model: _builtins.str = ...,
         skill: _builtins.str = ...,
         user: _builtins.str = ...,
+        title: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "created_at", b"created_at", "model", b"model", "name", b"name", "run_count", b"run_count", "runs", b"runs", "skill", b"skill", "updated_at", b"updated_at", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "created_at", b"created_at", "model", b"model", "name", b"name", "run_count", b"run_count", "runs", b"runs", "skill", b"skill", "title", b"title", "updated_at", b"updated_at", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1664,9 +1668,12 @@ class ListSessionsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """50 when unset; at most 500."""
     page_token: _builtins.str
+    newest_first: _builtins.bool
+    """The one that was used last comes first."""
     @_builtins.property
     def filter(self) -> Global___RunFilter:
         """Only sessions with such a run."""
@@ -1677,10 +1684,11 @@ class ListSessionsRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         filter: Global___RunFilter | None = ...,
+        newest_first: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2331,15 +2339,19 @@ class RunScheduleRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    idempotency_key: _builtins.str
+    """The same key gives the run that it first started, as long as that is stored."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
+        idempotency_key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["idempotency_key", b"idempotency_key", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

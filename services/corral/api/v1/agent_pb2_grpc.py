@@ -303,7 +303,8 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListSessions(self, request, context):
-        """Lists the team's sessions by name.
+        """Lists the team's sessions by name, or by their last use.
+        INVALID_ARGUMENT  the page token is not one of this list's.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -412,7 +413,8 @@ class AgentServiceServicer:
 
     def RunSchedule(self, request, context):
         """Starts a background run of a schedule now, even if it is paused or an earlier run has not ended.
-        NOT_FOUND  the team has no such schedule.
+        NOT_FOUND       the team has no such schedule.
+        ALREADY_EXISTS  the idempotency key was used for another task.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -76,7 +76,9 @@ class AgentServiceStub:
     ListRuns: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListRunsRequest, _agent_pb2.ListRunsResponse]
     """Lists the team's runs, newest first."""
     ListSessions: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListSessionsRequest, _agent_pb2.ListSessionsResponse]
-    """Lists the team's sessions by name."""
+    """Lists the team's sessions by name, or by their last use.
+      INVALID_ARGUMENT  the page token is not one of this list's.
+    """
     GetSession: _aio.UnaryUnaryMultiCallable[_agent_pb2.GetSessionRequest, _agent_pb2.GetSessionResponse]
     """Returns a session with its runs, oldest first and without their steps.
       NOT_FOUND  the team has no such session.
@@ -129,7 +131,8 @@ class AgentServiceStub:
     """
     RunSchedule: _aio.UnaryUnaryMultiCallable[_agent_pb2.RunScheduleRequest, _agent_pb2.RunScheduleResponse]
     """Starts a background run of a schedule now, even if it is paused or an earlier run has not ended.
-      NOT_FOUND  the team has no such schedule.
+      NOT_FOUND       the team has no such schedule.
+      ALREADY_EXISTS  the idempotency key was used for another task.
     """
     ListTicks: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListTicksRequest, _agent_pb2.ListTicksResponse]
     """Lists a schedule's ticks, newest first.
@@ -288,7 +291,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ListSessionsRequest,
         context: _aio.ServicerContext[_agent_pb2.ListSessionsRequest, _abc.Awaitable[_agent_pb2.ListSessionsResponse]],
     ) -> _abc.Awaitable[_agent_pb2.ListSessionsResponse]:
-        """Lists the team's sessions by name."""
+        """Lists the team's sessions by name, or by their last use.
+          INVALID_ARGUMENT  the page token is not one of this list's.
+        """
 
     @_abc_1.abstractmethod
     def GetSession(
@@ -419,7 +424,8 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_agent_pb2.RunScheduleRequest, _abc.Awaitable[_agent_pb2.RunScheduleResponse]],
     ) -> _abc.Awaitable[_agent_pb2.RunScheduleResponse]:
         """Starts a background run of a schedule now, even if it is paused or an earlier run has not ended.
-          NOT_FOUND  the team has no such schedule.
+          NOT_FOUND       the team has no such schedule.
+          ALREADY_EXISTS  the idempotency key was used for another task.
         """
 
     @_abc_1.abstractmethod

@@ -341,6 +341,108 @@ class ExplainedCall(_message.Message):
 Global___ExplainedCall: _TypeAlias = ExplainedCall  # noqa: Y015
 
 @_typing.final
+class GetActivityRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEAM_FIELD_NUMBER: _builtins.int
+    STEP_SECONDS_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    team: _builtins.str
+    """Empty is everybody for an admin, and else the caller's own team."""
+    step_seconds: _builtins.int
+    """The length of an interval. 0 is 60."""
+    steps: _builtins.int
+    """The number of intervals. 0 is 60."""
+    def __init__(
+        self,
+        *,
+        team: _builtins.str = ...,
+        step_seconds: _builtins.int = ...,
+        steps: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["step_seconds", b"step_seconds", "steps", b"steps", "team", b"team"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetActivityRequest: _TypeAlias = GetActivityRequest  # noqa: Y015
+
+@_typing.final
+class GetActivityResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    INTERVALS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def start(self) -> _timestamp_pb2.Timestamp:
+        """Of the first interval."""
+
+    @_builtins.property
+    def intervals(self) -> _containers.RepeatedCompositeFieldContainer[Global___HostInterval]:
+        """Oldest first. One with no calls is left out."""
+
+    def __init__(
+        self,
+        *,
+        start: _timestamp_pb2.Timestamp | None = ...,
+        intervals: _abc.Iterable[Global___HostInterval] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["intervals", b"intervals", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetActivityResponse: _TypeAlias = GetActivityResponse  # noqa: Y015
+
+@_typing.final
+class HostInterval(_message.Message):
+    """The calls that started in one interval, and ended on one host."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    HOST_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    WAIT_SECONDS_FIELD_NUMBER: _builtins.int
+    HOST_SECONDS_FIELD_NUMBER: _builtins.int
+    PROMPT_TOKENS_FIELD_NUMBER: _builtins.int
+    OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    host: _builtins.str
+    """Empty for those that reached none."""
+    calls: _builtins.int
+    failed: _builtins.int
+    """Those of them that failed or were refused."""
+    wait_seconds: _builtins.float
+    """This and the rest are sums over the calls."""
+    host_seconds: _builtins.float
+    prompt_tokens: _builtins.int
+    output_tokens: _builtins.int
+    @_builtins.property
+    def start(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        start: _timestamp_pb2.Timestamp | None = ...,
+        host: _builtins.str = ...,
+        calls: _builtins.int = ...,
+        failed: _builtins.int = ...,
+        wait_seconds: _builtins.float = ...,
+        host_seconds: _builtins.float = ...,
+        prompt_tokens: _builtins.int = ...,
+        output_tokens: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "failed", b"failed", "host", b"host", "host_seconds", b"host_seconds", "output_tokens", b"output_tokens", "prompt_tokens", b"prompt_tokens", "start", b"start", "wait_seconds", b"wait_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HostInterval: _TypeAlias = HostInterval  # noqa: Y015
+
+@_typing.final
 class RecordCallsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -416,7 +518,7 @@ Global___ErasePromptsResponse: _TypeAlias = ErasePromptsResponse  # noqa: Y015
 
 @_typing.final
 class UsageSplit(_message.Message):
-    """What one of a team's keys, end users or agents used."""
+    """What one of a team's keys, end users or agents used, or what the team used on one day."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -428,7 +530,7 @@ class UsageSplit(_message.Message):
     HOST_SECONDS_FIELD_NUMBER: _builtins.int
     team: _builtins.str
     name: _builtins.str
-    """Empty for the calls that had none."""
+    """Empty for the calls that had none. A day is in UTC, as 2026-01-31."""
     calls: _builtins.int
     prompt_tokens: _builtins.int
     output_tokens: _builtins.int

@@ -894,7 +894,7 @@ class GetUsageRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     SPLIT_BY_FIELD_NUMBER: _builtins.int
     split_by: _builtins.str
-    """`key`, `user` or `agent`, to get `splits`."""
+    """`key`, `user`, `agent` or `day`, to get `splits`."""
     @_builtins.property
     def query(self) -> _common_pb2.UsageQuery: ...
     def __init__(

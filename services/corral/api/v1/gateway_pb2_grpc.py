@@ -93,6 +93,11 @@ class GatewayServiceStub:
                 request_serializer=corral_dot_api_dot_v1_dot_calls__pb2.ListCallsRequest.SerializeToString,
                 response_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.ListCallsResponse.FromString,
                 _registered_method=True)
+        self.GetActivity = channel.unary_unary(
+                '/corral.api.v1.GatewayService/GetActivity',
+                request_serializer=corral_dot_api_dot_v1_dot_calls__pb2.GetActivityRequest.SerializeToString,
+                response_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.GetActivityResponse.FromString,
+                _registered_method=True)
         self.GetCall = channel.unary_unary(
                 '/corral.api.v1.GatewayService/GetCall',
                 request_serializer=corral_dot_api_dot_v1_dot_calls__pb2.GetCallRequest.SerializeToString,
@@ -259,6 +264,15 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetActivity(self, request, context):
+        """Adds the records up by host, over equal intervals that end with the present one.
+        INVALID_ARGUMENT  there are over 500 intervals, or they span over 31 days.
+        PERMISSION_DENIED only an admin may name another team.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetCall(self, request, context):
         """Gives the calls of one request, by the `x-request-id` of its reply.
         NOT_FOUND         the caller may see no record with this id. A call has one once it has ended.
@@ -396,6 +410,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.ListCalls,
                     request_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.ListCallsRequest.FromString,
                     response_serializer=corral_dot_api_dot_v1_dot_calls__pb2.ListCallsResponse.SerializeToString,
+            ),
+            'GetActivity': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetActivity,
+                    request_deserializer=corral_dot_api_dot_v1_dot_calls__pb2.GetActivityRequest.FromString,
+                    response_serializer=corral_dot_api_dot_v1_dot_calls__pb2.GetActivityResponse.SerializeToString,
             ),
             'GetCall': grpc.unary_unary_rpc_method_handler(
                     servicer.GetCall,
@@ -747,6 +766,33 @@ class GatewayService:
             '/corral.api.v1.GatewayService/ListCalls',
             corral_dot_api_dot_v1_dot_calls__pb2.ListCallsRequest.SerializeToString,
             corral_dot_api_dot_v1_dot_calls__pb2.ListCallsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetActivity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/corral.api.v1.GatewayService/GetActivity',
+            corral_dot_api_dot_v1_dot_calls__pb2.GetActivityRequest.SerializeToString,
+            corral_dot_api_dot_v1_dot_calls__pb2.GetActivityResponse.FromString,
             options,
             channel_credentials,
             insecure,

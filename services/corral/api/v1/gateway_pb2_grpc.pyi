@@ -83,6 +83,11 @@ class GatewayServiceStub:
       INVALID_ARGUMENT  the outcome, a time or the page token is malformed.
       PERMISSION_DENIED only an admin may name another team.
     """
+    GetActivity: _aio.UnaryUnaryMultiCallable[_calls_pb2.GetActivityRequest, _calls_pb2.GetActivityResponse]
+    """Adds the records up by host, over equal intervals that end with the present one.
+      INVALID_ARGUMENT  there are over 500 intervals, or they span over 31 days.
+      PERMISSION_DENIED only an admin may name another team.
+    """
     GetCall: _aio.UnaryUnaryMultiCallable[_calls_pb2.GetCallRequest, _calls_pb2.GetCallResponse]
     """Gives the calls of one request, by the `x-request-id` of its reply.
       NOT_FOUND         the caller may see no record with this id. A call has one once it has ended.
@@ -251,6 +256,17 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.Awaitable[_calls_pb2.ListCallsResponse]:
         """Lists the records of model calls and refusals, newest first. Other replicas' show within a few seconds.
           INVALID_ARGUMENT  the outcome, a time or the page token is malformed.
+          PERMISSION_DENIED only an admin may name another team.
+        """
+
+    @_abc_1.abstractmethod
+    def GetActivity(
+        self,
+        request: _calls_pb2.GetActivityRequest,
+        context: _aio.ServicerContext[_calls_pb2.GetActivityRequest, _abc.Awaitable[_calls_pb2.GetActivityResponse]],
+    ) -> _abc.Awaitable[_calls_pb2.GetActivityResponse]:
+        """Adds the records up by host, over equal intervals that end with the present one.
+          INVALID_ARGUMENT  there are over 500 intervals, or they span over 31 days.
           PERMISSION_DENIED only an admin may name another team.
         """
 

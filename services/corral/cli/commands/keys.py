@@ -98,5 +98,15 @@ def revoke(
         note(f"Revoked {key.id} of the team {key.team}. It stops everywhere within 5 s.")
 
 
+@app.command()
+def whoami(as_json: AsJson = False) -> None:
+    """Say which team the key in CORRAL_API_KEY belongs to."""
+    me = with_client("gateway", lambda client: client.identity())
+    if as_json:
+        print_json(me)
+    else:
+        print_table(["team", "admin", "key"], [[me.team, "yes" if me.admin else "no", me.key_id or "-"]])
+
+
 def _shown(moment: datetime | None) -> str:
     return local_time(moment) if moment else "never"

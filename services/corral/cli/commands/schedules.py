@@ -1,14 +1,16 @@
 """`corral schedules`."""
 
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from corral.api.rest.runs import Run
-from corral.api.rest.schedules import Schedule
+from corral.api.rest.schedules import Schedule, TickPage
 from corral.cli.connection import find_server, run_async, with_client
 from corral.cli.following import Screen, follow
-from corral.cli.output import AsJson, local_time, note, print_json, print_table, warn
+from corral.cli.output import AsJson, note, print_json, print_table, warn
+from corral.cli.times import exact_duration, zoned_time
 from corral.cli.trace import brief
 from corral.client import Client
 from corral.common.config.loading import find_config, load_config
@@ -32,9 +34,15 @@ def schedules(context: typer.Context, as_json: AsJson = False) -> None:
 
 def _row(schedule: Schedule) -> list[str]:
     settings = schedule.settings
-    when = f"{settings.cron} {settings.timezone}" if settings.cron else f"every {settings.every_seconds:g} s"
-    coming = ", ".join(map(local_time, schedule.next_times[:2])) or "paused"
+    seconds = settings.every_seconds
+    when = f"every {exact_duration(seconds)}" if seconds else f"{settings.cron} {settings.timezone}"
+    coming = _time_in(schedule, schedule.next_times[0]) if schedule.next_times else "paused"
     return [schedule.name, when, coming, brief(settings.input, 50)]
+
+
+def _time_in(schedule: Schedule | None, moment: datetime) -> str:
+    """A cron's times are in its own zone. An interval has none, so its times are in this machine's."""
+    return zoned_time(moment, schedule.settings.timezone if schedule and schedule.settings.cron else None)
 
 
 @app.command()
@@ -58,7 +66,7 @@ def pause(name: str) -> None:
 def resume(name: str) -> None:
     """Let a schedule tick again, from now on."""
     resumed = with_client("agent", lambda client: client.resume_schedule(name))
-    note(f"Its next tick is at {local_time(resumed.next_times[0])}.")
+    note(f"Its next tick is at {_time_in(resumed, resumed.next_times[0])}.")
 
 
 @app.command()
@@ -69,12 +77,24 @@ def history(
     as_json: AsJson = False,
 ) -> None:
     """List a schedule's ticks, newest first."""
-    page = with_client("agent", lambda client: client.ticks(name, page_size=limit, page_token=after))
+
+    async def read(client: Client) -> tuple[TickPage, Schedule | None]:
+        page = await client.ticks(name, page_size=limit, page_token=after)
+        return page, next((each for each in (await client.schedules()).schedules if each.name == name), None)
+
+    page, schedule = with_client("agent", read)
     if as_json:
         print_json(page)
         return
     rows = [
-        (local_time(t.at), t.outcome, t.run_id or "-", t.run_status or "-", t.delivery or "-", t.detail)
+        (
+            _time_in(schedule, t.at),
+            t.outcome,
+            t.run_id or "-",
+            t.run_status or "-",
+            t.delivery or "-",
+            t.detail,
+        )
         for t in page.ticks
     ]
     print_table(["due", "outcome", "run", "status", "webhook", "detail"], rows)

@@ -1,5 +1,6 @@
 """`corral sessions`."""
 
+import shlex
 from typing import Annotated, Any
 
 import typer
@@ -20,7 +21,8 @@ def sessions(
     meta: Metadata = None,
     search: Search = "",
     limit: Annotated[int, typer.Option(min=1, max=500, help="How many to list.")] = 50,
-    after: Annotated[str, typer.Option(metavar="NAME", help="List those after this name.")] = "",
+    newest: Annotated[bool, typer.Option("--newest", help="By their last use, and not by name.")] = False,
+    after: Annotated[str, typer.Option(metavar="TOKEN", help="Go on from an earlier list.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """List sessions, or act on one. `corral runs export --session NAME` exports one."""
@@ -31,6 +33,7 @@ def sessions(
         "user": user,
         "metadata": parse_pairs(meta or ()),
         "search": search,
+        "newest_first": newest,
     }
     page = with_client("agent", lambda client: client.sessions(**wanted, page_size=limit, page_token=after))
     if as_json:
@@ -41,7 +44,7 @@ def sessions(
     ]
     print_table(["name", "runs", "last used", "agent", "user"], rows)
     if page.next_page_token:
-        note("For more, add --after with the last name.")
+        note(f"For more, add --after {shlex.quote(page.next_page_token)}")
 
 
 @app.command()

@@ -22,7 +22,7 @@ def usage(
     since: Annotated[datetime | None, typer.Option(formats=_DAY, help="The first day, in UTC.")] = None,
     until: Annotated[datetime | None, typer.Option(formats=_DAY, help="The last day, in UTC.")] = None,
     by_model: Annotated[bool, typer.Option("--by-model", help="A row for each model.")] = False,
-    by: Annotated[SplitBy | None, typer.Option(help="A row for each key, end user or agent.")] = None,
+    by: Annotated[SplitBy | None, typer.Option(help="A row for each key, end user, agent or day.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show each team's calls, tokens and host time, its budget, and the calls that stored answers saved."""

@@ -1,13 +1,22 @@
-"""The teams' keys. For admins."""
+"""Whose key a request has, and for admins the teams' keys."""
 
-from fastapi import Response
+from fastapi import Request, Response
 
-from corral.api.rest.keys import Key, KeyList, KeyRequest, NewKey
+from corral.api.rest.keys import Identity, Key, KeyList, KeyRequest, NewKey
 from corral.api.v1 import keys_pb2 as pb
+from corral.common.trust import current_caller
 from corral.edge.context import Services, new_router
 from corral.edge.translate import to_body, to_message
 
 router = new_router("keys")
+
+
+@router.get("/v1/me")
+async def get_identity(request: Request) -> Identity:
+    """The edge answers alone, so this also tells whether it can be reached."""
+    caller = current_caller()
+    teams = sorted(request.app.state.live_config.current.teams) if caller.admin else []
+    return Identity(team=caller.team, admin=caller.admin, key_id=caller.attribution.key_id, teams=teams)
 
 
 @router.post("/v1/keys", status_code=201)

@@ -3,7 +3,7 @@
 from corral.api.rest.runs import Run
 from corral.api.rest.schedules import Schedule, ScheduleList, ScheduleRequest, TickPage
 from corral.api.v1 import agent_pb2 as pb
-from corral.edge.context import Services, new_router
+from corral.edge.context import IdempotencyKey, Services, new_router
 from corral.edge.translate import to_body, to_message
 
 router = new_router("schedules", prefix="/v1/schedules")
@@ -39,9 +39,10 @@ async def resume_schedule(name: str, peers: Services) -> Schedule:
 
 
 @router.post("/{name}/run", status_code=202, response_model_exclude_none=True)
-async def run_schedule(name: str, peers: Services) -> Run:
+async def run_schedule(name: str, peers: Services, idempotency_key: IdempotencyKey = "") -> Run:
     """Starts a background run now, even if the schedule is paused or an earlier run has not ended."""
-    return to_body(Run, (await peers.agent.RunSchedule(pb.RunScheduleRequest(name=name))).run)
+    request = to_message(pb.RunScheduleRequest, name=name, idempotency_key=idempotency_key)
+    return to_body(Run, (await peers.agent.RunSchedule(request)).run)
 
 
 @router.get("/{name}/ticks", response_model_exclude_none=True)

@@ -11,10 +11,11 @@ router = new_router("sessions")
 
 @router.get("/v1/sessions", response_model_exclude_none=True)
 async def list_sessions(
-    peers: Services, matching: Filter, page_size: int = 50, page_token: str = ""
+    peers: Services, matching: Filter, newest_first: bool = False, page_size: int = 50, page_token: str = ""
 ) -> SessionPage:
-    """The team's sessions, by name. With a filter, those that have such a run."""
-    request = to_message(pb.ListSessionsRequest, page_size=page_size, page_token=page_token, **matching)
+    """The team's sessions, by name or by their last use. With a filter, those that have such a run."""
+    paging = {"newest_first": newest_first, "page_size": page_size, "page_token": page_token}
+    request = to_message(pb.ListSessionsRequest, None, **paging, **matching)
     return to_body(SessionPage, await peers.agent.ListSessions(request))
 
 

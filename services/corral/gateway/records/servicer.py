@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from corral.api.v1 import calls_pb2 as pb
 from corral.api.v1.gateway_pb2 import GetUsageRequest, GetUsageResponse, ModelUsage
@@ -17,7 +18,7 @@ from corral.common.trust import current_caller
 from corral.common.usage import FLUSH_SECONDS, team_to_show
 from corral.gateway.budgets import Budgets
 from corral.gateway.catalog import Catalog
-from corral.gateway.records import store
+from corral.gateway.records import activity, store
 from corral.gateway.records.recorder import Recorder
 from corral.gateway.tables import CALL_FILTERS
 from corral.gateway.usage import Ledger
@@ -46,6 +47,12 @@ class RecordRpcs:
         found = await self._newest(team, wanted, _numbers_in(request), size + 1)
         token = str(found[size - 1].number) if len(found) > size else ""
         return pb.ListCallsResponse(calls=[each.as_message() for each in found[:size]], next_page_token=token)
+
+    async def GetActivity(self, request: pb.GetActivityRequest) -> pb.GetActivityResponse:
+        team = team_to_show(request.team, current_caller())
+        intervals = activity.Intervals.ending_at(datetime.now(UTC), request.step_seconds, request.steps)
+        await asyncio.shield(self._recorder.flush())
+        return await self._database.read(activity.by_host, team, intervals)
 
     async def GetCall(self, request: pb.GetCallRequest) -> pb.GetCallResponse:
         caller, wanted = current_caller(), {"request_id": label(request.id)}
@@ -81,8 +88,8 @@ class RecordRpcs:
         return pb.ErasePromptsResponse()
 
     async def GetUsage(self, request: GetUsageRequest) -> GetUsageResponse:
-        if request.split_by not in ("", "key", "user", "agent"):
-            raise invalid("`split_by` must be key, user or agent.")
+        if request.split_by not in ("", "key", "user", "agent", "day"):
+            raise invalid("`split_by` must be key, user, agent or day.")
         team = team_to_show(request.query.team, current_caller())
         rows = await self._ledger.by_model(request.query)
         splits = await self._ledger.split(request.query, request.split_by) if request.split_by else []
