@@ -38,6 +38,10 @@ def grpc_service_name(peer: PeerName) -> str:
     return f"corral.api.v1.{peer.title()}Service"
 
 
+def _no_answer(peer: PeerName) -> CorralError:
+    return unavailable(f"The {peer} service does not answer; check that it is running.")
+
+
 def _time_left(timeout: float | None) -> float | None:
     if (expires := deadline.get()) is None:
         return timeout
@@ -126,7 +130,7 @@ class _StubChannel:
             if re.search("handshake|verif", error.details() or "", re.IGNORECASE):
                 advice = "check `tls.ca_file` and `tls.server_name`, and that all services have `tls`"
                 return unavailable(f"TLS with the {self._peer} service failed; {advice}.")
-            return unavailable(f"The {self._peer} service does not answer; check that it is running.")
+            return _no_answer(self._peer)
         return CorralError(code, f"The call to the {self._peer} service failed: {error.details()}")
 
 
@@ -187,7 +191,10 @@ class Peers:
         channel = self._channels.get(self._targets.get(peer, ""))
         await _until_connected(channel, _RECONNECT_SECONDS)
         if channel is None or not channel.is_ready():
-            await self.is_ready(peer, _PROBE_SECONDS)
+            try:
+                await self.is_ready(peer, _PROBE_SECONDS)
+            except CorralError as error:  # one that is paused or overloaded lets the probe time out
+                raise (_no_answer(peer) if error.code is Code.DEADLINE_EXCEEDED else error) from None
 
     async def aclose(self) -> None:
         for channel in self._channels.values():
