@@ -64,6 +64,21 @@ async def test_thinking_in_the_text_is_in_neither_the_output_nor_the_history(sta
     assert last_prompt(ollama) == ["Is it?", "Yes.", "Sure?"]
 
 
+async def test_a_watcher_who_comes_in_mid_reply_gets_the_text_so_far(start, ollama):
+    stack = await start()
+    ollama.will_say(hangs_after("Once upon"))
+    first, shown = stack.client.stream_run("Tell a story."), ""
+    while shown != "Once upon":
+        shown += (event := await anext(first)).delta or ""
+
+    late = stack.client.watch_run(event.run_id)
+    _started, route, text = [await anext(late) for _ in range(3)]
+    await stack.client.cancel_run(event.run_id)
+
+    assert (route.step.kind, text.delta) == ("route", "Once upon")
+    assert [each.delta for events in (first, late) async for each in events if each.delta] == []
+
+
 @pytest.mark.parametrize("second", [says("Hi."), fails(400, "no")])
 async def test_a_run_names_every_host_that_failed_it(start, ollama, new_host, second):
     ollama.reply = lambda body: fails(500, "the runner crashed")

@@ -2,6 +2,7 @@
 
 import asyncio
 import resource
+import socket
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -74,15 +75,29 @@ async def test_a_background_run_waits_for_its_host_and_a_foreground_one_is_told(
     await ollama.go_down()
 
     patient = await stack.client.run("Hi.", background=True)
-    async for event in stack.client.watch_run(patient.id):
-        if event.notice:
-            break
+    for _ in range(2):  # the second watcher comes after the wait was announced
+        async for event in stack.client.watch_run(patient.id):
+            if event.notice:
+                break
     with pytest.raises(CorralError) as refusal:
         await stack.client.run("Hi.")
     await ollama.come_back()
 
     assert refusal.value.code is Code.UNAVAILABLE
     assert (await reaches(stack.client, patient, "succeeded")).output == "echo: Hi."
+
+
+async def test_a_broker_that_is_paused_counts_as_away(start, monkeypatch):
+    for name in ("_RECONNECT_SECONDS", "_PROBE_SECONDS"):
+        monkeypatch.setattr(f"corral.common.peers.{name}", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        peers = {"broker": f"127.0.0.1:{silent.getsockname()[1]}"}
+        stack = await start("gateway", peers=peers, service_secret="s3")
+
+        with pytest.raises(CorralError, match="broker service does not answer") as failure:
+            await stack.peers.expect("broker")
+
+    assert failure.value.code is Code.UNAVAILABLE
 
 
 async def test_two_runs_in_one_session_take_turns(start, ollama):
@@ -107,7 +122,7 @@ async def test_a_crash_outside_the_loop_fails_the_run_and_frees_its_session(star
     stack = await start()
     with monkeypatch.context() as patch:
         for name in broken:
-            patch.setattr(f"corral.agent.{name}", lambda *_: 1 / 0)
+            patch.setattr(f"corral.agent.run.{name}", lambda *_: 1 / 0)
         crashed = await stack.client.run("One.", session="s")
 
     assert (crashed.status, crashed.error.code) == ("failed", "internal")

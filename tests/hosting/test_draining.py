@@ -1,8 +1,12 @@
 import asyncio
 
+import grpc
 import httpx
 
+from corral.api.v1.agent_pb2 import WatchRunRequest
+from corral.api.v1.agent_pb2_grpc import AgentServiceStub
 from corral.client import Client
+from corral.common.tasks import in_background
 from scripts.parts.processes import free_port
 from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import calls, hangs_after
@@ -13,7 +17,7 @@ from tests.fixtures.stack import until
 async def test_sigterm_fails_readiness_and_then_lets_a_run_finish(corral, ollama):
     probes = f"127.0.0.1:{free_port()}"
     corral.configure(
-        metrics_listen=probes, mcpServers={"kit": mcp_server("add")}, shutdown={"notice_seconds": 2}
+        metrics_listen=probes, mcpServers={"kit": mcp_server("add")}, shutdown={"notice_seconds": 0}
     )
     child, ready = await corral.serve()
     ollama.hook = gate = Gate()
@@ -34,13 +38,35 @@ async def test_sigterm_fails_readiness_and_then_lets_a_run_finish(corral, ollama
         running = asyncio.ensure_future(client.run("Add 2 and 3."))
         await until(lambda: ollama.in_flight)
         child.terminate()
-        await until(lambda: is_(f"{ready['http']}/v1/health", 503))
         await until(lambda: is_(f"{ready['http']}/v1/health", None))
         assert [await status(f"http://{probes}/{probe}") for probe in ("readyz", "livez")] == [503, 200]
         gate.open()
 
         assert (await running).output == "It is 5."
     assert await child.wait() == 0
+
+
+async def test_during_the_notice_it_fails_health_and_still_serves(start):
+    stack = await start("gateway", shutdown={"notice_seconds": 600})
+
+    async with in_background(stack.process.drain()):
+        await stack.process.stopping.wait()
+        health, chat = await stack.http.get("/v1/health"), await ask(stack)
+
+    assert (health.status_code, chat.status_code) == (503, 200)
+
+
+async def test_the_watch_of_a_waiting_run_does_not_hold_up_the_drain(start, ollama):
+    stack = await start(mcpServers={"kit": mcp_server("erase")}, shutdown={"notice_seconds": 0})
+    ollama.will_say(calls("erase"))
+    run = await stack.client.run("Erase.")
+
+    async with grpc.aio.insecure_channel(stack.grpc_target) as channel:
+        watch = AgentServiceStub(channel).WatchRun(WatchRunRequest(id=run.id, from_index=len(run.steps)))
+        await watch.read()
+        await stack.process.drain()
+
+        assert "This replica is stopping" in await watch.details()
 
 
 async def test_a_background_run_finishes_its_tool_and_is_handed_on(start, ollama, tmp_path):

@@ -80,10 +80,10 @@ async def keep_erasing_old(runtime: Runtime) -> None:
 
 
 async def _erase(runtime: Runtime, team: str, run_ids: Sequence[str]) -> int:
-    """With their descendants. Those go first: with a parent gone, nothing would lead to them."""
+    """Deletes what refers to a run before the run, descendants included, so a failure can be retried."""
     run_ids = await runtime.database.read(_with_descendants, team, run_ids)
     for some in in_groups(reversed(run_ids), _AT_ONCE):
-        with acting_as(Caller(team)):  # these first: with the runs gone, nothing would lead to them
+        with acting_as(Caller(team)):
             await runtime.peers.checkpoint.ForgetSalts(ForgetSaltsRequest(salts=some))
             await runtime.peers.broker.EraseRuns(EraseRunsRequest(run_ids=some))
             await runtime.peers.gateway.ErasePrompts(ErasePromptsRequest(run_ids=some))

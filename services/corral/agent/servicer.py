@@ -59,7 +59,9 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
         with self._recorder.watchers.watching(request.id) as live:
             run = await self._recorder.load(request.id, current_caller().team)
             yield pb.WatchRunResponse(event=pb.RunEvent(run_id=run.id, started=True))
-            async for event in self._recorder.follow(run, max(request.from_index, 0), live):
+            async for event in self._recorder.follow(
+                run, max(request.from_index, 0), live, may_reconnect=True
+            ):
                 yield pb.WatchRunResponse(event=event)
 
     async def CancelRun(self, request: pb.CancelRunRequest) -> pb.CancelRunResponse:

@@ -18,6 +18,7 @@ from corral.api.chat import (
     assistant,
     joined,
 )
+from corral.api.errors import CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1.common_pb2 import Placement
 from corral.api.v1.gateway_pb2 import InferResponse
@@ -26,6 +27,7 @@ from corral.common.jsontext import to_json
 from corral.common.peers import Peers, streaming
 from corral.edge.run_reports import approval_notice, console_link, output_of, progress_of
 from corral.inference.ollama_chat import options_body, response_line
+from corral.inference.thinking import split_thinking
 
 
 def objection_to_agent(asked: Chat | Prompt) -> str:
@@ -123,7 +125,7 @@ class _ReplyBuilder:
             self._mid_line = not thought.endswith("\n")
             return [ModelResponse(assistant(thinking=thought))]
         if event.reset and self._shown:
-            raise unavailable("The agent had to begin its answer anew; send the request again.")
+            self._keep_only_the_answer()
         if event.HasField("placement"):
             self.placement = event.placement
         elif step.HasField("route"):
@@ -136,11 +138,24 @@ class _ReplyBuilder:
         pieces = [ModelResponse(assistant(thinking=lines))] if lines else []
         return [*pieces, last] if (last := self._ending(event)) else pieces
 
+    def _keep_only_the_answer(self) -> None:
+        """A run starts its text again once a closing tag has shown that the first part was thinking."""
+        _, answer = split_thinking(shown := "".join(self._shown))
+        if answer == shown:
+            raise _begun_anew()
+        self._shown, self._is_live, self._stream = [answer] if answer else [], False, False
+
+    def _rest_of(self, output: str) -> str:
+        output, shown = output.lstrip(), "".join(self._shown).lstrip()
+        if not output.startswith(shown.rstrip()):
+            raise _begun_anew()
+        return output[len(shown) :]
+
     def _ending(self, event: pb.RunEvent) -> ModelResponse | None:
         step = event.step
         match step.WhichOneof("kind"):
             case "end":
-                message = assistant(output_of(step.end).lstrip()[len("".join(self._shown).lstrip()) :])
+                message = assistant(self._rest_of(output_of(step.end)))
             case "approval_request":
                 message = assistant(
                     approval_notice(step.approval_request, console_link(self._request, event.run_id))
@@ -155,6 +170,10 @@ class _ReplyBuilder:
             self._last.usage.prompt_tokens, self._last.usage.output_tokens, self._last.usage.host_seconds
         )
         return ModelResponse(message, "length" if self._last.cut_off else "stop", usage)
+
+
+def _begun_anew() -> CorralError:
+    return unavailable("The agent had to begin its answer anew; send the request again.")
 
 
 def _call(call: pb.ToolCall, run_id: str) -> ToolCall:

@@ -25,6 +25,7 @@ from corral.edge.dialects.base import ClientRequest, RawRequest, Writer
 from corral.edge.placements import placement_headers
 from corral.edge.request_notes import notes_of
 from corral.inference import ollama_chat
+from corral.inference.thinking import without_past_thinking
 
 Replies = AsyncGenerator[pb.InferResponse, None]
 
@@ -94,7 +95,7 @@ async def _replies(request: Request, asked: ClientRequest, headers: dict[str, st
         asked.writer.allow_parallel_calls()
         asked.ignored = [*asked.ignored, "parallel_tool_calls"]
     waits_in(services=2)
-    task = task_of(agent, chat, asked.user or current_caller().attribution.user)
+    task = task_of(agent, without_past_thinking(chat), asked.user or current_caller().attribution.user)
     to_prompt = isinstance(typed, Prompt)
     return run_replies(request, task, model, headers, stream=asked.stream, to_prompt=to_prompt)
 
@@ -121,7 +122,8 @@ async def _call(request: Request, asked: ClientRequest, model: str) -> Replies:
 def _as_raw(content: Chat | Prompt | EmbeddingRequest | RawRequest) -> RawRequest:
     match content:
         case Chat():
-            return RawRequest(pb.ENDPOINT_CHAT, ollama_chat.client_json(content), True, bool(content.tools))
+            body = ollama_chat.client_json(without_past_thinking(content))
+            return RawRequest(pb.ENDPOINT_CHAT, body, True, bool(content.tools))
         case Prompt():
             return RawRequest(pb.ENDPOINT_GENERATE, to_json(ollama_chat.prompt_body(content)), False, False)
         case EmbeddingRequest():

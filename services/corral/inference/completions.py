@@ -12,10 +12,11 @@ def complete_request(chat: Chat, model: str, digest: str = "") -> CompleteReques
     return CompleteRequest(model=model, digest=digest, body_json=request_json(chat))
 
 
-def response_in(answer: Answer) -> ModelResponse:
+def response_in(answer: Answer, source: str = "") -> ModelResponse:
+    """`source` is as for `split_thinking`."""
     stored, usage = orjson.loads(answer.message_json or "{}"), answer.usage
     return ModelResponse(
-        with_thinking_apart(read_message(stored)),
+        with_thinking_apart(read_message(stored), source),
         read_finish_reason(answer.done_reason),
         TokenUsage(usage.prompt_tokens, usage.output_tokens, usage.host_seconds),
         read_logprobs(stored.get("logprobs")),

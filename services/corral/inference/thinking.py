@@ -1,9 +1,12 @@
 """Splits off the thinking that a model wrote into its text, as one does whose host has no parser for it."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import replace
 
 from corral.api.chat import Chat, Message, Text, Thinking
+from corral.common.names import canonical_model
+from corral.common.trust import current_caller
 
 _TAGS = {"<think>": "</think>", "<seed:think>": "</seed:think>", "[THINK]": "[/THINK]", "◁think▷": "◁/think▷"}
 _OPENER = re.compile("|".join(map(re.escape, _TAGS)))
@@ -11,6 +14,9 @@ _CLOSER = re.compile("|".join(map(re.escape, _TAGS.values())))
 _QUOTES = tuple("`\"'“”‘«")
 _SENTENCE_GOES_ON = re.compile(r" [a-z]|[.,;:?)]")
 _IN_JSON_STRING = re.compile(r'(?:[^"]*+"(?:\\.|[^"\\])*+")*+[^"]*+"', re.DOTALL)
+
+_opened_by_template: dict[Hashable, str] = {}
+"""The opening tags that models' templates were found to write, by team, model and kind of request."""
 
 
 def split_thinking(content: str, source: str = "") -> tuple[str, str]:
@@ -20,11 +26,16 @@ def split_thinking(content: str, source: str = "") -> tuple[str, str]:
         thinking, _, answer = start[opener.end() :].partition(_TAGS[opener[0]])
         return thinking.strip(), answer.lstrip()
     # Many templates write the opening tag themselves.
-    if (closer := _CLOSER.search(content)) and closer[0] not in source:
+    if _has_closer(content) and (closer := _CLOSER.search(content)) and closer[0] not in source:
         thinking, answer = content[: closer.start()], content[closer.end() :]
         if not _is_mentioned(thinking, answer):
             return thinking.strip(), answer.lstrip()
     return "", content
+
+
+def _has_closer(text: str) -> bool:
+    """Many times faster than the pattern, on the long texts that have none."""
+    return any(tag in text for tag in _TAGS.values())
 
 
 def _is_mentioned(before: str, after: str) -> bool:
@@ -54,13 +65,88 @@ def with_thinking_apart(message: Message, source: str = "") -> Message:
     return replace(message, parts=(Text(answer), *others, Thinking(thinking)))
 
 
-class ThinkingStream:
-    """`split_thinking` for a reply that streams. Without its opening tag, thinking shows only at its end."""
+def without_past_thinking(chat: Chat) -> Chat:
+    """A client sends back the replies that it was given, with any thinking that went out as their text."""
+    messages, source = list(chat.messages), ""
+    for index, message in enumerate(chat.messages[:-1]):  # a last reply is one that the model is to continue
+        if message.role == "user":
+            source = message.text
+        elif message.role == "assistant":
+            messages[index] = with_thinking_apart(message, source)
+    return chat if messages == list(chat.messages) else replace(chat, messages=tuple(messages))
 
-    def __init__(self, source: str = "") -> None:
+
+class ThinkingStream:
+    """`split_thinking` for a reply that streams.
+
+    If the model's template writes the opening tag, only the closing tag tells that the text was thinking, and
+    by then that text has been sent. So such a model is remembered, and its later replies count as thinking
+    from their start. One that then has no closing tag is given again as the answer, and the model forgotten.
+    """
+
+    def __init__(self, chat: Chat, model: str) -> None:
+        self.model = model
+        """The one that answers. It may be changed until the first piece."""
+        self._source = tags_in_question(chat)
+        self._team, self._kind = current_caller().team, (chat.think, chat.output is not None)
+        self._splitter = _TagSplitter(self._source)
+        self._has_begun = self._began_as_thinking = False
+        self._pieces: list[str] | None = []
+        """The text so far. None once it has nothing more to tell about the template."""
+
+    def feed(self, text: str, thinking: str = "") -> tuple[str, str]:
+        """The thinking and the answer that a piece adds. `thinking` is what the host has split off itself."""
+        if not self._has_begun and (text or thinking):
+            self._begin(host_splits=bool(thinking))
+        if self._pieces is not None:
+            self._pieces.append(text)
+        more, answer = self._splitter.feed(text)
+        if answer and self._began_as_thinking:
+            answer = self._judge_template() or answer
+        return thinking + more, answer
+
+    def flush(self) -> tuple[str, str]:
+        """Ends the reply's text, and gives what was held back."""
+        thinking, answer = self._splitter.flush()
+        return thinking, self._judge_template() or answer
+
+    @property
+    def _key(self) -> Hashable:
+        return self._team, canonical_model(self.model), self._kind
+
+    def _begin(self, *, host_splits: bool) -> None:
+        self._has_begun = True
+        if host_splits or self._source:
+            self._pieces = None
+        elif opener := _opened_by_template.get(self._key):
+            self._began_as_thinking = True
+            self._splitter.feed(opener)
+
+    def _judge_template(self) -> str:
+        """Remembers whether the template opens the thinking. Gives any text that was wrongly taken for it."""
+        text, self._pieces = "".join(self._pieces or ()), None
+        was_thinking, self._began_as_thinking = self._began_as_thinking, False
+        if split_thinking(text)[1] != text:
+            if not _OPENER.match(text.lstrip()):
+                _opened_by_template[self._key] = next(tag for tag, end in _TAGS.items() if end in text)
+            return ""
+        if not was_thinking:
+            return ""
+        _opened_by_template.pop(self._key, None)
+        self._splitter.end_thinking()
+        return text
+
+
+class _TagSplitter:
+    """Splits a streaming text that begins with an opening tag at its closing tag."""
+
+    def __init__(self, source: str) -> None:
         self._held = ""
-        self._closer: str | None = "" if _OPENER.match(source.lstrip()) else None
-        """None until the reply's start is known, and empty once the answer has begun."""
+        self._closer: str | None = "" if _OPENER.match(source) else None
+        """None until the text's start is known, and empty once the answer has begun."""
+
+    def end_thinking(self) -> None:
+        self._closer = ""
 
     def feed(self, delta: str) -> tuple[str, str]:
         text, self._held = self._held + delta, ""

@@ -141,7 +141,7 @@ class _Conversation:
         call = InferRequest(
             model=self._call.model, body_json=body, stream=bool(visible), priority=self._call.priority
         )
-        reusing, thinking_tags = self._request.reuse, ThinkingStream(self._source)
+        reusing, thinking_tags = self._request.reuse, ThinkingStream(self._strategy.chat, self._call.model)
         rpc: Any = (
             self._peers.checkpoint.ReuseChat(checkpoint_pb2.ReuseChatRequest(call=call))
             if reusing
@@ -155,8 +155,9 @@ class _Conversation:
                 pieces += (added := read_responses(response.lines))
                 if visible:
                     delta = joined(added).message
-                    thinking, text = thinking_tags.feed(delta.text)
-                    await self._show(visible(text), delta.thinking + thinking)
+                    thinking, text = thinking_tags.feed(delta.text, delta.thinking)
+                    await self._show(visible(text), thinking)
+        thinking_tags.flush()  # what it held back goes out with the last piece
 
     def _with_client_load_options(self, chat: Chat) -> Chat:
         """The chat with the client's load options: a side question with another `num_ctx` would reload the

@@ -11,6 +11,7 @@ import structlog
 from corral.agent.decisions.resuming import steps_for_decision, steps_for_results
 from corral.agent.definitions.directory import AgentDirectory
 from corral.agent.run import spans
+from corral.agent.run.display import Display
 from corral.agent.run.loop import Loop
 from corral.agent.run.memory_limit import RunMemory, memory_full
 from corral.agent.run.recorder import POLL_SECONDS, Recorder
@@ -47,7 +48,6 @@ class Driver:
         self._just_created: dict[str, Run] = {}
         self._children: dict[str, asyncio.Task[None]] = {}
         self.memory = RunMemory(runtime)
-        self._leaving = False
 
     async def start(self, run: Run) -> Run:
         """Returns the run as stored, which is an earlier one if that has its idempotency key."""
@@ -61,7 +61,7 @@ class Driver:
         return stored
 
     async def cancel(self, run_id: str, team: str | None) -> Run:
-        """With no team, whoever's it is."""
+        """With `team` None, the run may be any team's."""
         run = await self.recorder.end(run_id, team, Ended(status="cancelled"))
         self._just_created.pop(run_id, None)
         self._interrupt(run_id)
@@ -88,7 +88,7 @@ class Driver:
         return run
 
     async def _once_passed_up(self, child: Run) -> Run:
-        """Its parent. A child's request can be seen a moment before the parent's."""
+        """Gives the parent once it has the child's request for approval, which it stores a moment later."""
         for _ in range(_PASSING_UP_TRIES):
             parent = await self.recorder.load(child.lineage[-2], child.team)
             if parent.awaited or not (child.awaited and parent.delegation):
@@ -125,7 +125,7 @@ class Driver:
             await asyncio.sleep(_STAND_BY_SECONDS)
 
     async def give_up(self, run_id: str) -> None:
-        """Reading its steps may be what ends the process."""
+        """Fails a run without reading its steps, since reading them may be what kills the process."""
         error = kept_crashing()
         log.error("run given up", run_id=run_id)
         await self._database.write(journal.end_unread, run_id, failure(error.code, error.message))
@@ -155,7 +155,7 @@ class Driver:
         set_caller(_caller_for(run))
         structlog.contextvars.bind_contextvars(run_id=run.id)
         show_progress.set(partial(self.recorder.notify, run))
-        self.recorder.driven_here[run.id] = UnderWay()
+        self.recorder.driven_here[run.id] = UnderWay(Display(run.id, len(run.steps), self.recorder.watchers))
         try:
             with self.memory.holding(run), spans.working_on(run) as span:
                 run = await Loop(self, run, above).drive()
@@ -191,7 +191,7 @@ class Driver:
                     await self._drive_in_own_task(child, above)
 
     async def _drive_in_own_task(self, child: Run, above: Sequence[Run]) -> None:
-        """So that the child can be cancelled without its parent."""
+        """In a task of its own, the child can be cancelled without its parent."""
         task = self._children[child.id] = asyncio.create_task(self._drive(child, above))
         try:
             await asyncio.wait([task])
@@ -202,15 +202,15 @@ class Driver:
             task.result()
 
     def step_aside(self) -> None:
-        self._leaving = True
+        self.recorder.is_stopping = True
 
-    async def before_move(self, run: Run, above: Sequence[Run]) -> None:
-        """Between two steps, a run can move to another process and lose nothing."""
+    async def before_action(self, run: Run, above: Sequence[Run]) -> None:
+        """If the process is stopping, a run that nobody here waits for halts, for another to take over."""
         self.runtime.check_team(run.team)
         set_caller(_caller_for(run))  # the router may have chosen its agent
         first = next((each for each in above if each.id == run.lineage[0]), run)
         awaited_here = not first.background or first.session or first.id in self.recorder.watchers
-        if self._leaving and not awaited_here:
+        if self.recorder.is_stopping and not awaited_here:
             for run_id in run.lineage:
                 self.recorder.driven_here.pop(run_id, None)
             await asyncio.Future()

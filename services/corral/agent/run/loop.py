@@ -1,4 +1,4 @@
-"""The agent loop: decide the next action from the stored steps, make it, store what came of it."""
+"""The agent loop: decide the next action from the stored steps, perform it, and store its outcome."""
 
 import asyncio
 import time
@@ -25,7 +25,7 @@ from corral.agent.decisions.children import child_of, request_passed_up, result_
 from corral.agent.decisions.limits import out_of_time, seconds_left
 from corral.agent.decisions.prompting import AskModel, Compact, Escalate
 from corral.agent.definitions.directory import AgentDirectory
-from corral.agent.run.model_calls import Display, RunConversation, summarise
+from corral.agent.run.model_calls import RunConversation, summarise
 from corral.agent.run.recorder import Recorder
 from corral.agent.run.tool_calls import call_tools, needs_approval
 from corral.agent.setup.files import SEARCH_ATTACHMENTS
@@ -41,7 +41,8 @@ from corral.common.json_schema.scheduling import run_checks
 from corral.common.runtime import Runtime
 from corral.inference.fallback import nobody_could_serve
 
-_OUTAGES = (Code.UNAVAILABLE, Code.RESOURCE_EXHAUSTED)
+# A service that is stopped cancels the RPCs that it is serving.
+_OUTAGES = (Code.UNAVAILABLE, Code.RESOURCE_EXHAUSTED, Code.CANCELLED)
 _FOREGROUND_RETRIES = 1
 _LONGEST_PAUSE_SECONDS = 5
 _MOST_ATTEMPTS = 20  # a run may wait out an outage for hours
@@ -59,7 +60,7 @@ class LoopDriver(Protocol):
     async def wait_for_earlier_runs(self, run: Run) -> Sequence[Run]:
         """Returns the earlier runs of its session, once they have all ended."""
 
-    async def before_move(self, run: Run, above: Sequence[Run]) -> None: ...
+    async def before_action(self, run: Run, above: Sequence[Run]) -> None: ...
 
     async def drive_child(self, parent: Run, above: Sequence[Run]) -> Run:
         """Returns the child of the parent's open call, once that has ended or waits for approval."""
@@ -73,7 +74,6 @@ class Loop:
         self._owner = driver.runtime.queues["agent"].executor
         self._failures, self._failing_since = 0, 0.0
         self._known = Circumstances(above=above)
-        self._display = Display(run.id, driver.recorder.watchers.tell)
         self._under_way = driver.recorder.driven_here[run.id]
         self._time_limit = asyncio.timeout(None)
 
@@ -99,7 +99,7 @@ class Loop:
     async def _loop(self) -> Run:
         while True:
             try:
-                await self._make(await self._next_action())
+                await self._perform(await self._next_action())
             except CorralError as error:
                 self._under_way.failed_attempts += attempts_in(placement_of(error))
                 del self._under_way.failed_attempts[:-_MOST_ATTEMPTS]
@@ -118,10 +118,10 @@ class Loop:
             self._time_limit.reschedule(asyncio.get_running_loop().time() + seconds)
 
     async def _next_action(self) -> Action:
-        await self._driver.before_move(self._run, self._known.above)
+        await self._driver.before_action(self._run, self._known.above)
         return await run_checks(next_action, self._run, self._known, self._runtime.config.agent)
 
-    async def _make(self, action: Action) -> None:
+    async def _perform(self, action: Action) -> None:
         run, peers = self._run, self._runtime.peers
         match action:
             case Prepare():
@@ -131,9 +131,7 @@ class Loop:
                 self._set_time_limit()  # the router may have chosen an agent that has one
             case AskModel():
                 await take_turn(
-                    RunConversation(
-                        run, action, self._next_action, self._store, peers, self._display, self._under_way
-                    )
+                    RunConversation(run, action, self._next_action, self._store, peers, self._under_way)
                 )
             case Escalate():
                 await self._store([await self._handed_over(action.ending)])
@@ -157,7 +155,8 @@ class Loop:
 
     async def _call_tools(self, action: CallTools) -> None:
         peers, passages = self._runtime.peers, []
-        await peers.expect("broker")  # or its absence would leave the call's outcome in doubt
+        # If the broker is away, fail before the intent is stored: after that, the outcome would be unknown.
+        await peers.expect("broker")
         if any(call.name == SEARCH_ATTACHMENTS.name for call in action.calls):
             passages = await passages_for(self._run, self._known.earlier, self._runtime)
         await self._store([Intent(call=call) for call in action.calls])
@@ -192,7 +191,8 @@ class Loop:
 
     async def _store(self, steps: Sequence[Step], child: Run | None = None) -> Run:
         self._run = await self._recorder.append_patiently(self._run, steps, self._owner, child)
-        if not any(isinstance(step, Intent) for step in steps):  # an intent says nothing of the outage
+        # Storing an intent does not show that an outage is over.
+        if not any(isinstance(step, Intent) for step in steps):
             self._known.overflowed, self._failures = False, 0
         return self._run
 
@@ -202,17 +202,17 @@ class Loop:
         if self._failures == 1:
             self._failing_since = time.monotonic()
         if self._run.background:
-            hopeful = time.monotonic() - self._failing_since < self._runtime.config.agent.outage_seconds
+            may_wait = time.monotonic() - self._failing_since < self._runtime.config.agent.outage_seconds
         else:
-            hopeful = self._failures <= _FOREGROUND_RETRIES
-        if error.code not in _OUTAGES or not hopeful:
+            may_wait = self._failures <= _FOREGROUND_RETRIES
+        if error.code not in _OUTAGES or not may_wait:
             raise error
         if self._failures == _FOREGROUND_RETRIES + 1:
             log.warning("run waits", cause=error.message)
-            self._recorder.notify(self._run, f"Waiting. {error.message}")
+            self._recorder.announce_wait(self._run, f"Waiting. {error.message}")
         await asyncio.sleep(min(0.1 * 2 ** min(self._failures, 10), _LONGEST_PAUSE_SECONDS))
 
 
 def _hosts_failed(error: CorralError) -> bool:
-    """As against one of corral's own services being away."""
+    """True if hosts were tried and failed; false if one of corral's own services is away."""
     return nobody_could_serve(error) and bool(placement_of(error).failed_attempts)

@@ -1,4 +1,7 @@
-"""Bounds the memory of each team's runs that are under way in this process. They outlive their requests."""
+"""Bounds the memory that each team's active runs take in this process.
+
+The limit on requests does not cover them, because a run can outlive its request.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -24,7 +27,7 @@ class RunMemory:
         self._held: Counter[str] = Counter()
 
     def has_room_for(self, run: Run) -> bool:
-        """With teams, one may take half of the memory for requests. Its first run always fits."""
+        """A team's runs may take half of `request_memory_bytes`. Its first run always fits."""
         config, held = self._runtime.config, self._held[run.team]
         return not (config.teams and held) or held + _bytes_of(run) <= config.request_memory_bytes // 2
 

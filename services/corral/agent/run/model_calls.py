@@ -1,4 +1,4 @@
-"""A run's calls to its model, through the store."""
+"""A run's calls to its model. They go through the checkpoint service, which stores each answer."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -13,62 +13,16 @@ from corral.agent.turn.state import Ask, Turn
 from corral.api.agents import Options
 from corral.api.chat import Chat, ModelResponse
 from corral.api.errors import CorralError
-from corral.api.v1 import agent_pb2 as pb
 from corral.api.v1 import checkpoint_pb2, common_pb2
 from corral.common.peers import Peers, streaming
 from corral.inference.completions import complete_request, response_in
 from corral.inference.ollama_chat import options_body, read_options
 from corral.inference.prompt_size import size_of_prompt
-from corral.inference.thinking import ThinkingStream
-
-
-class Display:
-    """What the watchers have been shown of the reply that is being written."""
-
-    def __init__(self, run_id: str, tell: Callable[[pb.RunEvent], None]) -> None:
-        self._run_id = run_id
-        self._tell = tell
-        self._pieces: list[str] = []
-        self._thought = False
-        self._stream = ThinkingStream()
-
-    def pass_on(self, event: checkpoint_pb2.CompleteResponse, visible: Callable[[str], str] | None) -> str:
-        """Returns the text that it has shown."""
-        if event.HasField("placement"):
-            self._tell(pb.RunEvent(run_id=self._run_id, placement=event.placement))
-        if not (visible and event.HasField("delta")):
-            return ""
-        thinking, text = self._stream.feed(event.delta.content)
-        if thinking := event.delta.thinking + thinking:
-            self._thought = True
-            self._tell(pb.RunEvent(run_id=self._run_id, thinking=thinking))
-        self._show(shown := visible(text) if text else "")
-        return shown
-
-    def settle_on(self, text: str) -> None:
-        """Shows what was held back; or, if what was shown is not how `text` begins, starts again."""
-        shown = "".join(self._pieces).strip()
-        if not text.strip().startswith(shown):
-            self.reset()
-            self._show(text)
-        elif shown != text.strip():
-            self._show(text.lstrip()[len("".join(self._pieces).lstrip()) :])
-        self._pieces, self._thought = [], False
-
-    def reset(self) -> None:
-        self._stream = ThinkingStream()
-        if self._pieces or self._thought:
-            self._pieces, self._thought = [], False
-            self._tell(pb.RunEvent(run_id=self._run_id, reset=True))
-
-    def _show(self, text: str) -> None:
-        if text:
-            self._pieces.append(text)
-            self._tell(pb.RunEvent(run_id=self._run_id, delta=text))
+from corral.inference.thinking import ThinkingStream, tags_in_question
 
 
 class RunConversation:
-    """A run's turn. Each reply is a step, stored before the next question is decided."""
+    """Connects the turn loop to a run. Each reply is stored as a step before the next call is decided."""
 
     def __init__(
         self,
@@ -77,11 +31,10 @@ class RunConversation:
         next_action: Callable[[], Awaitable[object]],
         store: Callable[[Sequence[Step]], Awaitable[Run]],
         peers: Peers,
-        display: Display,
         under_way: UnderWay,
     ) -> None:
         self._run, self._next_action, self._store = run, next_action, store
-        self._peers, self._display, self._under_way = peers, display, under_way
+        self._peers, self._display, self._under_way = peers, under_way.display, under_way
         self._first: AskModel | None = first
         self._origin: dict[str, object] = {}
 
@@ -99,33 +52,44 @@ class RunConversation:
         request.stream = True
         if visible := visible_text(turn, ask):
             self._display.reset()
-        reply, size = self._under_way.reply, size_of_prompt(ask.chat)
+        unfinished, size = self._under_way.reply, size_of_prompt(ask.chat)
+        stream = ThinkingStream(ask.chat, turn.model.name)
         try:
             async with streaming(self._peers.checkpoint.Complete(request)) as events:
                 async for event in events:
-                    reply.take_in(event, size)
-                    if ask.purpose != "check":  # to watchers, the reply is still the one that is checked
-                        reply.shown.append(self._display.pass_on(event, visible))
+                    unfinished.take_in(event, size)
+                    # During a check, watchers are still shown the reply that is being checked.
+                    if event.HasField("placement") and ask.purpose != "check":
+                        self._display.show_placement(event.placement)
+                    elif event.HasField("delta") and visible:
+                        thinking, text = stream.feed(event.delta.content, event.delta.thinking)
+                        self._show(visible(text) if text else "", thinking)
         except CorralError:
             self._display.reset()
-            self._under_way.reply = UnfinishedReply(reply.index)
+            self._under_way.reply = UnfinishedReply(unfinished.index)
             raise
+        stream.flush()  # what it held back is shown once the reply is judged
         self._origin = self._origin or _origin_of(event.answer)
         self._under_way.failed_attempts += attempts_in(event.answer.placement)
-        return response_in(event.answer)
+        return response_in(event.answer, tags_in_question(ask.chat))
 
-    async def record(self, said: ModelReply) -> None:
-        if said.purpose == "turn":
-            self._display.settle_on("" if said.correction else said.text)
+    def _show(self, text: str, thinking: str) -> None:
+        self._display.show(text, thinking)
+        self._under_way.reply.shown.append(text)
+        self._under_way.reply.thinking.append(thinking)
+
+    async def record(self, reply: ModelReply) -> None:
+        if reply.purpose == "turn":
+            self._display.settle_on("" if reply.correction else reply.text)
         index = len(self._run.steps)
-        calls = [call.model_copy(update={"id": f"call_{index}_{n}"}) for n, call in enumerate(said.calls)]
+        calls = [call.model_copy(update={"id": f"call_{index}_{n}"}) for n, call in enumerate(reply.calls)]
         made = {"calls": tuple(calls), "failed_attempts": tuple(self._under_way.failed_attempts)}
-        self._run = await self._store([said.model_copy(update=self._origin | made)])
+        self._run = await self._store([reply.model_copy(update=self._origin | made)])
         self._under_way.failed_attempts.clear()
 
 
 def _sampled(ask: Ask, options: Options | None) -> Chat:
-    """The run's options are for its replies. corral's own small questions keep theirs."""
+    """The chat with the run's sampling options. corral's own side questions keep their fixed ones."""
     if options is None or ask.expecting == "label":
         return ask.chat
     merged = options_body(ask.chat.sampling) | options.model_dump(exclude_none=True)
@@ -142,8 +106,8 @@ async def summarise(action: Compact, run_id: str, peers: Peers) -> list[Step]:
     except CorralError as error:
         return [action.compaction.outcome(failure=error.message)]
     response = response_in(answer)
-    said = ModelReply(purpose="summary", raw=response.message.text).model_copy(update=_origin_of(answer))
-    return [paid_for(said, response.usage, size_of_prompt(chat)), action.compaction.outcome(said.raw)]
+    reply = ModelReply(purpose="summary", raw=response.message.text).model_copy(update=_origin_of(answer))
+    return [paid_for(reply, response.usage, size_of_prompt(chat)), action.compaction.outcome(reply.raw)]
 
 
 def _origin_of(answer: checkpoint_pb2.Answer) -> dict[str, object]:

@@ -1,14 +1,14 @@
 """Stores a run's steps, and only then shows them."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 
 import structlog
 
 from corral.agent import metrics
 from corral.agent.decisions.actions import cut_short
 from corral.agent.run.unfinished import UnderWay
-from corral.agent.run.watchers import Watchers
+from corral.agent.run.watchers import LiveEvent, Watchers
 from corral.agent.state.records import Ended, Intent, ModelReply, Step
 from corral.agent.state.run import Run
 from corral.agent.storage import journal
@@ -16,7 +16,7 @@ from corral.agent.views import step_view
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
 from corral.common.database import Database
-from corral.common.errors import not_found
+from corral.common.errors import not_found, unavailable
 from corral.common.tasks import keep_repeating
 
 POLL_SECONDS = 0.5
@@ -28,12 +28,14 @@ log = structlog.get_logger()
 class Recorder:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.watchers = Watchers()
+        self.watchers = Watchers(self._missed_events)
         self.driven_here: dict[str, UnderWay] = {}
         """The runs whose every event reaches `watchers`. For others, only the database knows."""
         self.run_ended = asyncio.Event()
         """Set when a run of a session ends in this process."""
+        self.is_stopping = False
         self._stalled: dict[str, CorralError] = {}
+        """The foreground runs that cannot store their next step, each with the database's error."""
         self._polled_counts: dict[str, int | None] = {}
 
     async def append(
@@ -45,6 +47,8 @@ class Recorder:
         return after
 
     def _show(self, run: Run, first: int) -> None:
+        if under_way := self.driven_here.get(run.id):
+            under_way.display.steps_stored(len(run.steps))
         for index, step in enumerate(run.steps[first:], first):
             metrics.count(run, step)
             if run.id in self.watchers:
@@ -57,6 +61,16 @@ class Recorder:
     def notify(self, run: Run, notice: str) -> None:
         self.watchers.notify(run.id, notice)
         self._notify_ancestors(run, notice)
+
+    def announce_wait(self, run: Run, notice: str) -> None:
+        """A notice that later watchers get too, until the run goes on."""
+        if under_way := self.driven_here.get(run.id):
+            under_way.display.waiting_notice = notice
+        self.notify(run, notice)
+
+    def _missed_events(self, run_id: str) -> Iterable[LiveEvent]:
+        under_way = self.driven_here.get(run_id)
+        return under_way.display.missed_events() if under_way else ()
 
     def _notify_ancestors(self, run: Run, notice: str) -> None:
         for run_id in run.lineage[:-1]:
@@ -83,7 +97,7 @@ class Recorder:
             self._stalled.pop(run.id, None)
 
     async def load(self, run_id: str, team: str | None) -> Run:
-        """With no team, whoever's it is."""
+        """With `team` None, the run may be any team's."""
         run = await self._database.read(journal.load, run_id) if run_id.isprintable() else None
         if run is None or team not in (None, run.team):
             raise _no_run(run_id)
@@ -119,14 +133,17 @@ class Recorder:
         return under_way.reply.as_step() if under_way and under_way.reply.index == len(run.steps) else None
 
     async def keep_unfinished(self, run_id: str) -> None:
-        """For a run that another process has ended, which could not know of the reply."""
-        if (under_way := self.driven_here.get(run_id)) and (said := under_way.reply.as_step()):
-            await self._database.write(journal.insert_before_end, run_id, under_way.reply.index, said)
+        """Stores the partial reply of a run that another process has cancelled, which could not see it."""
+        if (under_way := self.driven_here.get(run_id)) and (reply := under_way.reply.as_step()):
+            await self._database.write(journal.insert_before_end, run_id, under_way.reply.index, reply)
 
     async def follow(
-        self, run: Run, first: int, live: asyncio.Queue[pb.RunEvent]
+        self, run: Run, first: int, live: asyncio.Queue[LiveEvent], *, may_reconnect: bool = False
     ) -> AsyncGenerator[pb.RunEvent, None]:
-        """Every step from `first` once and in order, to the end. `live` was opened before `run` was read."""
+        """Every step from `first` once and in order, to the end. `live` was opened before `run` was read.
+
+        With `may_reconnect`, a process that is stopping ends the stream of a run that it does not drive.
+        """
         expected = first
         while True:
             for index, step in enumerate(run.steps[expected:], expected):
@@ -134,20 +151,24 @@ class Recorder:
             if run.ended:
                 return
             expected = max(expected, len(run.steps))
-            while event := await self._next(run, live):
+            while event := await self._next(run, live, expected):
                 if event.HasField("step") and event.step.index != expected:
                     break  # seen already, or another process stored those between
                 yield event
                 expected += event.HasField("step")
                 if event.step.HasField("end"):
                     return
+            if may_reconnect and self.is_stopping and run.id not in self.driven_here:
+                raise unavailable("This replica is stopping; watch the run again, from its last step.")
             if (later := await self._database.read(journal.catch_up, run)) is None:
                 raise _no_run(run.id)
             run = later
 
-    async def _next(self, run: Run, live: asyncio.Queue[pb.RunEvent]) -> pb.RunEvent | None:
+    async def _next(self, run: Run, live: asyncio.Queue[LiveEvent], expected: int) -> pb.RunEvent | None:
         """None when the database has news of the run."""
-        event = await live.get()
+        event, before_step = await live.get()
+        while before_step is not None and before_step < expected:
+            event, before_step = await live.get()
         if event.WhichOneof("kind"):
             return event
         if run.id in self._stalled:
@@ -164,6 +185,8 @@ class Recorder:
         watched = [run_id for run_id in self.watchers if run_id not in self.driven_here]
         counts = await self._database.read(journal.step_counts, watched) if watched else {}
         before, self._polled_counts = self._polled_counts, {each: counts.get(each) for each in watched}
+        if self.is_stopping:  # wakes all, so that `follow` can end their streams
+            before = {}
         for run_id, _ in self._polled_counts.items() - before.items():
             self.watchers.tell(pb.RunEvent(run_id=run_id))
 

@@ -1,4 +1,4 @@
-"""Runs in one session take turns. However many wait, a process asks the database once for them all."""
+"""The runs of a session go one after another. However many wait, a process polls once for them all."""
 
 import asyncio
 from collections.abc import Collection
@@ -25,14 +25,14 @@ class Head(NamedTuple):
     """A session's first run that has not ended."""
 
     id: str
-    turn: int
+    ordinal: int
     status: str
 
 
 @dataclass
 class _Waiter:
     run: Run
-    its_turn: asyncio.Event = field(default_factory=asyncio.Event)
+    is_next: asyncio.Event = field(default_factory=asyncio.Event)
     told_of: str = ""
     """The run ahead that its watchers have last been told to attend to."""
 
@@ -49,8 +49,8 @@ class SessionQueues:
         waiter = self._waiters[run.id] = _Waiter(run)
         try:
             while (earlier := await self._earlier_runs(run)) is None:
-                await waiter.its_turn.wait()
-                waiter.its_turn.clear()
+                await waiter.is_next.wait()
+                waiter.is_next.clear()
             return earlier
         finally:
             del self._waiters[run.id]
@@ -65,10 +65,10 @@ class SessionQueues:
             return None
 
     async def keep_waking(self) -> None:
-        await keep_repeating(self._wake_those_whose_turn_it_is, 0)
+        await keep_repeating(self._wake_those_that_are_next, 0)
 
-    async def _wake_those_whose_turn_it_is(self) -> None:
-        """At once when a run ends in this process. Of one that ends in another, only the database knows."""
+    async def _wake_those_that_are_next(self) -> None:
+        """Looks as soon as a run ends in this process, and otherwise polls for those that end in others."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._recorder.run_ended.wait(), POLL_SECONDS)
         self._recorder.run_ended.clear()
@@ -78,14 +78,14 @@ class SessionQueues:
         ahead = set()
         for waiter in waiters:
             head = heads.get((waiter.run.team, waiter.run.session))
-            if head is None or head.turn >= waiter.run.ordinal:
-                waiter.its_turn.set()
+            if head is None or head.ordinal >= waiter.run.ordinal:
+                waiter.is_next.set()
                 continue
             ahead.add(head.id)
             if head.status == "waiting" and waiter.told_of != head.id:
                 waiter.told_of, advice = head.id, f"approve, deny or cancel {head.id}"
                 notice = f"An earlier run of this session waits for approval or for a result; {advice}."
-                self._recorder.watchers.notify(waiter.run.id, notice)
+                self._recorder.announce_wait(waiter.run, notice)
         if self._runtime.embedded:  # with no server up, nobody else would take them over
             await self._take_over(ahead)
 
@@ -108,6 +108,6 @@ def _heads(db: Session, sessions: Collection[tuple[str, str]]) -> dict[tuple[str
         )
         same = [getattr(RunRow, name) == first.c[name] for name in ("team", "session", "turn")]
         query = first.select().add_columns(col(RunRow.id), col(RunRow.status)).where(*same)
-        for team, name, turn, run_id, status in db.connection().execute(query):
-            heads[team, name] = Head(run_id, turn, status)
+        for team, name, ordinal, run_id, status in db.connection().execute(query):
+            heads[team, name] = Head(run_id, ordinal, status)
     return heads

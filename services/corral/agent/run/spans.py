@@ -13,7 +13,7 @@ def working_on(run: Run) -> AbstractContextManager[Span]:
     attributes: tracing.Attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": agent,
-        "gen_ai.provider.name": "ollama",
+        "gen_ai.provider.name": "corral",
         "gen_ai.conversation.id": run.session or run.id,
         "corral.run.id": run.id,
         "corral.team": run.team,

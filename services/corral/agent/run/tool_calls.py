@@ -17,18 +17,21 @@ from corral.common.jsontext import to_json
 from corral.common.peers import Peers, streaming
 from corral.common.tasks import cancel_all
 
-# With these the broker has refused the call. With any other error it may have run.
+# These codes mean that the broker refused the call. After any other error, the tool may have run.
 _REFUSALS = (Code.NOT_FOUND, Code.PERMISSION_DENIED, Code.INVALID_ARGUMENT, Code.RESOURCE_EXHAUSTED)
 
 show_progress: ContextVar[Callable[[str], None]] = ContextVar("show_progress")
-"""Tells those who watch the run that this task drives how far a tool has come."""
+"""Reports a tool's progress to the watchers of the current run."""
 
 
 async def call_tools(
-    move: CallTools, peers: Peers, passages: Sequence[Passage]
+    action: CallTools, peers: Peers, passages: Sequence[Passage]
 ) -> list[Result | ApprovalRequest]:
-    """If the broker wants an approval, the request for it comes last. A run waits on one at a time."""
-    tasks = [asyncio.create_task(_call(call, move, peers, passages)) for call in move.calls]
+    """Runs the calls at once.
+
+    If the broker requires approvals, the first request for one follows the results.
+    """
+    tasks = [asyncio.create_task(_call(call, action, peers, passages)) for call in action.calls]
     try:
         steps = await asyncio.gather(*tasks)
     finally:
@@ -38,24 +41,27 @@ async def call_tools(
 
 
 async def needs_approval(call: Call, peers: Peers) -> bool:
-    """By today's config. A tool whose server is away keeps its need."""
+    """Whether the current config requires approval for the call.
+
+    True also while the tool's server is down.
+    """
     listing = await peers.broker.ListTools(broker_pb2.ListToolsRequest())
     return all(tool.needs_approval for tool in listing.tools if tool.name == call.name)
 
 
 async def _call(
-    call: Call, move: CallTools, peers: Peers, passages: Sequence[Passage]
+    call: Call, action: CallTools, peers: Peers, passages: Sequence[Passage]
 ) -> Result | ApprovalRequest:
-    tool = next(tool for tool in move.tools if tool.name == call.name)
+    tool = next(tool for tool in action.tools if tool.name == call.name)
     if tool == FIND_TOOLS:
-        return find_tools(call, move.tools)
+        return find_tools(call, action.tools)
     if tool == files.SEARCH_ATTACHMENTS:
         return await asyncio.to_thread(files.search, call, passages)
     try:
-        outcome = await _ask_broker(call, move, peers)
+        outcome = await _ask_broker(call, action, peers)
     except CorralError as error:
-        if error.reason == "needs_approval" and call.id not in move.approvals:  # the config has changed
-            return ApprovalRequest(call=call, expires_at=datetime.now(UTC) + move.approval_wait)
+        if error.reason == "needs_approval" and call.id not in action.approvals:  # the config has changed
+            return ApprovalRequest(call=call, expires_at=datetime.now(UTC) + action.approval_wait)
         if error.code not in _REFUSALS:
             raise
         return Result(call_id=call.id, name=call.name, text=error.message, is_error=True)
@@ -64,7 +70,8 @@ async def _call(
         name=call.name,
         text=outcome.text,
         is_error=outcome.is_error,
-        outcome_unknown=outcome.outcome_unknown and not tool.idempotent,  # the mark forbids a repeat
+        # An unknown outcome forbids a repeat.
+        outcome_unknown=outcome.outcome_unknown and not tool.idempotent,
         warnings=(outcome.text,) if outcome.outcome_unknown else (),
         images=tuple(outcome.images),
         sources=tuple(outcome.sources),
@@ -74,9 +81,9 @@ async def _call(
     )
 
 
-async def _ask_broker(call: Call, move: CallTools, peers: Peers) -> broker_pb2.CallToolResponse:
-    request = broker_pb2.CallToolForRunRequest(call=_message(call), scopes=map(scope_message, move.scopes))
-    if approval := move.approvals.get(call.id):
+async def _ask_broker(call: Call, action: CallTools, peers: Peers) -> broker_pb2.CallToolResponse:
+    request = broker_pb2.CallToolForRunRequest(call=_message(call), scopes=map(scope_message, action.scopes))
+    if approval := action.approvals.get(call.id):
         request.approval.call.CopyFrom(_message(approval.call))
         request.approval.for_session = approval.for_session
     async with streaming(peers.broker.CallToolForRun(request)) as messages:

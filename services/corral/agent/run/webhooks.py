@@ -24,7 +24,8 @@ from corral.common.tasks import cancel_all, keep_repeating
 SENT = metrics.counter("webhook_attempts_total", "Tries to deliver a run, by what came of them.", "delivery")
 
 _POLL_SECONDS, _TIMEOUT_SECONDS = 0.5, 10
-_CLAIM = timedelta(seconds=3 * _TIMEOUT_SECONDS)
+# How long a replica has a delivery to itself. If it dies, another takes the delivery after this time.
+_LEASE = timedelta(seconds=3 * _TIMEOUT_SECONDS)
 _PAUSES_SECONDS = (1, 5, 30, 120, 600, 3600, 3 * 3600, 8 * 3600)
 _AT_ONCE = 20
 
@@ -32,6 +33,7 @@ log = structlog.get_logger()
 
 
 def signed_headers(key: bytes, message_id: str, timestamp: int, body: bytes) -> dict[str, str]:
+    """The headers of the Standard Webhooks specification."""
     signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
     return {
         "content-type": "application/json",
@@ -73,7 +75,7 @@ async def keep_delivering(runtime: Runtime) -> None:
 
 
 async def _deliver(runtime: Runtime, delivery: DeliveryRow, run: RunRow | None, tick: TickRow | None) -> None:
-    if not await runtime.database.write(_claim, delivery, datetime.now(UTC) + _CLAIM):
+    if not await runtime.database.write(_claim, delivery, datetime.now(UTC) + _LEASE):
         return
     if run is None:
         failure = "The run was deleted."
@@ -83,17 +85,20 @@ async def _deliver(runtime: Runtime, delivery: DeliveryRow, run: RunRow | None, 
         )
     else:
         failure = f"The webhook '{delivery.webhook}' is no longer in the config."
-    state, again = "failed" if failure else "delivered", None
+    state, retry_at = "failed" if failure else "delivered", None
     if failure and run and delivery.attempts < len(_PAUSES_SECONDS):
-        state, again = "pending", datetime.now(UTC) + timedelta(seconds=_PAUSES_SECONDS[delivery.attempts])
+        state, retry_at = "pending", datetime.now(UTC) + timedelta(seconds=_PAUSES_SECONDS[delivery.attempts])
     if failure:
         log.warning("webhook failed", webhook=delivery.webhook, run_id=delivery.run_id, cause=failure)
     SENT.labels(state).inc()
-    await runtime.database.write(_settle, delivery, state, failure, again)
+    await runtime.database.write(_record_attempt, delivery, state, failure, retry_at)
 
 
 async def _post(hook: Webhook, message_id: str, body: bytes) -> str:
-    """Why it failed, in words without the URL, which is often a secret. Empty if it did not."""
+    """Posts the body.
+
+    Returns why that failed, or "". The URL is left out of the cause: it is often a secret.
+    """
     headers = hook.headers | signed_headers(hook.key, message_id, int(time.time()), body)
     try:
         async with (
@@ -119,13 +124,15 @@ def _ready(
 
 
 def _claim(db: Session, delivery: DeliveryRow, until: datetime) -> bool:
-    """False if another replica has made an attempt since."""
+    """Takes the next attempt for this replica. False if another replica has taken it."""
     unchanged = update(DeliveryRow).filter_by(run_id=delivery.run_id, attempts=delivery.attempts)
     return bool(db.exec(unchanged.values(attempts=delivery.attempts + 1, deliver_at=until)).rowcount)
 
 
-def _settle(db: Session, delivery: DeliveryRow, state: str, failure: str, again: datetime | None) -> None:
+def _record_attempt(
+    db: Session, delivery: DeliveryRow, state: str, failure: str, retry_at: datetime | None
+) -> None:
     ours = {"run_id": delivery.run_id, "attempts": delivery.attempts + 1}
-    change = update(DeliveryRow).values(deliver_at=again) if again else delete(DeliveryRow)
+    change = update(DeliveryRow).values(deliver_at=retry_at) if retry_at else delete(DeliveryRow)
     if db.exec(change.filter_by(**ours)).rowcount:
         db.exec(update(TickRow).filter_by(id=delivery.tick_id).values(delivery=state, detail=failure))

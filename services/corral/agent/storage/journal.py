@@ -47,7 +47,7 @@ class OvertakenError(Exception):
 
 
 def create(db: Session, run: Run, owner: str | None, most_queued: int = 0) -> Run:
-    """Returns the run with its turn in its session, or the earlier one that has its idempotency key."""
+    """Returns the run with its ordinal in its session, or the earlier one that has its idempotency key."""
     task = run.task
     row = {
         "id": run.id,
@@ -126,7 +126,7 @@ def _join_session(db: Session, run: Run) -> int:
 
 
 def _check_queue(db: Session, run: Run, most_queued: int) -> None:
-    """Taking its turn has locked the session's row, so two replicas cannot both take the last place."""
+    """Joining the session has locked the session's row, so two replicas cannot both take the last place."""
     unfinished = select(sa.func.count()).select_from(RunRow).where(*_unfinished_in_session(run))
     if run.ordinal > most_queued and db.exec(unfinished).one() - 1 > most_queued:
         advice = "let them end, cancel some, or raise `agent.max_queued_runs`"
@@ -238,7 +238,7 @@ def end_unread(db: Session, run_id: str, ending: Ended) -> None:
 
 
 def insert_before_end(db: Session, run_id: str, index: int, reply: ModelReply) -> None:
-    """Only if the run was cancelled at this very step. Its end moves up by one."""
+    """Adds a partial reply before the end of a run, if that was cancelled at step `index`."""
     row = db.get(RunRow, run_id, with_for_update=True)
     if row is None or row.status != "cancelled" or row.step_count != index + 1:
         return

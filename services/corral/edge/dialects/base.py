@@ -58,7 +58,7 @@ class ChatWriter(Writer):
         self.calls = 0
         self._one_call_only = not chat.parallel_tool_calls
         self._source = tags_in_question(chat)
-        self._thinking_tags = ThinkingStream(self._source)
+        self._thinking_tags = ThinkingStream(chat, model)
         self._has_begun = False
 
     @abstractmethod
@@ -95,12 +95,13 @@ class ChatWriter(Writer):
         for piece in read_responses(lines):
             if not self._has_begun:
                 self._has_begun, self.model = True, piece.model or self.model
+                self._thinking_tags.model = self.model
                 written += self.write_start()
             for part in piece.message.parts:
                 if type(part) is Text:
                     written += self._split(*self._thinking_tags.feed(part.text), piece.logprobs)
                 elif type(part) is Thinking:
-                    written += self.write_thinking(part.text)
+                    written += self._split(*self._thinking_tags.feed("", part.text))
                 elif type(part) is ToolCall and not (self._one_call_only and self.calls):
                     self.calls += 1
                     written += self._split(*self._thinking_tags.flush()) + self.write_call(part)

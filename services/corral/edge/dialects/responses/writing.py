@@ -16,6 +16,7 @@ from corral.edge.dialects.fields import Body, id_of, named_event
 from corral.edge.dialects.openai_common import logprob_of
 from corral.edge.dialects.responses.tools import TEXT_ARGUMENT, Declared
 from corral.edge.failures import openai_error
+from corral.inference.thinking import split_thinking
 
 Keeper = Callable[[Body], Awaitable[None]]
 """Stores a finished response."""
@@ -155,6 +156,8 @@ class ResponseWriter(ChatWriter):
                 "response.reasoning_summary_part.done", summary_index=0, part=_summary(text)
             )
             return written + self._finish_item({"summary": [_summary(text)]}, status)
+        if not self._output:  # thinking with no opening tag may have gone out as text; it is not stored
+            text = split_thinking(text, self._source)[1]
         part = _output_text(text, logprobs)
         written = self._item_event("response.output_text.done", content_index=0, text=text, logprobs=logprobs)
         written += self._item_event("response.content_part.done", content_index=0, part=part)
