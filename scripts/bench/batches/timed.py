@@ -14,7 +14,7 @@ import uvloop
 from corral.api.v1.checkpoint_pb2 import Answer, Term
 from corral.checkpoint.answers import to_row
 from corral.checkpoint.batches.glossary import Glossary
-from corral.checkpoint.batches.jobs import as_it_last_ran, id_of
+from corral.checkpoint.batches.stored_batches import as_it_last_ran, id_of
 from corral.checkpoint.batches.survey import survey_files
 from corral.checkpoint.upkeep import add_answers
 from corral.cli.batches.loading import load_batch, upload

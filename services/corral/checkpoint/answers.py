@@ -64,8 +64,8 @@ def provenance(row: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _to_answer(row: Mapping[Any, Any], *, reused: bool) -> Answer:
-    said = {name: row[name] for name in ("key", "message_json", "done_reason", "failure")}
-    return Answer(**said, **provenance(row), reused=reused)
+    fields = {name: row[name] for name in ("key", "message_json", "done_reason", "failure")}
+    return Answer(**fields, **provenance(row), reused=reused)
 
 
 def find_answer(session: Session, key: str) -> Answer | None:

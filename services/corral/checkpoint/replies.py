@@ -54,6 +54,6 @@ class Reply:
 
 
 def _without_chance(call: ToolCall) -> dict[str, object]:
-    """Hosts make up ids and shuffle arguments, and either would change the next turn's key."""
+    """Hosts make up ids and shuffle arguments, and either would change the next call's key."""
     arguments = orjson.Fragment(orjson.dumps(call.arguments, option=orjson.OPT_SORT_KEYS))
     return {"function": {"name": call.name, "arguments": arguments}}

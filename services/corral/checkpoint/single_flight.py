@@ -15,7 +15,7 @@ Work = Callable[[Callable[[EventT], None]], Coroutine[Any, Any, ResultT]]
 """Takes the function through which it tells of its progress."""
 
 
-class Flight(Generic[EventT, ResultT]):
+class SharedCall(Generic[EventT, ResultT]):
     def __init__(self, work: Work[EventT, ResultT]) -> None:
         self.waiters = 0
         self._events: list[EventT] = []
@@ -44,23 +44,25 @@ class Flight(Generic[EventT, ResultT]):
         return await asyncio.shield(self.task)
 
 
-class Flights(Generic[EventT, ResultT]):
+class SingleFlight(Generic[EventT, ResultT]):
     def __init__(self) -> None:
-        self._by_key: dict[str, Flight[EventT, ResultT]] = {}
+        self._by_key: dict[str, SharedCall[EventT, ResultT]] = {}
 
     @contextmanager
-    def join(self, key: str, work: Work[EventT, ResultT]) -> Iterator[tuple[Flight[EventT, ResultT], bool]]:
-        """Gives the key's flight, and whether this waiter started it."""
-        flight = self._by_key.get(key)
-        if started := flight is None or flight.task.done():
-            flight = self._by_key[key] = Flight(work)
-        assert flight is not None
-        flight.waiters += 1
+    def join(
+        self, key: str, work: Work[EventT, ResultT]
+    ) -> Iterator[tuple[SharedCall[EventT, ResultT], bool]]:
+        """Gives the key's call, and whether this waiter started it."""
+        shared = self._by_key.get(key)
+        if started := shared is None or shared.task.done():
+            shared = self._by_key[key] = SharedCall(work)
+        assert shared is not None
+        shared.waiters += 1
         try:
-            yield flight, started
+            yield shared, started
         finally:
-            flight.waiters -= 1
-            if not flight.waiters:
-                flight.task.cancel()
-                if self._by_key.get(key) is flight:
+            shared.waiters -= 1
+            if not shared.waiters:
+                shared.task.cancel()
+                if self._by_key.get(key) is shared:
                     del self._by_key[key]

@@ -12,7 +12,7 @@ from corral.checkpoint.answers import find_answer, keep_first, to_row
 from corral.checkpoint.keys import KeyedCall
 from corral.checkpoint.replies import Reply
 from corral.checkpoint.savings import Savings
-from corral.checkpoint.single_flight import Flights
+from corral.checkpoint.single_flight import SingleFlight
 from corral.common import metrics
 from corral.common.attempts import placement_of
 from corral.common.database import Database
@@ -28,7 +28,7 @@ class Store:
     def __init__(self, database: Database, peers: Peers) -> None:
         self._database = database
         self._peers = peers
-        self._flights: Flights[CompleteResponse, Answer] = Flights()
+        self._in_flight: SingleFlight[CompleteResponse, Answer] = SingleFlight()
         self.savings = Savings(database)
 
     async def complete(
@@ -37,11 +37,11 @@ class Store:
         """The last event holds the answer."""
         key = call.key
         work = partial(self._read_through, call, key, priority, stream)
-        with self._flights.join(key, work) as (flight, started):
+        with self._in_flight.join(key, work) as (shared, started):
             if stream:
-                async for event in flight.events():
+                async for event in shared.events():
                     yield event
-            last = CompleteResponse(answer=await flight.result())
+            last = CompleteResponse(answer=await shared.result())
         last.answer.reused |= not started
         if last.answer.reused:
             last.answer.placement.ClearField("failed_attempts")

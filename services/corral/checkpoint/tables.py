@@ -19,7 +19,7 @@ class AnswerRow(SQLModel, table=True):
     model: str
     digest: str
     request_json: str | None
-    """None for a turn of an agent's run: each holds the whole conversation, and the run has it already."""
+    """None for an agent's model call: each holds the whole conversation, and the run has that already."""
     message_json: str
     done_reason: str
     failure: str

@@ -1,8 +1,7 @@
-"""Counts, exports, imports and prunes a team's stored answers."""
+"""Counts, exports and imports a team's stored answers."""
 
-import math
-from collections.abc import Sequence, Set
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from datetime import UTC
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,11 +16,10 @@ from corral.common.database import storable
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.common.names import canonical_model
-from corral.common.sql import add_missing, delete_among, select_among
+from corral.common.sql import add_missing, select_among
 
 _PAGE_ANSWERS = 500
 _PAGE_CHARS = 1 << 20
-_MAX_DAYS = 36_500
 _MAX_COUNT = 2**31
 
 
@@ -48,7 +46,7 @@ def store_stats(session: Session, team: str) -> pb.GetStoreStatsResponse:
     return stats
 
 
-def _belongs(team: str, model: str) -> list[Any]:
+def belongs_to(team: str, model: str) -> list[Any]:
     name = storable(canonical_model(model))
     of_model = sa.func.lower(ANSWERS.c.model).in_(
         [name, name.removesuffix(":latest")]
@@ -58,7 +56,7 @@ def _belongs(team: str, model: str) -> list[Any]:
 
 def export_page(session: Session, team: str, request: pb.ExportAnswersRequest) -> pb.ExportAnswersResponse:
     query = sa.select(ANSWERS).where(
-        *_belongs(team, request.model),
+        *belongs_to(team, request.model),
         ANSWERS.c.key > storable(request.after),
         ANSWERS.c.request_json.is_not(None),
     )
@@ -107,24 +105,3 @@ def add_answers(session: Session, rows: Sequence[dict[str, Any]]) -> int:
         del new[present.key]
     add_missing(session, ANSWERS, list(new.values()))
     return len(new)
-
-
-def prune_cutoff(request: pb.PruneStoreRequest) -> datetime:
-    if math.isnan(request.unused_days) or request.unused_days < 0:
-        raise invalid("The number of days must be 0 or more.")
-    return datetime.now(UTC) - timedelta(days=min(request.unused_days, _MAX_DAYS))
-
-
-def prune_candidates(
-    session: Session, team: str, request: pb.PruneStoreRequest, cutoff: datetime, after: str
-) -> dict[str, float]:
-    """The next page of keys that meet the request's conditions, in order, with their host seconds."""
-    query = sa.select(ANSWERS.c.key, ANSWERS.c.host_seconds).where(
-        *_belongs(team, request.model), ANSWERS.c.used_at < cutoff, ANSWERS.c.key > after
-    )
-    rows = session.connection().execute(query.order_by(ANSWERS.c.key).limit(5000))
-    return {row.key: row.host_seconds for row in rows}
-
-
-def delete_answers(session: Session, doomed: Set[str]) -> None:
-    delete_among(session, ANSWERS.delete(), ANSWERS.c.key, doomed)

@@ -97,11 +97,11 @@ class Epub(Document):
     def write(self, output: BinaryIO, replacements: Mapping[str, Sequence[Replacement]]) -> None:
         with opened(self.file, "EPUB") as archive:
             copy_archive(
-                archive, output, _Edition(Package(self.file, archive), self.language, replacements).entry
+                archive, output, _Rewriter(Package(self.file, archive), self.language, replacements).entry
             )
 
 
-class _Edition:
+class _Rewriter:
     """The entries of a book with its new text."""
 
     def __init__(self, package: Package, language: str, texts: Mapping[str, Sequence[Replacement]]) -> None:

@@ -14,8 +14,8 @@ from corral.checkpoint import keys
 from corral.checkpoint.answers import find_answer, keep_first, to_row
 from corral.checkpoint.batches import survey
 from corral.checkpoint.batches.job import batch_id
-from corral.checkpoint.batches.jobs import as_it_last_ran
 from corral.checkpoint.batches.stages import Hashes
+from corral.checkpoint.batches.stored_batches import as_it_last_ran
 from corral.cli.batches.batchfile import BatchFile
 from corral.common.config.fleet import Profile
 from corral.inference.ollama_chat import request_json

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from corral.api.batches.settings import Stage
 from corral.api.v1.checkpoint_pb2 import SourceFile, Term
 from corral.checkpoint.batches.chunks import text_chunks
-from corral.checkpoint.batches.gates import Case, judge
+from corral.checkpoint.batches.gates import GateInput, judge
 from corral.checkpoint.batches.glossary import Glossary
 from corral.checkpoint.batches.schemas import Schema
 from corral.checkpoint.batches.texts import FileText
@@ -112,7 +112,7 @@ SOURCE = "Der Wolf lief die ganze Nacht durch den Schnee."
 def test_each_gate_names_its_fault(text, done_reason, gate):
     stage = Stage(name="s", model="m", prompt="", gates={"coverage": True, "glossary": True})
 
-    verdict = judge(Case(text, done_reason, "", SOURCE, Glossary(TERMS).find(SOURCE), stage, None))
+    verdict = judge(GateInput(text, done_reason, "", SOURCE, Glossary(TERMS).find(SOURCE), stage, None))
 
     assert verdict.partition(":")[0] == gate
 
@@ -147,7 +147,9 @@ def test_gates_suit_other_scripts(source, text, language, gate):
     stage = Stage(name="s", model="m", prompt="", gates={"coverage": True, "glossary": True})
     terms = Glossary(TERMS).find(source)
 
-    verdict = judge(Case(text, "stop", "", source, terms, stage, None, language=language, is_whole_text=True))
+    verdict = judge(
+        GateInput(text, "stop", "", source, terms, stage, None, language=language, is_whole_text=True)
+    )
 
     assert verdict.partition(":")[0] == gate
 

@@ -7,7 +7,7 @@ import pytest
 
 from corral.api.batches.settings import Settings
 from corral.cli.batches.documents import DocumentFile
-from corral.cli.batches.source import Shown
+from corral.cli.batches.source import WrittenText
 from corral.cli.batches.text import TextFile
 from corral.formats.text import InputFile
 from tests.fakes.office import body_of, docx_of, entry_of, epub_of, with_entry
@@ -47,7 +47,7 @@ A, B, C, D = (paragraph(n) for n in range(4))
 )
 def test_each_edit_goes_to_its_paragraph(tmp_path, edited, corrections):
     source = TextFile(tmp_path / "a.txt", "a.txt", Settings(stages=[TRANSLATE]))
-    shown = [Shown("a.txt", 0, name, text, "\n\n") for name, text in zip("abc", (A, B, C), strict=True)]
+    shown = [WrittenText("a.txt", 0, name, text, "\n\n") for name, text in zip("abc", (A, B, C), strict=True)]
 
     edits = source.edits_in(InputFile("a.txt", "\r\n\r\n".join(edited).encode("utf-8-sig")), shown)
 
@@ -111,7 +111,7 @@ async def test_output_is_deleted_or_replaced_only_when_asked(book):
     (out := book.folder / "out").mkdir(parents=True)
     (out / "ch2.txt").write_text("Not corral's.")
     await book.run()
-    assert (book.result.spared, book.written["ch2.txt"]) == ([out / "ch2.txt"], "Not corral's.")
+    assert (book.result.left_alone, book.written["ch2.txt"]) == ([out / "ch2.txt"], "Not corral's.")
     del book.chapters["ch1.txt"]
 
     await book.run()
@@ -238,7 +238,7 @@ def test_text_in_a_new_part_of_a_document_is_not_dropped(tmp_path):
     document.save(edited := io.BytesIO())
 
     edits = source.edits_in(
-        InputFile("a.docx", edited.getvalue()), [Shown("a.docx", 0, "Eins.", "One.", read_back="One.")]
+        InputFile("a.docx", edited.getvalue()), [WrittenText("a.docx", 0, "Eins.", "One.", read_back="One.")]
     )
 
     assert edits.problems == ["“My note.” is in a part that its source lacks; add it to the source"]

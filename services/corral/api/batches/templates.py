@@ -14,7 +14,7 @@ TEXT_FIELD = "text"
 _PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}")
 
 
-class Slot(NamedTuple):
+class Placeholder(NamedTuple):
     kind: Literal["brief", "context", "field", "stage"]
     name: str
 
@@ -32,10 +32,10 @@ def field_name(written: str) -> str:
 
 @dataclass(frozen=True)
 class Template:
-    pieces: tuple[str | Slot, ...]
+    pieces: tuple[str | Placeholder, ...]
 
     def names(self, kind: str) -> set[str]:
-        return {piece.name for piece in self.pieces if isinstance(piece, Slot) and piece.kind == kind}
+        return {piece.name for piece in self.pieces if isinstance(piece, Placeholder) and piece.kind == kind}
 
     def render(self, values: Mapping[str, Mapping[str, str]]) -> str:
         """`values` is by kind, then name. What is put in is never read again, so its braces stay text."""
@@ -54,8 +54,8 @@ def parse_prompts(settings: Settings, *, records: bool) -> list[Prompts]:
     """Each stage's templates. Whether records have the fields is for their reader to check."""
     parsed = []
     for index, stage in enumerate(settings.stages):
-        slots = _named_slots(settings, index, records)
-        prompts = Prompts(*(_parse(t, stage.name, slots, records) for t in (stage.system, stage.prompt)))
+        known = _known_placeholders(settings, index, records)
+        prompts = Prompts(*(_parse(t, stage.name, known, records) for t in (stage.system, stage.prompt)))
         if not prompts.names("field") and not prompts.names("stage"):
             needed = "a field of the records, as {{ NAME }}" if records else "{{ text }}"
             message = f"Stage '{stage.name}' would send every chunk the same prompt; put {needed} in it."
@@ -78,27 +78,27 @@ def fields_used(settings: Settings, *, records: bool) -> tuple[str, ...]:
     return fields_by_stage(settings, records=records)[settings.stages[-1].name]
 
 
-def _named_slots(settings: Settings, index: int, records: bool) -> dict[str, Slot]:
+def _known_placeholders(settings: Settings, index: int, records: bool) -> dict[str, Placeholder]:
     earlier = [stage.name for stage in settings.stages[:index]]
-    slots = {} if records else {TEXT_FIELD: Slot("field", TEXT_FIELD)}
-    slots |= {} if records else {name: Slot("context", name) for name in ("before", "file")}
-    slots |= {"previous": Slot("stage", earlier[-1])} if earlier else {}
-    slots |= {field_name(f"stages.{name}"): Slot("stage", name) for name in earlier}
-    return slots | {field_name(f"brief.{name}"): Slot("brief", name) for name in settings.brief}
+    known = {} if records else {TEXT_FIELD: Placeholder("field", TEXT_FIELD)}
+    known |= {} if records else {name: Placeholder("context", name) for name in ("before", "file")}
+    known |= {"previous": Placeholder("stage", earlier[-1])} if earlier else {}
+    known |= {field_name(f"stages.{name}"): Placeholder("stage", name) for name in earlier}
+    return known | {field_name(f"brief.{name}"): Placeholder("brief", name) for name in settings.brief}
 
 
-def _parse(text: str, stage: str, slots: Mapping[str, Slot], records: bool) -> Template:
-    pieces: list[str | Slot] = []
+def _parse(text: str, stage: str, known: Mapping[str, Placeholder], records: bool) -> Template:
+    pieces: list[str | Placeholder] = []
     for index, piece in enumerate(_PLACEHOLDER.split(text)):
         if index % 2 == 0:
             pieces.append(piece)
-        elif slot := slots.get(name := field_name(piece)):
-            pieces.append(slot)
+        elif placeholder := known.get(name := field_name(piece)):
+            pieces.append(placeholder)
         elif records and name and not name.startswith(("brief.", "stages.")):
-            pieces.append(Slot("field", name))
+            pieces.append(Placeholder("field", name))
         else:
-            known = ", ".join([*slots, *["a field of the records"] * records])
-            message = f"Stage '{stage}' has the unknown placeholder {{{{ {piece.strip()} }}}}; use {known}."
+            names = ", ".join([*known, *["a field of the records"] * records])
+            message = f"Stage '{stage}' has the unknown placeholder {{{{ {piece.strip()} }}}}; use {names}."
             raise BadPlaceholder(name, message)
     return Template(tuple(pieces))
 

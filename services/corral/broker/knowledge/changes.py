@@ -11,12 +11,12 @@ from sqlmodel import Session, col, delete, select
 from corral.api.errors import Code, CorralError
 from corral.broker.embedding import EmbeddingModel
 from corral.broker.knowledge import pgvector
-from corral.broker.knowledge.keywords import encode_terms
 from corral.broker.knowledge.store import COLLECTIONS, EMBEDDINGS, PASSAGES, no_collection, with_vectors
 from corral.broker.tables import CollectionRow, DocumentRow
 from corral.common.errors import not_found
 from corral.common.names import sortable_id
 from corral.common.sql import add_missing, delete_among
+from corral.text.ranking import encode_terms
 
 
 class NewDocument(NamedTuple):

@@ -11,7 +11,7 @@ from sqlmodel import Session
 
 from corral.broker.embedding import Vectors
 from corral.broker.knowledge import pgvector, store
-from corral.broker.knowledge.keywords import KeywordIndex
+from corral.text.ranking import KeywordIndex
 
 CANDIDATES = 50
 _UNRELATED = 0.15  # a cosine. Something is always nearest, and a small model believes whatever it is given

@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
-from corral.broker.knowledge.keywords import encode_terms
 from corral.common.database import storable
 from corral.common.errors import invalid
 from corral.formats.sections import Section
 from corral.text.chunking import chunk_spans
+from corral.text.ranking import encode_terms
 
 _MOST_CHARS = 800  # about the 256 tokens that small embedding models were trained on
 

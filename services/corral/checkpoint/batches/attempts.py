@@ -17,7 +17,7 @@ class Attempt(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """It has the columns of `ChoiceRow`."""
+    """Which attempts at a request count, after a re-roll or a rename. `ChoiceRow` explains the fields."""
 
     floor: int = 0
     accepted: str = ""

@@ -8,9 +8,9 @@ import orjson
 
 from corral.checkpoint.batches.gates import STRUCTURE
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.jobs import LastRun
 from corral.checkpoint.batches.outcomes import Outcome, Step
 from corral.checkpoint.batches.stages import Snapshot, Task
+from corral.checkpoint.batches.stored_batches import LastRun
 from corral.checkpoint.batches.upgrade import newly_tagged
 
 

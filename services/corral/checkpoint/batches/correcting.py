@@ -17,11 +17,11 @@ from corral.checkpoint.batches.chunks import Chunk, read_chunks
 from corral.checkpoint.batches.corrections import BY_HASH, Correction, RecordMoves
 from corral.checkpoint.batches.describing import with_texts
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.jobs import LastRun
 from corral.checkpoint.batches.layout import spread_over
 from corral.checkpoint.batches.outcomes import FLAGGED, Outcome
 from corral.checkpoint.batches.overlay import present_source
 from corral.checkpoint.batches.stages import JobStage
+from corral.checkpoint.batches.stored_batches import LastRun
 from corral.checkpoint.batches.survey import survey_page
 from corral.checkpoint.batches.texts import FileText
 from corral.common.database import Database

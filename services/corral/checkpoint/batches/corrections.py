@@ -20,7 +20,7 @@ BY_HASH = -1
 
 @dataclass(frozen=True, slots=True)
 class Correction:
-    """It has the columns of `CorrectionRow`."""
+    """Text that stands in place of a model's. `CorrectionRow` explains the fields."""
 
     file: str
     start: int

@@ -8,8 +8,8 @@ from corral.api.batches.paragraphs import joined
 from corral.api.v1 import checkpoint_pb2 as pb
 from corral.checkpoint.batches.chunks import Chunk
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.memory import Memory
 from corral.checkpoint.batches.outcomes import Outcome
+from corral.checkpoint.batches.statuses import StoredState
 
 
 def summary(outcome: Outcome) -> pb.Chunk:
@@ -34,8 +34,8 @@ def with_texts(
             shown.outputs.update(outcome.outputs)
         if not outcome.worst.is_done:
             shown.earlier_output = next(earlier)
-        elif outcome.doubts:
-            shown.earlier_output = _with_doubtful_corrections(job, outcome)
+        elif outcome.review_reasons:
+            shown.earlier_output = _with_flagged_corrections(job, outcome)
         for piece in outcome.pieces(job.stages[-1]) if paragraphs and file else ():
             assert file
             shown.paragraphs.add(
@@ -50,7 +50,7 @@ def with_texts(
     return described
 
 
-def _with_doubtful_corrections(job: Job, outcome: Outcome) -> str:
+def _with_flagged_corrections(job: Job, outcome: Outcome) -> str:
     if outcome.chunk.within is None:
         return outcome.last.result.text
     return joined((each.source, each.text, each.after) for each in outcome.pieces(job.stages[-1]))
@@ -59,7 +59,7 @@ def _with_doubtful_corrections(job: Job, outcome: Outcome) -> str:
 def _earlier_outputs(session: Session, job: Job, chunks: Sequence[Chunk]) -> list[str]:
     """What the status rows still have, whichever settings they were for."""
     ids = [job.sources(chunk)[-1].id for chunk in chunks]
-    statuses, texts = Memory(session, job.id, set(ids)).statuses, []
+    statuses, texts = StoredState(session, job.id, set(ids)).statuses, []
     for chunk, source in zip(chunks, ids, strict=True):
         rows = [statuses.get((source, stage.name)) for stage in job.stages]
         if any(row and row.split for row in rows) and (parts := chunk.smaller()):

@@ -1,20 +1,20 @@
 """Starts, resumes and stops the runs of this process."""
 
-import asyncio
 import uuid
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
 import structlog
 from sqlmodel import Session
+from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import checkpoint_pb2 as pb
 from corral.checkpoint.batches import runs
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.jobs import Prepared, as_it_last_ran, keep_batch
+from corral.checkpoint.batches.preparing import Prepared, save_as_last_run
 from corral.checkpoint.batches.running import Run
+from corral.checkpoint.batches.stored_batches import as_it_last_ran
 from corral.checkpoint.store import Store
 from corral.checkpoint.tables import RunRow
 from corral.common.attribution import Attribution, label
@@ -65,7 +65,7 @@ class Driver:
 
         def begin(session: Session) -> str | None:
             replaced = runs.last_run_id(session, job.id)
-            keep_batch(session, prepared)
+            save_as_last_run(session, prepared)
             runs.begin(session, row)
             return replaced
 
@@ -89,20 +89,17 @@ class Driver:
         self._latest = (run_id, job) if job else None
         return job
 
+    @retry(retry=retry_if_exception_type(CorralError), wait=wait_fixed(_RETRY_SECONDS))
     async def work_on(self, run_id: str) -> None:
-        """The queue's handler. Every answer is stored as it comes, so starting again costs no call twice."""
-        while True:
-            try:
-                row = await self._database.write(runs.claim, run_id, self._queue.executor)
-                if row and (job := await self.job_of(row.batch, run_id)):
-                    await self._drive(row, job)
-                return
-            except Exception as error:
-                if not (isinstance(error, CorralError) and error.code is Code.UNAVAILABLE):  # the database
-                    with suppress(CorralError):
-                        await self._database.write(runs.fail, run_id, _cause_of(error))
-                        return
-            await asyncio.sleep(_RETRY_SECONDS)
+        """The queue's handler. It starts again while the database is away, which costs no call twice."""
+        try:
+            row = await self._database.write(runs.claim, run_id, self._queue.executor)
+            if row and (job := await self.job_of(row.batch, run_id)):
+                await self._drive(row, job)
+        except Exception as error:
+            if isinstance(error, CorralError) and error.code is Code.UNAVAILABLE:
+                raise
+            await self._database.write(runs.fail, run_id, _cause_of(error))
 
     async def give_up(self, run_id: str) -> None:
         log.error("batch given up", run_id=run_id)

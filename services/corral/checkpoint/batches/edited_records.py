@@ -17,7 +17,7 @@ from corral.api.v1.checkpoint_pb2 import Definition, SourceFile
 from corral.checkpoint.batches.chunks import Chunk, has_records, read_records
 from corral.checkpoint.batches.corrections import Correction, RecordMoves
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.relocation import LEAST_SIMILARITY, MOST_CANDIDATES
+from corral.checkpoint.batches.matching import LEAST_SIMILARITY, MOST_CANDIDATES
 from corral.checkpoint.batches.stages import source_id
 
 

@@ -28,7 +28,7 @@ class AnswerFetcher:
         """The error of a call that hosts kept failing while they served others."""
 
     @property
-    def is_spent(self) -> bool:
+    def is_out_of_calls(self) -> bool:
         return self._request.HasField("max_calls") and self._report.calls >= self._request.max_calls
 
     async def fetch(self, attempt: Attempt) -> bool:
@@ -39,7 +39,7 @@ class AnswerFetcher:
             return False
         self._in_flight.add(attempt.key)
         try:
-            answer = await self._ask_patiently(attempt)
+            answer = await self._ask_with_retries(attempt)
         finally:
             if not shared:
                 self._in_flight.discard(attempt.key)
@@ -51,7 +51,7 @@ class AnswerFetcher:
             usage.host_seconds += answer.usage.host_seconds
         return answer is not None
 
-    async def _ask_patiently(self, attempt: Attempt) -> pb.Answer | None:
+    async def _ask_with_retries(self, attempt: Attempt) -> pb.Answer | None:
         failures, pause, answers_before = 0, 0.1, self._answers
         while failures < _MOST_FAILURES:
             try:
@@ -59,7 +59,7 @@ class AnswerFetcher:
             except CorralError as error:
                 self._report.error = cause = error.message
                 if error.code is Code.UNAVAILABLE:
-                    self._raise_if_hopeless(error)
+                    self._raise_if_out_of_patience(error)
                     failures += self._answers > answers_before
                 elif error.code is not Code.RESOURCE_EXHAUSTED:  # a full queue is what a batch gives way to
                     raise
@@ -72,7 +72,7 @@ class AnswerFetcher:
         self.last_failure = cause
         return None
 
-    def _raise_if_hopeless(self, error: CorralError) -> None:
+    def _raise_if_out_of_patience(self, error: CorralError) -> None:
         self._failing_since = self._failing_since or time.monotonic()
         usual = _PATIENCE_SECONDS if self._answers else _FIRST_PATIENCE_SECONDS
         patience = self._request.patience_seconds if self._request.HasField("patience_seconds") else usual

@@ -24,7 +24,7 @@ _ALPHABETIC = re.compile(r"[\0-\u058f]+")  # Latin, Greek, Cyrillic and Armenian
 _SHORT_ANSWER = 400
 _ECHO_MIN_BYTES = 24  # a name or a number may well be its own translation
 _LOOP_MIN_CHARS = 160
-_LOOP_MIN_TURNS = 5
+_LOOP_MIN_REPEATS = 5
 _LOOP_MAX_PERIOD = 600
 _PROBE_CHARS = 24
 _MOST_UNTRANSLATED = 0.2
@@ -34,7 +34,7 @@ STRUCTURE = "structure"
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class GateInput:
     text: str
     done_reason: str
     failure: str
@@ -49,15 +49,15 @@ class Case:
     """The answer is to stand for its source, and is no note on it."""
 
 
-def _too_long(case: Case) -> str | None:
+def _too_long(case: GateInput) -> str | None:
     return case.failure if case.done_reason == OVERFLOW else None
 
 
-def _unreadable(case: Case) -> str | None:
+def _unreadable(case: GateInput) -> str | None:
     return case.failure or None
 
 
-def _repetition(case: Case) -> str | None:
+def _repetition(case: GateInput) -> str | None:
     loop = _find_loop(case.text)
     if loop is None or (len(case.text) < 3 * len(case.source) and _find_loop(case.source)):
         return None
@@ -70,24 +70,24 @@ def _find_loop(text: str) -> str | None:
         again = text.find(probe, start + 1, start + _LOOP_MAX_PERIOD + _PROBE_CHARS)
         while again > 0:
             period = again - start
-            length = max(_LOOP_MIN_CHARS - period, (_LOOP_MIN_TURNS - 1) * period)
+            length = max(_LOOP_MIN_CHARS - period, (_LOOP_MIN_REPEATS - 1) * period)
             if text.startswith(text[start : start + length], again):
                 return text[start:again]
             again = text.find(probe, again + 1, start + _LOOP_MAX_PERIOD + _PROBE_CHARS)
     return None
 
 
-def _cut_off(case: Case) -> str | None:
+def _cut_off(case: GateInput) -> str | None:
     if case.out_of_window:
         return "the answer reached the end of the window; use smaller chunks, or raise `num_ctx`"
     return "the answer reached its limit, `num_predict`" if case.done_reason == "length" else None
 
 
-def _empty(case: Case) -> str | None:
+def _empty(case: GateInput) -> str | None:
     return None if case.text else "the answer has no text"
 
 
-def _refusal(case: Case) -> str | None:
+def _refusal(case: GateInput) -> str | None:
     stands_in_for_the_work = len(case.text) < max(_SHORT_ANSWER, len(case.source) / 2)
     if stands_in_for_the_work and _sounds_like_refusal(case.text) and not _sounds_like_refusal(case.source):
         return f"the model declined: {case.text[:80]!r}"
@@ -98,7 +98,7 @@ def _sounds_like_refusal(text: str) -> bool:
     return bool(_REFUSAL.match(folded(text[:_SHORT_ANSWER])))
 
 
-def _echo(case: Case) -> str | None:
+def _echo(case: GateInput) -> str | None:
     is_prose = len(case.source.encode()) >= _ECHO_MIN_BYTES and any(map(str.isalpha, case.source))
     return (
         "the answer is the source, unchanged"
@@ -107,15 +107,15 @@ def _echo(case: Case) -> str | None:
     )
 
 
-def _schema(case: Case) -> str | None:
+def _schema(case: GateInput) -> str | None:
     return case.schema.problem(case.text) if case.schema else None
 
 
-def _structure(case: Case) -> str | None:
+def _structure(case: GateInput) -> str | None:
     return f"the answer does not fit: {case.structure_problem}" if case.structure_problem else None
 
 
-def _untranslated(case: Case) -> str | None:
+def _untranslated(case: GateInput) -> str | None:
     """Without a `language`, only a mixture tells: a stage may rightly answer in its source's script."""
     if not case.is_whole_text or (case.source.isascii() and case.text.isascii()):
         return None
@@ -131,7 +131,7 @@ def _untranslated(case: Case) -> str | None:
     return None
 
 
-def _coverage(case: Case) -> str | None:
+def _coverage(case: GateInput) -> str | None:
     if (bounds := case.stage.gates.coverage) is None or not case.text or not case.source:
         return None
     ratio = len(case.text) / len(case.source)
@@ -143,7 +143,7 @@ def _coverage(case: Case) -> str | None:
     return f"the answer is {ratio:.2f} times as long as the source, not {least:.3g} to {most:.3g}"
 
 
-def _glossary(case: Case) -> str | None:
+def _glossary(case: GateInput) -> str | None:
     text = plain(" ".join(case.text.split()))
     missing = {
         f"{term.source} = {term.targets[0]}": None
@@ -180,7 +180,7 @@ def _is_inflection(word: str, ending: str, language: str) -> bool:
 
 
 class Gate(NamedTuple):
-    check: Callable[[Case], str | None]
+    check: Callable[[GateInput], str | None]
     version: int
     """Raise it with any change to the check, and stored answers are judged again."""
     setting: Callable[[Stage], Any] = lambda _: True
@@ -212,7 +212,7 @@ def gates_in_force(stage: Stage) -> dict[str, Any]:
     }
 
 
-def judge(case: Case) -> str:
+def judge(case: GateInput) -> str:
     """The reason why the answer fails, or nothing."""
     for name, gate in GATES.items():
         if gate.setting(case.stage) and (problem := gate.check(case)):

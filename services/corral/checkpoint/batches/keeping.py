@@ -8,8 +8,8 @@ from sqlmodel import Session
 from corral.checkpoint.batches import corrections
 from corral.checkpoint.batches.corrections import BY_HASH, CORRECTIONS, Correction
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.jobs import LastRun
 from corral.checkpoint.batches.outcomes import CORRECTED, OK, Outcome
+from corral.checkpoint.batches.stored_batches import LastRun
 from corral.checkpoint.batches.survey import survey_files
 from corral.common.database import Database
 from corral.common.errors import conflict

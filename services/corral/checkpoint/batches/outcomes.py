@@ -11,8 +11,8 @@ from corral.checkpoint.batches.chunks import Chunk
 from corral.checkpoint.batches.corrections import Correction
 from corral.checkpoint.batches.layout import Layout
 from corral.checkpoint.batches.marks import StructureError
-from corral.checkpoint.batches.memory import Place
 from corral.checkpoint.batches.stages import JobStage, Source, StageText, Task
+from corral.checkpoint.batches.statuses import Place
 from corral.checkpoint.keys import fingerprint
 
 State: TypeAlias = pb.ChunkState.ValueType
@@ -80,7 +80,7 @@ class Outcome:
     """The smaller chunks that it is done in, if it is."""
     corrections: dict[str, list[Correction]] = field(default_factory=dict)
     """By stage, in order. Kept text is among them."""
-    doubts: dict[Correction, str] = field(default_factory=dict)
+    review_reasons: dict[Correction, str] = field(default_factory=dict)
     """Why a correction needs a person's look."""
     layout: Layout | None = None
     """Only if it needs structure, or has corrections."""
@@ -120,14 +120,14 @@ class Outcome:
             return step.state
         if not self.corrections:
             return OK
-        if self.doubts:
+        if self.review_reasons:
             return FLAGGED
         return OK if all(each.kept for each in self.corrections.get(step.stage.name, ())) else CORRECTED
 
     @property
     def reason(self) -> str:
         step = self.worst
-        return next(iter(self.doubts.values()), "") if step.is_done else step.reason
+        return next(iter(self.review_reasons.values()), "") if step.is_done else step.reason
 
     @property
     def used_corrections(self) -> Iterator[Correction]:
@@ -155,8 +155,10 @@ class Outcome:
         """Of a chunk of text, as the output has it."""
         pieces = [piece for leaf in self.leaves for piece in leaf.pieces_at(last_stage)]
         for index, piece in enumerate(pieces):
-            doubts = (why for each, why in self.doubts.items() if each.overlaps(piece.start, piece.end))
-            if piece.state in (OK, CORRECTED) and (doubt := next(doubts, "")):
+            review_reasons = (
+                why for each, why in self.review_reasons.items() if each.overlaps(piece.start, piece.end)
+            )
+            if piece.state in (OK, CORRECTED) and (doubt := next(review_reasons, "")):
                 pieces[index] = piece._replace(state=FLAGGED, reason=doubt)
         return pieces
 

@@ -32,8 +32,8 @@ def apply_corrections(session: Session, job: Job, outcomes: Sequence[Outcome]) -
             if standing := _standing([each for each in found if job.stage_of(each) == stage.name]):
                 outcome.corrections[stage.name] = standing
         if found:
-            outcome.doubts = {
-                each: why for each in _visible(outcome, job) if (why := _doubt(job, outcome, each))
+            outcome.review_reasons = {
+                each: why for each in _visible(outcome, job) if (why := _review_reason(job, outcome, each))
             }
 
 
@@ -62,7 +62,7 @@ def present_source(job: Job, outcome: Outcome, correction: Correction) -> str:
     return outcome.sources[job.stage_named(job.stage_of(correction)).index].text
 
 
-def _doubt(job: Job, outcome: Outcome, correction: Correction) -> str:
+def _review_reason(job: Job, outcome: Outcome, correction: Correction) -> str:
     old, new, why = correction.source_text, present_source(job, outcome, correction), ""
     if without_spaces(storable(old)) != without_spaces(storable(new)):
         same = common_start(old, new)

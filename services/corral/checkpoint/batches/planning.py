@@ -13,13 +13,14 @@ from corral.checkpoint.batches.causes import Causes
 from corral.checkpoint.batches.chunks import Chunk, read_chunks
 from corral.checkpoint.batches.describing import summary
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.jobs import Prepared, as_it_last_ran
-from corral.checkpoint.batches.memory import read_snapshots
 from corral.checkpoint.batches.models import slots_by_model
 from corral.checkpoint.batches.outcomes import CORRECTED, FLAGGED, PENDING, Outcome
 from corral.checkpoint.batches.overlay import is_covered
+from corral.checkpoint.batches.preparing import Prepared
 from corral.checkpoint.batches.runs import last_run
 from corral.checkpoint.batches.stages import JobStage, source_id
+from corral.checkpoint.batches.statuses import read_snapshots
+from corral.checkpoint.batches.stored_batches import as_it_last_ran
 from corral.checkpoint.batches.survey import survey_files
 from corral.checkpoint.batches.tally import Tally
 from corral.checkpoint.batches.unused import unused_corrections
@@ -37,14 +38,14 @@ _READ_TOKENS_PER_WRITTEN = 20  # hosts report one time for both, and reading is 
 
 
 @dataclass(frozen=True)
-class Pace:
+class ModelSpeed:
     """How a model has lately answered this team."""
 
     output_per_prompt_token: float
     seconds_per_token: float
 
 
-def read_pace(session: Session, team: str, model: str) -> Pace | None:
+def read_speed(session: Session, team: str, model: str) -> ModelSpeed | None:
     answer = ANSWERS.c
     query = sa.select(answer.prompt_tokens, answer.output_tokens, answer.host_seconds).where(
         answer.team == team, answer.model == model, answer.salt == "", answer.output_tokens > 0
@@ -53,7 +54,7 @@ def read_pace(session: Session, team: str, model: str) -> Pace | None:
     if not rows:
         return None
     prompt, output, seconds = (sum(column) for column in zip(*rows, strict=True))
-    return Pace(output / max(prompt, 1), seconds / _work(prompt, output))
+    return ModelSpeed(output / max(prompt, 1), seconds / _work(prompt, output))
 
 
 def _work(prompt_tokens: float, output_tokens: float) -> float:
@@ -61,7 +62,7 @@ def _work(prompt_tokens: float, output_tokens: float) -> float:
 
 
 @dataclass
-class _Load:
+class _ExpectedCalls:
     """The expected calls of one stage."""
 
     calls: int = 0
@@ -77,7 +78,7 @@ class Planner:
         self._plan = pb.PlanBatchResponse(name=job.name, snapshot=job.snapshot)
         self._why: Counter[str] = Counter()
         self._faults: dict[str, list[str]] = defaultdict(list)
-        self._loads = {stage: _Load() for stage in job.stages}
+        self._expected = {stage: _ExpectedCalls() for stage in job.stages}
         self._keys: set[str] = set()
         self._seen: set[str] = set()
 
@@ -123,12 +124,12 @@ class Planner:
                 self._expect(later, fixed + inputs * source_bytes, source_bytes)
 
     def _expect(self, stage: JobStage, prompt_bytes: int, source_bytes: int) -> None:
-        load = self._loads[stage]
+        load = self._expected[stage]
         load.calls += 1
         load.prompt_bytes += prompt_bytes
         load.source_bytes += source_bytes
 
-    def finish(self, paces: dict[str, Pace | None], slots: dict[str, int]) -> pb.PlanBatchResponse:
+    def finish(self, speeds: dict[str, ModelSpeed | None], slots: dict[str, int]) -> pb.PlanBatchResponse:
         """Both are by the name of a stage's model."""
         plan = self._plan
         self.tally.fill(plan)
@@ -144,21 +145,21 @@ class Planner:
             rest = self._why.total() - sum(cause.chunks for cause in plan.causes)
             plan.causes.add(why=f"{others} other changes", chunks=rest)
         times = [
-            self._estimate(load, paces[stage.models[0].model], slots[stage.models[0].model])
-            for stage, load in self._loads.items()
+            self._estimate(load, speeds[stage.models[0].model], slots[stage.models[0].model])
+            for stage, load in self._expected.items()
             if load.calls
         ]
         if None not in times:
             plan.seconds = sum(filter(None, times))
         return plan
 
-    def _estimate(self, load: _Load, pace: Pace | None, slots: int) -> float | None:
+    def _estimate(self, load: _ExpectedCalls, speed: ModelSpeed | None, slots: int) -> float | None:
         prompt = load.prompt_bytes / _BYTES_PER_TOKEN
-        output = prompt * pace.output_per_prompt_token if pace else load.source_bytes / _BYTES_PER_TOKEN
+        output = prompt * speed.output_per_prompt_token if speed else load.source_bytes / _BYTES_PER_TOKEN
         self._plan.calls_expected += load.calls
         self._plan.prompt_tokens += round(prompt)
         self._plan.output_tokens += round(output)
-        return _work(prompt, output) * pace.seconds_per_token / min(slots, load.calls) if pace else None
+        return _work(prompt, output) * speed.seconds_per_token / min(slots, load.calls) if speed else None
 
 
 def _is_new(item: str, seen: set[str]) -> bool:
@@ -184,8 +185,8 @@ async def plan(
     async for outcomes in survey_files(database, job, files):
         planner.add(outcomes)
     models = [stage.models[0].model for stage in job.stages]
-    paces = {model: await database.read(read_pace, job.team, model) for model in models}
-    response = planner.finish(paces, await slots_by_model(peers, models))
+    speeds = {model: await database.read(read_speed, job.team, model) for model in models}
+    response = planner.finish(speeds, await slots_by_model(peers, models))
     response.flags.extend(await _as_last_numbered(database, prepared, planner.flagged))
     response.warnings.extend(prepared.warnings + await database.read(unused_corrections, job, planner.tally))
     if last := await database.read(last_run, job.id):

@@ -17,9 +17,9 @@ from corral.checkpoint.batches.corrections import Correction
 from corral.checkpoint.batches.glossary import tidy, whole_word
 from corral.checkpoint.batches.job import Job
 from corral.checkpoint.batches.markdown import InlineMarkup
-from corral.checkpoint.batches.memory import Memory, keep_findings
 from corral.checkpoint.batches.outcomes import OK, Outcome, Step
 from corral.checkpoint.batches.stages import as_sent
+from corral.checkpoint.batches.statuses import StoredState, save_new_rows
 from corral.checkpoint.batches.survey import survey_files, survey_with
 from corral.common.database import Database
 from corral.common.errors import invalid, not_found
@@ -167,12 +167,12 @@ async def _rewrite(
     ]
     choices = dict(pair for each in outcomes for pair in renaming.choices_in(each))
     await database.write(
-        keep_findings, await survey_with(database, renamed, chunks, partial(_choice_among, choices))
+        save_new_rows, await survey_with(database, renamed, chunks, partial(_choice_among, choices))
     )
 
 
 def _choice_among(
-    choices: Mapping[_StepKey, Choice], outcome: Outcome, step: Step, _: Memory
+    choices: Mapping[_StepKey, Choice], outcome: Outcome, step: Step, _: StoredState
 ) -> Choice | None:
     return choices.get(_key(outcome, step))
 

@@ -81,7 +81,7 @@ class Run:
             for outcome in filter(self._is_selected, outcomes):
                 self._selected[outcome.chunk.file][state := outcome.state] += 1
                 for attempt in outcome.wanted if state == PENDING else ():
-                    self._waiting[self._turn_of(attempt)].add(outcome.chunk.file)
+                    self._waiting[self._queue_of(attempt)].add(outcome.chunk.file)
         self._tally.fill(self._report)
         states = sum(self._selected.values(), Counter[int]())
         counts = pb.ChunkCounts(
@@ -89,8 +89,11 @@ class Run:
         )
         self._report.selected.CopyFrom(counts)
 
-    def _turn_of(self, attempt: Attempt) -> str:
-        """Models take turns, or a host would swap them for each chunk. A trial finishes chunks instead."""
+    def _queue_of(self, attempt: Attempt) -> str:
+        """The queue that a call waits in: its model's, so that hosts do not swap models for each chunk.
+
+        A trial with `max_calls` has one queue for all models, so that its few chunks get finished.
+        """
         return _ANY_MODEL if self._request.HasField("max_calls") else attempt.call.model
 
     async def _fetch_all(self) -> None:
@@ -99,11 +102,11 @@ class Run:
             for model in [_ANY_MODEL, *models]:
                 if files := self._waiting.pop(model, None):
                     slots = await slots_by_model(self._peers, models)
-                    await self._take_turn(
+                    await self._work_through(
                         model, files, _CALLS_PER_SLOT * slots.get(model, max(slots.values()))
                     )
 
-    async def _take_turn(self, model: str, names: Set[str], at_once: int) -> None:
+    async def _work_through(self, model: str, names: Set[str], at_once: int) -> None:
         working: set[asyncio.Task[None]] = set()
 
         async def until_fewer_than(count: int) -> None:
@@ -117,7 +120,7 @@ class Run:
         try:
             async for outcomes in survey_files(self._database, self._job, files):
                 for outcome in filter(self._is_selected, outcomes):
-                    if model in map(self._turn_of, outcome.wanted) and not self._fetcher.is_spent:
+                    if model in map(self._queue_of, outcome.wanted) and not self._fetcher.is_out_of_calls:
                         await until_fewer_than(at_once)
                         working.add(asyncio.create_task(self._advance(outcome, model)))
             await until_fewer_than(1)
@@ -126,9 +129,9 @@ class Run:
 
     async def _advance(self, outcome: Outcome, model: str) -> None:
         while wanted := [each for each in outcome.wanted if each.key not in self._given_up]:
-            if (attempt := next((each for each in wanted if self._turn_of(each) == model), None)) is None:
+            if (attempt := next((each for each in wanted if self._queue_of(each) == model), None)) is None:
                 for each in wanted:
-                    self._waiting[self._turn_of(each)].add(outcome.chunk.file)
+                    self._waiting[self._queue_of(each)].add(outcome.chunk.file)
                 return
             if not await self._fetcher.fetch(attempt):
                 self._given_up.add(attempt.key)

@@ -5,25 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from corral.api.v1 import checkpoint_pb2 as pb
-from corral.checkpoint.batches import keeping, review, runs, transfer
+from corral.checkpoint.batches import importing, keeping, listing, rerolls, runs, traces
 from corral.checkpoint.batches.addresses import chunks_at
 from corral.checkpoint.batches.correcting import correct
 from corral.checkpoint.batches.describing import summary, with_texts
 from corral.checkpoint.batches.driver import Driver
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.jobs import (
-    Prepared,
+from corral.checkpoint.batches.parts import add_parts, missing_parts
+from corral.checkpoint.batches.planning import plan
+from corral.checkpoint.batches.preparing import Prepared, as_last_shown, prepare
+from corral.checkpoint.batches.renaming import rename
+from corral.checkpoint.batches.stored_batches import (
     as_it_last_ran,
-    as_last_shown,
     delete_batch,
     id_of,
     never_ran,
-    prepare,
     read_last_run,
 )
-from corral.checkpoint.batches.parts import add_parts, missing_parts
-from corral.checkpoint.batches.planning import plan
-from corral.checkpoint.batches.renaming import rename
 from corral.checkpoint.batches.survey import survey_files
 from corral.common.database import Database
 from corral.common.errors import conflict, invalid, not_found
@@ -99,11 +97,11 @@ class BatchRpcs:
                 yield pb.ListChunksResponse(chunks=chunks if request.text else map(summary, group))
 
     async def ShowChunk(self, request: pb.ShowChunkRequest) -> pb.ShowChunkResponse:
-        return await review.show(self._database, await self._as_last_shown(request), request.chunk)
+        return await traces.show(self._database, await self._as_last_shown(request), request.chunk)
 
     async def RerollChunks(self, request: pb.RerollChunksRequest) -> pb.RerollChunksResponse:
         job = await self._as_last_shown(request)
-        return pb.RerollChunksResponse(rerolled=await review.reroll(self._database, job, request))
+        return pb.RerollChunksResponse(rerolled=await rerolls.reroll(self._database, job, request))
 
     async def CorrectChunk(self, request: pb.CorrectChunkRequest) -> pb.CorrectChunkResponse:
         job = await self._as_last_shown(request)
@@ -111,14 +109,14 @@ class BatchRpcs:
 
     async def ListCorrections(self, request: pb.ListCorrectionsRequest) -> pb.ListCorrectionsResponse:
         last = await read_last_run(self._database, id_of(request.name))
-        page = await self._database.read(transfer.list_page, id_of(request.name), request)
+        page = await self._database.read(listing.list_page, id_of(request.name), request)
         if not (last or page.corrections or request.after):
             raise never_ran(request.name)
         return page
 
     async def ImportCorrections(self, request: pb.ImportCorrectionsRequest) -> pb.ImportCorrectionsResponse:
         job = await as_it_last_ran(self._database, id_of(request.name))
-        return await transfer.import_corrections(
+        return await importing.import_corrections(
             self._database, id_of(request.name), job, request.corrections
         )
 

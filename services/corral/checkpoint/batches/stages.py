@@ -148,12 +148,12 @@ class JobStage:
             glossary.glossary_message(terms) if terms else "",
             structure.layout.instruction if structure and structure.is_marked else "",
         )
-        said = [("system", text) for text in instructions if text]
-        said.append(("user", self.prompts.user.render(values).strip()))
+        sent = [("system", text) for text in instructions if text]
+        sent.append(("user", self.prompts.user.render(values).strip()))
         num_predict = models.length_limit(source.text)
-        content = fingerprint(str(num_predict), *[text for _, text in said])
+        content = fingerprint(str(num_predict), *[text for _, text in sent])
         hashes = Hashes(content, self.wire.id, self.verdicts[bool(structure and structure.is_required)].id)
-        messages = [Message.of(role, text) for role, text in said]
+        messages = [Message.of(role, text) for role, text in sent]
         return Task(source, terms, messages, num_predict, hashes, structure, is_record)
 
     def judge_answer(self, answer: Any, task: Task) -> Judgement:
@@ -176,7 +176,7 @@ class JobStage:
         if structure and result.paragraphs:
             source = prose_of("\n\n".join(structure.layout.shown))
             text = prose_of("\n\n".join(structure.layout.as_shown(result.paragraphs)))
-        case = gates.Case(
+        case = gates.GateInput(
             text,
             done_reason,
             failure,

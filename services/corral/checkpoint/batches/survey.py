@@ -18,15 +18,15 @@ from corral.checkpoint.batches.attempts import Attempts, Choice
 from corral.checkpoint.batches.chunks import Chunk, read_chunks
 from corral.checkpoint.batches.job import Job
 from corral.checkpoint.batches.layout import Layout, has_markup
-from corral.checkpoint.batches.memory import Findings, Memory, choice_row, keep_findings
 from corral.checkpoint.batches.outcomes import CORRECTED, FLAGGED, OK, Outcome, Step
 from corral.checkpoint.batches.overlay import apply_corrections, gaps_around_spans, is_covered
 from corral.checkpoint.batches.stages import Hashes, JobStage, StageText, Structure, Task, as_sent
+from corral.checkpoint.batches.statuses import NewRows, StoredState, choice_row, save_new_rows
 from corral.common.database import Database, storable
 from corral.common.json_schema.scheduling import run_checks
 from corral.common.jsontext import to_json
 
-Substitutes = Callable[[Outcome, Step, Memory], Choice | None]
+Substitutes = Callable[[Outcome, Step, StoredState], Choice | None]
 """Gives what stands for the answer to a step's request, in place of what is stored."""
 
 
@@ -41,16 +41,16 @@ def survey(
     *,
     trusting: bool = True,
     substitutes: Substitutes | None = None,
-) -> tuple[list[Outcome], Findings]:
-    findings = Findings()
+) -> tuple[list[Outcome], NewRows]:
+    new_rows = NewRows()
     outcomes = level = [Outcome(chunk, job.sources(chunk)) for chunk in chunks]
     while level:
-        _Pass(session, job, level, findings, trusting, substitutes).run()
+        _StageWalk(session, job, level, new_rows, trusting, substitutes).run()
         level = [part for outcome in level for part in outcome.parts]
-    return outcomes, findings
+    return outcomes, new_rows
 
 
-class _Pass:
+class _StageWalk:
     """Takes some chunks through the stages together, so that each stage reads their answers at once."""
 
     def __init__(
@@ -58,13 +58,15 @@ class _Pass:
         session: Session,
         job: Job,
         outcomes: Sequence[Outcome],
-        findings: Findings,
+        new_rows: NewRows,
         trusting: bool,
         substitutes: Substitutes | None,
     ) -> None:
         self._session, self._job, self._outcomes = session, job, outcomes
-        self._findings, self._trusting, self._substitutes = findings, trusting, substitutes
-        self._memory = Memory(session, job.id, {source.id for each in outcomes for source in each.sources})
+        self._new_rows, self._trusting, self._substitutes = new_rows, trusting, substitutes
+        self._stored = StoredState(
+            session, job.id, {source.id for each in outcomes for source in each.sources}
+        )
         settings = job.settings
         self._is_translation = bool(settings.language) or settings.bilingual
         self._asks_for_structure = any(stage.gates.structure for stage in settings.stages)
@@ -128,10 +130,10 @@ class _Pass:
         elif not step.source.text:
             step.state = OK
         else:
-            step.task, step.row = self._task(outcome, stage, structure), self._memory.statuses.get(step.place)
+            step.task, step.row = self._task(outcome, stage, structure), self._stored.statuses.get(step.place)
             if (
                 self._trusting
-                and self._memory.is_current(step.place)
+                and self._stored.is_current(step.place)
                 and is_trusted(step.row, step.task.hashes)
             ):
                 _take_status(step)
@@ -167,15 +169,15 @@ class _Pass:
             unmarked = self._task(outcome, step.stage, task.structure._replace(is_marked=False))
             if unmarked.hashes.content != task.hashes.content:
                 step.unmarked = self._attempts(step, unmarked)
-        if self._substitutes and (choice := self._substitutes(outcome, step, self._memory)):
+        if self._substitutes and (choice := self._substitutes(outcome, step, self._stored)):
             attempts.follow(choice._replace(floor=attempts.choice.floor))
-            self._findings.choices.append(
+            self._new_rows.choices.append(
                 choice_row(self._job.id, step.place, attempts.request, attempts.choice)
             )
 
     def _attempts(self, step: Step, task: Task) -> Attempts:
         attempts = Attempts(self._job.team, step.stage, task)
-        attempts.follow(self._memory.choice(step.place, attempts.request))
+        attempts.follow(self._stored.choice(step.place, attempts.request))
         return attempts
 
     def _judge(self, outcome: Outcome, step: Step, attempts: Attempts, answers: Mapping[str, Any]) -> None:
@@ -193,11 +195,11 @@ class _Pass:
         else:
             step.state, step.reason = FLAGGED, storable(progress.verdict)
             step.is_split = progress.broke_structure and bool(outcome.chunk.smaller())
-        self._findings.statuses.append(_status_row(self._job.id, step, attempts, progress.attempt.key))
+        self._new_rows.statuses.append(_status_row(self._job.id, step, attempts, progress.attempt.key))
         attempt, usual = own.attempt, attempts.accepted or attempts.planned[0]
         if own.result is not None and attempt.key != usual.key and not own.is_substitute:
             choice = Choice(attempts.choice.floor, attempt.key, attempt.call.attempt)
-            self._findings.choices.append(choice_row(self._job.id, step.place, attempts.request, choice))
+            self._new_rows.choices.append(choice_row(self._job.id, step.place, attempts.request, choice))
 
     def _finish(self, outcome: Outcome, step: Step) -> None:
         corrections = outcome.corrections.get(step.stage.name)
@@ -248,9 +250,9 @@ def _status_row(batch: str, step: Step, attempts: Attempts, answer: str) -> dict
 async def survey_page(
     database: Database, job: Job, chunks: Sequence[Chunk], *, keep: bool = False, trusting: bool = True
 ) -> list[Outcome]:
-    outcomes, findings = await _survey(database, job, chunks, trusting=trusting)
-    if keep and findings.statuses:
-        await database.write(keep_findings, findings)
+    outcomes, new_rows = await _survey(database, job, chunks, trusting=trusting)
+    if keep and new_rows.statuses:
+        await database.write(save_new_rows, new_rows)
     return outcomes
 
 
@@ -263,12 +265,12 @@ async def survey_files(
 
 async def survey_with(
     database: Database, job: Job, chunks: Sequence[Chunk], substitutes: Substitutes
-) -> Findings:
+) -> NewRows:
     """The rows that make the substitutes stand."""
     return (await _survey(database, job, chunks, trusting=False, substitutes=substitutes))[1]
 
 
 async def _survey(
     database: Database, job: Job, chunks: Sequence[Chunk], **how: Any
-) -> tuple[list[Outcome], Findings]:
+) -> tuple[list[Outcome], NewRows]:
     return await run_checks(partial(survey, **how), job, chunks, via=database.read)

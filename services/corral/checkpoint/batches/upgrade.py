@@ -25,10 +25,10 @@ from corral.checkpoint.batches.glossary import Entry, Glossary
 from corral.checkpoint.batches.job import Job
 from corral.checkpoint.batches.layout import Layout, spread_over
 from corral.checkpoint.batches.marks import StructureError
-from corral.checkpoint.batches.memory import Findings, Memory, keep_findings
 from corral.checkpoint.batches.outcomes import Outcome, Step
 from corral.checkpoint.batches.preambles import unwrapped
 from corral.checkpoint.batches.stages import JobStage, Source, StageText, as_sent
+from corral.checkpoint.batches.statuses import NewRows, StoredState, save_new_rows
 from corral.checkpoint.batches.survey import survey_with
 from corral.checkpoint.batches.texts import FileText
 from corral.checkpoint.keys import fingerprint
@@ -103,8 +103,8 @@ async def carry_over_answers(database: Database, last: Job, job: Job) -> None:
         if old_file:
             substitutes = await database.read(accepted.by_paragraph, last, old_file, files[0])
         async for chunks in read_chunks(database, job, files):
-            findings = await survey_with(database, job, chunks, substitutes)
-            await database.write(keep_findings, Findings(choices=findings.choices))
+            new_rows = await survey_with(database, job, chunks, substitutes)
+            await database.write(save_new_rows, NewRows(choices=new_rows.choices))
 
 
 class _AcceptedTexts:
@@ -119,10 +119,10 @@ class _AcceptedTexts:
         self._lines = Glossary(terms).lines
 
     def _row(
-        self, memory: Memory, chunk: Chunk, source: Source, stage: JobStage, earlier: Mapping[str, str]
+        self, stored: StoredState, chunk: Chunk, source: Source, stage: JobStage, earlier: Mapping[str, str]
     ) -> Any:
-        row = memory.statuses.get(place := (source.id, stage.name))
-        if not memory.is_current(place) or row is None or row.reason or row.wire != stage.wire.id:
+        row = stored.statuses.get(place := (source.id, stage.name))
+        if not stored.is_current(place) or row is None or row.reason or row.wire != stage.wire.id:
             return None
         terms = [Entry(its_source, line, ()) for its_source, line in orjson.loads(row.terms_json)]
         literal = {
@@ -135,10 +135,10 @@ class _AcceptedTexts:
         values = {"field": chunk.fields, "stage": earlier, "context": self._job.context(chunk)}
         return row if stage.task(replace(source, terms=terms), values).hashes.content == row.content else None
 
-    def of_same_chunk(self, outcome: Outcome, step: Step, memory: Memory) -> Choice | None:
+    def of_same_chunk(self, outcome: Outcome, step: Step, stored: StoredState) -> Choice | None:
         assert step.attempts
         task = step.attempts.task
-        row = self._row(memory, outcome.chunk, step.source, step.stage, outcome.outputs)
+        row = self._row(stored, outcome.chunk, step.source, step.stage, outcome.outputs)
         usual = (each.task.hashes.content for each in (step.attempts, step.unmarked) if each)
         if row is None or row.content in usual or _was_decided(step):
             return None
@@ -153,10 +153,10 @@ class _AcceptedTexts:
             old, last.settings.chunk.max_chars, corrections.of_files(session, last.id, [old.name])
         )
         sources = [self._job.sources(chunk) for chunk in chunks]
-        memory = Memory(session, last.id, {each[0].id for each in sources})
+        stored = StoredState(session, last.id, {each[0].id for each in sources})
         by_wording: dict[str, list[dict[str, str]]] = defaultdict(list)
         for chunk, its_sources in zip(chunks, sources, strict=True):
-            for source, texts in self._of_paragraphs(memory, chunk, its_sources[0]):
+            for source, texts in self._of_paragraphs(stored, chunk, its_sources[0]):
                 by_wording[wording(source)].append(texts)
         by_start = {
             each.start: found.pop(0)
@@ -167,14 +167,14 @@ class _AcceptedTexts:
         return lambda outcome, step, _: _assembled(by_start, outcome, step)
 
     def _of_paragraphs(
-        self, memory: Memory, chunk: Chunk, source: Source
+        self, stored: StoredState, chunk: Chunk, source: Source
     ) -> list[tuple[str, dict[str, str]]]:
         """Each paragraph's source, and its text at each stage."""
         layout, earlier = Layout(chunk), dict[str, str]()
         texts: list[dict[str, str]] = [{} for _ in layout.paragraphs]
         for stage in self._job.stages:
             corrected = [each.text for each in chunk.corrections if each.stage == stage.name]
-            row = None if corrected else self._row(memory, chunk, source, stage, earlier)
+            row = None if corrected else self._row(stored, chunk, source, stage, earlier)
             if not (text := row.text if row else "\n\n".join(corrected)):
                 continue
             earlier[stage.name] = text

@@ -1,6 +1,6 @@
 """Moves corrections between a batch and a file of JSON lines."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,14 +25,15 @@ class BatchCorrection(Correction):
 
 async def exported_lines(client: Client, batch: str) -> list[bytes]:
     """With the kept text, which no run could make again."""
-    corrections = [each async for each in client.corrections(batch, kept=True)]
     # Unused ones come last, so that an import gives them only paragraphs that no other correction has.
-    ordered = sorted(in_book_order(corrections), key=lambda each: each.unused)
+    ordered = sorted(await corrections_of(client, batch, kept=True), key=lambda each: each.unused)
     lines = (BatchCorrection(batch=batch, **dict(each)) for each in ordered)
     return [line.model_dump_json(exclude={"replaces"}).encode() + b"\n" for line in lines]
 
 
-def in_book_order(corrections: Iterable[Correction]) -> list[Correction]:
+async def corrections_of(client: Client, batch: str, *, kept: bool = False) -> list[Correction]:
+    """In the order of the book."""
+    corrections = [each async for each in client.corrections(batch, kept=kept)]
     return sorted(corrections, key=lambda each: (each.file, each.start, each.source))
 
 

@@ -12,7 +12,7 @@ from corral.api.batches.paragraphs import split, without_spaces
 from corral.api.batches.parts import clean_text, parts_of_text
 from corral.cli.batches.aligning import align
 from corral.cli.batches.paragraphs import excerpt, marks_problem, whole_paragraphs
-from corral.cli.batches.source import ChunksOf, Edit, Edits, Shown, Source
+from corral.cli.batches.source import ChunksOf, Edit, Edits, Source, WrittenText
 from corral.formats.documents import Document, Replacement
 from corral.formats.text import InputFile
 
@@ -48,7 +48,7 @@ class DocumentFile(Source):
         for name, paragraphs in self._document(self.file).sections():
             yield self._label(name), parts_of_text("\n\n".join(paragraphs))
 
-    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[Shown], None]) -> None:
+    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[WrittenText], None]) -> None:
         document, shown = self._document(self.file), {}
         for name, _ in document.sections():
             paragraphs = whole_paragraphs([chunk async for chunk in chunks_of(self._label(name))])
@@ -66,11 +66,11 @@ class DocumentFile(Source):
                 for each in _with_read_back(self._label(name), shown[name], read_back):
                     note(each)
 
-    def _with_original(self, shown: Shown) -> Shown:
+    def _with_original(self, shown: WrittenText) -> WrittenText:
         is_wanted = self.settings.bilingual and shown.text != shown.source
         return shown._replace(original=tags.unescape(tags.without_tags(shown.source))) if is_wanted else shown
 
-    def edits_in(self, output: InputFile, shown: Sequence[Shown]) -> Edits:
+    def edits_in(self, output: InputFile, shown: Sequence[WrittenText]) -> Edits:
         sections, edits = self._sections(output), Edits()
         for label, group in groupby(range(len(shown)), lambda index: shown[index].label):
             indexes, news = list(group), sections.get(label, [])
@@ -93,25 +93,28 @@ class DocumentFile(Source):
         return edits
 
 
-def _one_for_each_source(shown: Shown) -> list[Shown]:
+def _one_for_each_source(shown: WrittenText) -> list[WrittenText]:
     """A text that was not held to its source's paragraphs is spread over them in order."""
     count, texts = len(split(shown.source)), split(shown.text)
     texts = [*texts[: count - 1], "\n".join(texts[count - 1 :]), *[""] * count][:count]
     return [shown._replace(text=text, source=shown.source * (count == 1)) for text in texts]
 
 
-def _with_read_back(label: str, shown: Sequence[Shown], read_back: Sequence[str]) -> Iterator[Shown]:
+def _with_read_back(
+    label: str, shown: Sequence[WrittenText], read_back: Sequence[str]
+) -> Iterator[WrittenText]:
     """A paragraph that was emptied, or a title that now equals another, is not read back."""
     if len(shown) == len(read_back):
         return (each._replace(read_back=text) for each, text in zip(shown, read_back, strict=True))
     matches = align([each.text for each in shown], read_back)
     owners = {new.start: shown[old.start] for old, new in matches if len(old) == len(new) == 1}
     return (
-        owners.get(n, Shown(label, 0, "", ""))._replace(read_back=text) for n, text in enumerate(read_back)
+        owners.get(n, WrittenText(label, 0, "", ""))._replace(read_back=text)
+        for n, text in enumerate(read_back)
     )
 
 
-def _add(edits: Edits, index: int, shown: Shown, read_back: str) -> None:
+def _add(edits: Edits, index: int, shown: WrittenText, read_back: str) -> None:
     has_original = bool(shown.original) and _after(shown.original, shown.read_back) is not None
     text, where = _after(shown.original * has_original, read_back), excerpt(tags.without_tags(read_back))
     if not shown.source:

@@ -14,7 +14,7 @@ from corral.cli.batches.finding import TEXTS
 from corral.cli.batches.loading import LoadedBatch
 from corral.cli.batches.manifest import Manifest
 from corral.cli.batches.paragraphs import excerpt
-from corral.cli.batches.source import Edit, Edits, Shown, Source
+from corral.cli.batches.source import Edit, Edits, Source, WrittenText
 from corral.cli.batches.text import TextFile
 from corral.client import Client
 from corral.common.atomic_write import as_one_line_errors, sha256_of
@@ -92,14 +92,16 @@ async def _take(
     return len(accepted), edits.problems + why
 
 
-def _correction_of(edit: Edit, shown: Sequence[Shown]) -> Correction:
+def _correction_of(edit: Edit, shown: Sequence[WrittenText]) -> Correction:
     now, old = edit.now, "\n\n".join(shown[index].text for index in edit.shown)
     return Correction(
         file=now.label, start=now.start, source=now.source, text=now.text, stage=now.stage, replaces=old
     )
 
 
-async def _as_last_run_had_it(client: Client, batch: str, source: Source, sha256: str) -> list[Shown] | None:
+async def _as_last_run_had_it(
+    client: Client, batch: str, source: Source, sha256: str
+) -> list[WrittenText] | None:
     """0.1.0 recorded only a file's hash. If the last run's text has that hash, it is what was written."""
     if not isinstance(source, TextFile):
         return None
@@ -114,7 +116,7 @@ async def _as_last_run_had_it(client: Client, batch: str, source: Source, sha256
         for chunk in chunks:
             yield chunk
 
-    shown: list[Shown] = []
+    shown: list[WrittenText] = []
     await source.write(written := io.BytesIO(), chunks_of, shown.append)
     by_chunks = "".join(f"{chunk.before}{chunk.output}{chunk.after}" for chunk in chunks).encode()
     return (

@@ -10,7 +10,8 @@ from corral.api.batches.templates import BadPlaceholder, fields_used
 from corral.cli.batches import documents
 from corral.cli.batches.batchfile import BatchFile
 from corral.cli.batches.documents import DocumentFile
-from corral.cli.batches.records import LinesFile, Records, TableFile
+from corral.cli.batches.record_files import LinesFile, TableFile
+from corral.cli.batches.records import Records
 from corral.cli.batches.source import Source
 from corral.cli.batches.text import TextFile
 from corral.common.errors import invalid, too_large

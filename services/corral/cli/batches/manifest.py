@@ -8,7 +8,7 @@ from pathlib import Path
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from corral.cli.batches.source import Shown
+from corral.cli.batches.source import WrittenText
 from corral.common.atomic_write import AtomicWrite
 from corral.common.errors import invalid
 
@@ -62,24 +62,24 @@ class Manifest:
         """Where a file that a person edited is put before it is written again."""
         return self.checked(self._own / "edited" / name)
 
-    def paragraphs_of(self, name: str) -> list[Shown] | None:
+    def paragraphs_of(self, name: str) -> list[WrittenText] | None:
         try:
             with self.paragraphs_path(name).open("rb") as file:
-                return [Shown(*orjson.loads(line)) for line in file]
+                return [WrittenText(*orjson.loads(line)) for line in file]
         except (OSError, ValueError, TypeError):
             return None
 
     @contextmanager
-    def new_paragraphs(self, name: str) -> Iterator[tuple[Callable[[Shown], None], AtomicWrite]]:
+    def new_paragraphs(self, name: str) -> Iterator[tuple[Callable[[WrittenText], None], AtomicWrite]]:
         """They take the place of the old ones when the draft is published."""
         with AtomicWrite(self.checked(self.paragraphs_path(name))) as draft:
 
-            def note(shown: Shown) -> None:
+            def note(shown: WrittenText) -> None:
                 draft.file.write(orjson.dumps(tuple(shown)) + b"\n")
 
             yield note, draft
 
-    def set_paragraphs(self, name: str, paragraphs: Iterable[Shown]) -> None:
+    def set_paragraphs(self, name: str, paragraphs: Iterable[WrittenText]) -> None:
         with self.new_paragraphs(name) as (note, draft):
             for each in paragraphs:
                 note(each)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from corral.api.errors import Code, CorralError
-from corral.cli.batches.asking import confirm
+from corral.cli.batches.confirming import confirm
 from corral.cli.batches.loading import LoadedBatch
 from corral.client import Client
 from corral.common.errors import conflict

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from corral.api.batches.paragraphs import joined
 from corral.api.batches.tags import escape
 from corral.api.rest.batches import Chunk, Paragraph
-from corral.cli.batches.source import Shown
+from corral.cli.batches.source import WrittenText
 
 _OPENING, _CLOSING = "[corral:", "[/corral]"
 
 
-def standing(state: str, stage: str, reason: str) -> str:
+def state_text(state: str, stage: str, reason: str) -> str:
     return f"flagged in {stage}, {reason}" if state == "flagged" else state
 
 
@@ -18,7 +18,7 @@ def _as_shown(chunk: Chunk, piece: Paragraph) -> str:
     """With no good answer, its source or its flagged correction stands between marks that nobody can miss."""
     if piece.state in ("ok", "corrected"):
         return piece.output
-    why = escape(" ".join(standing(piece.state, chunk.stage, piece.reason).split()))
+    why = escape(" ".join(state_text(piece.state, chunk.stage, piece.reason).split()))
     return f"{_OPENING} {why}] {piece.output or piece.source} {_CLOSING}"
 
 
@@ -34,7 +34,7 @@ def excerpt(text: str) -> str:
 
 def whole_paragraphs(
     chunks: Sequence[Chunk], goes_on: Callable[[Paragraph], bool] = lambda piece: piece.continues
-) -> Iterator[Shown]:
+) -> Iterator[WrittenText]:
     held: list[tuple[Chunk, Paragraph]] = []
     pieces = [(chunk, piece) for chunk in chunks for piece in chunk.paragraphs]
     for number, (chunk, piece) in enumerate(pieces, 1):
@@ -42,5 +42,5 @@ def whole_paragraphs(
         if number == len(pieces) or not goes_on(piece):
             source = "".join(each.source + each.after for _, each in held[:-1]) + piece.source
             text = joined((each.source, _as_shown(its_chunk, each), each.after) for its_chunk, each in held)
-            yield Shown(chunk.file, held[0][1].start, source, text, piece.after)
+            yield WrittenText(chunk.file, held[0][1].start, source, text, piece.after)
             held = []

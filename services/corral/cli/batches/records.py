@@ -1,4 +1,4 @@
-"""A table, or a .jsonl file. Each record is a chunk, and gets a new column for each stage."""
+"""A source of records. Each is a chunk, and gets a new field for each stage."""
 
 import hashlib
 import json
@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, takewhile
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,17 +15,12 @@ import orjson
 from corral.api.batches.parts import MAX_PART_CHARS, clean_text, parts_of_lines
 from corral.api.batches.settings import Stage
 from corral.api.batches.templates import BadPlaceholder, field_name
-from corral.cli.batches.paragraphs import standing
-from corral.cli.batches.source import ChunksOf, Edit, Edits, Shown, Source
+from corral.cli.batches.paragraphs import state_text
+from corral.cli.batches.source import ChunksOf, Edit, Edits, Source, WrittenText
 from corral.common.errors import conflict, invalid, too_large
-from corral.common.jsontext import parse_object
-from corral.formats.headers import MOST_HEADER_ROWS, Row
-from corral.formats.tables import Cells, Table, has_drawings, read_table
-from corral.formats.text import MIB, InputFile
+from corral.formats.text import InputFile
 
 STATUS = "corral_status"
-
-_MOST_BYTES = 1024 * MIB
 
 
 class Record(NamedTuple):
@@ -68,7 +62,7 @@ class Records(Source):
         yield self.name, parts_of_lines(map(self._as_sent, self.records_in(self.file)))
 
     def _as_sent(self, record: Record) -> str:
-        text = orjson.dumps({name: _as_text(record.fields[name]) for name in self.fields}).decode()
+        text = orjson.dumps({name: as_text(record.fields[name]) for name in self.fields}).decode()
         if len(text) >= MAX_PART_CHARS:
             raise too_large(
                 f"{self.path}, line {record.line}: the record is over {MAX_PART_CHARS:,} characters long."
@@ -89,7 +83,7 @@ class Records(Source):
                 f"{file.name}, line {line}: the output would add a second field '{taken}'; rename one."
             )
 
-    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[Shown], None]) -> None:
+    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[WrittenText], None]) -> None:
         records = self.records_in(self.file)
         # A table is written without waiting, and may be too large for memory.
         with TemporaryFile() as answers:
@@ -97,29 +91,29 @@ class Records(Source):
                 if (record := next(records, None)) is None:
                     raise conflict(f"{self.path} changed during the run; run the batch again.")
                 answers.write(
-                    orjson.dumps([chunk.outputs, standing(chunk.state, chunk.stage, chunk.reason)]) + b"\n"
+                    orjson.dumps([chunk.outputs, state_text(chunk.state, chunk.stage, chunk.reason)]) + b"\n"
                 )
                 rest = self._hash_of_rest(record)
                 for stage in self.settings.stages:
                     text = chunk.outputs.get(stage.name, "")
-                    note(Shown(self.name, 0, chunk.source, text, stage=stage.name, read_back=rest))
+                    note(WrittenText(self.name, 0, chunk.source, text, stage=stage.name, read_back=rest))
             answers.seek(0)
             self._write(output, (Answers(*orjson.loads(line)) for line in answers))
 
     def _hash_of_rest(self, record: Record) -> str:
         ours = {field_name(name) for name in self.added}
         own = [value for name, value in sorted(record.fields.items()) if name not in ours]
-        cells = [text for value in (*own, *record.unnamed) if (text := clean_text(_as_text(value)).strip())]
+        cells = [text for value in (*own, *record.unnamed) if (text := clean_text(as_text(value)).strip())]
         return hashlib.sha256(repr(cells).encode()).hexdigest()[:16]
 
-    def edits_in(self, output: InputFile, shown: Sequence[Shown]) -> Edits:
+    def edits_in(self, output: InputFile, shown: Sequence[WrittenText]) -> Edits:
         """A record is found by its fields, so the rows may have been sorted."""
         places = {(each.source, each.stage): index for index, each in enumerate(shown)}
         rests, edited, problems = {each.read_back for each in shown}, dict[int, str](), []
         sources = {each.source for each in shown}
         for record in self.records_in(output):
             source = "\n\n".join(
-                clean_text(_as_text(record.fields[name])).strip() for name in self.fields
+                clean_text(as_text(record.fields[name])).strip() for name in self.fields
             ).strip()
             if self._hash_of_rest(record) not in rests:
                 problems.append(
@@ -154,15 +148,15 @@ class Records(Source):
         if not (changed := {name for name in written if not _is_same(written[name], now[name])}):
             return None
         if list(now) == [field_name(stage.name)]:
-            return _as_text(now[field_name(stage.name)])
+            return as_text(now[field_name(stage.name)])
         answer = json.loads(old or "{}")
-        for (key, schema), name in zip(_properties(stage).items(), written, strict=True):
+        for (key, schema), name in zip(properties_of(stage).items(), written, strict=True):
             if name in changed:
                 answer[key] = _as_value(now[name], schema)
         return json.dumps(answer, ensure_ascii=False)
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, str) or value is None:
         return value or ""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
@@ -170,7 +164,7 @@ def _as_text(value: Any) -> str:
 
 def _is_same(written: Any, now: Any) -> bool:
     """A spreadsheet saves `true` as TRUE, and 1.0 as 1."""
-    one, other = (clean_text(_as_text(value)).strip() for value in (written, now))
+    one, other = (clean_text(as_text(value)).strip() for value in (written, now))
     with suppress(ValueError):
         return float(one) == float(other) or one == other
     return one == other or one == other.lower() in ("true", "false")
@@ -183,91 +177,6 @@ def _as_value(cell: str, schema: Any) -> Any:
     return cell
 
 
-def _properties(stage: Stage) -> dict[str, Any]:
+def properties_of(stage: Stage) -> dict[str, Any]:
     properties = (stage.json_schema or {}).get("properties")
     return properties if isinstance(properties, dict) else {}
-
-
-class TableFile(Records):
-    def warnings(self) -> list[str]:
-        if not has_drawings(self.file):
-            return []
-        return [f"{self.path} has charts, pictures or shapes, which its output may lack or show differently."]
-
-    def _table(self, file: InputFile) -> Table:
-        if file == self.file:
-            table = read_table(file, self.fields, _MOST_BYTES, self.header_rows)
-        else:
-            table = read_table(file, [*self.fields, STATUS], _MOST_BYTES, self._header_rows_of_output(file))
-        self._check(file, table.header.line, table.columns)
-        if doubt := table.header.doubt:
-            rows = len(table.header.rows)
-            raise invalid(f"{file.name}: {doubt}; say which, with `header_rows: {rows}` or `{rows + 1}`.")
-        return table
-
-    def _header_rows_of_output(self, output: InputFile) -> int | None:
-        """Its further rows of header are those at the top that have no answer and no status."""
-        table, ours = read_table(output, [STATUS], _MOST_BYTES, 1), set(map(field_name, self.added))
-        if STATUS not in table.columns:
-            return self.header_rows
-        columns = [at for at, name in enumerate(table.columns) if name in ours]
-        rows = islice(table.rows(), MOST_HEADER_ROWS - 1)
-        return 1 + len(list(takewhile(lambda row: not any(row.cells[at] for at in columns), rows)))
-
-    def records_in(self, file: InputFile) -> Iterator[Record]:
-        table = self._table(file)
-        columns, ours = table.columns, {field_name(name) for name in self.added}
-        others = [at for at, name in enumerate(columns) if not name or columns.count(name) > 1]
-        named = [(at, name) for at, name in enumerate(columns) if at not in others]
-        for line, cells, _ in table.rows():
-            fields = {name: table.as_given(cells[at]) if name in ours else cells[at] for at, name in named}
-            yield Record(line, fields, [cells[at] for at in others])
-
-    def added_by(self, stage: Stage, text: str | None) -> dict[str, Any]:
-        if not stage.columns:
-            return {stage.name: text or ""}
-        answer = json.loads(text) if text else {}
-        values = {name: answer.get(name) if isinstance(answer, dict) else None for name in _properties(stage)}
-        return {
-            f"{stage.name}.{name}": v if type(v) in (int, float) else _as_text(v)
-            for name, v in values.items()
-        }
-
-    def _write(self, output: BinaryIO, answers: Iterator[Answers]) -> None:
-        table = self._table(self.file)
-
-        def changes(row: Row) -> Cells:
-            cells: Sequence[Any] = self.added
-            if row.line != table.header.line:
-                outputs, status = next(answers)
-                added = (self.added_by(stage, outputs.get(stage.name)) for stage in self.settings.stages)
-                cells = [*(value for of_stage in added for value in of_stage.values()), status]
-            return dict(enumerate(cells, len(table.columns)))
-
-        table.write(output, changes)
-
-
-class LinesFile(Records):
-    def _lines(self, file: InputFile) -> Iterator[tuple[int, str]]:
-        return (each for each in enumerate(map(str.strip, file.lines(_MOST_BYTES)), 1) if each[1])
-
-    def records_in(self, file: InputFile) -> Iterator[Record]:
-        for line, text in self._lines(file):
-            parse_object(text, f"{file.name}, line {line}: this")
-            exact = json.loads(text)  # unlike orjson, it keeps large ids whole
-            fields = {field_name(name): value for name, value in exact.items()}
-            self._check(file, line, fields)
-            yield Record(line, fields)
-
-    def added_by(self, stage: Stage, text: str | None) -> dict[str, Any]:
-        if stage.json_schema is None or text is None:
-            return {stage.name: text}
-        return {stage.name: json.loads(text) if text else None}
-
-    def _write(self, output: BinaryIO, answers: Iterator[Answers]) -> None:
-        for (_, text), (outputs, status) in zip(self._lines(self.file), answers, strict=True):
-            added = {
-                k: v for s in self.settings.stages for k, v in self.added_by(s, outputs.get(s.name)).items()
-            }
-            ending = json.dumps(added | {STATUS: status}, ensure_ascii=False)
-            output.write(f"{text[:-1].rstrip()}, {ending[1:]}\n".encode())  # its own fields stay as written

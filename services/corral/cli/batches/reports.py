@@ -35,18 +35,18 @@ def some_of(names: Sequence[object], most: int = 10) -> str:
     return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
-def standing(of: Plan | Batch) -> str:
+def totals_line(of: Plan | Batch) -> str:
     states = f"{of.ok:,} ok, {of.flagged:,} flagged, {of.pending:,} pending"
     return f"{of.name}: {counted(of.chunks, 'chunk')}; {states}."
 
 
 def run_lines(run: Batch, files_written: int) -> Iterator[str]:
-    yield standing(run)
+    yield totals_line(run)
     yield f"Made {counted(run.calls, 'call')}, and wrote {counted(files_written, 'file')}."
 
 
 def plan_lines(plan: Plan) -> Iterator[str]:
-    yield standing(plan)
+    yield totals_line(plan)
     if plan.kept:
         yield f"Kept as they are: {counted(plan.kept, 'chunk')}, in {some_of(plan.kept_files)}."
     if not plan.calls:
@@ -65,7 +65,7 @@ def plan_lines(plan: Plan) -> Iterator[str]:
 
 
 def status_lines(plan: Plan) -> Iterator[str]:
-    yield standing(plan)
+    yield totals_line(plan)
     if run := plan.last_run:
         yield f"Last run: {run.state}, {local_time(run.updated_at)}. {run.error}".strip()
     for chunk in plan.flags:

@@ -17,7 +17,7 @@ class RunResult:
     batch: Batch
     edits: TakenEdits
     written: list[Path]
-    spared: list[Path]
+    left_alone: list[Path]
     """Files in the output's place that corral did not write, or that changed during the run."""
     without_source: list[Path]
     deleted: list[Path]
@@ -37,5 +37,5 @@ async def run_and_write(
     output = Output(client, batch, ended, overwrite=overwrite)
     await output.write()
     deleted = output.delete(output.without_source()) if prune else []
-    spared = [path for path in output.spared if path not in edits.problems]
-    return RunResult(ended, edits, output.written, spared, output.without_source(), deleted)
+    left_alone = [path for path in output.left_alone if path not in edits.problems]
+    return RunResult(ended, edits, output.written, left_alone, output.without_source(), deleted)

@@ -14,7 +14,7 @@ ChunksOf = Callable[[str], AsyncIterator[Chunk]]
 """Takes the label of one of a source's texts."""
 
 
-class Shown(NamedTuple):
+class WrittenText(NamedTuple):
     """A paragraph or a cell as it was written, so that a person's edit of it can be found. This is stored."""
 
     label: str
@@ -34,7 +34,7 @@ class Shown(NamedTuple):
 class Edit(NamedTuple):
     shown: range
     """Several, if a person joined them."""
-    now: Shown
+    now: WrittenText
 
 
 @dataclass
@@ -68,9 +68,9 @@ class Source(ABC):
         """What the service gets of it: each text's label and parts."""
 
     @abstractmethod
-    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[Shown], None]) -> None:
+    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[WrittenText], None]) -> None:
         """Notes all that it writes, in order."""
 
     @abstractmethod
-    def edits_in(self, output: InputFile, shown: Sequence[Shown]) -> Edits:
+    def edits_in(self, output: InputFile, shown: Sequence[WrittenText]) -> Edits:
         """Compares its output as it is now with what was written."""

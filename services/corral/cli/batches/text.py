@@ -8,7 +8,7 @@ from corral.api.batches.parts import MAX_TEXT_CHARS, clean_text, parts_of_text
 from corral.api.rest.batches import Paragraph
 from corral.cli.batches.aligning import Match, align
 from corral.cli.batches.paragraphs import excerpt, marks_problem, whole_paragraphs
-from corral.cli.batches.source import ChunksOf, Edit, Edits, Shown, Source
+from corral.cli.batches.source import ChunksOf, Edit, Edits, Source, WrittenText
 from corral.formats.text import InputFile
 
 _MOST_OUTPUT_BYTES = 8 * MAX_TEXT_CHARS
@@ -18,12 +18,12 @@ class TextFile(Source):
     def texts(self) -> Iterator[tuple[str, Iterable[str]]]:
         yield self.name, parts_of_text(clean_text(self.file.text(MAX_TEXT_CHARS)))
 
-    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[Shown], None]) -> None:
+    async def write(self, output: BinaryIO, chunks_of: ChunksOf, note: Callable[[WrittenText], None]) -> None:
         chunks = [chunk async for chunk in chunks_of(self.name)]
         output.write("".join(chunk.before for chunk in chunks[:1]).encode())
         for shown in whole_paragraphs(chunks, self._goes_on):
             if self.settings.bilingual and shown.text != shown.source:
-                note(Shown(shown.label, shown.start, "", shown.source, "\n\n"))
+                note(WrittenText(shown.label, shown.start, "", shown.source, "\n\n"))
                 output.write(f"{shown.source}\n\n".encode())
             note(shown)
             output.write(f"{shown.text}{shown.after}".encode())
@@ -32,7 +32,7 @@ class TextFile(Source):
         """In Markdown, code that directly follows a line of text counts as one paragraph with it."""
         return piece.continues or (self.path.suffix.lower() != ".txt" and not BLANK_LINE.search(piece.after))
 
-    def edits_in(self, output: InputFile, shown: Sequence[Shown]) -> Edits:
+    def edits_in(self, output: InputFile, shown: Sequence[WrittenText]) -> Edits:
         text = clean_text(output.text(_MOST_OUTPUT_BYTES))
         breaks = BLANK_LINE if all(BLANK_LINE.search(each.after) for each in shown[:-1]) else ANY_LINE_END
         olds = [
@@ -75,7 +75,7 @@ def _by_shown(matches: Sequence[Match], owners: Sequence[int]) -> list[Match]:
     return [group for group in groups if group.old]
 
 
-def _add(edits: Edits, shown: Sequence[Shown], indexes: range, text: str) -> None:
+def _add(edits: Edits, shown: Sequence[WrittenText], indexes: range, text: str) -> None:
     *others, last = written = shown[indexes.start : indexes.stop]
     if not all(each.source for each in written):
         edits.problems.append(f"{excerpt(text)} changes the source text; edit that in the source file")

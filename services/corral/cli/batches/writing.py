@@ -15,13 +15,13 @@ from corral.common.errors import conflict
 
 def what_to_do(
     old: Written | None, new: Written, present: str, *, overwrite: bool
-) -> Literal["write", "nothing", "wait", "spare"]:
+) -> Literal["write", "nothing", "wait", "leave"]:
     """`present` is the hash of the file that is there now, if one is."""
     if present and old and old.is_whole and not new.is_whole:
         return "wait"  # the last whole output is worth more than part of the next
     if present == new.sha256:
         return "nothing"
-    return "write" if overwrite or not present or (old and present == old.sha256) else "spare"
+    return "write" if overwrite or not present or (old and present == old.sha256) else "leave"
 
 
 class Output:
@@ -31,7 +31,7 @@ class Output:
         file = batch.file
         self._style = [file.language, file.bilingual, [stage.columns for stage in file.stages]]
         self.written: list[Path] = []
-        self.spared: list[Path] = []
+        self.left_alone: list[Path] = []
         """Files that were left as they are, since a person has changed or made them."""
 
     async def write(self) -> None:
@@ -81,8 +81,8 @@ class Output:
             if action in ("write", "nothing"):
                 paragraphs.publish()
                 manifest.files[name] = new
-        if action == "spare":
-            self.spared.append(target)
+        if action == "leave":
+            self.left_alone.append(target)
 
     def without_source(self) -> list[Path]:
         """The files that it once wrote, and whose sources have left the batch."""

@@ -1,11 +1,10 @@
-"""Lists a batch's corrections, and takes in those of an export or of an edited output file."""
+"""Takes in corrections: those of an export, or of an edited output file."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC
 
-import sqlalchemy as sa
 from sqlmodel import Session
 
 from corral.api.batches.paragraphs import without_spaces
@@ -15,48 +14,14 @@ from corral.checkpoint.batches import corrections
 from corral.checkpoint.batches.chunks import has_records, read_chunks, read_texts
 from corral.checkpoint.batches.correcting import markup_problem
 from corral.checkpoint.batches.corrections import BY_HASH, CORRECTIONS, Correction
-from corral.checkpoint.batches.edited_records import ids_in_use
 from corral.checkpoint.batches.job import Job
-from corral.checkpoint.batches.jobs import LastRun
 from corral.checkpoint.batches.relocation import find_edited, find_source
 from corral.checkpoint.batches.stages import Source
+from corral.checkpoint.batches.stored_batches import LastRun
 from corral.checkpoint.batches.texts import FileText
 from corral.common.database import Database, storable
 from corral.common.errors import conflict, invalid
 from corral.common.json_schema.scheduling import run_checks
-
-_PAGE_CORRECTIONS, _PAGE_CHARS = 500, 1 << 20
-
-
-def list_page(session: Session, batch: str, request: pb.ListCorrectionsRequest) -> pb.ListCorrectionsResponse:
-    key = (CORRECTIONS.c.source, CORRECTIONS.c.stage)
-    after = storable(request.after).partition(" ")[::2]
-    query = corrections.of_batch(batch).where(
-        sa.tuple_(*key) > after, *[~CORRECTIONS.c.kept] * (not request.kept)
-    )
-    page, size = pb.ListCorrectionsResponse(), 0
-    for row in session.connection().execute(query.order_by(*key).limit(_PAGE_CORRECTIONS)).all():
-        page.corrections.add(
-            file=row.file,
-            start=max(row.start, 0),
-            source=row.source_text,
-            text=row.text,
-            stage=row.stage,
-            kept=row.kept,
-            record=row.source if row.start == BY_HASH else "",
-            created_at=row.created_at,
-            unused=not row.length,
-        )
-        size += len(row.source_text) + len(row.text)
-        if size > _PAGE_CHARS or len(page.corrections) == _PAGE_CORRECTIONS:
-            page.next = f"{row.source} {row.stage}"
-            break
-    if of_records := [each for each in page.corrections if each.record]:
-        last, ids = LastRun.read(session, batch), {each.record for each in of_records}
-        in_use = ids_in_use(session, batch, last.definition, last.settings, ids) if last else set()
-        for each in of_records:
-            each.unused = each.record not in in_use
-    return page
 
 
 async def import_corrections(

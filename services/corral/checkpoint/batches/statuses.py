@@ -1,4 +1,4 @@
-"""What a batch remembers of its chunks: statuses, and choices among attempts."""
+"""What a batch stores about its chunks: each stage's status, and the choice among its attempts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
@@ -25,7 +25,7 @@ Place = tuple[str, str]
 _NO_CHOICE = Choice()
 
 
-class Memory:
+class StoredState:
     """All that is stored about some sources."""
 
     def __init__(self, session: Session, batch: str, sources: Set[str]) -> None:
@@ -50,7 +50,7 @@ class Memory:
 
 
 @dataclass
-class Findings:
+class NewRows:
     """Rows that a survey worked out, and that a run keeps."""
 
     statuses: list[dict[str, Any]] = field(default_factory=list)
@@ -61,16 +61,16 @@ def choice_row(batch: str, place: Place, request: str, choice: Choice) -> dict[s
     return {"batch": batch, "source": place[0], "stage": place[1], "request": request, **choice._asdict()}
 
 
-def keep_findings(session: Session, findings: Findings) -> None:
-    put(session, STATUSES, findings.statuses)
-    put(session, CHOICES, findings.choices, if_same="floor")  # a re-roll may have come in between
+def save_new_rows(session: Session, new_rows: NewRows) -> None:
+    put(session, STATUSES, new_rows.statuses)
+    put(session, CHOICES, new_rows.choices, if_same="floor")  # a re-roll may have come in between
 
 
-def keep_rerolls(session: Session, rows: Sequence[dict[str, Any]]) -> None:
+def save_rerolls(session: Session, rows: Sequence[dict[str, Any]]) -> None:
     put(session, CHOICES, rows)
 
 
-def keep_snapshots(session: Session, job: Job) -> None:
+def save_snapshots(session: Session, job: Job) -> None:
     snapshots = {
         each for stage in job.stages for each in (stage.wire, *stage.verdicts.values(), stage.recipe)
     }

@@ -1,56 +1,45 @@
-"""Makes a Job: of the definition that a caller sends, or of the one that last ran."""
+"""Makes a Job of the definition that a caller sends, and stores it when it runs."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import orjson
-from pydantic import ValidationError
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from corral.api.batches.parts import MAX_FILES, parts_of_lines, parts_of_text
-from corral.api.batches.settings import NAME_PATTERN, NAME_RULE, Settings
+from corral.api.batches.settings import Settings
 from corral.api.batches.templates import fields_used
 from corral.api.batches.terms import term_problems
-from corral.api.errors import CorralError
 from corral.api.v1.checkpoint_pb2 import Definition
 from corral.checkpoint.batches import corrections, upgrade
 from corral.checkpoint.batches.chunks import has_records
 from corral.checkpoint.batches.correction_updates import find_moves, store_moves
-from corral.checkpoint.batches.corrections import CORRECTIONS, Correction, RecordMoves
+from corral.checkpoint.batches.corrections import Correction, RecordMoves
 from corral.checkpoint.batches.edited_records import find_record_moves
-from corral.checkpoint.batches.job import Job, batch_id
-from corral.checkpoint.batches.memory import CHOICES, SNAPSHOTS, STATUSES, keep_snapshots
-from corral.checkpoint.batches.models import ResolvedModel, moved_pins, other_windows, pins_of, resolve_models
+from corral.checkpoint.batches.job import Job
+from corral.checkpoint.batches.models import moved_pins, other_windows, pins_of, resolve_models
 from corral.checkpoint.batches.old_targets import OldTargets
-from corral.checkpoint.batches.parts import PARTS, add_parts, drop_other_parts, require_parts
-from corral.checkpoint.batches.runs import RUNS
+from corral.checkpoint.batches.parts import add_parts, drop_other_parts, require_parts
+from corral.checkpoint.batches.statuses import save_snapshots
+from corral.checkpoint.batches.stored_batches import (
+    BATCH_FORMAT,
+    BATCHES,
+    LastRun,
+    id_of,
+    job_of,
+    never_ran,
+    read_last_run,
+    settings_of,
+)
 from corral.checkpoint.tables import BatchRow
 from corral.common.database import Database
-from corral.common.errors import invalid, not_found, too_large
+from corral.common.errors import invalid, too_large
 from corral.common.json_schema.scheduling import run_checks
-from corral.common.jsontext import parse_object, to_json
+from corral.common.jsontext import to_json
 from corral.common.peers import Peers
-from corral.common.sql import put, table_of
+from corral.common.sql import put
 from corral.common.trust import current_caller
-from corral.common.yaml_files import describe_problem
-
-BATCHES = table_of(BatchRow)
-_FORMAT = 2
-
-
-@dataclass(frozen=True)
-class LastRun:
-    row: BatchRow = field(compare=False)
-    definition: Definition
-    settings: Settings
-
-    @classmethod
-    def read(cls, session: Session, batch: str, *, lock: bool = False) -> "LastRun | None":
-        if (row := session.get(BatchRow, batch, with_for_update=lock)) is None:
-            return None
-        return cls(row, definition := Definition.FromString(row.definition), _settings_of(definition))
 
 
 @dataclass(frozen=True)
@@ -63,43 +52,6 @@ class Prepared:
     """The stored ones, from which the job's `record_moves` were worked out."""
 
 
-def id_of(name: str) -> str:
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise invalid(f"'{name[:100]}' cannot name a batch; use {NAME_RULE}.")
-    return batch_id(current_caller().team, name)
-
-
-def never_ran(name: str) -> CorralError:
-    return not_found(f"The batch '{name}' has never run; `corral batch list` shows those that have.")
-
-
-async def read_last_run(database: Database, batch: str) -> LastRun | None:
-    last = await database.read(LastRun.read, batch)
-    if last and last.row.format < _FORMAT and not last.definition.records:
-        await database.write(_place_old_corrections, batch)
-    return last
-
-
-def _place_old_corrections(session: Session, batch: str) -> None:
-    """Under the batch's lock, or two requests at once would each store them on PostgreSQL."""
-    if (last := LastRun.read(session, batch, lock=True)) and last.row.format < _FORMAT:
-        upgrade.place_corrections(session, batch, last.definition, last.settings)
-
-
-async def as_it_last_ran(database: Database, batch: str) -> Job | None:
-    """It asks no host, so output can be read while the fleet is down."""
-    last = await read_last_run(database, batch)
-    return await _job_of(last) if last else None
-
-
-async def _job_of(last: LastRun) -> Job:
-    row = last.row
-    models = [[ResolvedModel(**each) for each in of_stage] for of_stage in orjson.loads(row.wires_json)]
-    job = await run_checks(Job, row.team, row.name, last.definition, last.settings, models)
-    job.old_targets = OldTargets.from_json(row.old_targets_json)
-    return job
-
-
 async def prepare(database: Database, peers: Peers, name: str, definition: Definition | None) -> Prepared:
     """With its models resolved as they are now, but for the digests that it has pinned."""
     batch, team = id_of(name), current_caller().team
@@ -108,7 +60,7 @@ async def prepare(database: Database, peers: Peers, name: str, definition: Defin
         if last is None:
             raise never_ran(name)
         definition = last.definition
-    settings = _settings_of(definition)
+    settings = settings_of(definition)
     _check(definition)
     if any(file.text for file in definition.files):
         await database.write(_move_text_into_parts, batch, team, definition)
@@ -126,8 +78,8 @@ async def prepare(database: Database, peers: Peers, name: str, definition: Defin
         )
         old_targets = OldTargets.from_json(last.row.old_targets_json)
         job.old_targets = old_targets.after(last.definition.glossary, definition.glossary)
-        if last.row.format < _FORMAT or upgrade.newly_tagged(last.definition, definition):
-            await upgrade.carry_over_answers(database, await _job_of(last), job)
+        if last.row.format < BATCH_FORMAT or upgrade.newly_tagged(last.definition, definition):
+            await upgrade.carry_over_answers(database, await job_of(last), job)
     now = pins_of(models)
     warnings = moved_pins(pins, now) + other_windows(settings.stages, models)
     return Prepared(job, pins | now, warnings, last, of_records)
@@ -139,11 +91,11 @@ async def as_last_shown(database: Database, peers: Peers, name: str, definition:
     if definition is None:
         if last is None:
             raise never_ran(name)
-        return await _job_of(last)
+        return await job_of(last)
     if last and _fields_of(last.definition) == _fields_of(definition):
         known = {file.name for file in last.definition.files}
         added = [file for file in definition.files if file.name not in known]
-        settings = _settings_of(definition).model_copy(update={"chunk": last.settings.chunk})
+        settings = settings_of(definition).model_copy(update={"chunk": last.settings.chunk})
         definition = Definition(
             settings_json=settings.model_dump_json(),
             glossary=definition.glossary,
@@ -154,7 +106,7 @@ async def as_last_shown(database: Database, peers: Peers, name: str, definition:
 
 
 def _fields_of(definition: Definition) -> tuple[bool, tuple[str, ...]]:
-    return definition.records, fields_used(_settings_of(definition), records=definition.records)
+    return definition.records, fields_used(settings_of(definition), records=definition.records)
 
 
 def _renamed_stages(old: Settings, new: Settings) -> dict[str, str]:
@@ -162,13 +114,6 @@ def _renamed_stages(old: Settings, new: Settings) -> dict[str, str]:
     olds, news = ([stage.name for stage in settings.stages] for settings in (old, new))
     pairs = [*zip(olds[:-1], news[:-1], strict=False), (olds[-1], news[-1])]
     return {name: other for name, other in pairs if name not in news and other not in olds}
-
-
-def _settings_of(definition: Definition) -> Settings:
-    try:
-        return Settings.model_validate(parse_object(definition.settings_json, "The batch's settings"))
-    except ValidationError as error:
-        raise invalid(f"The batch's settings: {describe_problem(error.errors()[0])}.") from error
 
 
 def _check(definition: Definition) -> None:
@@ -194,11 +139,7 @@ def _move_text_into_parts(session: Session, batch: str, team: str, definition: D
             file.text = ""
 
 
-def batches_of(session: Session, team: str) -> list[str]:
-    return list(session.exec(select(col(BatchRow.id)).where(BatchRow.team == team)))
-
-
-def keep_batch(session: Session, prepared: Prepared) -> None:
+def save_as_last_run(session: Session, prepared: Prepared) -> None:
     """Makes the job the one that last ran, and moves the corrections to their places in it."""
     job = prepared.job
     parts = {part for file in job.definition.files for part in file.parts}
@@ -211,7 +152,7 @@ def keep_batch(session: Session, prepared: Prepared) -> None:
         job.record_moves = find_record_moves(session, job, last.definition, last.settings, of_records)
     store_moves(session, job, find_moves(session, job.id, last.definition if last else None, job.definition))
     drop_other_parts(session, job.id, parts)
-    keep_snapshots(session, job)
+    save_snapshots(session, job)
     row = BatchRow(
         id=job.id,
         team=job.team,
@@ -219,18 +160,8 @@ def keep_batch(session: Session, prepared: Prepared) -> None:
         definition=job.definition.SerializeToString(),
         wires_json=job.models_json,
         pins_json=to_json(prepared.pins),
-        format=_FORMAT,
+        format=BATCH_FORMAT,
         old_targets_json=job.old_targets.to_json(),
     )
     put(session, BATCHES, [row.model_dump()])
     job.relocated, job.record_moves, job.renamed_stages = {}, RecordMoves(), {}
-
-
-def delete_batch(session: Session, batch: str) -> bool:
-    """False if there was nothing to delete. One that never ran may have imported corrections."""
-    deleted = {
-        table: session.connection().execute(table.delete().where(table.c.batch == batch)).rowcount
-        for table in (RUNS, PARTS, STATUSES, CHOICES, CORRECTIONS, SNAPSHOTS)
-    }
-    had_run = session.connection().execute(BATCHES.delete().where(BATCHES.c.id == batch)).rowcount
-    return bool(had_run or deleted[CORRECTIONS])
