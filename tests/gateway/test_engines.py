@@ -316,6 +316,18 @@ async def test_a_call_goes_to_a_host_whose_model_of_that_name_can_serve_it(start
     ]
 
 
+async def test_a_model_that_was_not_tried_yet_is_listed_as_another_host_describes_it(start, new_host, ollama):
+    ollama.add_model(ABLE)
+    stack = await start("gateway", hosts=hosts_config([ollama, vllm := await new_host(ABLE, fake=FakeVllm)]))
+
+    listed = (await stack.peers.gateway.ListModels(pb.ListModelsRequest())).models
+
+    assert [set(each.capabilities) for each in listed if each.name != "small:latest"] == [
+        set(ABLE.capabilities)
+    ]
+    assert not vllm.requests
+
+
 async def test_a_template_that_refuses_a_second_system_message_gets_one(behind):
     stack, host = await behind(FakeLlamaCpp)
     host.will_say(fails(500, "Jinja Exception: System message must be at the beginning."))

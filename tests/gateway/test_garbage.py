@@ -5,12 +5,15 @@ from contextlib import AsyncExitStack
 
 import pytest
 from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
 
 from corral.gateway import transport
 from corral.gateway.engines.ollama import facts_in
 from corral.gateway.faults import Fault
 from corral.gateway.ollama_format.answers import AnswerReader
 from corral.gateway.ollama_format.reply_shapes import check_reply
+from corral.gateway.ollama_format.token_lines import leading_token_lines
 from tests.fakes.ollama import embedding_model
 from tests.fakes.ollama_routes import Routes
 from tests.fixtures.fleet import ask, hosts_config
@@ -24,7 +27,18 @@ def line(done=True, **fields):
     )
 
 
+def token(written):
+    """Exactly as Ollama writes one. `written` is what stands between the quotes."""
+    head = b'{"model":"m:1b","created_at":"2026-01-31T14:02:00.1Z","message":{"role":"assistant","content":"'
+    return head + written + b'"},"done":false}\n'
+
+
 GARBAGE = {
+    "a token of bad UTF-8": token(b"\xff"),
+    "a token with a bad escape": token(rb"\x41"),
+    "a token with half of a surrogate pair": token(rb"\ud83d"),
+    "a token with a bare control character": token(b"\t"),
+    "a token after the end": line() + token(b"x"),
     "a null duration": line(load_duration=None),
     "a count as text": line(eval_count="5"),
     "a huge count": line(prompt_eval_count=2**63 - 1),
@@ -91,6 +105,17 @@ def test_garbage_is_a_fault_that_another_host_may_not_have(name):
 def test_every_endpoints_answer_is_checked(path, reply):
     with pytest.raises(Fault, match="missing or invalid"):
         check_reply(path, reply)
+
+
+@given(st.lists(st.text() | st.sampled_from(['"},', '"content":"', "\\", "\n"])), st.booleans())
+def test_lines_that_are_not_parsed_give_the_same_answer_as_those_that_are(texts, escaped):
+    lines = b"".join(token(json.dumps(text, ensure_ascii=escaped)[1:-1].encode()) for text in texts)
+    reader = AnswerReader("/api/chat", merging=True)
+
+    assert escaped or leading_token_lines(lines) == lines
+    assert reader.read(lines + line()) == (lines + line(), None)
+    assert json.loads(reader.merged_line())["message"]["content"] == "".join(texts) + "x"
+    assert reader.line_count == len(texts) + 1
 
 
 def test_what_a_real_host_may_send_passes():

@@ -7,6 +7,7 @@ from statistics import mean, median
 
 import pytest
 
+from corral.api.v1 import gateway_pb2 as pb
 from corral.gateway.scheduling.hosts import Loaded
 from corral.gateway.scheduling.performance import Span, observed_slots
 from corral.gateway.scheduling.tickets import BATCH, Grant, Outcome, Reason, Ticket, Want
@@ -181,6 +182,7 @@ def test_tickets_grants_and_outcomes_reach_the_leader_whole():
     ticket, grant = Ticket(want, (1, 2), 3, 0.5), Grant(7, "h", Reason.SPREAD, True, 8192)
     told = Outcome(True, 1, 2, "failed", (("g", "down"),), 3, 4, 0, 6, 7)
 
-    assert wire.ticket_of(wire.ticket_message(ticket)) == ticket
-    assert wire.grant_of(wire.reply_message(7, grant)) == grant
-    assert [wire.outcome_of(wire.outcome_message(each)) for each in (told, Outcome())] == [told, Outcome()]
+    assert wire.ticket_of(pb.SlotTicket(**wire.ticket_fields(ticket))) == ticket
+    assert wire.grant_of(pb.SlotReply(**wire.reply_fields(7, grant))) == grant
+    for each in (told, Outcome()):
+        assert wire.outcome_of(pb.SlotEvent(release=wire.outcome_fields(each)).release) == each

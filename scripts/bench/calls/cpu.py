@@ -17,7 +17,7 @@ from scripts.bench.rows import Row
 from scripts.parts.postgres import running_postgres
 from scripts.parts.processes import free_port
 
-TURNS, CALLS_A_TURN = 5, 2000
+ROUNDS, CALLS_A_ROUND = 5, 2000
 COMMANDS = [proxies.BIN / "corral"], [sys.executable, Path(__file__).with_name("unrecorded.py")]
 
 
@@ -33,13 +33,13 @@ def serve(command, host, database):
     return proxies.started([*command, "serve", "--config", "corral.yaml"], files, port, "/v1/health")
 
 
-async def turn(proxy):
+async def one_round(proxy):
     """Milliseconds for each call. Listing the records has the last of them written."""
     async with Client(proxy.url, api_key=proxies.KEY) as client:
         before = proxy.cpu_seconds()
-        await drive(proxy, PLAIN_CLIENTS, [chat("small")] * CALLS_A_TURN, PATH)
+        await drive(proxy, PLAIN_CLIENTS, [chat("small")] * CALLS_A_ROUND, PATH)
         recorded = bool((await client.calls(page_size=1)).calls)
-        return 1000 * (proxy.cpu_seconds() - before) / CALLS_A_TURN, recorded
+        return 1000 * (proxy.cpu_seconds() - before) / CALLS_A_ROUND, recorded
 
 
 async def cpu_per_request(*, on_postgres):
@@ -52,11 +52,11 @@ async def cpu_per_request(*, on_postgres):
             serve(COMMANDS[1], host, databases[1]) as plain,
         ):
             # Both at once, so that whatever else the machine does slows both alike.
-            turns = [await asyncio.gather(turn(recording), turn(plain)) for _ in range(1 + TURNS)]
-    assert [recorded for _, recorded in turns[0]] == [True, False]
-    pairs = [(with_them, without) for (with_them, _), (without, _) in turns[1:]]
+            rounds = [await asyncio.gather(one_round(recording), one_round(plain)) for _ in range(1 + ROUNDS)]
+    assert [recorded for _, recorded in rounds[0]] == [True, False]
+    pairs = [(with_them, without) for (with_them, _), (without, _) in rounds[1:]]
     ours, theirs = map(median, zip(*pairs, strict=True))
     rises = sorted(with_them / without - 1 for with_them, without in pairs)
-    notes = f"{median(rises):+.0%}; from {rises[0]:+.0%} to {rises[-1]:+.0%} in {TURNS} turns"
+    notes = f"{median(rises):+.0%}; from {rises[0]:+.0%} to {rises[-1]:+.0%} in {ROUNDS} rounds"
     work = f"CPU per plain request, on {'PostgreSQL' if on_postgres else 'SQLite'}"
     yield Row(work, "ms", ours, "no records", theirs, "+15%", median(rises) <= 0.15, notes)

@@ -1,10 +1,13 @@
 """Whether a call costs more when there are ten times as many."""
 
 import asyncio
+import re
 
 from scripts.bench.gateway import proxies
 from scripts.bench.gateway.load import chat, drive, session_for, simulated, tail, taking
 from scripts.bench.rows import Row
+
+_QUEUE_DEPTH = re.compile(r'corral_queue_depth{priority="interactive"} (\S+)')
 
 
 async def _held_until_all_are_in(count, slots, calls, **settings):
@@ -19,8 +22,8 @@ async def _held_until_all_are_in(count, slots, calls, **settings):
             while not go.is_set():
                 await asyncio.sleep(1)
                 async with session.get("/metrics") as response:
-                    depth = (await response.text()).split('corral_queue_depth{priority="interactive"} ')[1]
-                if float(depth.split()[0]) + sum(host.in_flight for host in hosts) >= calls:
+                    depth = _QUEUE_DEPTH.search(await response.text())  # absent while calls still pour in
+                if depth and float(depth[1]) + sum(host.in_flight for host in hosts) >= calls:
                     go.set()
 
     async with (

@@ -58,8 +58,8 @@ async def _conversations(start, at_once):
         for number in numbers:
             rng = random.Random(number)
             messages = [{"role": "system", "content": "Be brief. " * 25}]
-            for turn in range(8):
-                messages.append({"role": "user", "content": f"c{number} " * (30 if turn else 400)})
+            for exchange in range(8):
+                messages.append({"role": "user", "content": f"c{number} " * (30 if exchange else 400)})
                 body = {"model": "small", "messages": messages, "options": {"num_ctx": 4096}}
                 firsts.append((await timed(session, body)).first)
                 messages.append({"role": "assistant", "content": " so" * 20})
@@ -92,7 +92,7 @@ async def control():
     (ours, our_tail), (theirs, their_tail) = [await _control(start) for start in PROXIES]
     notes = f"{ours / theirs:.1%}. {our_tail}; nginx: {their_tail}"
     yield Row(
-        "One model, single turns", "calls/s", ours, "nginx", theirs, "97%", ours >= 0.97 * theirs, notes
+        "One model, no conversations", "calls/s", ours, "nginx", theirs, "97%", ours >= 0.97 * theirs, notes
     )
 
 

@@ -50,6 +50,11 @@ async def exporting(endpoint: str | None, service_name: str) -> AsyncIterator[No
         await asyncio.to_thread(provider.shutdown)
 
 
+def is_exporting() -> bool:
+    """Even a span that is not recorded costs a relayed call a few percent of its CPU."""
+    return not isinstance(_tracer, trace.NoOpTracer)
+
+
 def begin(name: str, attributes: Attributes, kind: SpanKind = SpanKind.INTERNAL, parent: str = "") -> Span:
     """`parent` is a traceparent. Without one, the span is a child of the current one."""
     context = _PROPAGATOR.extract({HEADER: parent}) if parent else None

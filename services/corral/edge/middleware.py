@@ -3,8 +3,9 @@
 import asyncio
 import re
 import time
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import urlsplit
 
 from opentelemetry.trace import INVALID_SPAN, Span, SpanKind
@@ -32,9 +33,12 @@ _MODEL_PATHS = frozenset({
     "/api/chat", "/api/generate", "/api/embed", "/api/embeddings",
 })  # fmt: skip
 _CLIENT_LEFT = 499
+_UNTRACED = nullcontext(INVALID_SPAN)
 
 REQUESTS = metrics.counter("http_requests_total", "HTTP requests served, by status.", "route", "status")
 REQUEST_SECONDS = metrics.histogram("http_request_seconds", "Time to serve a request, to its end.", "route")
+# Finding a series by its labels costs more than adding to it.
+_requests, _request_seconds = cache(REQUESTS.labels), cache(REQUEST_SECONDS.labels)
 
 
 def is_open(path: str) -> bool:
@@ -59,10 +63,7 @@ class Middleware:
         )
         exchange, notes = _Exchange(receive, send, self._stopping, request.request_id), begin_notes(scope)
         is_chore = is_open(path) or path == "/metrics"
-        untraced, parent = nullcontext(INVALID_SPAN) if is_chore else None, headers.get(b"traceparent", "")
-        with untraced or tracing.span(
-            method, {"http.request.method": method}, SpanKind.SERVER, parent
-        ) as span:
+        with _UNTRACED if is_chore else _span_of(method, headers.get(b"traceparent", "")) as span:
             try:
                 await self._serve(scope, await self._admit(path, headers, request), headers, exchange)
             except CorralError as error:
@@ -72,10 +73,11 @@ class Middleware:
                 pass
             finally:
                 route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - started
-                REQUESTS.labels(route, exchange.status).inc()
-                REQUEST_SECONDS.labels(route).observe(seconds)
-                span.update_name(f"{method} {route}")
-                span.set_attributes({"http.route": route, "http.response.status_code": exchange.status})
+                _requests(route, exchange.status).inc()
+                _request_seconds(route).observe(seconds)
+                if span.is_recording():
+                    span.update_name(f"{method} {route}")
+                    span.set_attributes({"http.route": route, "http.response.status_code": exchange.status})
                 if notes.error or not is_chore:
                     self._account_for(scope, notes, exchange.status, seconds, span)
 
@@ -118,6 +120,13 @@ class Middleware:
             if is_open(path) and self._gatekeeper.asks_for_keys:
                 return stranger
             raise
+
+
+def _span_of(method: str, parent: str) -> AbstractContextManager[Span]:
+    """The caller's trace id goes into the logs even when no span is exported."""
+    if not (parent or tracing.is_exporting()):
+        return _UNTRACED
+    return tracing.span(method, {"http.request.method": method}, SpanKind.SERVER, parent)
 
 
 def _user_in(headers: dict[bytes, str]) -> str:

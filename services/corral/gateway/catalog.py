@@ -108,7 +108,18 @@ class Catalog:
 
     def visible(self) -> list[Pin]:
         config, team = self._live_config.current, current_caller().team
-        return [pin for pin, *_ in self.pins.values() if not objection(config, team, pin.key, pin.entry)]
+        usual = (pin for pin, *_ in self.pins.values() if not objection(config, team, pin.key, pin.entry))
+        return [self._as_described(pin) for pin in usual]
+
+    def _as_described(self, pin: Pin) -> Pin:
+        """Until a digest has been examined, another of the same name is the best guide to what it can do."""
+        known = [each.facts for each in self.pins[pin.key] if not each.facts.provisional]
+        if not (pin.facts.provisional and known):
+            return pin
+        facts = replace(
+            pin.facts, capabilities=known[0].capabilities, parameter_count=known[0].parameter_count
+        )
+        return replace(pin, facts=facts)
 
     def visible_aliases(self) -> dict[str, list[Pin]]:
         """Each with those of its models that the caller may use, the one that would answer first."""
@@ -162,7 +173,7 @@ class Catalog:
         """Clients ask about every model in a list, so one that its host is not running is left unexamined."""
         key, *_ = await self.candidates(model)
         pin = self._best(key, at_once=True)
-        return await self.pin(key, at_once=True) if pin.facts.fixed_window else pin
+        return await self.pin(key, at_once=True) if pin.facts.fixed_window else self._as_described(pin)
 
     async def pin(
         self, key: str, earlier: str = "", *, at_once: bool = False, any_digest: bool = False

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from corral.common.config import Config
@@ -21,7 +22,7 @@ class Member:
     stable_name: str = ""
     """For a discovered host: a name that outlasts its address, if DNS has one."""
 
-    @property
+    @cached_property
     def tls_name(self) -> str | None:
         """The name on its certificate, where the URL holds only an address."""
         named = urlsplit(self.config.url)

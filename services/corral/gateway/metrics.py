@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -18,6 +19,10 @@ PLACEMENTS = metrics.counter("placements_total", "Slots granted, by the reason f
 FAILOVERS = metrics.counter("failovers_total", "Calls that a host failed and gave up.", "host", "kind")
 QUEUE_WAIT = metrics.histogram("queue_wait_seconds", "Time until a call got its slot.", "priority")
 FIRST_TOKEN = metrics.histogram("first_token_seconds", "Time until a host began to answer.", "model")
+# Finding a series by its labels costs more than adding to it.
+_placements, _queue_wait, _first_token = (
+    cache(each.labels) for each in (PLACEMENTS, QUEUE_WAIT, FIRST_TOKEN)
+)
 
 _PERFORMANCE_GAUGES = {
     "read_tokens_per_second": "How fast one call's uncached prompt is read, as learnt.",
@@ -37,10 +42,14 @@ _PRIORITIES = {
 
 
 def count_grant(want: Want, model: str, grant: Grant, waited: float) -> None:
-    PLACEMENTS.labels(grant.reason).inc()
-    QUEUE_WAIT.labels(_PRIORITIES[want.priority]).observe(waited)
+    _placements(grant.reason).inc()
+    _queue_wait(_PRIORITIES[want.priority]).observe(waited)
     if grant.cold:
         COLD_LOADS.labels(model).inc()
+
+
+def count_first_token(model: str, seconds: float) -> None:
+    _first_token(model).observe(seconds)
 
 
 class FleetGauges(Collector):

@@ -110,7 +110,7 @@ class Relay:
                 first_byte_seconds = time.monotonic() - began
                 self._slots.answering(grant)
                 recording.first_token()
-                metrics.FIRST_TOKEN.labels(call.pin.name).observe(waited + first_byte_seconds)
+                metrics.count_first_token(call.pin.name, waited + first_byte_seconds)
                 while lines:
                     kept = reader.kept_bytes
                     lines, fault = reader.read(lines)
@@ -132,7 +132,7 @@ class Relay:
             raise
         finally:
             used = reader.usage(time.monotonic() - began)
-            if error_type == "cancelled" and reader.last and not reader.is_done:
+            if error_type == "cancelled" and reader.line_count and not reader.is_done:
                 # Only the last line counts the prompt, so a caller could else dodge its budget by leaving.
                 used = replace(used, prompt_tokens=math.ceil(call.ticket.prompt_chars / CHARS_PER_TOKEN))
             outcome = _unanswered(outcome, used) if error_type else _answered(call, used, first_byte_seconds)
@@ -168,16 +168,8 @@ class Relay:
             others = call.ticket_without(host.name).want
             return bool(call.fallback) or self._slots.scheduler.state.is_servable(others)
 
-        try:
-            async with asyncio.timeout(None) as limit:
-                config = self._live_config.current.gateway
-                watchdog = FirstByteWatchdog(limit, host, call.pin.key, config, can_move)
-                try:
-                    lines = await anext(batches, b"")
-                finally:
-                    watchdog.end()
-        except TimeoutError:
-            raise Fault(Kind.SILENT, "it took the call, and then said nothing") from None
+        with FirstByteWatchdog(host, call.pin.key, self._live_config.current.gateway, can_move):
+            lines = await anext(batches, b"")
         if not lines:
             raise Fault(Kind.HOST_ERROR, "its answer was empty")
         return lines

@@ -1,6 +1,6 @@
 """A span for each try of a host, by OpenTelemetry's GenAI conventions. It holds no prompt and no answer."""
 
-from opentelemetry.trace import Span, SpanKind
+from opentelemetry.trace import INVALID_SPAN, Span, SpanKind
 
 from corral.api.chat import TokenUsage
 from corral.common import tracing
@@ -11,6 +11,8 @@ _OPERATIONS = {CHAT: "chat", GENERATE: "text_completion"}
 
 
 def begin(path: str, model: str, engine: str, grant: Grant, waited: float) -> Span:
+    if not tracing.is_exporting():
+        return INVALID_SPAN
     operation = _OPERATIONS.get(path, "embeddings")
     attributes: tracing.Attributes = {
         "gen_ai.operation.name": operation,
@@ -24,6 +26,8 @@ def begin(path: str, model: str, engine: str, grant: Grant, waited: float) -> Sp
 
 
 def end(span: Span, model: str, used: TokenUsage, finish_reason: str, error_type: str) -> None:
+    if not span.is_recording():
+        return
     if error_type:
         tracing.mark_failed(span, error_type)
     else:

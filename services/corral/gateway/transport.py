@@ -5,7 +5,7 @@ import math
 import ssl
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import aiohttp
@@ -30,6 +30,11 @@ def _trust(ca_file: Path) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise Fault(Kind.UNREACHABLE, f"its `ca_file` cannot be used: {error.strerror}") from error
+
+
+@lru_cache(maxsize=100)
+def _timeout(silence_seconds: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence_seconds)
 
 
 class LineSplitter:
@@ -120,7 +125,7 @@ class Transport:
                 allow_redirects=False,
                 ssl=_trust(host.config.ca_file) if host.config.ca_file else True,
                 server_hostname=host.tls_name,
-                timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence_seconds),
+                timeout=_timeout(silence_seconds),
             ) as response:
                 if response.status != 200:
                     raise classify(response.status, await _refusal(response))

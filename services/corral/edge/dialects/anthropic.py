@@ -82,7 +82,7 @@ def read(text: bytes) -> ClientRequest:
 
 
 def _system_blocks(body: Body) -> list[Any]:
-    """Claude Code starts with a line for Anthropic's billing. It changes each turn, which defeats caches."""
+    """Claude Code starts with a line for Anthropic's billing. It changes each time, which defeats caches."""
     match blocks := _blocks(body.get("system")):
         case [{"text": str(text)}, *rest] if text.startswith(_BILLING_LINE) and "\n" not in text.strip():
             return rest

@@ -114,8 +114,8 @@ def _data_url(image: Image) -> str:
     return f"data:image/{kind};base64,{image.base64}"
 
 
-def without_oldest_turns(chat: Chat) -> Chat | None:
-    """Drops a quarter of the turns, each from a user's message to the next. None if only one is left."""
+def without_oldest_exchanges(chat: Chat) -> Chat | None:
+    """Drops a quarter of the exchanges, each from a user's message to the next. None if one is left."""
     starts = [place for place, message in enumerate(chat.messages) if message.role == "user"]
     if len(starts) < 2:
         return None

@@ -25,7 +25,7 @@ from corral.common.jsontext import to_json
 from corral.common.names import canonical_model
 from corral.gateway.engines.base import HostCall, Inventory
 from corral.gateway.engines.openai_replies import ReplyReader, read_embeddings
-from corral.gateway.engines.openai_requests import chat_body, completion_body, without_oldest_turns
+from corral.gateway.engines.openai_requests import chat_body, completion_body, without_oldest_exchanges
 from corral.gateway.faults import Fault, Kind
 from corral.gateway.membership import Member
 from corral.gateway.models import ENGINE_NOTES, Entry
@@ -201,7 +201,7 @@ class OpenAIServer(ABC):
 
     def smaller(self, request: Chat | Prompt, call: HostCall, truncate: bool) -> Chat | Prompt | None:
         """What to send in place of a request that did not fit the window, if anything."""
-        return without_oldest_turns(request) if truncate and isinstance(request, Chat) else None
+        return without_oldest_exchanges(request) if truncate and isinstance(request, Chat) else None
 
     async def _answer_embedding(
         self, host: Member, call: HostCall, asked: _Asked, request: EmbeddingRequest

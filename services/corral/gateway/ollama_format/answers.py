@@ -6,7 +6,9 @@ import orjson
 
 from corral.api.chat import TokenUsage
 from corral.gateway.faults import Fault, Kind, classify
+from corral.gateway.ollama_format.bodies import CHAT
 from corral.gateway.ollama_format.reply_shapes import check_reply
+from corral.gateway.ollama_format.token_lines import as_one_reply, leading_token_lines
 from corral.gateway.shapes import Reply, parse_reply
 
 _MERGE_AT = 1000
@@ -19,16 +21,22 @@ class AnswerReader:
         self._path, self._merging = path, merging
         self._replies: list[Reply] = []
         self.last: Reply = {}
-        """The last good line."""
+        """The last good line that was parsed."""
         self.is_done = False
-        self._line_count = 0
+        self.line_count = 0
         self.kept_bytes = 0
         """With `merging`, about how much it holds."""
 
     def read(self, lines: bytes) -> tuple[bytes, Fault | None]:
         """The lines to pass on, and the host's error that ended them. It raises for a malformed line."""
-        good: list[bytes] = []
-        for line in lines.split(b"\n"):
+        tokens = leading_token_lines(lines) if self._path == CHAT and not self.is_done else b""
+        self.line_count += tokens.count(b"\n")
+        if tokens and self._merging:
+            self._keep(reply := as_one_reply(tokens), len(orjson.dumps(reply)))
+        if len(tokens) == len(lines):
+            return lines, None
+        good = [tokens[:-1]] if tokens else []
+        for line in lines[len(tokens) :].split(b"\n"):
             if not line or line.isspace():
                 continue
             reply = parse_reply(line)
@@ -43,13 +51,16 @@ class AnswerReader:
         if self.is_done:
             raise Fault(Kind.MALFORMED, "its answer goes on after its end")
         self.last, self.is_done = reply, reply.get("done", self._path.startswith("/api/embed"))
-        self._line_count += 1
+        self.line_count += 1
         if self._merging:
-            self._replies.append(reply)
-            self.kept_bytes += size
-            if len(self._replies) >= _MERGE_AT:  # a parsed line is many times the size of its token
-                self._replies = [_merged(self._replies)]
-                self.kept_bytes = len(orjson.dumps(self._replies))
+            self._keep(reply, size)
+
+    def _keep(self, reply: Reply, size: int) -> None:
+        self._replies.append(reply)
+        self.kept_bytes += size
+        if len(self._replies) >= _MERGE_AT:  # a parsed line is many times the size of its token
+            self._replies = [_merged(self._replies)]
+            self.kept_bytes = len(orjson.dumps(self._replies))
 
     def usage(self, elapsed: float) -> TokenUsage:
         """The host's times are held within `elapsed`. An unfinished answer counts a token for each line."""
@@ -61,7 +72,7 @@ class AnswerReader:
         return TokenUsage(
             prompt_tokens=last.get("prompt_eval_count", 0),
             cached_tokens=last.get("prompt_eval_cached_count", 0),
-            output_tokens=last.get("eval_count", 0 if self.is_done else self._line_count),
+            output_tokens=last.get("eval_count", 0 if self.is_done else self.line_count),
             host_seconds=elapsed,
             load_seconds=seconds("load_duration"),
             prompt_seconds=seconds("prompt_eval_duration"),

@@ -10,6 +10,7 @@ from corral.api.v1 import gateway_pb2 as pb
 from corral.common.config.fleet import Profile
 from corral.common.errors import invalid, too_large
 from corral.gateway.models import Facts
+from corral.inference.body_order import in_fixed_order
 from corral.inference.ollama_chat import CALL_IDS, MAY_TRUNCATE, THINKS_IF_ABLE
 
 Body = dict[str, Any]
@@ -73,10 +74,7 @@ def resolve_body(
     *,
     for_client: bool = False,
 ) -> Body:
-    """The request with every default spelt out, so that neither the host nor its version chooses one.
-
-    Fields and options are sorted. Order inside `tools`, `format` and arguments reaches the model, and stays.
-    """
+    """The request with every default spelt out, so that neither the host nor its version chooses one."""
     body = {
         key: value
         for key, value in request.items()
@@ -84,7 +82,7 @@ def resolve_body(
     }
     options = _resolve_options(body.get("options", {}), profile)
     options["num_ctx"] = _window(options.get("num_ctx"), facts, default_num_ctx)
-    body["options"] = dict(sorted(options.items()))
+    body["options"] = options
     if not isinstance(body.setdefault("truncate", False), bool):
         raise invalid("`truncate` must be true or false.")
     if path in WRITING_PATHS:
@@ -94,8 +92,8 @@ def resolve_body(
         if not (isinstance(wanted := body.get("format", "json"), dict) or wanted == "json"):
             raise invalid('`format` must be "json" or a JSON Schema object.')
     if "messages" in body:
-        body["messages"] = _sorted_messages(body["messages"])
-    return dict(sorted(body.items()))
+        body["messages"] = _checked_messages(body["messages"])
+    return in_fixed_order(body)
 
 
 def _resolve_options(given: object, profile: Profile) -> Body:
@@ -145,14 +143,14 @@ def _think(body: Body, facts: Facts, profile: Profile, for_client: bool) -> bool
     return limit <= 0 or (for_client and limit >= _ROOM_TO_THINK_TOKENS)
 
 
-def _sorted_messages(messages: object) -> list[Body]:
+def _checked_messages(messages: object) -> list[Body]:
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
         raise invalid("`messages` must be a list of objects, each with a `role` and its `content`.")
     if len(messages) > _MOST_MESSAGES:
         raise too_large(f"There are over {_MOST_MESSAGES:,} messages; send fewer.")
     if any("tool_call_id" in message for message in messages):
         messages = ordered_by_calls(messages, _call_ids, _answered_id)
-    return [{key: m[key] for key in sorted(m) if m[key] is not None} for m in messages]
+    return [{key: value for key, value in m.items() if value is not None} for m in messages]
 
 
 def _call_ids(message: Body) -> list[str]:

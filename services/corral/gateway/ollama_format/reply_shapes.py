@@ -84,7 +84,6 @@ class _Version(Shape):
     version: Name = ""
 
 
-_TOKEN_KEYS, _MESSAGE_KEYS = {"model", "created_at", "message", "done"}, {"role", "content"}
 _SHAPES: dict[str, type[Shape]] = {
     "/api/chat": _Written,
     "/api/generate": _Written,
@@ -99,18 +98,4 @@ _SHAPES: dict[str, type[Shape]] = {
 
 
 def check_reply(path: str, reply: Reply) -> None:
-    if not (path == "/api/chat" and _is_plain_token(reply)):
-        checked(_SHAPES[path], reply)
-
-
-def _is_plain_token(reply: Reply) -> bool:
-    """Nearly every line of a chat is one, and this costs a fraction of checking its shape."""
-    message = reply.get("message")
-    return (
-        reply.keys() == _TOKEN_KEYS
-        and reply["done"] is False
-        and type(reply["model"]) is str
-        and type(message) is dict
-        and message.keys() == _MESSAGE_KEYS
-        and type(message["content"]) is str
-    )
+    checked(_SHAPES[path], reply)

@@ -9,7 +9,7 @@ from corral.inference.ollama_chat import MAY_TRUNCATE
 
 
 def conversation_in(given: Body) -> str:
-    """What stays the same from turn to turn. A system message does not: clients put the time in it."""
+    """What stays the same from call to call. A system message does not: clients put the time in it."""
     messages = listed if isinstance(listed := given.get("messages"), list) else []
     texts = (
         each.get("content") for each in messages if isinstance(each, dict) and each.get("role") != "system"

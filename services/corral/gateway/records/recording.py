@@ -35,7 +35,7 @@ class KeptText:
             self._reader.read(lines.encode())
 
     def finish(self, error: BaseException | None) -> None:
-        lines = self._reader.merged_line() if self._reader and self._reader.last else b""
+        lines = self._reader.merged_line() if self._reader and self._reader.line_count else b""
         if isinstance(error, CorralError):
             lines += orjson.dumps({"error": error.message})
         self.answer, self._reader = _cut(lines.decode().strip()), None

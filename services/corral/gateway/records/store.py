@@ -1,4 +1,4 @@
-"""Writes, finds and expires records. Every key and index begins with the team, so teams are read in turn."""
+"""Writes, finds and expires records. Every key and index begins with the team, so each is read apart."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache

@@ -1,4 +1,4 @@
-"""Recognises a conversation from one turn to the next."""
+"""Recognises a conversation from one call to the next."""
 
 import zlib
 from collections import OrderedDict
@@ -22,22 +22,22 @@ def mark_messages(model: str, messages: Iterable[tuple[object, str]]) -> tuple[i
 
 
 class Conversations:
-    """The last turn of each recent conversation. A team finds only its own, or it could test for a prompt."""
+    """The last prompt of each recent conversation, by team, so that none can probe for another's."""
 
     def __init__(self) -> None:
-        self._turns: OrderedDict[tuple[str, int], CachedPrompt] = OrderedDict()
+        self._prompts: OrderedDict[tuple[str, int], CachedPrompt] = OrderedDict()
 
-    def remember(self, team: str, turn: CachedPrompt) -> None:
-        for mark in turn.marks[:2]:  # the second finds it when its last message is replaced
-            self._turns[team, mark] = turn
-        while len(self._turns) > _REMEMBERED_MARKS:
-            self._turns.popitem(last=False)
+    def remember(self, team: str, prompt: CachedPrompt) -> None:
+        for mark in prompt.marks[:2]:  # the second finds it when its last message is replaced
+            self._prompts[team, mark] = prompt
+        while len(self._prompts) > _REMEMBERED_MARKS:
+            self._prompts.popitem(last=False)
 
     def claim(self, team: str, marks: tuple[int, ...]) -> CachedPrompt | None:
-        """The turn that these messages go on from. Only one call gets it, as only one slot has it."""
-        turn = next((self._turns[team, mark] for mark in marks if (team, mark) in self._turns), None)
-        if turn:
-            for mark in turn.marks[:2]:
-                if self._turns.get((team, mark)) is turn:
-                    del self._turns[team, mark]
-        return turn
+        """The prompt that these messages go on from. Only one call gets it, as only one slot has it."""
+        prompt = next((self._prompts[team, mark] for mark in marks if (team, mark) in self._prompts), None)
+        if prompt:
+            for mark in prompt.marks[:2]:
+                if self._prompts.get((team, mark)) is prompt:
+                    del self._prompts[team, mark]
+        return prompt

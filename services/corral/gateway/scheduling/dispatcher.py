@@ -62,7 +62,7 @@ class Dispatcher:
         host.observe(seen, now)
         for model, size in seen.sizes.items():
             self.estimates[model].size = size
-        self._note_room(host)
+        self._update_offers(host)
 
     def forget(self, name: str, now: float) -> None:
         """A host that still runs calls stays counted, in case it comes straight back."""
@@ -96,13 +96,13 @@ class Dispatcher:
         return call
 
     def take_held_slot(self, call: QueuedCall, now: float) -> Grant | None:
-        """Starts a call out of turn, if a slot was kept for it."""
+        """Starts a call ahead of the queue, if a slot was held for its conversation."""
         prompt, want = call.previous, call.ticket.want
         host = self.hosts.get(prompt.host) if prompt else None
         if prompt is None or host is None or prompt not in host.holds:
             return None
         host.holds.remove(prompt)
-        self._note_room(host)
+        self._update_offers(host)
         runner = host.runner_for(want)
         if not (runner and prompt in runner.cached and prompt.held_until > now and host in self._offers.free):
             return None
@@ -166,7 +166,7 @@ class Dispatcher:
             probe.probing = True
         host.in_flight += 1
         self.allowances.start(want, now)
-        self._note_room(host)
+        self._update_offers(host)
         larger = runner.num_ctx if runner.num_ctx > want.num_ctx else 0
         grant = Grant(call.id, host.name, reason, cold=warm is None, num_ctx=larger)
         started = Started(
@@ -206,17 +206,17 @@ class Dispatcher:
         if not (runner.ready or runner.running):
             host.drop(runner)  # the load failed, or stopped when its caller left
         self.queue.charge(want, now - running.began - running.charged)
-        self._judge(running, outcome, now)
+        self._update_breakers(running, outcome, now)
         reloaded = False
         if outcome.answered:
             if running.started:
                 learners = self.estimates[want.model], host.performance[want.model]
                 reloaded = learn(*learners, running.started, outcome, now, len(self.hosts))
             self._keep_prompt(running, now)
-        self._note_room(host)
+        self._update_offers(host)
         return want.model if reloaded else None
 
-    def _judge(self, running: _Running, outcome: Outcome, now: float) -> None:
+    def _update_breakers(self, running: _Running, outcome: Outcome, now: float) -> None:
         model, config = running.call.ticket.want.model, self.config
         if running.probe:
             running.probe.probing = False
@@ -249,7 +249,7 @@ class Dispatcher:
         estimates = self.estimates[want.model]
         gap = _gap(call) if call.previous else estimates.first_gap
         read = estimates.read_seconds(call.ticket.prompt_chars)
-        seconds = 0 if gap is None else holds.hold_seconds(gap, estimates.turn_gap or 0, read)
+        seconds = 0 if gap is None else holds.hold_seconds(gap, estimates.follow_up_gap or 0, read)
         if not (seconds and (queued := holds.queued_seconds(self.queue, want.model, estimates))):
             return seconds
         slots, held = holds.count_slots(self.hosts.values(), want, now)
@@ -257,14 +257,14 @@ class Dispatcher:
         held_in_reads = None if running.held_since is None else (now - running.held_since) / read
         return seconds if holds.may_hold(queued, slots, held, worst_wait, held_in_reads) else 0
 
-    def _note_room(self, host: Host) -> None:
+    def _update_offers(self, host: Host) -> None:
         self._offers.update(host, is_free=host.seen.takes_calls and host.in_flight < host.seen.slots)
         if not host.seen.slots and not host.in_flight:
             del self.hosts[host.name]
 
 
 def _gap(call: QueuedCall) -> float | None:
-    """Since its previous turn, if it adds to the whole of one. Others repeat one, or share its examples."""
+    """The seconds since the call that it follows up. None if it only repeats one, or shares its examples."""
     if call.previous is None or call.previous.marks[0] not in call.ticket.marks[1:]:
         return None
     return call.arrived - call.previous.ended_at

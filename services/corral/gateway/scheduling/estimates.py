@@ -47,7 +47,7 @@ class Estimates:
         self._priors = priors
         self.size = 0
         self.arrivals = DecayingSum(half_life=40)
-        """Its clock counts the fleet's calls per slot, so it suits fast fleets and slow ones alike."""
+        """Its recent calls. They fade with the fleet's calls per slot, not with time, to suit any speed."""
         self.regret = DecayingSum(half_life=120)
         """Seconds that its calls lost since its last load: by waiting, being read again, or a slow host."""
         self.worst_wait = DecayingSum(half_life=60)
@@ -55,8 +55,8 @@ class Estimates:
         self.asked_at: dict[int, float] = {}
         """When a call for it last arrived, by priority."""
         self.last_load = LONG_AGO
-        self.turn_gap: float | None = None
-        """From the end of a conversation's turn to the arrival of its next."""
+        self.follow_up_gap: float | None = None
+        """From the end of a conversation's call to the arrival of its next."""
         self.follow_up_share = 0.0
         """Of its recent calls, those that went on with a conversation."""
         self.speed = Speed()
@@ -82,8 +82,8 @@ class Estimates:
 
     @property
     def first_gap(self) -> float | None:
-        """How soon a new conversation's second turn may be expected; None if most calls have none."""
-        return self.turn_gap if self.follow_up_share > 0.5 else None
+        """How soon a new conversation's second call may be expected; None if most calls have none."""
+        return self.follow_up_gap if self.follow_up_share > 0.5 else None
 
     def tokens(self, chars: int) -> float:
         if self._prompt_chars and self._prompt_tokens:
@@ -107,10 +107,10 @@ class Estimates:
         return host.speed if passed_over < _RETRY_AFTER_CALLS * host.last_seconds else None
 
     def learn_arrival(self, gap: float | None) -> None:
-        """`gap` is the time since the last turn of the call's conversation, if it goes on with one."""
+        """`gap` is the time since the previous call of its conversation, if there was one."""
         self.follow_up_share = blend(self.follow_up_share, gap is not None)
         if gap is not None:
-            self.turn_gap = blend(self.turn_gap, gap)
+            self.follow_up_gap = blend(self.follow_up_gap, gap)
 
     def learn_load(self, seconds: float) -> None:
         """A quick load counts for less: the file may only have been in the host's page cache."""

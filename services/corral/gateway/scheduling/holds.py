@@ -1,4 +1,4 @@
-"""When a slot is held for a conversation's next turn, so that its prompt is still cached."""
+"""When a slot is held for a conversation's next call, so that its prompt is still cached."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,7 @@ from corral.gateway.scheduling.hosts import Host
 from corral.gateway.scheduling.tickets import INTERACTIVE, Want
 from corral.gateway.scheduling.waiting import Queue
 
+# A "read" is the time that it would take to read the conversation's prompt again.
 _HOLD_IN_READS = 0.5
 _MOST_WAIT_GROWTH = 1.2
 _RENEWAL_SLACK = 1.5  # to end a hold costs a whole read, so that takes a longer queue than to refuse one
@@ -14,7 +15,7 @@ _SHORT_HOLD_IN_READS = 5
 
 
 def hold_seconds(gap: float, usual_gap: float, read_seconds: float) -> float:
-    """How long to wait for a conversation's next turn, given how soon its last one came."""
+    """How long to wait for a conversation's next call, given how soon its last one came."""
     longest = _HOLD_IN_READS * read_seconds
     return min(max(gap, 2 * usual_gap) + longest / 4, longest) if gap < longest else 0
 
@@ -22,9 +23,9 @@ def hold_seconds(gap: float, usual_gap: float, read_seconds: float) -> float:
 def may_hold(queued: float, slots: int, held: int, worst_wait: float, held_in_reads: float | None) -> bool:
     """Whether one more of a model's slots may be held, while `queued` seconds of work wait.
 
-    The other slots serve the queue in turn. Enough are left that its wait stays close to `worst_wait`, the
+    The other slots serve the queue. Enough are left that its wait stays close to `worst_wait`, the
     longest that it would lately have been with no slot held. A fleet too small to spare a slot still holds
-    one for a few turns. `held_in_reads` is how long this conversation has had the slot, if it has.
+    one for a few calls. `held_in_reads` is how long this conversation has had the slot, if it has.
     """
     growth = _MOST_WAIT_GROWTH * (1 if held_in_reads is None else _RENEWAL_SLACK)
     if queued <= growth * worst_wait * (slots - held - 1):

@@ -101,7 +101,7 @@ class Host:
     """By model."""
     breakers: dict[str, Breaker] = field(default_factory=dict)
     holds: list[CachedPrompt] = field(default_factory=list)
-    """Slots that are kept a moment for a conversation's next turn."""
+    """Slots that are kept a moment for a conversation's next call."""
     has_swapped: bool = False
     load_began: float = LONG_AGO
     _spills_at: dict[str, int] = field(default_factory=dict)

@@ -1,10 +1,11 @@
 """When a load pays, and which host should make it. All are pure functions."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from corral.gateway.scheduling.hosts import Host
 from corral.gateway.scheduling.rules import plain_rank
 
+# A "swap" is the time to load one model, and later to load again the one that it pushed out.
 _PATIENCE_IN_SWAPS = 2  # so at most a fifth of a contested host's time goes to loading
 _SETTLE_IN_SWAPS = 0.05
 _LONGEST_SETTLE_SECONDS = 0.25
@@ -13,8 +14,7 @@ _SHIELD_SECONDS = 300  # as long as Ollama keeps an unused model
 _DEMAND_WEIGHT = 4  # so with equal queues, a host moves for two thirds more demand
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
+class Need(NamedTuple):
     """A lane whose model is loaded on no free host. Times are in seconds."""
 
     load: float
@@ -24,6 +24,7 @@ class Need:
     """Until those hosts have started all that waits for them."""
     waited: float = 0
     regret: float = 0
+    """What the model's calls have lost since its last load, for want of another host."""
     demand: float = 0
     """The host time that it was asked for lately; only ratios matter."""
     since_load: float = float("inf")
@@ -31,8 +32,7 @@ class Need:
     """Since any model that no host had loaded got one."""
 
 
-@dataclass(frozen=True, slots=True)
-class Resident:
+class Resident(NamedTuple):
     """A model that the load would push out. Use by calls of a worse priority does not count."""
 
     load: float

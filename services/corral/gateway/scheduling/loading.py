@@ -1,6 +1,6 @@
 """Chooses the host that loads a model, for a call that no free host would serve as it is."""
 
-from dataclasses import replace
+import math
 
 from corral.gateway.scheduling import load_rules, rules
 from corral.gateway.scheduling.hosts import LONG_AGO, Host, Runner
@@ -20,9 +20,10 @@ class LoadPlanner:
         if not cold:
             return None
         need = self._need(lane)
-        displaced = self._willing(lane, need, cold) if load_rules.worth_loading(need) else {}
+        if not (load_rules.worth_loading(need) and (displaced := self._willing(lane, need, cold))):
+            return None
         forecasts = {host: fleet.forecast(call, host) for host in displaced}
-        if forecasts and need.warm_slots and lane.want.priority != BATCH:
+        if need.warm_slots and lane.want.priority != BATCH:
             by_waiting = max(need.backlog, need.waited) + fleet.fastest_seconds(call)
             forecasts = {
                 host: each for host, each in forecasts.items() if not each.is_slower_than(by_waiting)
@@ -56,15 +57,15 @@ class LoadPlanner:
     def _need(self, lane: Lane) -> Need:
         fleet, want = self._fleet, lane.want
         estimates, warm = fleet.estimates[want.model], fleet.warm_hosts(want)
-        slots = sum(host.seen.slots_for(want.model) for host in warm)
-        ready_in = (
-            0 if each.ready else each.since + estimates.load_seconds - fleet.now for each in warm.values()
-        )
+        slots, ready_in, load = 0, math.inf if warm else 0, estimates.load_seconds
+        for host, runner in warm.items():
+            slots += host.seen.slots_for(want.model)
+            ready_in = min(ready_in, 0 if runner.ready else max(runner.since + load - fleet.now, 0))
         queued = fleet.waiting(want.model, want.priority) * estimates.call_seconds
         return Need(
-            load=estimates.load_seconds,
+            load=load,
             warm_slots=slots,
-            backlog=max(min(ready_in, default=0), 0) + queued / max(slots, 1),
+            backlog=ready_in + queued / max(slots, 1),
             waited=fleet.now - lane.first.arrived,
             regret=estimates.regret.read(fleet.now),
             demand=fleet.demand(want.model),
@@ -80,7 +81,7 @@ class LoadPlanner:
         if rival is None:
             return resident
         lead = float("inf") if self._fleet.is_stuck(lane) else self._fleet.queue.lead(lane, rival)
-        return replace(resident, lead=lead)
+        return resident._replace(lead=lead)
 
     def _rival(self, host: Host, runner: Runner, priority: int) -> Lane | None:
         """The first lane that waits for this runner."""

@@ -47,26 +47,25 @@ def _able_hosts(fleet: Snapshot, call: QueuedCall, free: Collection[Host]) -> li
     def doubts(host: Host) -> tuple[bool, bool]:
         return not fleet.admits(host, want), rules.may_overflow(host.seen, want, chars)
 
-    able = {
-        host: doubts(host)
-        for host in free
-        if rules.can_serve(host.seen, want) and host.open_slots(want, fleet.now) > 0
-    }
-    fewest = min(able.values(), default=(False, False))
-    if any(fewest):
-        fewest = min(doubts(host) for host in fleet.hosts if rules.can_serve(host.seen, want))
-    return [host for host, its in able.items() if its == fewest]
+    able = [
+        host for host in free if rules.can_serve(host.seen, want) and host.open_slots(want, fleet.now) > 0
+    ]
+    sound = [host for host in able if not any(doubts(host))]
+    if sound or not able:
+        return sound
+    fewest = min(doubts(host) for host in fleet.hosts if rules.can_serve(host.seen, want))
+    return [host for host in able if doubts(host) == fewest]
 
 
 def _place_warm(
     fleet: Snapshot, call: QueuedCall, warm: dict[Host, Runner], cold: list[Host]
 ) -> Choice | None:
     """None if the call had better wait for a busy host."""
-    previous, turn_gap = call.previous, fleet.estimates[call.ticket.want.model].turn_gap
+    previous, follow_up_gap = call.previous, fleet.estimates[call.ticket.want.model].follow_up_gap
     forecasts = {host: fleet.forecast(call, host, runner) for host, runner in warm.items()}
     soonest = min(forecasts.values()).seconds
     at_risk = {
-        host: rules.cache_at_risk(host, runner, turn_gap, fleet.now)
+        host: rules.cache_at_risk(host, runner, follow_up_gap, fleet.now)
         for host, runner in warm.items()
         if not forecasts[host].is_slower_than(soonest)
     }

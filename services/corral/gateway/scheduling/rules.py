@@ -52,11 +52,11 @@ def plain_rank(host: Host) -> tuple[float, ...]:
     return host.in_flight, -host.seen.priority, host.seen.latency
 
 
-def cache_at_risk(host: Host, runner: Runner, turn_gap: float | None, now: float) -> CachedPrompt | None:
+def cache_at_risk(host: Host, runner: Runner, follow_up_gap: float | None, now: float) -> CachedPrompt | None:
     """The conversation that a new call would push out of the cache, if it is likely to go on."""
     if (oldest := host.next_evicted(runner)) is None:
         return None
-    return oldest if turn_gap is None or now - oldest.ended_at < _OVER_IN_GAPS * turn_gap else None
+    return oldest if follow_up_gap is None or now - oldest.ended_at < _OVER_IN_GAPS * follow_up_gap else None
 
 
 def warm_rank(

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from corral.api.errors import Code, CorralError
 from corral.common import metrics
@@ -21,9 +21,18 @@ _LONGEST_RETRY_AFTER = 60
 COLD_LOADS = metrics.counter("cold_loads_total", "Calls for which a host had to load the model.", "model")
 
 
-class _Waiter(NamedTuple):
+@dataclass(slots=True)
+class _Waiter:
+    """The answer stands apart from the future, so that a grant which crosses a cancellation is not lost."""
+
     call: QueuedCall
-    answer: asyncio.Future[Grant | CorralError | None]
+    answered: asyncio.Future[None]
+    answer: Grant | CorralError | None = None
+
+    def give(self, answer: Grant | CorralError | None) -> None:
+        self.answer = answer
+        if not self.answered.cancelled():
+            self.answered.set_result(None)
 
 
 class Scheduler:
@@ -47,17 +56,15 @@ class Scheduler:
         call = self.state.submit(ticket, now)
         if grant := self.state.take_held_slot(call, now):
             return grant
-        answer = asyncio.get_running_loop().create_future()
-        self._waiters[call.id] = _Waiter(call, answer)
+        waiter = self._waiters[call.id] = _Waiter(call, asyncio.get_running_loop().create_future())
         self._dispatch()
         if len(self._waiters) > self.state.config.max_queue:
             self._refuse(self.state.queue.least_deserving(), "queue_full", "the queue is full")
-        if not answer.done():
-            await self._wait(call, answer)
-        if isinstance(result := answer.result(), CorralError):
-            raise result
-        granted: Grant | None = result
-        return granted
+        if not waiter.answered.done():
+            await self._wait(waiter)
+        if isinstance(waiter.answer, CorralError):
+            raise waiter.answer
+        return waiter.answer
 
     def check_budget(self, team: str) -> None:
         if self.budgets.is_spent(team):
@@ -102,25 +109,25 @@ class Scheduler:
         for waiter in list(self._waiters.values()):
             self._turn_away(waiter.call, None)
 
-    async def _wait(self, call: QueuedCall, answer: asyncio.Future[Grant | CorralError | None]) -> None:
-        config = self.state.config
+    async def _wait(self, waiter: _Waiter) -> None:
+        call, config = waiter.call, self.state.config
         interactive = call.ticket.want.priority == INTERACTIVE
         limit = config.max_wait_seconds if interactive else config.max_background_wait_seconds
         cause = f"no slot came free in {limit:g} s"
         timer = asyncio.get_running_loop().call_later(limit, self._refuse, call, "queue_timeout", cause)
         try:
-            await asyncio.shield(answer)  # so that a grant which crosses a cancellation is not lost
+            await waiter.answered
         except asyncio.CancelledError:
             self._turn_away(call, None)
-            if isinstance(grant := answer.result(), Grant):
-                self.release(grant, Outcome())
+            if isinstance(waiter.answer, Grant):
+                self.release(waiter.answer, Outcome())
             raise
         finally:
             timer.cancel()
 
     def _dispatch(self) -> None:
         for grant in self.state.dispatch(time.monotonic()):
-            self._waiters.pop(grant.id).answer.set_result(grant)
+            self._waiters.pop(grant.id).give(grant)
         # A call that passes up a free slot does so for a while only.
         if self._waiters and self.state.has_free_slots and not self._tick:
             self._tick = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._on_tick)
@@ -147,7 +154,7 @@ class Scheduler:
     def _turn_away(self, call: QueuedCall, error: CorralError | None) -> None:
         if waiter := self._waiters.pop(call.id, None):
             self.state.queue.remove(call)
-            waiter.answer.set_result(error)
+            waiter.give(error)
 
     def _reconfigure(self, config: Config) -> None:
         self.state.config = config.gateway

@@ -48,6 +48,7 @@ class Snapshot:
     """Whether the call's team is within its limits."""
     estimates: Mapping[str, Estimates]
     arrival_clock: float
+    """The calls that have arrived so far, per slot of the fleet."""
     last_cold_load: float
     """When a model that no host had loaded last got one."""
 
@@ -55,16 +56,22 @@ class Snapshot:
         self.lanes = [lane for lane in self.queue.in_order(self.is_stuck) if self.may_start(lane.want)]
 
     def is_stuck(self, lane: Lane) -> bool:
-        several_calls = _STUCK_IN_CALLS * self.estimates[lane.want.model].call_seconds
-        return self.now - lane.moved_at > max(self.config.patience_seconds, several_calls)
+        still = self.now - lane.moved_at
+        return (
+            still > self.config.patience_seconds
+            and still > _STUCK_IN_CALLS * self.estimates[lane.want.model].call_seconds
+        )
 
     def waiting(self, model: str, priority: int) -> int:
         """The calls for the model that are of this priority or a better one."""
-        return sum(
-            len(lane.calls)
-            for lane in self.lanes
-            if lane.want.model == model and lane.want.priority <= priority
-        )
+        return sum(len(lane.calls) for lane in self._lanes_by_model[model] if lane.want.priority <= priority)
+
+    @cached_property
+    def _lanes_by_model(self) -> Mapping[str, list[Lane]]:
+        found = defaultdict(list)
+        for lane in self.lanes:
+            found[lane.want.model].append(lane)
+        return found
 
     def demand(self, model: str) -> float:
         """The host time that it was asked for lately. Only ratios matter."""

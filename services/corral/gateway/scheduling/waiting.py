@@ -16,7 +16,7 @@ class QueuedCall:
     ticket: Ticket
     arrived: float
     previous: CachedPrompt | None = None
-    """Its conversation's last turn."""
+    """Its conversation's previous call."""
 
 
 @dataclass(eq=False, slots=True)
@@ -25,13 +25,10 @@ class Lane:
 
     want: Want
     moved_at: float
+    first: QueuedCall
     calls: OrderedDict[int, QueuedCall] = field(default_factory=OrderedDict)
     chars: int = 0
     """Of all its calls' prompts."""
-
-    @property
-    def first(self) -> QueuedCall:
-        return next(iter(self.calls.values()))
 
     @property
     def last(self) -> QueuedCall:
@@ -67,7 +64,7 @@ class Queue:
         if not self._lengths[share]:  # time away earns nothing
             self._used[share] = max(self._used.get(share, 0), self._level.get(want.priority, 0))
         self._lengths[share] += 1
-        lane = self.lanes.get(want) or self.lanes.setdefault(want, Lane(want, now))
+        lane = self.lanes.get(want) or self.lanes.setdefault(want, Lane(want, now, call))
         lane.calls[call.id] = call
         lane.chars += call.ticket.prompt_chars
 
@@ -77,7 +74,9 @@ class Queue:
         del lane.calls[call.id]
         lane.chars -= call.ticket.prompt_chars
         self._lengths[want.priority, want.team] -= 1
-        if not lane.calls:
+        if lane.calls:
+            lane.first = next(iter(lane.calls.values()))
+        else:
             del self.lanes[want]
 
     def serve(self, call: QueuedCall, expected_seconds: float, now: float) -> None:

@@ -33,7 +33,7 @@ class FollowerConnection:
             HeldSlot(h.key, wire.ticket_of(h.ticket), h.host) for h in first.held
         )
         self._waiting: dict[int, asyncio.Task[None]] = {}
-        self._replies: wire.Outbox[pb.SlotReply] = wire.Outbox()
+        self._replies = wire.Outbox()
 
     async def serve(
         self, requests: AsyncIterator[pb.ShareSchedulerRequest]
@@ -78,7 +78,7 @@ class FollowerConnection:
         except LeaderChangedError:
             return
         del self._waiting[key]
-        self._replies.put(wire.reply_message(key, result))
+        self._replies.put(wire.reply_fields(key, result))
 
     def _release(self, key: int, outcome: Outcome) -> None:
         if waiting := self._waiting.pop(key, None):

@@ -14,8 +14,8 @@ from corral.gateway.sharing.leadership import HeldSlot, LeaderChangedError
 class LeaderConnection:
     def __init__(self, leader: GatewayServiceStub, held: Iterable[HeldSlot]) -> None:
         self.leader = leader
-        self._held = [pb.HeldSlot(key=h.key, ticket=wire.ticket_message(h.ticket), host=h.host) for h in held]
-        self._events: wire.Outbox[pb.SlotEvent] = wire.Outbox()
+        self._held = [pb.HeldSlot(key=h.key, ticket=wire.ticket_fields(h.ticket), host=h.host) for h in held]
+        self._events = wire.Outbox()
         self._waiting: dict[int, asyncio.Future[pb.SlotReply]] = {}
 
     async def keep_open(self, on_accepted: Callable[[], None]) -> None:
@@ -40,7 +40,7 @@ class LeaderConnection:
 
     async def acquire(self, key: int, ticket: Ticket) -> Grant | None:
         answer = self._waiting[key] = asyncio.get_running_loop().create_future()
-        self._events.put(pb.SlotEvent(key=key, acquire=wire.ticket_message(ticket)))
+        self._events.put({"key": key, "acquire": wire.ticket_fields(ticket)})
         try:
             return wire.grant_of(await answer)
         except asyncio.CancelledError:
@@ -49,7 +49,7 @@ class LeaderConnection:
             raise
 
     def answering(self, key: int) -> None:
-        self._events.put(pb.SlotEvent(key=key, answering=True))
+        self._events.put({"key": key, "answering": True})
 
     def release(self, key: int, outcome: Outcome) -> None:
-        self._events.put(pb.SlotEvent(key=key, release=wire.outcome_message(outcome)))
+        self._events.put({"key": key, "release": wire.outcome_fields(outcome)})

@@ -1,25 +1,25 @@
 """Tickets, grants and outcomes as the messages between replicas."""
 
 import asyncio
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import gateway_pb2 as pb
-from corral.api.v1.common_pb2 import Placement
 from corral.gateway.scheduling.tickets import Grant, Outcome, Reason, Ticket, Want
 
-T = TypeVar("T")
+Fields = dict[str, Any]
+"""Stands for a message inside another. Protobuf would copy a message, at twice the cost in all."""
 
 
-class Outbox(Generic[T]):
+class Outbox:
     """All that piles up while one message is sent goes into the next, so each call costs less under load."""
 
     def __init__(self) -> None:
-        self._items: list[T] = []
+        self._items: list[Fields] = []
         self._changed = asyncio.Event()
         self._closed = False
 
-    def put(self, item: T) -> None:
+    def put(self, item: Fields) -> None:
         self._items.append(item)
         self._changed.set()
 
@@ -27,7 +27,7 @@ class Outbox(Generic[T]):
         self._closed = True
         self._changed.set()
 
-    async def take(self) -> list[T]:
+    async def take(self) -> list[Fields]:
         """Empty once it is closed."""
         await self._changed.wait()
         if self._closed:
@@ -37,9 +37,10 @@ class Outbox(Generic[T]):
         return items
 
 
-def ticket_message(ticket: Ticket) -> pb.SlotTicket:
-    want: dict[str, Any] = ticket.want._asdict()
-    return pb.SlotTicket(**want, marks=ticket.marks, prompt_chars=ticket.prompt_chars, age_seconds=ticket.age)
+def ticket_fields(ticket: Ticket) -> Fields:
+    """Those of a SlotTicket."""
+    want = {name: value for name, value in zip(Want._fields, ticket.want, strict=True) if value}
+    return want | {"marks": ticket.marks, "prompt_chars": ticket.prompt_chars, "age_seconds": ticket.age}
 
 
 def ticket_of(sent: pb.SlotTicket) -> Ticket:
@@ -59,20 +60,9 @@ def ticket_of(sent: pb.SlotTicket) -> Ticket:
     return Ticket(want, tuple(sent.marks), sent.prompt_chars, sent.age_seconds)
 
 
-def outcome_message(outcome: Outcome) -> pb.SlotOutcome:
-    return pb.SlotOutcome(
-        answered=outcome.answered,
-        load_seconds=outcome.load_seconds,
-        read_seconds=outcome.read_seconds,
-        failure=outcome.failure,
-        blame=dict(outcome.blame),
-        write_seconds=outcome.write_seconds,
-        prompt_tokens=outcome.prompt_tokens,
-        cached_tokens=outcome.cached_tokens,
-        output_tokens=outcome.output_tokens,
-        first_byte_seconds=outcome.first_byte_seconds,
-        host_seconds=outcome.host_seconds,
-    )
+def outcome_fields(outcome: Outcome) -> Fields:
+    """Those of a SlotOutcome."""
+    return outcome._asdict() | {"blame": dict(outcome.blame)}
 
 
 def outcome_of(sent: pb.SlotOutcome) -> Outcome:
@@ -91,13 +81,14 @@ def outcome_of(sent: pb.SlotOutcome) -> Outcome:
     )
 
 
-def reply_message(key: int, result: Grant | CorralError | None) -> pb.SlotReply:
+def reply_fields(key: int, result: Grant | CorralError | None) -> Fields:
+    """Those of a SlotReply."""
     if isinstance(result, CorralError):
-        return pb.SlotReply(key=key, refusal=result.message, details=result.details)
+        return {"key": key, "refusal": result.message, "details": result.details}
     if result is None:
-        return pb.SlotReply(key=key)
-    placement = Placement(host=result.host, reason=result.reason)
-    return pb.SlotReply(key=key, placement=placement, cold=result.cold, num_ctx=result.num_ctx)
+        return {"key": key}
+    placement = {"host": result.host, "reason": result.reason}
+    return {"key": key, "placement": placement, "cold": result.cold, "num_ctx": result.num_ctx}
 
 
 def grant_of(reply: pb.SlotReply) -> Grant | None:

@@ -36,16 +36,16 @@ def kind_of(item: Body) -> str:
 def messages_of(instructions: str, items: list[Body]) -> tuple[Message, ...]:
     """A reply's reasoning, text and calls are items of their own, and become one message."""
     names: dict[str, str] = {}
-    turns: list[tuple[str, list[Part]]] = [("system", [Text(instructions)])]
+    grouped: list[tuple[str, list[Part]]] = [("system", [Text(instructions)])]
     for item in items:
         if kind_of(item) == "additional_tools":
             continue
         role, parts = _read_item(item, names)
-        if role == turns[-1][0] == "assistant":
-            turns[-1][1].extend(parts)
+        if role == grouped[-1][0] == "assistant":
+            grouped[-1][1].extend(parts)
         else:
-            turns.append((role, parts))
-    messages = [Message(role, tuple(parts)) for role, parts in turns if parts]
+            grouped.append((role, parts))
+    messages = [Message(role, tuple(parts)) for role, parts in grouped if parts]
     return tuple(in_call_order(with_one_system_prompt(messages)))
 
 
