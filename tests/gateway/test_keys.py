@@ -111,6 +111,21 @@ async def test_revoking_ends_open_streams_and_frees_their_slots(start, ollama):
     await until(lambda: ollama.in_flight == 0)
 
 
+async def test_taking_a_key_out_of_the_config_ends_its_streams(start, ollama):
+    ollama.reply = lambda _: hangs_after(1)
+    stack = await start("gateway", teams=TEAMS, hosts=[{"name": "gpu-1", "url": ollama.url, "slots": 2}])
+    spared, ending = (
+        asyncio.ensure_future(stack.http.post("/api/chat", json=HELLO, headers=key_of(key)))
+        for key in ("ops", "red")
+    )
+    await until(lambda: ollama.in_flight == 2)
+
+    stack.reconfigure(teams=TEAMS | {"red": {"key_sha256": [hash_key("another")]}})
+
+    assert "has been revoked" in (await ending).text
+    assert spared.cancel()
+
+
 async def test_a_key_ends_at_its_expiry_or_with_its_team(start):
     stack = await start("gateway", teams=TEAMS)
     brief, lasting = await make(stack, expires=datetime.now(UTC) + timedelta(seconds=2)), await make(stack)

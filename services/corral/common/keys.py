@@ -60,6 +60,7 @@ class KeyRing:
     def __init__(self, live_config: LiveConfig) -> None:
         self._live_config = live_config
         self._stored: dict[str, Key] = {}
+        self._by_id: dict[str, Key] = {}
         self._version = 0
         self._used_at: dict[str, float] = {}
         self.open_requests: set[WhileKeyIsValid] = set()
@@ -72,7 +73,9 @@ class KeyRing:
         configured = {digest: Key(key_id(digest), team) for digest, team in configured_keys(config).items()}
         revoked = {digest: key for digest, key in self._stored.items() if key.revoked}
         self._keys = self._stored | configured | revoked
-        self._by_id = {key.id: key for key in self._keys.values()}
+        # A key that was taken from its team counts as revoked, so that its open requests end.
+        former = [key._replace(revoked=True) for key in self._by_id.values() if key.team in config.teams]
+        self._by_id = {key.id: key for key in (*former, *self._keys.values())}
 
     async def find(self, secret: str, digest: str) -> Key | None:
         """Raises for one that is revoked or has expired, and while that cannot be known."""
@@ -101,7 +104,7 @@ class KeyRing:
             self._sync_wanted.clear()
             if self._live_config.current.teams:
                 await self._sync(sync_keys)
-                self._end_requests_of_dead_keys()
+                self._end_requests_of_invalid_keys()
             this_sync.set()
             await asyncio.sleep(_LEAST_SYNC_GAP)
             with suppress(TimeoutError):
@@ -125,9 +128,9 @@ class KeyRing:
             self._merge(self._live_config.current)
         self._has_synced.set()
 
-    def _end_requests_of_dead_keys(self) -> None:
+    def _end_requests_of_invalid_keys(self) -> None:
         now = time.time()
-        for request in self.open_requests if self._stored else ():
+        for request in self.open_requests:
             if (key := self._by_id.get(request.key_id)) and (refusal := key.refusal(now)):
                 request.end(refusal)
 

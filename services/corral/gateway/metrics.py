@@ -20,9 +20,8 @@ FAILOVERS = metrics.counter("failovers_total", "Calls that a host failed and gav
 QUEUE_WAIT = metrics.histogram("queue_wait_seconds", "Time until a call got its slot.", "priority")
 FIRST_TOKEN = metrics.histogram("first_token_seconds", "Time until a host began to answer.", "model")
 # Finding a series by its labels costs more than adding to it.
-_placements, _queue_wait, _first_token = (
-    cache(each.labels) for each in (PLACEMENTS, QUEUE_WAIT, FIRST_TOKEN)
-)
+_placements = cache(PLACEMENTS.labels)
+_queue_wait, _first_token = cache(QUEUE_WAIT.labels), cache(FIRST_TOKEN.labels)
 
 _PERFORMANCE_GAUGES = {
     "read_tokens_per_second": "How fast one call's uncached prompt is read, as learnt.",

@@ -7,8 +7,8 @@ from corral.api.errors import Code, CorralError
 from corral.api.v1 import gateway_pb2 as pb
 from corral.gateway.scheduling.tickets import Grant, Outcome, Reason, Ticket, Want
 
-Fields = dict[str, Any]
-"""Stands for a message inside another. Protobuf would copy a message, at twice the cost in all."""
+Fields = Any
+"""A dict in place of a nested message, which costs half as much. Protobuf's type hints lack it."""
 
 
 class Outbox:
