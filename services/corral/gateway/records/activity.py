@@ -10,7 +10,7 @@ from sqlmodel import Session
 from corral.api.v1 import calls_pb2 as pb
 from corral.common.call_records import number_at
 from corral.common.errors import invalid
-from corral.gateway.records.store import CALLS, _teams_in
+from corral.gateway.records.store import CALLS, teams_in
 
 _USUAL_SECONDS, _USUAL_STEPS = 60, 60
 _MOST_STEPS, _LONGEST = 500, timedelta(days=31)
@@ -48,7 +48,7 @@ def by_host(session: Session, team: str | None, intervals: Intervals) -> pb.GetA
             *(sa.cast(sa.func.sum(CALLS.c[name]), CALLS.c[name].type).label(name) for name in _SUMMED),
         )
         # The index begins with the team, so naming each one spares reading the older records.
-        .where(CALLS.c.team.in_(list(_teams_in(session, CALLS)) if team is None else [team]))
+        .where(CALLS.c.team.in_(list(teams_in(session, CALLS)) if team is None else [team]))
         .where(CALLS.c.number >= first, CALLS.c.number < first + width * intervals.count)
         .group_by("step", CALLS.c.host)
         .order_by("step", CALLS.c.host)

@@ -56,7 +56,7 @@ def newest(
         limit
     )
     found: list[CallRecord] = []
-    for each in _teams_in(session, CALLS) if team is None else [team]:
+    for each in teams_in(session, CALLS) if team is None else [team]:
         lowest = found[-1].number if len(found) == limit else numbers.start
         rows = session.connection().execute(query, {"team": each, "lowest": lowest}).mappings()
         found = sorted([*found, *(CallRecord(**row) for row in rows)], key=lambda record: -record.number)[
@@ -65,7 +65,7 @@ def newest(
     return found
 
 
-def _teams_in(session: Session, table: sa.Table) -> Iterator[str]:
+def teams_in(session: Session, table: sa.Table) -> Iterator[str]:
     """One look at the index for each. DISTINCT would read all of it."""
     first = sa.select(table.c.team).order_by(table.c.team).limit(1)
     team = session.connection().scalar(first)
@@ -87,7 +87,7 @@ def delete_some_expired(session: Session, records_from: int, prompts_from: int) 
     strangers = sa.select(CALLS.c.number).where(CALLS.c.team == NO_TEAM).order_by(CALLS.c.number.desc())
     strangers_from = connection.scalar(strangers.offset(_MOST_OF_STRANGERS - 1).limit(1)) or 0
     for table, kept_from in ((PROMPTS, prompts_from), (CALLS, records_from)):
-        for team in _teams_in(session, table):
+        for team in teams_in(session, table):
             expired = table.c.number < (max(kept_from, strangers_from) if team == NO_TEAM else kept_from)
             oldest = sa.select(table.c.number).where(table.c.team == team, expired).order_by(table.c.number)
             some = table.c.number.in_(oldest.limit(_DELETED_AT_ONCE))
