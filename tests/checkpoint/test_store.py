@@ -107,3 +107,15 @@ async def test_calls_are_stored_without_random_ids_or_order(start, ollama):
     message = (await complete(await start("checkpoint"))).message_json
 
     assert '"tool_calls":[{"function":{"name":"add","arguments":{"a":2,"b":1}}}]' in message
+
+
+async def test_the_routers_answer_is_reused_and_its_request_is_not_kept(start, ollama):
+    categories = {name: {"description": name, "models": ["small"]} for name in ("code", "chat")}
+    client = (await start(router={"model": "small", "categories": categories})).client
+    ollama.reply = lambda body: '{"category": "chat"}'
+
+    for _ in range(2):
+        await client.route("swordfish")
+
+    assert len(ollama.requests) == (await client.store_stats()).models[0].answers == 1
+    assert [answer async for answer in client.export_answers()] == []

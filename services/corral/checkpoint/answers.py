@@ -28,7 +28,7 @@ def to_row(call: KeyedCall, answer: Answer | ExportedAnswer) -> dict[str, Any]:
         "attempt": call.attempt,
         "model": storable(call.model),
         "digest": storable(call.digest),
-        "request_json": call.body,
+        "request_json": call.body if call.keeps_request else None,
         "message_json": answer.message_json,
         "done_reason": storable(answer.done_reason),
         "failure": storable(answer.failure),

@@ -39,6 +39,7 @@ class Completer:
             raise invalid("`attempt` is negative; the first try is 0.")
         resolved = await self._peers.gateway.Resolve(_to_resolve(request))
         call = _call_for(resolved, request.salt, request.attempt)
+        call = replace(call, keeps_request=not current_caller().service)
         completing = self._events(call, _window_of(resolved), request.priority, request.stream)
         del request, resolved  # the call may wait for long, and has a copy of the body
         async with aclosing(completing) as events:

@@ -32,6 +32,8 @@ class KeyedCall:
     """Not in the key: the digest says which weights answer, whatever they are called."""
     tool_call_ids_json: str = ""
     """Not in the key either: a client makes these up anew for each conversation."""
+    keeps_request: bool = True
+    """False for corral's own calls: they quote users' input, and deleting a run would not reach that copy."""
 
     @property
     def key(self) -> str:

@@ -17,7 +17,6 @@ from corral.common import metrics
 from corral.common.attempts import placement_of
 from corral.common.database import Database
 from corral.common.peers import Peers, streaming
-from corral.common.trust import current_caller
 
 MISSES = metrics.counter("store_misses_total", "Model calls made for the store.", "team")
 
@@ -52,11 +51,8 @@ class Store:
         return await self._database.read(find_answer, call.key) is not None
 
     async def keep(self, call: KeyedCall, answer: Answer) -> Answer:
-        row = to_row(call, answer)
-        if call.salt and call.salt == current_caller().run_id:
-            row["request_json"] = None
         # It is paid for, so it is kept even if the last waiter leaves now.
-        return await asyncio.shield(self._database.write(keep_first, row))
+        return await asyncio.shield(self._database.write(keep_first, to_row(call, answer)))
 
     async def _read_through(
         self, call: KeyedCall, key: str, priority: Priority.ValueType, stream: bool, publish: Publish

@@ -19,7 +19,7 @@ class AnswerRow(SQLModel, table=True):
     model: str
     digest: str
     request_json: str | None
-    """None for an agent's model call: each holds the whole conversation, and the run has that already."""
+    """None for an agent's or the router's call, so that deleting a run leaves no copy of its input."""
     message_json: str
     done_reason: str
     failure: str
