@@ -1,5 +1,6 @@
 """Times one piece of work on a book, in a process of its own. Start-up is not counted."""
 
+import gc
 import json
 import resource
 import sqlite3
@@ -90,4 +91,5 @@ async def main(name, folder):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # as the `corral` command does
     uvloop.run(main(sys.argv[1], Path(sys.argv[2])))

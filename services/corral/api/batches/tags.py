@@ -63,7 +63,7 @@ def prose_of(text: str) -> str:
 
 def normalized(text: str) -> str:
     """With each tag in its one spelling: models also write `<EM1>` and `<img2 />`."""
-    return TAG.sub(lambda tag: tag[0].replace(" ", "").lower(), text)
+    return TAG.sub(lambda tag: tag[0].replace(" ", "").lower(), text) if "<" in text else text
 
 
 def names_in(text: str) -> list[str]:
@@ -96,6 +96,8 @@ def with_verbatim_of(source: str, answer: str) -> str:
 
 def answer_problem(source: str, answer: str) -> str:
     """Why an answer does not have the source's markup, or nothing. Elements may change places."""
+    if "<" not in source and "<" not in answer:
+        return ""
     wanted, given = (Counter(tag[0] for tag in TAG.finditer(text)) for text in (source, answer))
     if wanted != given:
         missing = list(wanted - given)

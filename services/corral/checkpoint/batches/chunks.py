@@ -149,12 +149,12 @@ class _Slice(NamedTuple):
 
 
 async def read_chunks(
-    database: Database, job: "Job", files: Sequence[SourceFile]
+    database: Database, job: "Job", files: Sequence[SourceFile], page_chunks: int = _PAGE_CHUNKS
 ) -> AsyncIterator[list[Chunk]]:
     """Pages of chunks, in order. StoredState holds a few parts at a time, or one large file of text."""
     counts: Counter[str] = Counter()
     for group in _grouped(_slices(job.definition, files)):
-        for page in in_groups(await database.read(_cut, job, group, counts), _PAGE_CHUNKS):
+        for page in in_groups(await database.read(_cut, job, group, counts), page_chunks):
             yield page
 
 

@@ -9,6 +9,7 @@ from corral.api.v1 import checkpoint_pb2 as pb
 from corral.checkpoint.answers import host_seconds_of
 from corral.checkpoint.batches.addresses import numbers_by_file
 from corral.checkpoint.batches.attempts import Attempt
+from corral.checkpoint.batches.chunks import read_chunks
 from corral.checkpoint.batches.fetcher import AnswerFetcher
 from corral.checkpoint.batches.job import Job
 from corral.checkpoint.batches.models import slots_by_model
@@ -21,6 +22,7 @@ from corral.common.runtime import Runtime
 from corral.common.tasks import cancel_all
 
 _ANY_MODEL = ""
+_PAGE_CHUNKS = 32  # no call is sent while a page is looked at, so a large one would leave hosts idle
 _CALLS_PER_SLOT = 2  # so that one waits at the gateway while another's answer is stored
 
 
@@ -118,8 +120,10 @@ class Run:
 
         files = [file for name, file in self._files.items() if name in names]
         try:
-            async for outcomes in survey_files(self._database, self._job, files):
-                for outcome in filter(self._is_selected, outcomes):
+            async for chunks in read_chunks(self._database, self._job, files, _PAGE_CHUNKS):
+                for outcome in filter(
+                    self._is_selected, await survey_page(self._database, self._job, chunks)
+                ):
                     if model in map(self._queue_of, outcome.wanted) and not self._fetcher.is_out_of_calls:
                         await until_fewer_than(at_once)
                         working.add(asyncio.create_task(self._advance(outcome, model)))
