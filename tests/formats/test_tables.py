@@ -152,3 +152,15 @@ def test_a_header_is_found_with_no_column_to_look_for(header, record, delimiter)
     saved = "Survey, May\n\n" + (header + BODY).replace(",", delimiter)
 
     assert text_of("a.csv", saved.encode()).split("\n\n")[-3] == record
+
+
+def test_a_carriage_return_in_a_workbook_is_a_line_break():
+    table = table_of(xlsx_of(Data=[["comment"], ["one_x000D_\ntwo"]]), "a.xlsx")
+
+    assert [row.cells for row in table.rows()] == [["one\ntwo"]]
+
+
+def test_notes_above_and_below_a_table_are_not_its_header():
+    saved = f"Counted,,,by Ann\nin,,May,\nid,comment,a,b\n{BODY * 2}Not,,,\n,,,final\n"
+
+    assert "id: 1; comment: good; a: 4; b: 5" in text_of("a.csv", saved.encode())

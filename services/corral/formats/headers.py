@@ -16,7 +16,8 @@ SAMPLE_ROWS = 60
 _NUMBER = re.compile(r"\W*\d(?:[\d\W]|(?<=\d)[eET](?=[\d+-]))*")  # also an amount, a date or a time
 _BRACKETED = re.compile(r"[(\[（].*[)\]）]", re.DOTALL)
 _NO_VALUE = re.compile(r"\W*|#?n/?a|n\.a\.|nan|null|none|unknown|tb[ad]", re.IGNORECASE)
-_USUAL_SHARE = 0.8
+# The share of its rows that a full column fills, and of its values that are numbers in a numeric one.
+_FULL_SHARE, _NUMERIC_SHARE = 0.6, 0.8
 
 
 class Row(NamedTuple):
@@ -78,7 +79,7 @@ class _Body:
         rows = rows[next((at for at, row in opening if any(map(_is_number, row.cells))), 0) :]
         columns = zip_longest(*(row.cells for row in rows), fillvalue="")
         filled = [[text for cell in column if (text := cell.strip())] for column in columns]
-        self.full = {at for at, cells in enumerate(filled) if len(cells) >= _USUAL_SHARE * len(rows)}
+        self.full = {at for at, cells in enumerate(filled) if len(cells) >= _FULL_SHARE * len(rows)}
         self.numeric = {at for at, cells in enumerate(filled) if _are_numbers(cells)}
         self.has_brackets = any(_BRACKETED.fullmatch(cell) for cells in filled for cell in cells)
         self.size = len(rows)
@@ -86,7 +87,7 @@ class _Body:
 
 def _are_numbers(cells: Sequence[str]) -> bool:
     values = [cell for cell in cells if not _NO_VALUE.fullmatch(cell)]
-    return bool(values) and sum(map(_is_number, values)) >= _USUAL_SHARE * len(values)
+    return bool(values) and sum(map(_is_number, values)) >= _NUMERIC_SHARE * len(values)
 
 
 def _is_number(cell: str) -> bool:

@@ -1,7 +1,7 @@
 """Tables as people save them. A table is written again as it was, but for the cells that are changed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from corral.api.batches.templates import field_name
@@ -20,6 +20,8 @@ Changes = Callable[[Row], Cells]
 class Table(ABC):
     file: InputFile
     header: Header
+    unread_sheets: Sequence[str] = ()
+    """A workbook's other sheets that have all the wanted columns."""
 
     @property
     def columns(self) -> list[str]:

@@ -74,6 +74,7 @@ def markdown_of(file: InputFile) -> str:
     """Its headings, paragraphs and tables, then its notes."""
     with opened(file, _KIND) as archive:
         document = _open(archive)
+        etree.strip_elements(document.element, "{*}Fallback")  # a text box's second copy, for old programs
         levels = {
             style.style_id: int(level[1])
             for style in document.styles

@@ -27,10 +27,11 @@ def _workbook(file: InputFile, *, to_change: bool = False) -> Iterator[Any]:
     """To read, a formula gives its last value. To change, it stays a formula."""
     with opened(file, "Excel workbook") as archive:
         assert archive.fp
-        with warnings.catch_warnings(action="ignore"):  # about parts of the format that openpyxl skips
-            workbook = openpyxl.load_workbook(
-                archive.fp, read_only=not to_change, data_only=not to_change, rich_text=to_change
-            )
+        # It warns of each part of the format that it skips, also later, while rows are read.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        workbook = openpyxl.load_workbook(
+            archive.fp, read_only=not to_change, data_only=not to_change, rich_text=to_change
+        )
         with closing(workbook):
             yield workbook
 
@@ -46,7 +47,8 @@ def _as_text(value: Any) -> str:
         value = value.date()
     elif isinstance(value, float):
         value = f"{value:.15g}"  # the digits that Excel shows
-    return "" if value is None else with_plain_line_ends(str(value))
+    # Excel stores a carriage return in this form, and openpyxl leaves it so.
+    return "" if value is None else with_plain_line_ends(str(value).replace("_x000D_", "\r"))
 
 
 def sheets_of(file: InputFile) -> Iterator[tuple[str, Iterator[Row]]]:
@@ -72,6 +74,8 @@ class Sheet(Table):
         tops = {name: list(islice(rows, SAMPLE_ROWS)) for name, rows in sheets_of(file)}
         candidates = [(name, row) for name, top in tops.items() for row in top[:MOST_TITLE_ROWS]]
         self._name = max(candidates, key=lambda each: fitness_as_header(each[1], wanted), default=[""])[0]
+        whole = (name for name, row in candidates if fitness_as_header(row, wanted)[0] == len(wanted))
+        self.unread_sheets = [name for name in dict.fromkeys(whole) if name != self._name]
         header = find_header(tops.get(self._name, []), wanted, header_rows)
         # A note under an empty header is a column too, and new columns must not cover it.
         width = max(map(_width, self._rows_below(header.line - 1)), default=0)

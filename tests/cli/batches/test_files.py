@@ -227,10 +227,13 @@ def with_chart(rows):
     return with_sheet(xlsx_of(Data=rows), lambda sheet: sheet.add_chart(BarChart(), "E1"))
 
 
-def test_a_workbook_with_a_chart_is_warned_of(files):
+def test_a_workbook_with_a_chart_or_further_records_is_warned_of(files):
     rows, settings = [["review"], ["fine"]], OF_RECORDS | {"source": "r.xlsx"}
 
     assert files(settings, **{"r.xlsx": xlsx_of(Data=rows)}).warnings == []
+    assert (
+        "not June." in files(settings, **{"r.xlsx": xlsx_of(May=rows, Notes=[["x"]], June=rows)}).warnings[0]
+    )
     assert "has charts" in files(settings, **{"r.xlsx": with_chart(rows)}).warnings[0]
 
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from corral.api.batches.settings import Stage
 from corral.api.batches.templates import field_name
 from corral.cli.batches.records import STATUS, Answers, Record, Records, as_text, properties_of
+from corral.cli.batches.reports import some_of
 from corral.common.errors import invalid
 from corral.common.jsontext import parse_object
 from corral.formats.headers import MOST_HEADER_ROWS, Row
@@ -19,9 +20,15 @@ _MOST_BYTES = 1024 * MIB
 
 class TableFile(Records):
     def warnings(self) -> list[str]:
-        if not has_drawings(self.file):
-            return []
-        return [f"{self.path} has charts, pictures or shapes, which its output may lack or show differently."]
+        warnings = []
+        if self.file.ending == ".xlsx" and (sheets := self._table(self.file).unread_sheets):
+            advice = "Save each as a file of its own"
+            warnings.append(f"One sheet of {self.path} is used, and not {some_of(sheets)}. {advice}.")
+        if has_drawings(self.file):
+            warnings.append(
+                f"{self.path} has charts, pictures or shapes, which its output may lack or change."
+            )
+        return warnings
 
     def _table(self, file: InputFile) -> Table:
         if file == self.file:

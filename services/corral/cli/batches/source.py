@@ -60,7 +60,7 @@ class Source(ABC):
         return InputFile.at(self.path, self.encoding, "encoding")
 
     def warnings(self) -> list[str]:
-        """What its output will lose."""
+        """What is left out of it, or what its output will lose."""
         return []
 
     @abstractmethod
