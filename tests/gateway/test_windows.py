@@ -160,3 +160,18 @@ async def test_other_engines_lose_the_oldest_turns_but_no_system_message(start, 
 
     assert (reply.json()["message"]["content"], reply.headers["corral-truncated"]) == ("echo: Hi.", "true")
     assert host.requests[-1].body["messages"] == [messages[0], *messages[-5:]]
+
+
+@pytest.mark.parametrize(
+    ("version", "fields", "ending"),
+    [("0.24.0", {}, "stop"), ("0.24.0", {"shift": False}, "length"), ("0.32.10", {}, "length")],
+)
+async def test_the_answer_to_a_truncated_chat_gets_room_where_that_costs_no_load(
+    start, ollama, version, fields, ending
+):
+    ollama.version, ollama.reply = version, lambda _: "A few more words."
+    stack = await start("gateway", models={"profiles": {"small": {"num_ctx": 100, "truncate": True}}})
+
+    reply = await ask(stack, words(200), **fields)
+
+    assert (reply.json()["done_reason"], len(ollama.loads)) == (ending, 1)

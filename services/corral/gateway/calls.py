@@ -49,6 +49,8 @@ class ModelCall:
     """Those that it may grow to, smallest first. With none, it must keep to the window that it names."""
     may_truncate: bool = False
     """Once no window is large enough."""
+    may_shift: bool = False
+    """Once it is truncated."""
     stream: bool = False
     is_stored: bool = False
     texts_to_embed: int = 0
@@ -155,6 +157,7 @@ def call_for(
         Ticket(want, mark_messages(pin.key, requests.roles_and_texts(body)), chars),
         windows,
         may_truncate=not verbatim and requests.may_truncate(given, profile),
+        may_shift="shift" not in body,
         stream=request.stream and path in WRITING_PATHS,
         is_stored=request.confirm_digest and bool(request.digest),
         texts_to_embed=requests.texts_to_embed(path, body),

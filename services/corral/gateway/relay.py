@@ -161,6 +161,7 @@ class Relay:
             call.is_stored,
             config.gateway.timeout_seconds,
             call.memory,
+            call.truncated and call.may_shift,
         )
 
     async def _first(self, batches: AsyncGenerator[bytes, None], call: ModelCall, host: Host) -> bytes:

@@ -30,6 +30,8 @@ class HostCall(NamedTuple):
     """The answer will be kept under a key over the body."""
     silence_seconds: float
     memory: AnswerMemory
+    may_shift: bool = False
+    """Its prompt is cut to the window and may fill it, so the answer may push out more of the prompt."""
 
 
 class PullStep(NamedTuple):

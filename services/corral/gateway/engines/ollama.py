@@ -19,7 +19,7 @@ from corral.gateway.shapes import Reply
 from corral.gateway.transport import LineSplitter, Transport
 
 _PULL_SILENCE_SECONDS = 1800  # a host says nothing while it checks a large layer
-_SORTS_SCHEMAS_FROM = (0, 30)
+_SORTS_SCHEMAS_FROM = _RELOADS_FOR_SHIFT_FROM = (0, 30)
 _NO_REPEAT_PENALTY_FROM = (0, 32, 10)
 _OLDER_REPEAT_PENALTY = 1.1
 # Ollama runs one call at a time to these families, whatever OLLAMA_NUM_PARALLEL says.
@@ -105,7 +105,7 @@ def facts_in(shown: Reply) -> Facts:
 
 
 def body_for(call: HostCall) -> bytes:
-    """The call's own bytes, unless a newer Ollama would answer them otherwise than an older one."""
+    """The call's own bytes, unless the host's version of Ollama needs them changed."""
     if call.path not in WRITING_PATHS:
         return call.body
     version = _numbers_of(call.version)
@@ -113,7 +113,8 @@ def body_for(call: HostCall) -> bytes:
     lacks_penalty = (
         call.is_stored and version >= _NO_REPEAT_PENALTY_FROM and not call.facts.names_repeat_penalty
     )
-    if not (may_sort or lacks_penalty or b'"chat_template_kwargs"' in call.body):
+    shifts = call.may_shift and version < _RELOADS_FOR_SHIFT_FROM
+    if not (may_sort or lacks_penalty or shifts or b'"chat_template_kwargs"' in call.body):
         return call.body
     body, changes = orjson.loads(call.body), Body()
     if body.get("chat_template_kwargs"):
@@ -122,6 +123,8 @@ def body_for(call: HostCall) -> bytes:
         changes["format"] = with_order_kept(schema)
     if lacks_penalty:  # a stored answer's key must mean the same on every host
         changes["options"] = {"repeat_penalty": _OLDER_REPEAT_PENALTY} | body.get("options", {})
+    if shifts:
+        changes["shift"] = True
     return with_envelope(call.body, changes)
 
 
