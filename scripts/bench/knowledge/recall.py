@@ -1,5 +1,6 @@
-"""How often a search of corral's docs finds the answer."""
+"""How often a search of corral 0.1.0's docs finds the answer."""
 
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,19 @@ from scripts.parts.models import ensure_model
 from scripts.parts.ollama import running_ollama
 
 QUESTIONS = yaml.safe_load(Path(__file__).with_name("questions.yaml").read_text())
+RELEASE = "7b4b18b"
+"""The commit of 0.1.0. Its docs do not change, so the questions stay answerable and figures comparable."""
+
+
+def git(*arguments):
+    return subprocess.run(
+        ["git", *arguments], cwd=DOCS.parent, check=True, stdout=subprocess.PIPE
+    ).stdout.decode()
+
+
+def corpus():
+    paths = git("ls-tree", "--name-only", RELEASE, "README.md", "docs/").split()
+    return {Path(path).name: git("show", f"{RELEASE}:{path}") for path in paths if path.endswith(".md")}
 
 
 def holds(text, answer):
@@ -28,9 +42,7 @@ async def recall_of(client, mode):
 
 
 async def recall():
-    pages = {path.name: path.read_text() for path in [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]}
-    stale = [answer for answer in QUESTIONS.values() if not holds("\n".join(pages.values()), answer)]
-    assert not stale, f"The docs no longer say: {stale}"
+    pages = corpus()
     with running_ollama() as url, tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "corral.yaml")
         models = {"embedding": ensure_model(url, "all-minilm")}
