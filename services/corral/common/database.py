@@ -2,9 +2,10 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -21,7 +22,7 @@ T = TypeVar("T")
 
 _THREADS = 8
 _BUSY_SECONDS = 30
-_READERS_AWAITED_MILLISECONDS = 100  # writers wait meanwhile
+_READERS_AWAITED_MILLISECONDS = 100  # how long emptying the log waits for readers; it blocks writers
 
 
 @retry(  # SQLite's busy timeout does not cover the switch to WAL
@@ -37,9 +38,8 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def open_engine(config: Config, sqlite_name: str) -> sa.Engine:
-    create = partial(
-        sa.create_engine, hide_parameters=True
-    )  # or an error would log the prompt that it stored
+    # Without `hide_parameters`, a database error would log the prompt that was being stored.
+    create = partial(sa.create_engine, hide_parameters=True)
     if config.database:
         return create(
             config.database, pool_size=_THREADS, pool_pre_ping=True, connect_args={"connect_timeout": 5}
@@ -64,13 +64,13 @@ def _private_file(path: Path) -> Path:
     return path
 
 
-def _empty_log(engine: sa.Engine) -> None:
-    with engine.connect() as connection:
-        connection.exec_driver_sql(f"PRAGMA busy_timeout={_READERS_AWAITED_MILLISECONDS}")
-        try:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
-        finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
+def _empty_log(session: Session) -> None:
+    connection = session.connection()
+    connection.exec_driver_sql(f"PRAGMA busy_timeout={_READERS_AWAITED_MILLISECONDS}")
+    try:
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
 
 
 class Database:
@@ -79,8 +79,10 @@ class Database:
         self._engine: sa.Engine | None = None
         self.is_sqlite = config.database is None
         self._readers = ThreadPoolExecutor(_THREADS, "database")
-        # SQLite has one writer at a time, and those who wait for it there do so by sleeping.
+        # SQLite allows one writer at a time, and others would poll for its lock. A queue is quicker.
         self._writers = ThreadPoolExecutor(1, "database-writer") if self.is_sqlite else self._readers
+        self._kept_sessions: dict[int, tuple[sa.Connection, Session]] = {}
+        """On SQLite each thread keeps its own, since opening one costs more than a short transaction."""
 
     @property
     def engine(self) -> sa.Engine:
@@ -100,14 +102,14 @@ class Database:
     async def empty_log(self) -> None:
         """SQLite's write-ahead log keeps old pages, with deleted text. A long read makes this do nothing."""
         if self.is_sqlite and self._engine:
-            await asyncio.get_running_loop().run_in_executor(self._writers, _empty_log, self._engine)
+            await self._run(self._writers, "", _empty_log)
 
     async def _run(self, threads: ThreadPoolExecutor, sqlite_begin: str, work: Callable[[Session], T]) -> T:
         engine = self.engine
 
         def transact() -> T:
-            with Session(engine, expire_on_commit=False) as session, session.begin():
-                if self.is_sqlite:  # the driver would begin only at the first write
+            with self._session(engine) as session, session.begin():
+                if self.is_sqlite and sqlite_begin:  # the driver would begin only at the first write
                     session.connection().exec_driver_sql(sqlite_begin)
                 return work(session)
 
@@ -118,9 +120,29 @@ class Database:
             advice = "check `state_dir` and its disk" if self.is_sqlite else "check `database` and its server"
             raise unavailable(f"The database failed ({cause}); {advice}.") from error
 
+    @contextmanager
+    def _session(self, engine: sa.Engine) -> Iterator[Session]:
+        if not self.is_sqlite:
+            with Session(engine, expire_on_commit=False) as session:
+                yield session
+            return
+        thread = threading.get_ident()
+        if not (kept := self._kept_sessions.pop(thread, None)):
+            kept = (connection := engine.connect()), Session(connection, expire_on_commit=False)
+        connection, session = kept
+        try:
+            with session:
+                yield session
+        except BaseException:  # a commit that failed can leave its transaction open
+            connection.close()
+            raise
+        self._kept_sessions[thread] = kept
+
     async def aclose(self) -> None:
         for threads in (self._writers, self._readers):
             await asyncio.to_thread(threads.shutdown)
+        for connection, _ in self._kept_sessions.values():
+            connection.close()
         if self._engine:
             self._engine.dispose()
 
