@@ -90,14 +90,18 @@ async def test_a_write_with_no_result_is_not_repeated(start, ollama, log, tool, 
     ("trait", "warns"), [("read_only", "No call went through"), ("idempotent", "outcome is unknown")]
 )
 async def test_a_call_that_is_safe_to_repeat_may_be_made_again(start, ollama, log, trait, warns):
-    stack = await start(
-        mcpServers={"kit": mcp_server("sleep", log=log, timeout_seconds=0.3, **{trait: True})}
-    )
+    kit = mcp_server("sleep", "pid", log=log, **{trait: True})
+    stack = await start(mcpServers={"kit": kit}, tools={"sleep": {"timeout_seconds": 0.3}})
     ollama.will_say(calls("sleep", seconds=600), calls("sleep", seconds=600), "It is slow.")
+
+    async def wait_for_the_server(request):  # a timeout has it checked, which may outlast the next timeout
+        await stack.client.call_tool("pid")
+
+    ollama.hook = wait_for_the_server
 
     run = await stack.client.run("Do it.")
 
-    assert (made(log), warns in run.warnings[0]) == (["sleep"] * 2, True)
+    assert (made(log).count("sleep"), warns in run.warnings[0]) == (2, True)
 
 
 async def test_a_later_run_is_told_of_a_write_that_was_cancelled(start, ollama, log):

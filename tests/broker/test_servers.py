@@ -200,7 +200,7 @@ async def test_a_tool_that_breaks_the_spec_does_not_take_its_server_away(toolbox
 async def test_a_server_that_lists_slowly_is_kept(toolbox, monkeypatch):
     monkeypatch.setattr("corral.broker.servers.supervisor._PROBE_SECONDS", 0.05)
     monkeypatch.setattr("corral.broker.servers.supervisor._CHECK_SECONDS", 0.05)
-    kit = mcp_server("pid", "sleep", list_seconds=0.4)
+    kit = mcp_server("pid", "sleep", list_seconds=1)
     tools = await toolbox(mcpServers={"kit": kit}, tools={"sleep": {"timeout_seconds": 0.05}})
     before = await tools.text("pid")
 

@@ -2,6 +2,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from dbos import DBOS
 
 from corral.common import durable
 from corral.common.config import Config
@@ -51,18 +52,22 @@ async def test_the_handler_starts_only_after_the_rows_are_stored(process):
 
 async def test_a_restart_takes_up_unfinished_work_but_a_command_does_not(process):
     first, command, second = Worker(), Worker(), Worker()
+
+    async def only_one_is_pending():
+        return len(await DBOS.list_workflows_async(status="PENDING")) == 1
+
     async with process(first) as queue:
         for key in ("quick", "interrupted", "unfinished"):
             async with queue.starting(key):
                 pass
         await until(lambda: len(first.begun) == 3)
         queue.interrupt("interrupted")
-        await asyncio.sleep(0.5)
+        await until(only_one_is_pending)
     async with process(command, own_work_only=True):
         await asyncio.sleep(0.2)
     async with process(second):
         await until(lambda: "unfinished" in second.begun)
-    assert command.begun == []
+    assert (command.begun, second.begun) == ([], ["unfinished"])
 
 
 @pytest.mark.parametrize("dies", [True, False])

@@ -118,7 +118,6 @@ async def test_a_grpc_request_that_never_comes_is_given_up(start):
     async with grpc.aio.insecure_channel(stack.grpc_target) as channel:
         resolve = channel.stream_unary("/corral.api.v1.GatewayService/Resolve")
         assert "did not arrive" in await resolve().details()
-        assert "has no request" in await resolve(iter(())).details()
 
 
 async def test_past_its_share_of_memory_a_team_is_refused_and_another_is_not(start, ollama):

@@ -16,7 +16,7 @@ from corral.common.config.server import PEER_NAMES
 from corral.common.peers import grpc_service_name
 from corral.hosting.process import run_process
 from scripts.parts.processes import free_port
-from tests.fakes.ollama import hangs_after
+from tests.fixtures.fleet import Gate
 from tests.fixtures.stack import Stack, until
 
 
@@ -33,14 +33,21 @@ async def test_each_service_reports_its_health(channel):
 
 
 async def test_a_deadline_reaches_the_host(channel, ollama):
-    ollama.will_say(hangs_after())
+    ollama.hook, seconds = Gate(), 0.5
     request = agent_pb2.ExecuteRunRequest(task=agent_pb2.Task(input="Think."))
 
-    with pytest.raises(grpc.aio.AioRpcError) as failure:
-        await agent_pb2_grpc.AgentServiceStub(channel).ExecuteRun(request, timeout=2)
+    while not ollama.requests:  # on a slow machine, a deadline can pass before the host is reached
+        call = agent_pb2_grpc.AgentServiceStub(channel).ExecuteRun(request, timeout=seconds)
+        assert await call.code() is grpc.StatusCode.DEADLINE_EXCEEDED
+        seconds *= 2
 
-    assert failure.value.code() is grpc.StatusCode.DEADLINE_EXCEEDED
-    await until(lambda: ollama.disconnects == 1)
+    await until(lambda: ollama.disconnects == len(ollama.requests))
+
+
+async def test_a_call_with_no_request_is_refused(channel):
+    resolve = channel.stream_unary("/corral.api.v1.GatewayService/Resolve")
+
+    assert "has no request" in await resolve(iter(())).details()
 
 
 async def test_errors_have_their_codes(channel):

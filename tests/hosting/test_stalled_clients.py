@@ -10,6 +10,7 @@ import grpc
 import pytest
 
 from corral.api.v1 import gateway_pb2, gateway_pb2_grpc
+from corral.hosting import rpcs
 from tests.fakes.ollama import streams
 from tests.fixtures.fleet import ask
 from tests.fixtures.stack import metric, until
@@ -62,15 +63,18 @@ async def test_an_http_client_that_reads_nothing_is_dropped(start, ollama):
         assert b'"done":true' not in await read_all()
 
 
-async def test_a_grpc_client_that_reads_nothing_is_dropped(start, ollama):
-    stack = await start("gateway", stall_seconds=0.1)
+async def test_a_grpc_client_that_reads_nothing_is_dropped(start, ollama, monkeypatch):
+    # So short a `stall_seconds` would also bound the reading of requests, which a busy machine can outlast.
+    write = rpcs._write_unless_stalled
+    monkeypatch.setattr(rpcs, "_write_unless_stalled", lambda *args: write(*args[:-1], args[-1] / 600))
+    stack = await start("gateway", stall_seconds=60)
     ollama.will_say(LONG)
     dropped = {"method": "GatewayService/Infer", "code": "deadline_exceeded"}
     before = metric("grpc_requests_total", **dropped)
 
     async with grpc.aio.insecure_channel(stack.grpc_target, [("grpc.http2.bdp_probe", 0)]) as channel:
         request = gateway_pb2.InferRequest(model="small", body_json=BODY, stream=True)
-        call = gateway_pb2_grpc.GatewayServiceStub(channel).Infer(request, timeout=30)
+        call = gateway_pb2_grpc.GatewayServiceStub(channel).Infer(request)
         await until(lambda: metric("grpc_requests_total", **dropped) > before)
         assert (await ask(stack)).status_code == 200
         with pytest.raises(grpc.aio.AioRpcError, match="read nothing"):

@@ -12,13 +12,12 @@ import yaml
 
 from scripts.parts.programs import program
 from tests.fakes.ollama import calls
-from tests.real.test_clients import output_of
+from tests.real.test_clients import TIME, output_of
 
 pytestmark = pytest.mark.real
 
 QUESTION = "What is the current time in the time zone Asia/Tokyo?"
 ASKED = [{"role": "user", "content": QUESTION}]
-TIME = {"time": {"command": str(Path(sys.executable).with_name("mcp-server-time"))}}
 
 
 def clock_on(model):
@@ -62,7 +61,7 @@ CLIENTS = pytest.mark.parametrize("ask", [by_openai, by_ollama, by_mcp])
 
 @CLIENTS
 async def test_the_tools_result_reaches_the_client(scripted, ask):
-    assert "+09:00" in await ask(scripted.url)
+    assert "12:04:05+09:00" in await ask(scripted.url)
 
 
 @CLIENTS

@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
-from pathlib import Path
 
 import ollama
 import openai
@@ -18,6 +17,19 @@ from tests.fixtures.stack import until
 
 pytestmark = pytest.mark.real
 
+# The real time server with its clock stopped, so that a model gets the same prompt in every test run.
+_STOPPED_CLOCK = """
+import datetime, mcp_server_time.server
+
+class Stopped(datetime.datetime):
+    @classmethod
+    def now(cls, tz=None):
+        return datetime.datetime(2026, 1, 15, 3, 4, 5, tzinfo=datetime.UTC).astimezone(tz)
+
+mcp_server_time.server.datetime = Stopped
+mcp_server_time.main()
+"""
+TIME = {"time": {"command": sys.executable, "args": ["-c", _STOPPED_CLOCK]}}
 HI = [{"role": "user", "content": "Say hello."}]
 SCHEMA = {"type": "object", "properties": {"polite": {"type": "boolean"}}, "required": ["polite"]}
 
@@ -28,7 +40,7 @@ async def stack(start, real_ollama, real_chat_model):
     return await start(
         hosts=[{"name": "real", "url": real_ollama.url}],
         models={"default": real_chat_model, "profiles": {real_chat_model: profile}},
-        mcpServers={"time": {"command": str(Path(sys.executable).with_name("mcp-server-time"))}},
+        mcpServers=TIME,
     )
 
 

@@ -1,6 +1,7 @@
 """schemathesis sends what the OpenAPI document allows, and much that it does not."""
 
 import asyncio
+import os
 from asyncio.subprocess import PIPE, STDOUT
 
 import pytest
@@ -33,11 +34,13 @@ async def test_no_request_is_a_500(start, ollama, postgres_url, tmp_path):
     stack = await start(database=postgres_url, mcpServers={"kit": mcp_server("add")})
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
     options = "--checks not_a_server_error --max-examples 10 --seed 1 --phases examples,coverage,fuzzing"
+    options += " --suppress-health-check too_slow"
     before = served(), served("500")
 
     child = await asyncio.create_subprocess_exec(
         BIN / "schemathesis", "run", f"{stack.url}/openapi.json", *options.split(),
         cwd=tmp_path, stdout=PIPE, stderr=STDOUT,
+        env=os.environ | {"PYTHONHASHSEED": "0"},  # the order of sets must not vary the seeded requests
     )  # fmt: skip
     report, _ = await child.communicate()
 

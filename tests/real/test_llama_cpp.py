@@ -26,7 +26,7 @@ def on(url):
 
 
 async def test_one_model_serves_chats_runs_and_batches(start, real_llama_server):
-    profile = {"options": {"num_predict": 8}, "guidance": "none"}
+    profile = {"options": {"num_predict": 8, "temperature": 0}, "guidance": "none"}
     stack = await start(hosts=on(real_llama_server), models={"profiles": {"plain": profile}})
     (host,), (model,) = (await stack.client.hosts()).hosts, (await stack.client.models()).data
     assert (host.slots, model.num_ctx, model.capabilities) == (2, 1024, ["completion"])

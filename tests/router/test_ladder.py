@@ -7,7 +7,6 @@ from tests.fixtures.teams import key_of, teams_of
 ROUTER = {
     "model": "tiny",
     "default_category": "general",
-    "timeout_seconds": 1,
     "categories": {
         "general": {"description": "Anything else."},
         "code": {"keywords": ["stack trace", "C++"], "models": ["absent", "coder"], "tool_tags": ["git"]},
@@ -56,9 +55,7 @@ async def test_the_classifier_is_bound_to_the_categories_and_asked_once(client, 
     assert request.body["format"]["properties"]["category"]["enum"] == ["general", "code"]
 
 
-@pytest.mark.parametrize(
-    "reply", [says({"category": "cooking"}), says("Hm?"), says([1]), fails(500, "x"), hangs_after()]
-)
+@pytest.mark.parametrize("reply", [says({"category": "cooking"}), says("Hm?"), says([1]), fails(500, "x")])
 async def test_a_failed_classification_gives_the_default(client, ollama, reply):
     ollama.will_say(reply)
 
@@ -66,6 +63,15 @@ async def test_a_failed_classification_gives_the_default(client, ollama, reply):
 
     assert summary(route) == ("default", "general", "small:latest")
     assert "not classified" in route.warnings[0]
+
+
+async def test_a_classifier_that_does_not_answer_in_time_gives_the_default(start, ollama):
+    stack = await start("router", router=ROUTER | {"model": "small", "timeout_seconds": 0.1})
+    ollama.will_say(hangs_after())
+
+    route = await stack.client.route("Something.")
+
+    assert (route.rung, "not classified" in route.warnings[0]) == ("default", True)
 
 
 async def test_with_no_categories_the_best_chat_model_is_chosen_with_no_call(start, ollama):
