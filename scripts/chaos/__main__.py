@@ -3,10 +3,7 @@
 import argparse
 import asyncio
 import random
-import sys
-import tempfile
 from contextlib import AsyncExitStack, aclosing
-from pathlib import Path
 
 from sqlmodel import select
 
@@ -15,7 +12,7 @@ from corral.client import Client
 from corral.common.config.loading import load_config
 from corral.common.database import Database
 from scripts.chaos import checks, cluster, faults, workload
-from scripts.parts.cache import say
+from scripts.chaos.command import run_test
 from scripts.parts.postgres import running_postgres
 from tests.fakes.ollama import FakeOllama
 
@@ -23,7 +20,7 @@ GAP_SECONDS = 3
 SETTLING_SECONDS = 240
 
 
-async def work_under_faults(client, deck, restarts, options):
+async def work_under_faults(client, possible, restarts, options):
     spread = options.faults * GAP_SECONDS
 
     async def run_later(number):
@@ -33,11 +30,11 @@ async def work_under_faults(client, deck, restarts, options):
     async with asyncio.timeout(None) as limit, asyncio.TaskGroup() as group:
         batch = group.create_task(workload.follow_batch(client, 2 * options.runs))
         followed = [group.create_task(run_later(number)) for number in range(options.runs)]
-        dealt = await faults.wreak(deck, random.Random(options.seed), options.faults, GAP_SECONDS)
+        injected = await faults.inject(possible, random.Random(options.seed), options.faults, GAP_SECONDS)
         limit.reschedule(asyncio.get_running_loop().time() + SETTLING_SECONDS)
-        await restarts.last_one()
+        await restarts.restart_once_more()
         ticks = group.create_task(workload.ticks_of(client))
-    return [each.result() for each in followed], batch.result(), ticks.result(), dealt
+    return [each.result() for each in followed], batch.result(), ticks.result(), injected
 
 
 async def chaos(options, folder):
@@ -58,9 +55,11 @@ async def chaos(options, folder):
         for process in processes.values():
             stack.push_async_callback(process.stop)
         await asyncio.gather(*(process.start() for process in processes.values()))
-        client, deck = await enter(Client(url)), faults.deck_of(processes, hosts, postgres)
+        client, possible = await enter(Client(url)), faults.possible_faults(processes, hosts, postgres)
         restarts = faults.AgentRestarts(processes)
-        followed, batch, (ticks, ticked), dealt = await work_under_faults(client, deck, restarts, options)
+        followed, batch, (ticks, ticked), injected = await work_under_faults(
+            client, possible, restarts, options
+        )
         children = await workload.patiently(
             lambda: workload.children_of(client, [run for run, _ in followed])
         )
@@ -73,7 +72,7 @@ async def chaos(options, folder):
         for step in r.steps
         if r.agent != "boss"
     )
-    print(f"Faults: {', '.join(f'{count} {kind}' for kind, count in sorted(dealt.items()))}.")
+    print(f"Faults: {', '.join(f'{count} {kind}' for kind, count in sorted(injected.items()))}.")
     print(f"{len(runs)} runs, {batch.chunks} chunks and {len(ticks)} ticks ended.")
     print(
         f"{len(children)} child runs ended, and {restarts.answered_after_one} results came after a restart."
@@ -95,15 +94,7 @@ def main():
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--faults", type=int, default=40)
     parser.add_argument("--seed", type=int, default=1, help="fixes the faults' order and lengths")
-    parser.add_argument("--sqlite", action="store_true", help="one process on SQLite")
-    parser.add_argument("--logs", type=Path, help="a new folder in which to keep the processes' logs")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if options.logs:
-            options.logs.mkdir(parents=True)
-        breaches = asyncio.run(chaos(options, (options.logs or Path(scratch)).absolute()))
-    say("\n".join(breaches) or "Every guarantee held.")
-    sys.exit(bool(breaches))
+    run_test(parser, chaos, "Every guarantee held.")
 
 
 if __name__ == "__main__":

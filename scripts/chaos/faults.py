@@ -22,28 +22,32 @@ async def _drop(host, seconds):
     await host.come_back()
 
 
-def deck_of(processes, hosts, postgres):
-    """Each fault as its kind, its target, a function of seconds, and the most of those."""
-    deck = [("drop", f"host-{number}", partial(_drop, host), 4) for number, host in enumerate(hosts)]
+async def _pause_past_the_lease(process, _seconds):
+    await process.pause(_PAST_THE_LEASE_SECONDS)
+
+
+def possible_faults(processes, hosts, postgres):
+    """Each fault as its kind, its target, a function that takes its duration, and its longest duration."""
+    possible = [("drop", f"host-{number}", partial(_drop, host), 4) for number, host in enumerate(hosts)]
     for name, process in processes.items():
-        deck += [("kill", name, process.kill, 2), ("pause", name, process.pause, 4)]
+        possible += [("kill", name, process.kill, 2), ("pause", name, process.pause, 4)]
         if name.startswith("agent"):
-            deck += [("long pause", name, lambda _, paused=process: paused.pause(_PAST_THE_LEASE_SECONDS), 0)]
-    return deck + ([("restart", "postgres", partial(_restart, postgres), 3)] if postgres else [])
+            possible.append(("long pause", name, partial(_pause_past_the_lease, process), 0))
+    return possible + ([("restart", "postgres", partial(_restart, postgres), 3)] if postgres else [])
 
 
-async def wreak(deck, random, count, gap_seconds):
-    """Deals the whole deck before any fault comes again. Faults overlap, but not on one target."""
-    dealt = [fault for _ in range(count) for fault in random.sample(deck, len(deck))][:count]
+async def inject(possible, random, count, gap_seconds):
+    """Injects each fault once before any comes again. Faults overlap, but not on one target."""
+    chosen = [fault for _ in range(count) for fault in random.sample(possible, len(possible))][:count]
     under_way, began = {}, time.monotonic()
     async with asyncio.TaskGroup() as group:
-        for kind, target, strike, longest in dealt:
+        for kind, target, cause, longest in chosen:
             await asyncio.sleep(random.uniform(0, 2 * gap_seconds))
             if target in under_way:
                 await under_way[target]
             say(f"{time.monotonic() - began:5.1f} s: {kind} {target}")
-            under_way[target] = group.create_task(strike(random.uniform(0, longest)))
-    return Counter(kind for kind, *_ in dealt)
+            under_way[target] = group.create_task(cause(random.uniform(0, longest)))
+    return Counter(kind for kind, *_ in chosen)
 
 
 class AgentRestarts:
@@ -69,8 +73,8 @@ class AgentRestarts:
             await asyncio.sleep(1)
         self._answered.add(run_id)
 
-    async def last_one(self):
-        """For the calls that have come since the last fault. Later ones are answered at once."""
+    async def restart_once_more(self):
+        """Releases the results that have been held since the last fault. Later ones are not held."""
         while not self._asked_at:
             await asyncio.sleep(1)
         await self._agents[0].kill(0)

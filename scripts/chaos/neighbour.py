@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import json
 import sys
-import tempfile
 import time
 from asyncio.subprocess import PIPE
 from collections import defaultdict
@@ -17,8 +16,8 @@ import psutil
 
 from corral.common.tasks import in_background
 from scripts.chaos import cluster, noise
+from scripts.chaos.command import run_test
 from scripts.chaos.memory import MemoryCap
-from scripts.parts.cache import say
 from scripts.parts.postgres import running_postgres
 from tests.fakes.mcp_server import mcp_server
 from tests.fakes.ollama import FakeOllama, calls, says, streams
@@ -148,15 +147,7 @@ async def check(options, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=120)
-    parser.add_argument("--sqlite", action="store_true", help="one process on SQLite")
-    parser.add_argument("--logs", type=Path, help="a new folder in which to keep the processes' logs")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if options.logs:
-            options.logs.mkdir(parents=True)
-        found = asyncio.run(check(options, (options.logs or Path(scratch)).absolute()))
-    say("\n".join(found) or "The quiet team lost no call, and nothing was killed.")
-    sys.exit(bool(found))
+    run_test(parser, check, "The quiet team lost no call, and nothing was killed.")
 
 
 if __name__ == "__main__":

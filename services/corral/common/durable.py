@@ -34,7 +34,7 @@ Handler = Callable[[str], Coroutine[Any, Any, None]]
 _HEARTBEAT_SECONDS = 3.0
 _LEASE = timedelta(seconds=15)
 _RECORD_SECONDS = 10
-# Work is taken for the cause when this many processes in a row die soon after they have begun on it.
+# Work is blamed and given up once this many processes in a row have died soon after starting it.
 _MOST_CRASHES = 8
 _SURVIVED_SECONDS = 30
 # DBOS leaves work of another version alone, and its default version changes with the source.
@@ -128,7 +128,7 @@ class Queue:
         return None
 
     async def _resume(self, key: str, handler: Handler, give_up: Handler) -> None:
-        """The count stays only if this process dies too: a clean stop takes it back."""
+        """Counts a crash ahead of the work, and deletes the count unless this process dies soon too."""
         crashes = 0
         with suppress(CorralError):  # the handler waits for the database
             crashes = await self._database.write(_count_crash, key)
@@ -169,7 +169,7 @@ def is_alive(session: Session, executor: str | None) -> bool:
 
 
 def _claim_dead(session: Session, now: datetime) -> list[str]:
-    """Renews their leases, so that one process takes over, and another does if that one dies too."""
+    """Gives the executors whose lease has run out, and extends it so that no other process takes over too."""
     dead = col(ExecutorRow.alive_until) < now
     claim = update(ExecutorRow).where(dead).values(alive_until=now + _LEASE, taken_over=True)
     return list(session.exec(claim.returning(col(ExecutorRow.id))).scalars())
@@ -201,24 +201,24 @@ async def _delete_finished() -> None:
         await DBOS.delete_workflows_async([workflow.workflow_id for workflow in finished])
 
 
-async def _keep_watch(database: Database, executor: str, listened_to: Sequence[str]) -> None:
-    shaky_beats = 0
+async def _send_heartbeats(database: Database, executor: str, listened_to: Sequence[str]) -> None:
+    beats_to_skip = 0
     while True:
         try:
             await database.write(_renew_lease, executor, datetime.now(UTC) + _LEASE)
-            if shaky_beats:  # an outage lets every lease run out, so the living get time to renew theirs
-                shaky_beats -= 1
+            if beats_to_skip:  # an outage expires every lease, so live processes get time to renew
+                beats_to_skip -= 1
             elif listened_to:
                 await _take_over_from_dead(database, listened_to)
                 await _delete_finished()
         except Exception as error:  # the database may be away; the next beat tries again
-            shaky_beats = 2
+            beats_to_skip = 2
             log.warning("heartbeat failed", cause=str(error))
         await asyncio.sleep(_HEARTBEAT_SECONDS)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """A process that wakes from a pause finds that others have finished its work, and deleted it."""
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """A missing workflow is no error: while this process was paused, others may have finished it."""
     return not (record.exc_info and isinstance(record.exc_info[1], dbos_errors.DBOSNonExistentWorkflowError))
 
 
@@ -238,7 +238,7 @@ async def open_queues(
     engine = open_engine(config, "workflows.db")
     # With a handler of its own, DBOS adds none, and its lines reach ours.
     logging.getLogger("dbos").handlers = [logging.NullHandler()]
-    logging.getLogger("dbos").addFilter(_is_news)
+    logging.getLogger("dbos").addFilter(_is_worth_logging)
     DBOS(
         config={
             "name": "corral",
@@ -258,7 +258,7 @@ async def open_queues(
         DBOS.launch()
         for name in names:
             await DBOS.register_queue_async(name)
-        async with in_background(_keep_watch(database, executor, listened_to)):
+        async with in_background(_send_heartbeats(database, executor, listened_to)):
             yield queues
     finally:
         sa.event.listen(engine, "do_connect", _refuse_to_connect)

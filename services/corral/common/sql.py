@@ -1,4 +1,4 @@
-"""Short ways to write queries over many rows. They skip the ORM, which costs more than the rows."""
+"""Helpers for statements over many rows. They bypass the ORM, which would cost more than the SQL."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache

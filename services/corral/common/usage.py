@@ -31,7 +31,7 @@ def add_counts(session: Session, table: sa.Table, rows: Sequence[dict[str, Any]]
 
 
 def team_to_show(asked: str, caller: Caller) -> str | None:
-    """None stands for all."""
+    """The team whose figures the caller gets, or None for every team's."""
     if asked not in ("", caller.team) and not caller.admin:
         raise denied("Only a team with `admin: true` may see another team's calls and usage.")
     return storable(asked or caller.team) if asked or not caller.admin else None

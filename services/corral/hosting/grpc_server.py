@@ -30,7 +30,7 @@ _OPTIONS = (
     ("grpc.server.max_pending_requests", 1 << 20),
     ("grpc.server.max_pending_requests_hard_limit", 1 << 20),
 )
-# A caller looks for new replicas only when it connects again. Calls that are under way go on.
+# A caller finds new replicas only when it reconnects, so connections expire. Their open calls finish.
 _RECONNECT_OFTEN = ("grpc.max_connection_age_ms", 30_000)
 # Probing widens each stream's window to megabytes, which gRPC then takes before a handler asks for them.
 _NARROW_WINDOWS = ("grpc.http2.bdp_probe", 0)

@@ -102,8 +102,8 @@ async def run_process(
         grpc_address = str(process.grpc.address) if process.grpc else ""
         process.runtime = Runtime(live_config, peers, database, queues, embedded, grpc_address)
         await _start_services(stack, process, local)
-        chores = gatekeeper.keys.follow(peers.gateway.SyncKeys), records.keep_sending(peers)
-        await stack.enter_async_context(in_background(*chores))
+        background_work = gatekeeper.keys.follow(peers.gateway.SyncKeys), records.keep_sending(peers)
+        await stack.enter_async_context(in_background(*background_work))
         if listener:
             build_app = importlib.import_module("corral.edge.main").build_app
             app = build_app(live_config, peers, gatekeeper, process.stopping, memory, records)

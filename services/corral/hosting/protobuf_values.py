@@ -1,4 +1,4 @@
-"""Counts the values in a serialized message. Parsed, an empty one takes fifty times its two bytes."""
+"""Counts the values in a serialized message. An empty value is two bytes, but 100 when parsed."""
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError
@@ -10,7 +10,7 @@ _FIXED_BYTES = {1: 8, 5: 4}
 
 
 def count_values(data: bytes, descriptor: Descriptor) -> int:
-    """Its fields at every depth. It raises once they are too many."""
+    """Counts the message's fields at every depth, and raises once they pass `MAX_VALUES`."""
     count, spans = 0, [(0, len(data), descriptor)]
     while spans:
         at, end, descriptor = spans.pop()

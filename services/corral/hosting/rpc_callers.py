@@ -1,4 +1,4 @@
-"""Finds who makes an RPC. One from outside has an id, a log line and, if refused, a record, as over HTTP."""
+"""Identifies an RPC's caller. As over HTTP, an outside call gets an id, a log line and a refusal record."""
 
 import time
 from collections.abc import AsyncIterator, Mapping

@@ -25,13 +25,13 @@ _KEYLESS_SECONDS = 5
 class RequestReader:
     def __init__(self, rate: BodyRate) -> None:
         self._rate = rate
-        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def read(self, context: Context, sender: str | None, seconds: float) -> Any:
-        """None stands for a service, which sends only what it has let in itself."""
+        """`sender` is None for one of corral's services, which has limited its own callers already."""
         if sender is None:
             return await _read(context, seconds)
-        async with self._turns.setdefault(sender, asyncio.Semaphore(_AT_ONCE)):
+        async with self._slots.setdefault(sender, asyncio.Semaphore(_AT_ONCE)):
             request = await _read(context, seconds)
             if isinstance(request, bytes):
                 await self._rate.wait(sender, len(request))

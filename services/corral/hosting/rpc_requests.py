@@ -20,9 +20,9 @@ _GRPCS_OWN_COPIES = 2
 @contextmanager
 def memory_for(data: bytes, kind: Descriptor, caller: Caller, memory: RequestMemory) -> Iterator[None]:
     with memory.reserving(caller.team, transport_bytes=_GRPCS_OWN_COPIES * len(data)) as reservation:
-        reservation.hold_body(len(data), 0)  # counting takes time, which a refusal saves
+        reservation.hold_body(len(data), 0)  # refuses early, before the costly count of values
         values = min(data.count(b",") + data.count(b"[") + data.count(b"{"), MAX_VALUES)
-        if not caller.service:  # a service sends no more values than it let in
+        if not caller.service:  # a service has checked its own caller's request
             with _as_invalid(kind):
                 values += count_values(data, kind)
             memory.rate.count_values(caller.team, len(data), values)

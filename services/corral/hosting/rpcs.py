@@ -75,21 +75,21 @@ def _guarded(
     async def respond(request: Any, context: Context, caller: Caller, parent: str) -> Any:
         left = context.time_remaining()
         deadline.set(None if left is None else time.monotonic() + left)
-        is_chore = caller.service and not parent
+        is_untraced = caller.service and not parent
         if limits.reader and not method.client_streaming:
             sender = None if caller.service else caller.team
             request = await limits.reader.read(context, sender, limits.stall_seconds)
-        # A run has been accepted, and its calls are bounded by its model's window.
+        # A run's calls are not counted: it was admitted already, and its model's window bounds them.
         memory = None if caller.run_id or method.client_streaming else limits.memory
         with (
-            nullcontext() if is_chore else tracing.span(label, about, SpanKind.SERVER, parent),
+            nullcontext() if is_untraced else tracing.span(label, about, SpanKind.SERVER, parent),
             memory_for(request, method.input_type, caller, memory) if memory else nullcontext(),
         ):
             serving = serve(request if method.client_streaming else parse_request(request, method.input_type))
             if not method.server_streaming:
                 return await serving
             async with aclosing(serving) as responses:
-                if caller.service:  # it reads for as long as its own client does
+                if caller.service:  # a service stalls only while its own client does
                     async for response in responses:
                         await context.write(response)
                 else:
@@ -127,7 +127,7 @@ def _guarded(
 async def _write_unless_stalled(responses: AsyncIterator[Any], context: Context, seconds: float) -> None:
     begun = False
     async for response in responses:
-        if not begun:  # gRPC could not end the call if these went with a write that is given up
+        if not begun:  # if the headers went with a write that then timed out, gRPC could not end the call
             await context.send_initial_metadata(())
             begun = True
         try:
@@ -143,7 +143,7 @@ def _report(failure: CorralError, context: Context) -> None:
     context.set_code(grpc.StatusCode[failure.code.name])
     context.set_details(failure.message[:_MAX_MESSAGE_CHARS].encode(errors="replace").decode())
     metadata = [(DETAIL_PREFIX + key, value) for key, value in details.items()]
-    if current_caller().service:  # this is an answer, and not a replica's death, so gRPC must not ask again
+    if current_caller().service:  # or gRPC would take UNAVAILABLE for a dead replica, and retry
         metadata.append(("grpc-retry-pushback-ms", "-1"))
     else:
         metadata.append((REQUEST_ID, current_caller().attribution.request_id))

@@ -57,7 +57,7 @@ def _settings_of(oauth: OAuthConfig) -> ServerSettings:
 
 
 async def until_login_changes(auth: UserAuth) -> None:
-    """It may be made through another replica."""
+    """Polls, since the login may be made through another replica."""
     before = await auth.get_tokens()
     while await auth.get_tokens() == before:  # noqa: ASYNC110 - the database tells nobody
         await asyncio.sleep(_LOOK_FOR_LOGIN_SECONDS)

@@ -50,9 +50,9 @@ class Supervisor:
         self.settled = asyncio.Event()
         """Set while the server is known to be up, or known to be down. Calls wait for that."""
         self.offers = Offers()
-        """As last seen, so that a run's tools outlast a restart."""
+        """The server's last listing. It is kept while the server restarts, so runs keep their tools."""
         self._client: Client | None = None
-        self._look_again = asyncio.Event()
+        self._check_wanted = asyncio.Event()
         self._lifetime = anyio.CancelScope()
         self._pause = _FIRST_PAUSE
         self._calls_under_way = 0
@@ -64,7 +64,8 @@ class Supervisor:
     async def run(self) -> None:
         with self._lifetime:
             while True:
-                connection, started = Connection(self.config, self.auth, self._suspect), time.monotonic()
+                connection = Connection(self.config, self.auth, self._mark_suspect)
+                started = time.monotonic()
                 try:
                     await self._serve(connection)
                 except Exception as error:
@@ -107,12 +108,12 @@ class Supervisor:
                 starting.deadline = float("inf")
                 while True:
                     self._client, self.error = client, ""
-                    if not self._look_again.is_set():
+                    if not self._check_wanted.is_set():
                         self.settled.set()
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._look_again.wait(), _CHECK_SECONDS)
+                        await asyncio.wait_for(self._check_wanted.wait(), _CHECK_SECONDS)
                     await asyncio.sleep(_BETWEEN_LISTINGS)
-                    self._look_again.clear()
+                    self._check_wanted.clear()
                     await self._probe(client)
                     self.settled.set()
 
@@ -139,13 +140,13 @@ class Supervisor:
             await cancel_all([listing])
 
     def _seconds_for_listing(self) -> float:
-        """A server is given less time once a call has gone wrong, since other calls then wait."""
+        """How long a health check may take. After a failed call it is shorter, since calls wait for it."""
         usual = _PROBE_SECONDS + 2 * self._listing_seconds
         return max(usual, self.config.start_seconds) if self.settled.is_set() else usual
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, _LIST_CHANGES):
-            self._look_again.set()
+            self._check_wanted.set()
 
     async def _listen(self, client: Client) -> None:
         """In the newer protocol, changes come only on a subscription. In the older one, asking fails."""
@@ -154,13 +155,14 @@ class Supervisor:
                 tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
             ) as changes:
                 async for _ in changes:
-                    self._look_again.set()
-            self._look_again.set()
+                    self._check_wanted.set()
+            self._check_wanted.set()
 
-    def _suspect(self) -> None:
+    def _mark_suspect(self) -> None:
+        """Holds new calls back until a health check has passed."""
         if self._client:
             self.settled.clear()
-            self._look_again.set()
+            self._check_wanted.set()
 
     async def ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
         """A request that provably did not arrive is sent once more, when the server has been checked."""
@@ -176,17 +178,17 @@ class Supervisor:
         try:
             answer = await request(client)
         except asyncio.CancelledError:
-            self._suspect()
+            self._mark_suspect()
             raise
         except (ConnectionClosedError, SessionNotFoundError) as error:
             if client is self._client:
-                self._suspect()
+                self._mark_suspect()
             if _never_arrived(error):
                 raise ServerAwayError(f"The server '{self.name}' could not be reached.") from error
             raise ServerLostError(f"The server '{self.name}' went away during the call.") from error
         except OAuthError as error:  # the server refused the token, or none was to be had
             if client is self._client:
-                self._suspect()
+                self._mark_suspect()
             raise ServerAwayError(f"The server '{self.name}': {oauth.explain(error, self.name)}") from error
         except MCPError as error:
             timed_out = error.code == types.REQUEST_TIMEOUT  # as a proxy says of the server behind it

@@ -27,13 +27,13 @@ _SECONDS_TO_EXIT = 2  # for a server whose input has closed
 
 
 class Connection(asyncio.Protocol):
-    """As a protocol it keeps the end of a child's stderr, which is where that says why it died."""
+    """It is also the protocol that reads a child's stderr, whose last line often says why it died."""
 
     def __init__(
         self, config: McpServerConfig, auth: httpx2.Auth | None, on_exit: Callable[[], None]
     ) -> None:
         self._config, self._auth, self._on_exit = config, auth, on_exit
-        self._last_words = b""
+        self._last_output = b""
         self._on_pid: Callable[[int], None] | None = None
 
     def data_received(self, data: bytes) -> None:
@@ -41,14 +41,14 @@ class Connection(asyncio.Protocol):
         if self._on_pid and pid.isdigit():  # the launcher's line comes first, and in one piece
             self._on_pid(int(pid))
             self._on_pid, data = None, rest
-        self._last_words = (self._last_words + data)[-_KEPT_BYTES:]
+        self._last_output = (self._last_output + data)[-_KEPT_BYTES:]
 
     def eof_received(self) -> None:
         self._on_exit()  # the SDK tells nobody when a child dies
 
     def explain(self, error: BaseException) -> str:
         cause = "It gave no answer in time." if isinstance(error, TimeoutError) else str(error)
-        last_line = self._last_words.decode(errors="replace").strip().rpartition("\n")[2].strip()
+        last_line = self._last_output.decode(errors="replace").strip().rpartition("\n")[2].strip()
         return f"{(cause or type(error).__name__).rstrip('.')}. {last_line}".strip()
 
     def open(self) -> AbstractAsyncContextManager[Any]:
@@ -107,9 +107,9 @@ class Connection(asyncio.Protocol):
     async def _note_refusal(self, response: httpx2.Response) -> None:
         if response.status_code in (401, 403, 404):
             advice = "`url`" if response.status_code == 404 else "`headers`"
-            self._last_words = f"It answered {response.status_code}; check its {advice}.".encode()
+            self._last_output = f"It answered {response.status_code}; check its {advice}.".encode()
         elif response.is_success and self._auth:  # a 401 also comes before each new token
-            self._last_words = b""
+            self._last_output = b""
 
 
 async def _fail_if_lost_by_proxy(response: httpx2.Response) -> None:
