@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
-import httpx
 import yaml
 
 from corral import __version__
@@ -17,7 +16,7 @@ from corral.client import Client
 from scripts.image.building import BASE, CA_FILE, build, files_of, make_base
 from scripts.image.running import chroot_command
 from scripts.parts.cache import PartError, say
-from scripts.parts.processes import free_port, running
+from scripts.parts.processes import answers, free_port, running
 from tests.fakes.ollama import FakeOllama, calls
 
 IMAGE, WITH_TOOLS = "localhost/corral", "localhost/corral-tools"
@@ -34,13 +33,6 @@ SERVERS = {
 }
 
 
-def _answers(url: str) -> bool:
-    try:
-        return httpx.get(f"{url}/", trust_env=False).is_success
-    except httpx.TransportError:
-        return False
-
-
 @asynccontextmanager
 async def serving(image: str, host: FakeOllama, user: str = "", **settings: Any) -> AsyncIterator[Client]:
     with ExitStack() as stack:
@@ -48,7 +40,7 @@ async def serving(image: str, host: FakeOllama, user: str = "", **settings: Any)
         listen = f"127.0.0.1:{free_port()}"
         own = {"state_dir": "/var/lib/corral", "listen": listen, "grpc_listen": f"127.0.0.1:{free_port()}"}
         config = yaml.safe_dump({"hosts": [{"name": "fake", "url": host.url}], **own, **settings})
-        server = running(chroot_command(image, root, config, user), lambda: _answers(f"http://{listen}"))
+        server = running(chroot_command(image, root, config, user), lambda: answers(f"http://{listen}/"))
         await asyncio.to_thread(stack.enter_context, server)
         async with Client(f"http://{listen}") as client:
             yield client

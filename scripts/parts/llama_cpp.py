@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
-
 from scripts.parts.cache import cache_folder
 from scripts.parts.models import ollama_with
-from scripts.parts.processes import free_port, running
+from scripts.parts.processes import answers, free_port, running
 from scripts.parts.programs import program
 
 
@@ -31,14 +29,8 @@ def running_llama_server(*arguments: str | Path, log: Path | None = None) -> Ite
     port = free_port()
     url = f"http://127.0.0.1:{port}"
 
-    def is_ready() -> bool:
-        try:
-            return httpx.get(f"{url}/health", timeout=5, trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
     command = [program("llama-server"), "--host", "127.0.0.1", "--port", str(port), "--offline", *arguments]
     # A router would also offer whatever is in the user's own cache.
     empty = str(cache_folder("llama.cpp"))
-    with running(command, is_ready, log, env={"HOME": empty, "LLAMA_CACHE": empty}):
+    with running(command, lambda: answers(f"{url}/health"), log, env={"HOME": empty, "LLAMA_CACHE": empty}):
         yield url

@@ -5,18 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
-
+from scripts.parts import processes
 from scripts.parts.cache import cache_folder
 from scripts.parts.processes import free_port, running
 from scripts.parts.programs import program
 
 
 def answers(url: str) -> bool:
-    try:
-        return httpx.get(f"{url}/api/version", timeout=5, trust_env=False).is_success
-    except httpx.TransportError:
-        return False
+    return processes.answers(f"{url}/api/version")
 
 
 @contextmanager
