@@ -35,7 +35,7 @@ def host(name, *changes):
         ([{"observed_slots": 1}], ["set `slots: 1`, or raise OLLAMA_NUM_PARALLEL"]),
         ([RELOADING], ["`keep_alive: -1`"]),
         ([RELOADING, RELOADING | {"model": "other"}], ["`hosts[].models`"] * 2),
-        ([{"cache_hits": 10}], ["only 20% of small's follow-up turns"]),
+        ([{"cache_hits": 10}], ["only 20% of small's follow-up calls"]),
         ([{"write_tokens_per_second": 6}], ["at 6 tokens/s, and gpu-1 at 60"]),
     ],
 )

@@ -45,7 +45,7 @@ def _advice(host: Host, seen: ModelPerformance, best_speed: float, best_host: st
         yield f"it loaded {model} {seen.loads} times, which took {seen.load_seconds:.0f} s; {remedy}."
     if seen.follow_ups >= _MANY_FOLLOW_UPS and seen.cache_hits < _LEAST_HIT_SHARE * seen.follow_ups:
         yield (
-            f"only {seen.cache_hits / seen.follow_ups:.0%} of {model}'s follow-up turns were cached, as "
+            f"only {seen.cache_hits / seen.follow_ups:.0%} of {model}'s follow-up calls were cached, as "
             f"there are more conversations than slots; raise {parallel} and `slots`, or add a host."
         )
     if seen.calls >= _MANY_CALLS and 0 < seen.write_tokens_per_second < _SLOW_SHARE * best_speed:

@@ -12,7 +12,7 @@ from corral.agent import metrics, salvage
 from corral.agent.guard.limits import check_limits
 from corral.agent.guard.strategy import GuardStrategy
 from corral.agent.guard.transcript import turn_of
-from corral.agent.setup.preparing import traits_of
+from corral.agent.setup.models import traits_of
 from corral.agent.state.records import Call, ModelReply
 from corral.agent.turn.loop import take_turn
 from corral.agent.turn.showing import visible_text

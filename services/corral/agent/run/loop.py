@@ -29,7 +29,8 @@ from corral.agent.run.model_calls import RunConversation, summarise
 from corral.agent.run.recorder import Recorder
 from corral.agent.run.tool_calls import call_tools, needs_approval
 from corral.agent.setup.files import SEARCH_ATTACHMENTS
-from corral.agent.setup.preparing import escalated, fallen_back, passages_for, prepare
+from corral.agent.setup.models import escalated, fallen_back
+from corral.agent.setup.preparing import passages_for, prepare
 from corral.agent.state.records import Call, Ended, Intent, ModelReply, Result, Step, attempts_in, failure
 from corral.agent.state.run import Run
 from corral.agent.storage import journal

@@ -3,30 +3,26 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from corral.agent.definitions.directory import AgentDirectory
 from corral.agent.definitions.expectations import scope_message
 from corral.agent.definitions.narrowing import with_agent
 from corral.agent.setup import files
+from corral.agent.setup.models import traits_of
 from corral.agent.setup.subagents import subagent_tools
-from corral.agent.state.records import ModelTraits, Passage, Route, Routed, Task, Tool
+from corral.agent.state.records import Passage, Route, Routed, Task, Tool
 from corral.agent.state.run import Run
 from corral.agent.storage import attachments
 from corral.agent.turn.shortlist import FIND_TOOLS, shortlist
 from corral.api.errors import Code, CorralError
 from corral.api.tasks import CALLER, Function
 from corral.api.v1 import broker_pb2, gateway_pb2, router_pb2
-from corral.common.config import Config
 from corral.common.config.agent import AgentConfig
-from corral.common.config.fleet import Profile
 from corral.common.errors import invalid
 from corral.common.jsontext import to_json
 from corral.common.peers import Peers
 from corral.common.runtime import Runtime
-
-_CAPABLE_PARAMETERS = 3e9  # Granite 3.3, at 2.5B, is the largest model that guidance was measured to help
 
 
 async def prepare(
@@ -80,7 +76,7 @@ async def prepare(
 
 def _has_images(run: Run, earlier: Sequence[Run]) -> bool:
     in_session = (each.attached.images for each in (*earlier, run))
-    return any(in_session) or any(turn.images for turn in run.attached.history)
+    return any(in_session) or any(past.images for past in run.attached.history)
 
 
 async def _route(
@@ -150,71 +146,6 @@ def _offered(text: str, tools: Sequence[Tool], config: AgentConfig) -> list[Tool
     given = given if len(given) <= config.max_tools else []
     others = [tool for tool in tools if tool not in given]
     return [*shortlist(text, others, config.max_tools // 2 or 1), *given, FIND_TOOLS]
-
-
-async def escalated(run: Run, shortfall: str, runtime: Runtime) -> Routed:
-    """The run's set-up again, for the model that `escalate_to` names.
-
-    That model does not escalate further.
-    """
-    assert run.routed is not None
-    old = run.routed.model
-    model = (await _successor(run, old.escalate_to, runtime)).model_copy(update={"escalate_to": ""})
-    reason = f"{old.name} did not finish, so {model.name} took over"
-    return _routed_again(run.routed, model, reason, f'{reason}. It had said: "{shortfall}"')
-
-
-async def fallen_back(run: Run, runtime: Runtime) -> Routed | None:
-    """The run's set-up again, for its alias's next model.
-
-    That model starts the task anew, so this is None once a tool may have changed something.
-    """
-    if run.routed is None or run.changes or run.calls_in_doubt:
-        return None
-    old = run.routed.model
-    for place, name in enumerate(old.fallbacks, 1):
-        with suppress(CorralError):
-            model = (await _successor(run, name, runtime)).model_copy(
-                update={"fallbacks": old.fallbacks[place:]}
-            )
-            reason = f"{old.name} could not be served, so {model.name} took over"
-            return _routed_again(run.routed, model, reason, f"{reason}.")
-    return None
-
-
-async def _successor(run: Run, name: str, runtime: Runtime) -> ModelTraits:
-    resolved = await runtime.peers.gateway.Resolve(gateway_pb2.ResolveRequest(model=name, body_json="{}"))
-    if run.attached.images and "vision" not in resolved.capabilities:
-        raise invalid(f"{resolved.model} cannot see images.")
-    return traits_of(resolved, runtime.config)
-
-
-def _routed_again(routed: Routed, model: ModelTraits, reason: str, warning: str) -> Routed:
-    return Routed(
-        **routed.model_dump(exclude={"at", "warnings", "route", "model"}),
-        route=routed.route.model_copy(update={"reason": reason}),
-        model=model,
-        warnings=(warning,),
-    )
-
-
-def traits_of(resolved: gateway_pb2.ResolveResponse, config: Config) -> ModelTraits:
-    profile = config.models.profile(resolved.model)
-    return ModelTraits(
-        name=resolved.model,
-        digest=resolved.digest,
-        num_ctx=resolved.num_ctx,
-        capabilities=tuple(resolved.capabilities),
-        guided=_needs_guidance(resolved, profile),
-        escalate_to=profile.escalate_to or "",
-        fallbacks=tuple(resolved.fallbacks),
-    )
-
-
-def _needs_guidance(model: gateway_pb2.ResolveResponse, profile: Profile) -> bool:
-    if profile.guidance:
-        return profile.guidance == "full"
-    return 0 < model.parameter_count < _CAPABLE_PARAMETERS and "thinking" not in model.capabilities
 
 
 def tool_of(tool: broker_pb2.Tool) -> Tool:

@@ -73,7 +73,7 @@ class AgentConfig(Section):
     A run waits as long for the result of a caller's function, and then fails.
     """
     max_queued_runs: int = Field(100, ge=0)
-    """How many runs may wait for their turn in one session. A further one gets 429."""
+    """How many runs may queue in one session. A further one gets 429."""
     keep_days: float | None = Field(None, gt=0, le=36_600)
     """Runs, sessions and schedule history older than this are deleted. Absent keeps everything."""
     without: list[Technique] = []

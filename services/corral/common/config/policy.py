@@ -27,7 +27,7 @@ class ToolPolicy(Section):
     tags: list[str] = []
     """A category with `tool_tags` sees only the tools that have one of them."""
     timeout_seconds: float | None = Field(None, gt=0)
-    """How long a call may wait for its turn, and then run. Absent is 60; progress extends it to an hour."""
+    """How long a call may wait for a slot, and then run. Absent is 60; progress extends it to an hour."""
     max_concurrent_calls: int | None = Field(None, ge=1)
     """How many calls of one tool run at once in one broker. Absent is 8."""
     max_result_chars: int | None = Field(None, ge=200)
