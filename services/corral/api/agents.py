@@ -5,7 +5,7 @@ A new setting is a field here, and one in the proto's AgentSettings.
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field, StringConstraints
 
@@ -76,7 +76,7 @@ class Limits(Section):
 class Scope(Section):
     """What may be used, of all that the team has. An absent list allows all, and an empty one none."""
 
-    allow_lists = ("tools", "skills", "collections")
+    allow_lists: ClassVar[tuple[str, ...]] = ("tools", "skills", "collections")
 
     tools: Patterns | None = None
     """Names, or patterns such as `git_*` and `SERVER/*`. Absent allows all the team's."""
