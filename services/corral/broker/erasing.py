@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, col, delete, update
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, delete, select, update
 
 from corral.broker.tables import CallRow, ErasedRunRow, ResultPartRow
 from corral.common.sql import add_missing, table_of
@@ -12,6 +13,7 @@ NO_ARGUMENTS = "{}"
 
 # A call that was under way when its run was erased must not write its arguments afterwards.
 _REMEMBERED_FOR = timedelta(days=1)
+_ERASED = select(ErasedRunRow.run_id).where(col(ErasedRunRow.run_id) == bindparam("run_id"))
 
 
 def erase_runs(db: Session, run_ids: Sequence[str], now: datetime) -> None:
@@ -21,7 +23,7 @@ def erase_runs(db: Session, run_ids: Sequence[str], now: datetime) -> None:
 
 
 def is_erased(db: Session, run_id: str) -> bool:
-    return bool(run_id) and db.get(ErasedRunRow, run_id) is not None
+    return bool(run_id) and db.connection().scalar(_ERASED, {"run_id": run_id}) is not None
 
 
 def forget_old(db: Session, now: datetime) -> None:
