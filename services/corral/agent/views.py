@@ -60,7 +60,7 @@ def run_view(run: Run, tally: Tally | None = None) -> pb.Run:
 
 
 def bare_run_view(run: Run) -> pb.Run:
-    """For an admin, who may stop another team's run but not read it."""
+    """A run without its content, for an admin, who may cancel another team's run but not read it."""
     whole = run_view(run)
     kept = ("id", "status", "usage", "created_at", "ended_at")
     return pb.Run(**{field.name: value for field, value in whole.ListFields() if field.name in kept})

@@ -17,7 +17,7 @@ _FILLER = re.compile(
     "|the|their|this|to|was|what|which|with|you|your|how|who|whom|whose|when|where|why|we|us|our|there|get"
 )
 _STEMMER_CODES = {"nb": "no", "nn": "no"}
-SATURATION, LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b
 
 
 def terms(text: str, language: str = "") -> list[str]:
@@ -63,8 +63,8 @@ class KeywordIndex:
 
         idf = np.log1p((self._size - holders + 0.5) / (holders + 0.5))
         relative_lengths = lengths * self._size / max(lengths.sum(), 1)
-        damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_lengths)
-        weights = np.repeat(idf, holders) * counts * (SATURATION + 1) / (counts + damping[self._documents])
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths)
+        weights = np.repeat(idf, holders) * counts * (_SATURATION + 1) / (counts + damping[self._documents])
         self._weights = weights.astype(np.float32)
 
     def scores(self, query: str) -> NDArray[np.float32]:

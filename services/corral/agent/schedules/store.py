@@ -54,7 +54,7 @@ def follow_config(db: Session, configured: Mapping[str, ConfiguredSchedule], now
 
 
 def drop_unconfigured(db: Session, configured: Mapping[str, ConfiguredSchedule]) -> None:
-    """Their ticks stay, so that a schedule that was commented out comes back with its history."""
+    """Deletes the schedules that have left the config. Their ticks stay, in case they come back."""
     for row in db.exec(select(ScheduleRow).filter_by(in_config=True).with_for_update()).all():
         if row.name not in configured or configured[row.name].team != row.team:
             db.delete(row)
@@ -132,7 +132,7 @@ def _start(db: Session, tick: TickRow, run: Run, owner: str, most_queued: int) -
 
 
 def ticks(db: Session, team: str, name: str, before: str, limit: int) -> list[tuple[TickRow, str | None]]:
-    """Each with its run's status."""
+    """A page of the schedule's ticks, newest first, each with its run's status."""
     named(db, team, name)
     query = select(TickRow, RunRow.status).outerjoin(RunRow, col(RunRow.id) == TickRow.run_id)
     query = query.where(TickRow.team == team, TickRow.schedule == name)

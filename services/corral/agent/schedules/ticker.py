@@ -54,7 +54,7 @@ class Ticker:
         try:
             await self._tick(row)
         except Exception as error:
-            if isinstance(error, CorralError) and error.code is Code.UNAVAILABLE:  # the database
+            if isinstance(error, CorralError) and error.code is Code.UNAVAILABLE:  # the database is away
                 raise
             log.exception("schedule crashed", schedule=row.name)
             again = datetime.now(UTC) + _PAUSE_AFTER_CRASH
@@ -65,28 +65,35 @@ class Ticker:
         try:
             run = await self._run_of(row)
             async with self._queue.starting(run.id):
-                tick = await self._database.write(store.take_tick, row, datetime.now(UTC), run, *self._terms)
+                tick = await self._database.write(
+                    store.take_tick, row, datetime.now(UTC), run, *self._owner_and_queue_limit
+                )
         except CorralError as error:
-            if error.code is Code.UNAVAILABLE:  # the database
+            if error.code is Code.UNAVAILABLE:  # the database is away
                 raise
             cause = error.message
             log.warning("schedule cannot run", schedule=row.name, cause=cause)
-            tick = await self._database.write(store.take_tick, row, datetime.now(UTC), cause, *self._terms)
+            tick = await self._database.write(
+                store.take_tick, row, datetime.now(UTC), cause, *self._owner_and_queue_limit
+            )
         if tick:
             TICKS.labels(tick.outcome).inc()
 
     async def run_now(self, row: ScheduleRow, idempotency_key: str) -> Run:
         run = replace(await self._run_of(row), idempotency_key=idempotency_key)
         async with self._queue.starting(run.id):
-            return await self._database.write(store.tick_by_hand, row, run, *self._terms)
+            return await self._database.write(store.tick_by_hand, row, run, *self._owner_and_queue_limit)
 
     @property
-    def _terms(self) -> tuple[str, int]:
+    def _owner_and_queue_limit(self) -> tuple[str, int]:
         """A new run's owner, and how many runs may wait in its session."""
         return self._queue.executor, self._runtime.config.agent.max_queued_runs
 
     async def _run_of(self, row: ScheduleRow) -> Run:
-        """Its model is not checked here: a run that fails is told to the webhook."""
+        """The run for a tick.
+
+        Its model is not checked here, so that a failure reaches the webhook as a failed run.
+        """
         if not self._runtime.config.has_team(row.team):
             raise conflict(f"The team '{row.team}' is no longer in the config.")
         run = await self._intake.run_for(store.settings_of(row), row.team, background=True, schedule=row.name)

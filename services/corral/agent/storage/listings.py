@@ -27,11 +27,14 @@ class RunFilter:
 
     @property
     def narrowest(self) -> str:
-        """The column that is likely to leave the fewest runs."""
+        """The filter's most selective column, whose index the query should use."""
         return next((name for name in _NARROWEST_FIRST if self.columns.get(name)), "")
 
     def conditions(self, indexed: str) -> list[sa.ColumnElement[bool]]:
-        """SQLite would take any column's index. None fits `column || ''`, which leaves `indexed`'s."""
+        """The SQL conditions, written so that only the index of the column `indexed` can serve them.
+
+        SQLite chooses badly among several indexes, and cannot use one for `column || ''`.
+        """
         return [
             *(
                 (getattr(RunRow, name) if name == indexed else getattr(RunRow, name) + "") == value
@@ -49,7 +52,7 @@ def runs(
     query = select(RunRow).where(RunRow.team == team, *wanted.conditions(wanted.narrowest))
     if before:
         query = query.where(RunRow.id < before)
-    # To get the order for free, SQLite would walk all the team's runs, and not just the session's.
+    # Ordering by plain `id` would make SQLite scan all the team's runs by that index, not just the session's.
     order = col(RunRow.id) + "" if wanted.narrowest == "session" else col(RunRow.id)
     rows = list(db.exec(query.order_by(order.desc()).limit(limit)))
     steps = steps_by_run(db, [row.id for row in rows]) if with_steps else {}
