@@ -1,5 +1,6 @@
 """Editing the output is a way to correct."""
 
+import asyncio
 import io
 
 import docx
@@ -12,6 +13,7 @@ from corral.cli.batches.text import TextFile
 from corral.formats.text import InputFile
 from tests.fakes.office import body_of, docx_of, entry_of, epub_of, with_entry
 from tests.fixtures.book import TRANSLATE, in_capitals, paragraph, text_in
+from tests.fixtures.stack import until
 
 A, B, C, D = (paragraph(n) for n in range(4))
 
@@ -242,3 +244,24 @@ def test_text_in_a_new_part_of_a_document_is_not_dropped(tmp_path):
     )
 
     assert edits.problems == ["“My note.” is in a part that its source lacks; add it to the source"]
+
+
+async def test_a_finished_file_is_written_and_can_be_edited_while_the_run_goes_on(new_book):
+    book, go_on = await new_book(), asyncio.Event()
+    book.chapters = {"a.txt": [A], "b.txt": [B]}
+    book.ollama.reply = in_capitals
+
+    async def hold_the_second(request):
+        if len(book.ollama.requests) > 1:
+            await go_on.wait()
+
+    book.ollama.hook = hold_the_second
+    running = asyncio.create_task(book.run())
+    (name,) = await until(lambda: book.written)
+    path = edit(book, name, ".", "!")
+    go_on.set()
+    await running
+
+    assert (len(book.result.written), book.result.left_alone) == (2, [])
+    await book.costs(0)
+    assert (book.result.edits.counts, book.written[name][-2]) == ({path: 1}, "!")

@@ -23,6 +23,7 @@ from corral.common.tasks import cancel_all
 
 _ANY_MODEL = ""
 _PAGE_CHUNKS = 32  # no call is sent while a page is looked at, so a large one would leave hosts idle
+_MOST_FINISHED_FILES = 20  # the report is stored and read several times a second
 _CALLS_PER_SLOT = 2  # so that one waits at the gateway while another's answer is stored
 
 
@@ -60,6 +61,7 @@ class Run:
             failure = error.message
         await self._count(unfinished)
         report.warnings.extend(await self._database.read(unused_corrections, self._job, self._tally))
+        del report.files[:]
         report.files.extend(self._tally.files[name].summary(name) for name in self._files)
         report.error = failure if report.selected.pending else ""
         ended_early = pb.BATCH_STATE_FAILED if failure else pb.BATCH_STATE_STOPPED
@@ -145,3 +147,14 @@ class Run:
                 counts.pending -= 1
                 counts.flagged += state == FLAGGED
                 counts.ok += state != FLAGGED
+            self._selected[name := outcome.chunk.file][PENDING] -= 1
+            if self._report.selected.pending and not self._selected[name][PENDING]:
+                await self._report_finished(name)
+
+    async def _report_finished(self, name: str) -> None:
+        """Lets the caller write a file's output while the run goes on with other files."""
+        tally = Tally(files := [self._files[name]])
+        async for outcomes in survey_files(self._database, self._job, files):
+            tally.add(outcomes)
+        self._report.files.append(tally.files[name].summary(name))
+        del self._report.files[:-_MOST_FINISHED_FILES]

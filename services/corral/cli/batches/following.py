@@ -1,7 +1,7 @@
 """Runs a batch to its end, with a progress bar."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from rich.console import Console
@@ -17,13 +17,19 @@ from corral.common.errors import conflict
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.1
 _CANCEL_SECONDS = 5
 
+OnProgress = Callable[[Batch], Awaitable[None]]
+
 
 async def run_to_its_end(
-    client: Client, batch: LoadedBatch, only: Sequence[str] = (), max_calls: int | None = None
+    client: Client,
+    batch: LoadedBatch,
+    only: Sequence[str] = (),
+    max_calls: int | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Batch:
     run = await client.run_batch(batch.name, batch.definition, only=only, max_calls=max_calls)
     try:
-        return await _follow(client, run)
+        return await _follow(client, run, on_progress)
     except asyncio.CancelledError:
         with suppress(CorralError, TimeoutError):
             await asyncio.wait_for(client.cancel_batch(run.name, run_id=run.run_id), _CANCEL_SECONDS)
@@ -31,7 +37,7 @@ async def run_to_its_end(
         raise
 
 
-async def _follow(client: Client, run: Batch) -> Batch:
+async def _follow(client: Client, run: Batch, on_progress: OnProgress | None) -> Batch:
     run_id, pause, told = run.run_id, _FIRST_POLL_SECONDS, {""}
     console = Console(stderr=True)
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeRemainingColumn()
@@ -47,6 +53,8 @@ async def _follow(client: Client, run: Batch) -> Batch:
                     f"chunks, {counts.flagged} flagged, {run.calls} calls",
                 )
                 display.update(bar, total=done + counts.pending, completed=done, description=description)
+            if on_progress:
+                await on_progress(run)
             await asyncio.sleep(pause := min(1.2 * pause, _LONGEST_POLL_SECONDS))
             if (run := await client.get_batch(run.name)).run_id != run_id:
                 raise conflict(

@@ -33,9 +33,9 @@ async def run_and_write(
     prune: bool = False,
 ) -> RunResult:
     edits = TakenEdits() if overwrite else await take_edits(client, batch)
-    ended = await run_to_its_end(client, batch, only, max_calls)
-    output = Output(client, batch, ended, overwrite=overwrite)
-    await output.write()
+    output = Output(client, batch, overwrite=overwrite)
+    ended = await run_to_its_end(client, batch, only, max_calls, output.write_finished)
+    await output.write(ended)
     deleted = output.delete(output.without_source()) if prune else []
-    left_alone = [path for path in output.left_alone if path not in edits.problems]
-    return RunResult(ended, edits, output.written, left_alone, output.without_source(), deleted)
+    left_alone = sorted(output.left_alone - edits.problems.keys())
+    return RunResult(ended, edits, sorted(output.written), left_alone, output.without_source(), deleted)

@@ -1,10 +1,12 @@
 """Writes a run's output: atomically, inside `output`, and over nothing that a person has changed."""
 
 import hashlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from corral.api.errors import CorralError
 from corral.api.rest.batches import Batch, Chunk, FileSummary
 from corral.cli.batches.loading import LoadedBatch, Scan
 from corral.cli.batches.manifest import Manifest, Written
@@ -25,25 +27,38 @@ def what_to_do(
 
 
 class Output:
-    def __init__(self, client: Client, batch: LoadedBatch, run: Batch, *, overwrite: bool) -> None:
-        self._client, self._batch, self._run, self._overwrite = client, batch, run, overwrite
+    def __init__(self, client: Client, batch: LoadedBatch, *, overwrite: bool) -> None:
+        self._client, self._batch, self._overwrite = client, batch, overwrite
         self._manifest = Manifest(batch.file.output_folder, batch.name)
         file = batch.file
         self._style = [file.language, file.bilingual, [stage.columns for stage in file.stages]]
-        self.written: list[Path] = []
-        self.left_alone: list[Path] = []
-        """Files that were left as they are, since a person has changed or made them."""
+        self._scans = {each.name: scan for scan in batch.scans for each in scan.files}
+        self._finished: dict[str, FileSummary] = {}
+        self.written: set[Path] = set()
+        self.left_alone: set[Path] = set()
+        """Files that were not written, since a person has changed or made them."""
 
-    async def write(self) -> None:
-        summaries = {file.name: file for file in self._run.files}
+    async def write_finished(self, run: Batch) -> None:
+        """Writes the sources that a run has finished so far. A failure is met again by `write`."""
+        new = {each.name: each for each in run.files if each.name not in self._finished}
+        self._finished |= new
+        scans = {self._scans[name].source.name: self._scans[name] for name in new}.values()
+        if whole := [scan for scan in scans if all(file.name in self._finished for file in scan.files)]:
+            with suppress(CorralError):
+                await self._write(run, whole, self._finished)
+
+    async def write(self, ended: Batch) -> None:
+        await self._write(ended, self._batch.scans, {file.name: file for file in ended.files})
+
+    async def _write(self, run: Batch, scans: Sequence[Scan], summaries: Mapping[str, FileSummary]) -> None:
         with as_one_line_errors():
             try:
-                for scan in self._batch.scans:
-                    await self._update(scan, summaries)
+                for scan in scans:
+                    await self._update(run, scan, summaries)
             finally:
                 self._manifest.save()
 
-    async def _update(self, scan: Scan, summaries: Mapping[str, FileSummary]) -> None:
+    async def _update(self, run: Batch, scan: Scan, summaries: Mapping[str, FileSummary]) -> None:
         covered = [summaries[file.name] for file in scan.files if file.name in summaries]
         if not covered or (
             any(each.pending for each in covered) and not any(each.ok or each.flagged for each in covered)
@@ -63,7 +78,6 @@ class Output:
         states: set[str] = set()
 
         async def chunks_of(label: str) -> AsyncIterator[Chunk]:
-            run = self._run
             async for chunk in self._client.chunks(run.name, file=label, run_id=run.run_id, paragraphs=True):
                 states.add(chunk.state)
                 yield chunk
@@ -77,12 +91,12 @@ class Output:
             action = what_to_do(old, new, sha256_of(target), overwrite=self._overwrite)
             if action == "write":
                 draft.publish()
-                self.written.append(target)
+                self.written.add(target)
             if action in ("write", "nothing"):
                 paragraphs.publish()
                 manifest.files[name] = new
         if action == "leave":
-            self.left_alone.append(target)
+            self.left_alone.add(target)
 
     def without_source(self) -> list[Path]:
         """The files that it once wrote, and whose sources have left the batch."""
@@ -96,10 +110,8 @@ class Output:
         manifest, deleted = self._manifest, []
         with as_one_line_errors():
             for path in paths:
-                if (
-                    sha256_of(path)
-                    == manifest.files[name := path.relative_to(manifest.folder).as_posix()].sha256
-                ):
+                name = path.relative_to(manifest.folder).as_posix()
+                if sha256_of(path) == manifest.files[name].sha256:
                     path.unlink()
                     manifest.forget(name)
                     deleted.append(path)
