@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
 
 import orjson
 from aiohttp import web
@@ -17,7 +18,7 @@ PATH = "/v1/chat/completions"
 PLAIN_TOKENS, STREAM_TOKENS = 20, 100
 PACE_SECONDS = 0.02
 PLAIN_CLIENTS, STREAM_CLIENTS = 64, 8
-STREAMS = 40
+ROUNDS = 5
 
 
 @asynccontextmanager
@@ -58,53 +59,71 @@ async def openai_upstream():
         await runner.cleanup()
 
 
-async def cost(proxy, calls, *, stream):
-    """Milliseconds of CPU for each call, and their latencies."""
+@dataclass
+class Contender:
+    proxy: proxies.Proxy
+    plain_calls: int
+    """In each round: enough for its CPU time to be many ticks of the clock."""
+    cpu_seconds: float = 0
+    latencies: list[float] = field(default_factory=list)
+
+    @property
+    def milliseconds(self):
+        return 1000 * self.cpu_seconds / len(self.latencies)
+
+
+async def compare(contenders, *, stream):
+    """In alternating rounds, so that a change in the machine's speed reaches all of them alike."""
     body, clients = chat("small", stream=stream), STREAM_CLIENTS if stream else PLAIN_CLIENTS
-    await drive(proxy, clients, [body] * clients * (1 if stream else 3), PATH)
-    before = proxy.cpu_seconds()
-    timings, _ = await drive(proxy, clients, [body] * calls, PATH)
-    assert all(t.body.count(b"word") == (STREAM_TOKENS if stream else PLAIN_TOKENS) for t in timings)
-    return 1000 * (proxy.cpu_seconds() - before) / calls, tail(timing.whole for timing in timings)
+    for each in contenders:
+        await drive(each.proxy, clients, [body] * clients * (1 if stream else 3), PATH)
+    for each in contenders * ROUNDS:
+        before = each.proxy.cpu_seconds()
+        timings, _ = await drive(
+            each.proxy, clients, [body] * (clients if stream else each.plain_calls), PATH
+        )
+        each.cpu_seconds += each.proxy.cpu_seconds() - before
+        each.latencies += [timing.whole for timing in timings]
+        assert all(t.body.count(b"word") == (STREAM_TOKENS if stream else PLAIN_TOKENS) for t in timings)
 
 
 @asynccontextmanager
-async def corral_in_shape(start):
-    """Gives the proxy, and a function that measures it."""
+async def side_by_side(start_corral, *, with_relay=False):
+    """Gives corral, LiteLLM and perhaps the byte relay, and a function that measures them."""
     teams = {"bench": {"key_sha256": [hash_key(proxies.KEY)]}}
-    async with simulated(1, "small") as (host,), start([host.url], slots=64, teams=teams) as proxy:
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        (host,), url = await enter(simulated(1, "small")), await enter(openai_upstream())
+        contenders = [
+            Contender(await enter(start_corral([host.url], slots=PLAIN_CLIENTS, teams=teams)), 2000),
+            Contender(await enter(proxies.litellm(url, "small")), 300),
+        ]
+        if with_relay:
+            contenders.append(Contender(await enter(proxies.byte_relay(url)), 4000))
 
         def measure(*, stream):
             host.reply = lambda body: " word" * (STREAM_TOKENS if stream else PLAIN_TOKENS)
             host.token_seconds = PACE_SECONDS * stream
-            return cost(proxy, STREAMS if stream else 4000, stream=stream)
+            return compare(contenders, stream=stream)
 
-        yield proxy, measure
+        yield contenders, measure
 
 
 async def cpu(share, *, stream, as_in_chart):
-    async with corral_in_shape(proxies.corral_as_in_chart if as_in_chart else proxies.corral) as (_, measure):
-        ours, our_tail = await measure(stream=stream)
-    async with openai_upstream() as url:
-        async with proxies.litellm(url, "small") as proxy:
-            theirs, their_tail = await cost(proxy, STREAMS if stream else 1000, stream=stream)
-        limit = ""
-        if as_in_chart:
-            async with proxies.byte_relay(url) as proxy:
-                least, _ = await cost(proxy, STREAMS if stream else 20_000, stream=stream)
-            limit = f" A bare byte relay: {figure(least)} ms."
+    start = proxies.corral_as_in_chart if as_in_chart else proxies.corral
+    async with side_by_side(start, with_relay=as_in_chart) as ((corral, litellm, *relay), measure):
+        await measure(stream=stream)
+    ours, theirs = corral.milliseconds, litellm.milliseconds
+    limit = f" A bare byte relay: {figure(relay[0].milliseconds)} ms." if relay else ""
     work = f"CPU per {'100-token stream' if stream else 'plain request'}{', as in the chart' * as_in_chart}"
-    notes = f"1/{theirs / ours:.1f}.{limit} Latency: {our_tail}; LiteLLM's: {their_tail}"
+    latencies = f"Latency: {tail(corral.latencies)}; LiteLLM's: {tail(litellm.latencies)}"
+    notes = f"1/{theirs / ours:.1f}.{limit} {latencies}"
     yield Row(work, "ms", ours, "LiteLLM", theirs, f"1/{share}", ours * share <= theirs, notes)
 
 
 async def memory():
-    async with corral_in_shape(proxies.corral) as (proxy, measure):
+    async with side_by_side(proxies.corral) as (contenders, measure):
         await measure(stream=False)
         await measure(stream=True)
-        ours = proxy.megabytes()
-    async with openai_upstream() as url, proxies.litellm(url, "small") as proxy:
-        await cost(proxy, 1000, stream=False)
-        await cost(proxy, STREAMS, stream=True)
-        theirs = proxy.megabytes()
+        ours, theirs = (each.proxy.megabytes() for each in contenders)
     yield Row("Memory after both", "MB", ours, "LiteLLM", theirs, "1/2", 2 * ours <= theirs)
