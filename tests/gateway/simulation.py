@@ -13,7 +13,7 @@ from corral.common.config.fleet import GatewayConfig
 from corral.common.config.server import Team
 from corral.gateway.scheduling.conversations import mark_messages
 from corral.gateway.scheduling.dispatcher import Dispatcher
-from corral.gateway.scheduling.hosts import Loaded, Sighting
+from corral.gateway.scheduling.hosts import HostStatus, Loaded
 from corral.gateway.scheduling.tickets import INTERACTIVE, Outcome, Ticket, Want
 
 NUM_CTX = 4096
@@ -113,7 +113,7 @@ class Simulation:
         heapq.heappush(self._events, (self.now + seconds, next(self._order), action, arguments))
 
     def _poll(self, machine):
-        seen = Sighting(
+        seen = HostStatus(
             machine.name,
             machine.slots,
             digests={model: f"digest of {model}" for model in self.models},

@@ -9,7 +9,7 @@ import pytest
 
 from corral.api.v1 import gateway_pb2 as pb
 from corral.gateway.scheduling.hosts import Loaded
-from corral.gateway.scheduling.performance import Span, observed_slots
+from corral.gateway.scheduling.performance import CallTimes, observed_slots
 from corral.gateway.scheduling.tickets import BATCH, Grant, Outcome, Reason, Ticket, Want
 from corral.gateway.sharing import wire
 from tests.gateway.simulation import NUM_CTX, Job, Simulation, conversation
@@ -154,14 +154,14 @@ def test_the_report_has_speeds_cache_hits_and_time_lost_to_loads(tells_times):
 
 @pytest.mark.parametrize(("runs", "slots", "observed"), [(1, 4, 1), (2, 4, 2), (4, 4, 0), (1, 1, 0)])
 def test_calls_that_queue_inside_a_host_show_its_real_slots(runs, slots, observed):
-    rng, spans = random.Random(0), []
+    rng, calls = random.Random(0), []
     sent, free = [0.0] * slots, [0.0] * runs
     for _ in range(100):
         first_byte = max(min(sent), min(free)) + rng.uniform(0.05, 0.5)
-        spans.append(Span(min(sent), first_byte, first_byte + rng.uniform(1, 3)))
-        sent[sent.index(min(sent))] = free[free.index(min(free))] = spans[-1].ended
+        calls.append(CallTimes(min(sent), first_byte, first_byte + rng.uniform(1, 3)))
+        sent[sent.index(min(sent))] = free[free.index(min(free))] = calls[-1].ended
 
-    assert observed_slots(spans, slots) == observed
+    assert observed_slots(calls, slots) == observed
 
 
 def test_most_turns_find_their_cache_and_the_rest_wait_no_longer_than_without():

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corral.gateway.scheduling import load_rules, rules
-from corral.gateway.scheduling.hosts import Host, Sighting
+from corral.gateway.scheduling.hosts import Host, HostStatus
 from corral.gateway.scheduling.tickets import Want
 from corral.gateway.scheduling.waiting import place_in_queue
 from tests.gateway.simulation import Job, Simulation, conversation
 
-HOST = Sighting("h", digests={"m": "d1"})
+HOST = HostStatus("h", digests={"m": "d1"})
 WANT = Want("m", 4096, "team")
 
 
@@ -26,7 +26,7 @@ WANT = Want("m", 4096, "team")
         (HOST, WANT._replace(model="other"), False),
         (HOST, WANT._replace(only_host="g"), False),
         (HOST, WANT._replace(failed_on=frozenset("h")), False),
-        (Sighting("h", takes_calls=False, digests={"m": "d1"}), WANT, False),
+        (HostStatus("h", takes_calls=False, digests={"m": "d1"}), WANT, False),
     ],
 )
 def test_which_hosts_can_serve_a_call(host, want, can):
@@ -35,10 +35,10 @@ def test_which_hosts_can_serve_a_call(host, want, can):
 
 def test_the_plain_rule_is_fewest_calls_then_priority_then_latency():
     best_first = [
-        Host(Sighting("a", priority=1, latency=0.5)),
-        Host(Sighting("b", latency=0.1)),
-        Host(Sighting("c", latency=0.2)),
-        Host(Sighting("d", priority=9), in_flight=1),
+        Host(HostStatus("a", priority=1, latency=0.5)),
+        Host(HostStatus("b", latency=0.1)),
+        Host(HostStatus("c", latency=0.2)),
+        Host(HostStatus("d", priority=9), in_flight=1),
     ]
     shuffled = [best_first[index] for index in (2, 3, 0, 1)]
     assert sorted(shuffled, key=rules.plain_rank) == best_first

@@ -5,7 +5,7 @@ import pytest
 
 from corral.client import Client, CorralError
 from corral.common.config.server import Team
-from corral.gateway.scheduling.allowances import Allowances
+from corral.gateway.scheduling.team_limits import TeamLimits
 from corral.gateway.scheduling.tickets import INTERACTIVE, Want
 from tests.fakes.mcp_server import mcp_server
 from tests.fakes.ollama import calls
@@ -21,17 +21,17 @@ def chat(stack, team, **headers):
 
 
 def test_time_gives_calls_back_and_background_work_leaves_half_of_them():
-    allowances = Allowances(lambda _: Team(calls_per_minute=10))
+    team_limits = TeamLimits(lambda _: Team(calls_per_minute=10))
     person, batch = (Want("m", 1, "red", priority, patient=True) for priority in (INTERACTIVE, 3))
 
     def started(want, now):
         count = 0
-        while allowances.may_start(want, now):
-            allowances.start(want, now)
+        while team_limits.may_start(want, now):
+            team_limits.start(want, now)
             count += 1
         return count
 
-    assert (started(batch, 0), started(person, 0), allowances.seconds_until_call("red", 0)) == (6, 4, 6)
+    assert (started(batch, 0), started(person, 0), team_limits.seconds_until_call("red", 0)) == (6, 4, 6)
     assert (started(batch, 12), started(person, 12), started(person, 3600)) == (0, 2, 10)
 
 

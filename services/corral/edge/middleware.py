@@ -62,8 +62,8 @@ class Middleware:
             request_id_for(headers.get(b"x-request-id", "")), label(path), "", _user_in(headers)
         )
         exchange, notes = _Exchange(receive, send, self._stopping, request.request_id), begin_notes(scope)
-        is_chore = is_open(path) or path == "/metrics"
-        with _UNTRACED if is_chore else _span_of(method, headers.get(b"traceparent", "")) as span:
+        is_quiet = is_open(path) or path == "/metrics"  # no span, and a log line only if it fails
+        with _UNTRACED if is_quiet else _span_of(method, headers.get(b"traceparent", "")) as span:
             try:
                 await self._serve(scope, await self._admit(path, headers, request), headers, exchange)
             except CorralError as error:
@@ -78,7 +78,7 @@ class Middleware:
                 if span.is_recording():
                     span.update_name(f"{method} {route}")
                     span.set_attributes({"http.route": route, "http.response.status_code": exchange.status})
-                if notes.error or not is_chore:
+                if notes.error or not is_quiet:
                     self._account_for(scope, notes, exchange.status, seconds, span)
 
     def _account_for(

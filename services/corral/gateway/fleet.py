@@ -207,7 +207,7 @@ class Fleet:
 
     def _report(self, host: Host) -> None:
         if self.hosts.get(host.name) is host:
-            self._scheduler.observe(host.sighting())
+            self._scheduler.observe(host.status())
 
     async def aclose(self) -> None:
         await cancel_all(filter(None, [self._next_refresh, *self._polls.values()]))

@@ -6,7 +6,7 @@ from corral.common.names import matches_model
 from corral.gateway.engines.base import Engine
 from corral.gateway.membership import Member
 from corral.gateway.models import Entry, Facts
-from corral.gateway.scheduling.hosts import LONG_AGO, Loaded, Sighting
+from corral.gateway.scheduling.hosts import LONG_AGO, HostStatus, Loaded
 
 
 @dataclass(eq=False)
@@ -51,9 +51,9 @@ class Host:
         depends_on = version if self.engine.facts_follow_digest else self.name
         return f"{entry['digest']}@{depends_on}" if depends_on else str(entry["digest"])
 
-    def sighting(self) -> Sighting:
+    def status(self) -> HostStatus:
         slots, facts = self.slots, self.facts.items()
-        return Sighting(
+        return HostStatus(
             self.name,
             slots,
             self.member.config.priority,

@@ -58,7 +58,7 @@ class Relay:
             while True:
                 if not (grant := await self._acquire(call)):
                     if not (following := await call.next_model()):
-                        raise self._nobody_served(call)
+                        raise self._no_host_error(call)
                     call = following
                     continue
                 placement: Placement | None = _placement(call, grant)
@@ -187,7 +187,7 @@ class Relay:
     def _prepare_next_try(self, call: ModelCall, grant: Grant, fault: Fault, *, begun: bool) -> None:
         """It raises if there can be none."""
         if fault.kind is Kind.CONTEXT_OVERFLOW:
-            self._meet_overflow(call, grant, fault, begun=begun)
+            self._handle_overflow(call, grant, fault, begun=begun)
         else:
             _record_failure(call, grant.host, fault)
             _raise_unless_it_can_move(call, grant, fault, begun=begun)
@@ -195,7 +195,7 @@ class Relay:
         call.memory.release()
         call.memory.await_line(0)
 
-    def _meet_overflow(self, call: ModelCall, grant: Grant, fault: Fault, *, begun: bool) -> None:
+    def _handle_overflow(self, call: ModelCall, grant: Grant, fault: Fault, *, begun: bool) -> None:
         hosts, is_servable = self._fleet.hosts, self._slots.scheduler.state.is_servable
         facts = (hosts[grant.host].facts if grant.host in hosts else {}).get(call.pin.key, call.pin.facts)
         window = overflow.window_on(facts, grant.num_ctx or call.ticket.want.num_ctx)
@@ -211,7 +211,7 @@ class Relay:
             await self._fleet.poll_afresh(host)
             raise Fault(Kind.MISSING, "the model changed during the call")
 
-    def _nobody_served(self, call: ModelCall) -> CorralError:
+    def _no_host_error(self, call: ModelCall) -> CorralError:
         causes = {name: fault.text for name, fault in call.failures.items()} or {
             host.name: "it is drained" if host.drained else host.error or "it has another digest"
             for host in self._fleet.hosts.values()

@@ -9,16 +9,16 @@ from itertools import count
 from corral.common.config.fleet import GatewayConfig
 from corral.common.config.server import Team
 from corral.gateway.scheduling import holds, rules
-from corral.gateway.scheduling.allowances import Allowances
 from corral.gateway.scheduling.breaker import Breaker
 from corral.gateway.scheduling.conversations import Conversations
 from corral.gateway.scheduling.estimates import Estimates, Priors
-from corral.gateway.scheduling.hosts import LONG_AGO, CachedPrompt, Host, Runner, Sighting
+from corral.gateway.scheduling.hosts import LONG_AGO, CachedPrompt, Host, HostStatus, Runner
 from corral.gateway.scheduling.learning import Started, learn
 from corral.gateway.scheduling.offers import Offers
 from corral.gateway.scheduling.performance import PerformanceReport
 from corral.gateway.scheduling.placement import choose
 from corral.gateway.scheduling.snapshot import Choice, Snapshot
+from corral.gateway.scheduling.team_limits import TeamLimits
 from corral.gateway.scheduling.tickets import Grant, Outcome, Reason, Ticket, Want
 from corral.gateway.scheduling.waiting import Queue, QueuedCall
 
@@ -42,7 +42,7 @@ class Dispatcher:
         self.config = config
         self.hosts: dict[str, Host] = {}
         self.queue = Queue(lambda team: team_named(team).weight)
-        self.allowances = Allowances(team_named)
+        self.team_limits = TeamLimits(team_named)
         self.estimates: defaultdict[str, Estimates] = defaultdict(partial(Estimates, Priors()))
         self._offers = Offers()
         self._running: dict[int, _Running] = {}
@@ -56,8 +56,8 @@ class Dispatcher:
     def has_free_slots(self) -> bool:
         return bool(self._offers.free)
 
-    def observe(self, seen: Sighting, now: float) -> None:
-        host = self.hosts.get(seen.name) or self.hosts.setdefault(seen.name, Host(Sighting(seen.name, 0)))
+    def observe(self, seen: HostStatus, now: float) -> None:
+        host = self.hosts.get(seen.name) or self.hosts.setdefault(seen.name, Host(HostStatus(seen.name, 0)))
         self._slots += seen.slots - host.seen.slots
         host.observe(seen, now)
         for model, size in seen.sizes.items():
@@ -66,7 +66,7 @@ class Dispatcher:
 
     def forget(self, name: str, now: float) -> None:
         """A host that still runs calls stays counted, in case it comes straight back."""
-        self.observe(Sighting(name, slots=0, takes_calls=False), now)
+        self.observe(HostStatus(name, slots=0, takes_calls=False), now)
 
     def is_servable(self, want: Want) -> bool:
         return any(rules.can_serve(host.seen, want) for host in self.hosts.values())
@@ -109,13 +109,15 @@ class Dispatcher:
         outranked = any(other.priority < want.priority for other in self.queue.lanes)
         if outranked or want.model in host.breakers or not rules.can_serve(host.seen, want):
             return None
-        if len(runner.running) >= host.seen.slots_for(want.model) or not self.allowances.may_start(want, now):
+        if len(runner.running) >= host.seen.slots_for(want.model) or not self.team_limits.may_start(
+            want, now
+        ):
             return None
         return self._start(Choice(call, host, Reason.CONVERSATION), now, prompt.held_since)
 
     def adopt(self, ticket: Ticket, host_name: str, now: float) -> Grant:
         """Counts a call that an earlier scheduler started."""
-        host = self.hosts.setdefault(host_name, Host(Sighting(host_name, 0, takes_calls=False)))
+        host = self.hosts.setdefault(host_name, Host(HostStatus(host_name, 0, takes_calls=False)))
         grant = self._start(Choice(self.submit(ticket, now), host, Reason.MODEL_LOADED), now)
         self._running[grant.id].started = None
         self.answering(grant, now)
@@ -129,7 +131,7 @@ class Dispatcher:
                 self.config,
                 self.hosts.values(),
                 self.queue,
-                lambda want: self.allowances.may_start(want, now),
+                lambda want: self.team_limits.may_start(want, now),
                 self.estimates,
                 self._arrival_clock,
                 self._last_cold_load,
@@ -165,7 +167,7 @@ class Dispatcher:
         if probe:
             probe.probing = True
         host.in_flight += 1
-        self.allowances.start(want, now)
+        self.team_limits.start(want, now)
         self._update_offers(host)
         larger = runner.num_ctx if runner.num_ctx > want.num_ctx else 0
         grant = Grant(call.id, host.name, reason, cold=warm is None, num_ctx=larger)
@@ -199,7 +201,7 @@ class Dispatcher:
         running = self._running.pop(grant.id)
         host, runner, want = running.host, running.runner, running.call.ticket.want
         host.in_flight -= 1
-        self.allowances.finish(want)
+        self.team_limits.finish(want)
         runner.running.remove(want.priority)
         runner.kept -= running.held_since is not None
         runner.used_at[want.priority] = now

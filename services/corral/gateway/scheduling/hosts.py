@@ -20,7 +20,7 @@ class Loaded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class HostStatus:
     """What polling found out about a host."""
 
     name: str
@@ -93,7 +93,7 @@ class Runner:
 
 @dataclass(eq=False, slots=True)
 class Host:
-    seen: Sighting
+    seen: HostStatus
     in_flight: int = 0
     runners: dict[str, Runner] = field(default_factory=dict)
     """By their weights."""
@@ -167,7 +167,7 @@ class Host:
     def drop(self, runner: Runner) -> None:
         self.runners = {weights: other for weights, other in self.runners.items() if other is not runner}
 
-    def observe(self, seen: Sighting, now: float) -> None:
+    def observe(self, seen: HostStatus, now: float) -> None:
         before, self.seen = self.seen, seen
         if seen.digests != before.digests or seen.weights != before.weights:
             self._follow_inventory(before)
@@ -177,9 +177,9 @@ class Host:
         if len(loaded) > 1 and not any(loaded.keys() <= known for known in self._fit_together):
             self._fit_together.append(frozenset(loaded))
         if seen.asked_at >= self.load_began:  # else it tells of a time before that load
-            self._believe(loaded, now)
+            self._update_runners(loaded, now)
 
-    def _follow_inventory(self, before: Sighting) -> None:
+    def _follow_inventory(self, before: HostStatus) -> None:
         for model, digest in before.digests.items():
             if self.seen.digests.get(model) != digest:  # other weights get a fresh start
                 self.breakers.pop(model, None)
@@ -187,7 +187,7 @@ class Host:
         for weights, runner in self.runners.items():
             runner.models = self._names_of(weights) or runner.models
 
-    def _believe(self, loaded: Mapping[str, str], now: float) -> None:
+    def _update_runners(self, loaded: Mapping[str, str], now: float) -> None:
         """`loaded` has the name under which the host lists each of the weights."""
         seen = self.seen
         for weights, runner in list(self.runners.items()):

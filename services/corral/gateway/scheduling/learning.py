@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from corral.gateway.scheduling.estimates import Estimates
-from corral.gateway.scheduling.performance import Performance, Span, sample_of
+from corral.gateway.scheduling.performance import CallTimes, Performance, sample_of
 from corral.gateway.scheduling.speeds import Work
 from corral.gateway.scheduling.tickets import Outcome
 
@@ -51,5 +51,5 @@ def learn(
     host.follow_ups += started.follows_up
     host.cache_hits += started.follows_up and cached > reusable / 2
     if not (started.loading or reloaded):
-        host.spans.append(Span(started.at, started.at + outcome.first_byte_seconds, now))
+        host.recent_calls.append(CallTimes(started.at, started.at + outcome.first_byte_seconds, now))
     return reloaded

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from corral.gateway.scheduling.speeds import Sample, Speed, Work, blend
 from corral.gateway.scheduling.tickets import Outcome
 
-_SPANS_KEPT = 128
+_CALLS_KEPT = 128
 _FEWEST_STALLS = 5
 _SHORTEST_WRITING_SECONDS = 0.05  # the timing of a shorter answer says nothing about its neighbours
 
 
-class Span(NamedTuple):
+class CallTimes(NamedTuple):
     """When one answered call was sent, gave its first byte, and ended."""
 
     sent: float
@@ -49,7 +49,7 @@ class Performance:
     loads: int = 0
     load_seconds: float = 0
     busy_seconds: float = 0
-    spans: deque[Span] = field(default_factory=lambda: deque(maxlen=_SPANS_KEPT))
+    recent_calls: deque[CallTimes] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
 
     def count_load(self, seconds: float) -> None:
         self.loads, self.load_seconds = self.loads + 1, self.load_seconds + seconds
@@ -66,7 +66,7 @@ class Performance:
             self.loads,
             self.load_seconds,
             self.busy_seconds,
-            observed_slots(self.spans, slots),
+            observed_slots(self.recent_calls, slots),
         )
 
 
@@ -80,18 +80,18 @@ def sample_of(outcome: Outcome, work: Work, seconds: float, loading: float) -> S
     return Sample(work, read, write, max(seconds - loading - read - write, 0))
 
 
-def observed_slots(spans: Collection[Span], slots: int) -> int:
+def observed_slots(recent_calls: Collection[CallTimes], slots: int) -> int:
     """The most calls that a host answered at once, if others queued inside it meanwhile; else 0.
 
     Both are counted at the middle of each answer, away from the moment when one call hands over to the next.
     """
     most = stalls = 0
-    for span in spans if slots > 1 else ():
-        if span.ended - span.first_byte >= _SHORTEST_WRITING_SECONDS:
-            middle = (span.first_byte + span.ended) / 2
-            most = max(most, sum(other.first_byte <= middle < other.ended for other in spans))
+    for call in recent_calls if slots > 1 else ():
+        if call.ended - call.first_byte >= _SHORTEST_WRITING_SECONDS:
+            middle = (call.first_byte + call.ended) / 2
+            most = max(most, sum(other.first_byte <= middle < other.ended for other in recent_calls))
             if most >= slots:
                 return 0
-            stalls += any(other.sent <= middle and other.first_byte >= span.ended for other in spans)
+            stalls += any(other.sent <= middle and other.first_byte >= call.ended for other in recent_calls)
     # A long prompt is silent too, but beside few of the answers.
-    return most if stalls >= max(_FEWEST_STALLS, len(spans) / 2) else 0
+    return most if stalls >= max(_FEWEST_STALLS, len(recent_calls) / 2) else 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from corral.gateway.scheduling.hosts import LONG_AGO, CachedPrompt, Host, Runner, Sighting
+from corral.gateway.scheduling.hosts import LONG_AGO, CachedPrompt, Host, HostStatus, Runner
 from corral.gateway.scheduling.tickets import Want
 
 _CLEARLY_SLOWER = 1.3
@@ -11,7 +11,7 @@ _FEWEST_CHARS_PER_TOKEN = 3
 _OVER_IN_GAPS = 3
 
 
-def can_serve(host: Sighting, want: Want) -> bool:
+def can_serve(host: HostStatus, want: Want) -> bool:
     digest = host.digests.get(want.model)
     return (
         digest is not None
@@ -22,7 +22,7 @@ def can_serve(host: Sighting, want: Want) -> bool:
     )
 
 
-def may_overflow(host: Sighting, want: Want, prompt_chars: int) -> bool:
+def may_overflow(host: HostStatus, want: Want, prompt_chars: int) -> bool:
     """Whether the host's window is fixed, and may be too small for a prompt that fits the call's."""
     window = host.fixed_windows.get(want.model, 0)
     return 0 < window < min(want.num_ctx, prompt_chars / _FEWEST_CHARS_PER_TOKEN)

@@ -11,7 +11,7 @@ from corral.common.config import Config
 from corral.common.config.loading import LiveConfig
 from corral.gateway.budgets import Budgets
 from corral.gateway.scheduling.dispatcher import Dispatcher
-from corral.gateway.scheduling.hosts import Sighting
+from corral.gateway.scheduling.hosts import HostStatus
 from corral.gateway.scheduling.tickets import INTERACTIVE, Grant, Outcome, Ticket
 from corral.gateway.scheduling.waiting import QueuedCall
 
@@ -52,14 +52,14 @@ class Scheduler:
         now = time.monotonic()
         if not (ticket.want.patient or ticket.age):  # a call that comes again has paid already
             self.check_rate(ticket.want.team)
-            self.state.allowances.spend(ticket.want.team, now)
+            self.state.team_limits.spend(ticket.want.team, now)
         call = self.state.submit(ticket, now)
         if grant := self.state.take_held_slot(call, now):
             return grant
         waiter = self._waiters[call.id] = _Waiter(call, asyncio.get_running_loop().create_future())
         self._dispatch()
         if len(self._waiters) > self.state.config.max_queue:
-            self._refuse(self.state.queue.least_deserving(), "queue_full", "the queue is full")
+            self._refuse(self.state.queue.first_to_refuse(), "queue_full", "the queue is full")
         if not waiter.answered.done():
             await self._wait(waiter)
         if isinstance(waiter.answer, CorralError):
@@ -71,7 +71,7 @@ class Scheduler:
             raise self.budgets.refusal(team)
 
     def check_rate(self, team: str) -> None:
-        if seconds := math.ceil(self.state.allowances.seconds_until_call(team, time.monotonic())):
+        if seconds := math.ceil(self.state.team_limits.seconds_until_call(team, time.monotonic())):
             limit = f"{self._live_config.current.team(team).calls_per_minute:g} calls a minute"
             cause = f"Team '{team}' is at its limit of {limit}"
             raise _refusal(team, "rate_limit", seconds, cause, "raise its `calls_per_minute`")
@@ -91,23 +91,23 @@ class Scheduler:
         if self.budgets.is_spent(team):
             for lane in [lane for lane in self.state.queue.lanes.values() if lane.want.team == team]:
                 for call in list(lane.calls.values()):
-                    self._turn_away(call, self.budgets.refusal(team))
+                    self._dismiss(call, self.budgets.refusal(team))
 
-    def observe(self, seen: Sighting) -> None:
+    def observe(self, seen: HostStatus) -> None:
         known = self.state.hosts.get(seen.name)
         shrank = known and (known.seen.takes_calls > seen.takes_calls or known.seen.digests != seen.digests)
         self.state.observe(seen, time.monotonic())
         if shrank:
-            self._dismiss_hopeless()
+            self._dismiss_unservable()
         self._dispatch()
 
     def forget(self, host: str) -> None:
         self.state.forget(host, time.monotonic())
-        self._dismiss_hopeless()
+        self._dismiss_unservable()
 
     def dismiss_all(self) -> None:
         for waiter in list(self._waiters.values()):
-            self._turn_away(waiter.call, None)
+            self._dismiss(waiter.call, None)
 
     async def _wait(self, waiter: _Waiter) -> None:
         call, config = waiter.call, self.state.config
@@ -118,7 +118,7 @@ class Scheduler:
         try:
             await waiter.answered
         except asyncio.CancelledError:
-            self._turn_away(call, None)
+            self._dismiss(call, None)
             if isinstance(waiter.answer, Grant):
                 self.release(waiter.answer, Outcome())
             raise
@@ -136,22 +136,22 @@ class Scheduler:
         self._tick = None
         self._dispatch()
 
-    def _dismiss_hopeless(self) -> None:
+    def _dismiss_unservable(self) -> None:
         for lane in list(self.state.queue.lanes.values()):
             if not self.state.is_servable(lane.want):
                 for call in list(lane.calls.values()):
-                    self._turn_away(call, None)
+                    self._dismiss(call, None)
 
     def _refuse(self, call: QueuedCall, reason: str, cause: str) -> None:
         want = call.ticket.want
         seconds = min(max(math.ceil(self.state.expected_wait(want)), 1), _LONGEST_RETRY_AFTER)
-        if self.state.allowances.may_start(want, time.monotonic()):
+        if self.state.team_limits.may_start(want, time.monotonic()):
             cause, remedy = f"The fleet is busy: {cause}", "add hosts"
         else:
             cause, remedy = f"Team '{want.team}' is at its limits: {cause}", "raise them"
-        self._turn_away(call, _refusal(want.team, reason, seconds, cause, remedy))
+        self._dismiss(call, _refusal(want.team, reason, seconds, cause, remedy))
 
-    def _turn_away(self, call: QueuedCall, error: CorralError | None) -> None:
+    def _dismiss(self, call: QueuedCall, error: CorralError | None) -> None:
         if waiter := self._waiters.pop(call.id, None):
             self.state.queue.remove(call)
             waiter.give(error)

@@ -114,7 +114,7 @@ class Queue:
             return rival.first.arrived - lane.first.arrived
         return (self.used(rival.want) - self.used(lane.want)) * self._weight_of(lane.want.team)
 
-    def least_deserving(self) -> QueuedCall:
+    def first_to_refuse(self) -> QueuedCall:
         """Whom a full queue turns away, so that neither a batch nor one team can shut the others out."""
         lane = max(
             self.lanes.values(),

@@ -8,7 +8,7 @@ from corral.common.config.server import Team
 from corral.gateway.scheduling.tickets import INTERACTIVE, Want
 
 
-class Allowances:
+class TeamLimits:
     def __init__(self, team_named: Callable[[str], Team]) -> None:
         self._team_named = team_named
         self._in_flight: Counter[str] = Counter()
