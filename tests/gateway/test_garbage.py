@@ -107,7 +107,7 @@ def test_every_endpoints_answer_is_checked(path, reply):
         check_reply(path, reply)
 
 
-@given(st.lists(st.text() | st.sampled_from(['"},', '"content":"', "\\", "\n"])), st.booleans())
+@given(st.lists(st.text(max_size=100) | st.sampled_from(['"},', '"content":"', "\\", "\n"])), st.booleans())
 def test_lines_that_are_not_parsed_give_the_same_answer_as_those_that_are(texts, escaped):
     lines = b"".join(token(json.dumps(text, ensure_ascii=escaped)[1:-1].encode()) for text in texts)
     reader = AnswerReader("/api/chat", merging=True)

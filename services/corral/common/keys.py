@@ -21,7 +21,7 @@ from corral.common.errors import unavailable
 _SYNC_SECONDS = 1
 _LEAST_SYNC_GAP = 0.1  # however many unknown keys are tried
 _PATIENCE_SECONDS = 2
-_FIRST_SYNC_SECONDS = 5
+_FIRST_SYNC_SECONDS = 4
 _MADE_KEY = re.compile("corral-[0-9a-f]{48}")
 
 log = structlog.get_logger()

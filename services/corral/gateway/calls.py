@@ -50,7 +50,7 @@ class ModelCall:
     may_truncate: bool = False
     """Once no window is large enough."""
     may_shift: bool = False
-    """Once it is truncated."""
+    """Once it is truncated, its answer may push out more of the prompt."""
     stream: bool = False
     is_stored: bool = False
     texts_to_embed: int = 0

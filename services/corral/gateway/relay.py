@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, Awaitable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
@@ -222,11 +222,8 @@ class Relay:
         return unavailable(f"No host could serve {call.pin.name} ({told}{more}); see `corral hosts`.")
 
 
-def _refresh_hosts(leader: GatewayServiceStub) -> Awaitable[object]:
-    refreshing: Awaitable[object] = leader.ListHosts(
-        pb.ListHostsRequest(refresh=True), timeout=_REFRESH_SECONDS
-    )
-    return refreshing
+async def _refresh_hosts(leader: GatewayServiceStub) -> None:
+    await leader.ListHosts(pb.ListHostsRequest(refresh=True), timeout=_REFRESH_SECONDS)
 
 
 def _placement(call: ModelCall, grant: Grant) -> Placement:

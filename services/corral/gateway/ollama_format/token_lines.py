@@ -9,11 +9,12 @@ import orjson
 
 from corral.gateway.shapes import Reply
 
-_ASCII = rb"[ !#-\[\]-~]*+"
-_TEXT = rb"""(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-c][0-9a-f]{3})*+"""  # no half of a surrogate pair
+_ASCII, _UNESCAPED = rb"[ !#-\[\]-~]*", rb'[^"\\\x00-\x1f]*'
+_ESCAPE = rb'\\(?:["\\/bfnrt]|u[0-9a-c][0-9a-f]{3})'  # no half of a surrogate pair
+_TEXT = rb"%b(?:%b%b){0,100}" % (_UNESCAPED, _ESCAPE, _UNESCAPED)  # each repeat takes memory to match
+_HEAD = rb'\{"model":"%b","created_at":"%b",' % (_ASCII, _ASCII)
 _LINES = re.compile(
-    rb'(?:\{"model":"%b","created_at":"%b","message":\{"role":"assistant","content":"%b"\},"done":false\}\n)++'
-    % (_ASCII, _ASCII, _TEXT)
+    rb'(?:%b"message":\{"role":"assistant","content":"%b"\},"done":false\}\n)+' % (_HEAD, _TEXT)
 )
 _CONTENT = re.compile(rb'"content":"(.*)"\},')
 
