@@ -56,7 +56,7 @@ def is_cheap(db, work):
 def test_a_page_of_runs(db, name, beside):
     wanted, found = RunFilter(beside | {name: RARE.get(name, "s0001")}), []
 
-    assert is_cheap(db, lambda: found.extend(listings.runs(db, "t", wanted, "", 10, with_steps=False)))
+    assert is_cheap(db, lambda: found.extend(listings.runs(db, "t", wanted, "", 10, with_steps=False)[0]))
     assert len(found) == 1
 
 

@@ -5,6 +5,7 @@ import pytest
 from corral.agent.state.records import Ended
 from corral.agent.storage import journal
 from corral.cli.trace import describe
+from corral.client import CorralError
 from tests.fakes.mcp_server import calls_in, mcp_server
 from tests.fakes.ollama import fails, hangs_after, says
 from tests.fixtures.fleet import hosts_config
@@ -77,6 +78,26 @@ async def test_a_watcher_who_comes_in_mid_reply_gets_the_text_so_far(start, olla
 
     assert (route.step.kind, text.delta) == ("route", "Once upon")
     assert [each.delta for events in (first, late) async for each in events if each.delta] == []
+
+
+async def test_large_runs_come_in_short_pages_and_their_session_can_be_deleted(
+    start, monkeypatch, database_url
+):
+    for limit in ("_MOST_CHARS_PER_PAGE", "_MOST_CHARS_PER_SESSION"):
+        monkeypatch.setattr(f"corral.agent.storage.listings.{limit}", 6000)
+    client = (await start(database=database_url)).client
+    ids = [(await client.run("x" * 1000, session="s")).id for _ in range(3)][::-1]
+
+    first, with_steps = await client.runs(), await client.runs(with_steps=True)
+    second = await client.runs(page_token=first.next_page_token)
+
+    pages = [[run.id for run in page.runs] for page in (first, second, with_steps)]
+    assert (pages, bool(second.next_page_token)) == ([ids[:2], ids[2:], ids[:1]], False)
+    assert (await client.sessions()).sessions[0].title.startswith("xxx")
+    with pytest.raises(CorralError, match="list them in pages"):
+        await client.get_session("s")
+    await client.delete_session("s")
+    assert (await client.runs()).runs == []
 
 
 @pytest.mark.parametrize("second", [says("Hi."), fails(400, "no")])

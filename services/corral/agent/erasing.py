@@ -35,10 +35,10 @@ async def erase_run(runtime: Runtime, run: Run) -> None:
 
 
 async def erase_session(runtime: Runtime, team: str, name: str) -> None:
-    _, runs = await runtime.database.read(listings.session_with_runs, team, name)
-    if going := [row.id for row in runs if row.ended_at is None]:
+    ends = await runtime.database.read(listings.ends_in_session, team, name)
+    if going := [run_id for run_id, ended_at in ends.items() if ended_at is None]:
         raise conflict(f"The run {going[0]} of this session has not ended; cancel it first.")
-    await _erase(runtime, team, [row.id for row in runs])
+    await _erase(runtime, team, list(ends))
 
 
 async def erase_user(

@@ -117,11 +117,11 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
         columns = {name: getattr(request, name) for name in ("session", "schedule", "parent")}
         wanted = _filter(request.filter, **columns, status=status if request.status else "")
         size, before = page_size(request.page_size), checked_name(request.page_token, "page_token")
-        found = await self._database.read(
-            listings.runs, current_caller().team, wanted, before, size + 1, with_steps=request.with_steps
+        found, token = await self._database.read(
+            listings.runs, current_caller().team, wanted, before, size, with_steps=request.with_steps
         )
-        runs = [listed_run_view(row, steps) for row, steps in found[:size]]
-        return pb.ListRunsResponse(runs=runs, next_page_token=runs[-1].id if len(found) > size else "")
+        runs = [listed_run_view(row, steps) for row, steps in found]
+        return pb.ListRunsResponse(runs=runs, next_page_token=token)
 
     async def ListSessions(self, request: pb.ListSessionsRequest) -> pb.ListSessionsResponse:
         team, size, newest_first = current_caller().team, page_size(request.page_size), request.newest_first
