@@ -305,6 +305,8 @@ async def test_bad_input_gets_one_line_and_changes_nothing(start):
         ("POST /v1/runs", {"model": "agent/a"}, 400, "'a' is an agent, not a model"),
         ("POST /v1/runs", {"images": ["JVBERi0xLjcK"]}, 400, "not PNG, JPEG"),
         ("PUT /v1/agents/a b", {}, 400, "an agent's name"),
+        ("POST /v1/agents/a/check", {"tools": ["ad"]}, 400, "no tool 'ad'"),
+        ("GET /v1/runs?agent=a@1", None, 400, "name alone"),
         ("DELETE /v1/agents/b", None, 409, "'a' hands tasks to 'b'"),
         ("POST /v1/agents/a/restore", {"version": 7}, 404, "no version 7"),
         ("POST /v1/runs", {"agent": "b", "agents": ["a"]}, 400, "can only narrow"),

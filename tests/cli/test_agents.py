@@ -59,6 +59,19 @@ def test_a_file_whose_name_cannot_be_an_agents_needs_another(tmp_path):
     assert list(read_agents(path, "mine")) == ["mine"]
 
 
+async def test_a_file_of_several_agents_is_stored_whole_or_not_at_all(start, corral, tmp_path):
+    stack = await start()
+    corral.env["CORRAL_URL"] = stack.url
+
+    async def put(tool):
+        (tmp_path / "all.yaml").write_text(f"agents: {{a: {{}}, b: {{agents: [a], tools: [{tool}]}}}}")
+        outcome = await corral("agents", "put", "all.yaml")
+        return outcome.code, [(each.name, each.agents) for each in (await stack.client.agents()).agents]
+
+    assert await put("nope") == (1, [])
+    assert await put("calculate") == (0, [("a", None), ("b", ["a"])])
+
+
 def test_what_is_shown_can_be_put_again(tmp_path):
     agent = read_agents(ROOT / "deploy/agents/triage.yaml", None)["triage"]
     (tmp_path / "copy.yaml").write_text(text := as_yaml("triage", agent))

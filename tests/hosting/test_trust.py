@@ -70,7 +70,7 @@ NOT_FOR_TEAMS = {
 # With a name that another team uses too, these make or look at a thing of the caller's own.
 OWN_NAMESPACE = {
     "put_schedule", "run_batch", "plan_batch", "upload_parts", "find_missing_parts", "add_document",
-    "put_agent", "PutAgent", "PutSchedule", "UploadParts", "FindMissingParts",
+    "put_agent", "check_agent", "PutAgent", "PutSchedule", "UploadParts", "FindMissingParts",
     "import_corrections", "ImportCorrections",
 }  # fmt: skip
 

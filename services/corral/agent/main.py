@@ -32,4 +32,4 @@ async def start(runtime: Runtime) -> AsyncIterator[Service]:
         try:
             yield Service(servicer, step_aside=driver.step_aside, drain=driver.drain)
         finally:
-            await servicer.finish_tidying()
+            await servicer.finish_cancellations()

@@ -35,7 +35,7 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
         super().__init__(driver.runtime, intake, ticker)
         self._database, self._recorder = driver.runtime.database, driver.recorder
         self._driver, self._directory = driver, driver.directory
-        self._tidying: set[asyncio.Task[None]] = set()
+        self._cancellations: set[asyncio.Task[None]] = set()
 
     async def ExecuteRun(self, request: pb.ExecuteRunRequest) -> pb.ExecuteRunResponse:
         async with aclosing(self._in_foreground(request.task)) as events:
@@ -152,10 +152,14 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
             async for reply in replies:
                 yield pb.GuardChatResponse(reply=reply)
 
-    async def finish_tidying(self) -> None:
-        await asyncio.gather(*self._tidying)
+    async def finish_cancellations(self) -> None:
+        await asyncio.gather(*self._cancellations)
 
     async def _in_foreground(self, task: pb.Task) -> AsyncGenerator[pb.RunEvent, None]:
+        """Starts a run and yields its events until it ends or waits.
+
+        If the caller leaves, the run is cancelled.
+        """
         asked, key = _read(task), task.idempotency_key
         if awaited := await self._awaited_in(asked):
             known, results = awaited
@@ -164,12 +168,12 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
         else:
             known = await self._intake.new_run(asked, key, background=False)
             starting, first = asyncio.create_task(self._driver.start(known)), 0
-        goes_on_alone = bool(key)  # its caller may come back for it
+        outlives_request = bool(key)  # with a key, the caller may come back for the run
         try:
             with ExitStack() as watches:
                 live = watches.enter_context(self._recorder.watchers.watching(known.id))
                 run = await asyncio.shield(starting)
-                if run.id != known.id:  # the key had started another
+                if run.id != known.id:  # the idempotency key belongs to an earlier run
                     live = watches.enter_context(self._recorder.watchers.watching(run.id))
                     run = await self._recorder.load(run.id, run.team)
                 yield pb.RunEvent(run_id=run.id, started=True)
@@ -177,15 +181,15 @@ class AgentServicer(ScheduleRpcs, AgentRpcs, ResponseRpcs):
                     async for event in events:
                         step = event.step
                         waits = step.WhichOneof("kind") in _WAITS and step.index >= len(run.steps) - 1
-                        goes_on_alone |= waits or step.HasField("end")
+                        outlives_request |= waits or step.HasField("end")
                         yield event
                         if waits:
                             return
         finally:
-            if not goes_on_alone:  # this task is being cancelled, so another must do the writing
-                tidying = asyncio.create_task(self._cancel_once_started(starting))
-                self._tidying.add(tidying)
-                tidying.add_done_callback(self._tidying.discard)
+            if not outlives_request:  # this task is being cancelled, so another one must cancel the run
+                cancellation = asyncio.create_task(self._cancel_once_started(starting))
+                self._cancellations.add(cancellation)
+                cancellation.add_done_callback(self._cancellations.discard)
 
     async def _awaited_in(self, asked: TaskRequest) -> tuple[Run, list[Result]] | None:
         """The run that waits for the results in which the caller's `messages` end, and those results."""
@@ -212,6 +216,8 @@ def _filter(given: pb.RunFilter, **columns: str) -> listings.RunFilter:
         raise too_large(
             f"A filter may have {_LONGEST_SEARCH} characters to search, and {_MOST_LABELS} labels."
         )
+    if "@" in given.agent:
+        raise invalid("A list is filtered by an agent's name alone; leave out the `@` and the version.")
     columns |= {"agent": given.agent, "user": given.user}
     checked = {name: checked_name(value, name) for name, value in columns.items()}
     return listings.RunFilter(checked, dict(given.metadata), given.search)

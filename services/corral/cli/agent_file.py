@@ -1,12 +1,12 @@
 """The file that `corral agents put` reads, and `corral agents show` writes."""
 
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from corral.api.agents import AgentName, AgentSettings, check_agent_name
+from corral.api.agents import AgentName, AgentSettings, check_agent_name, problem_below
 from corral.api.sections import Section
 from corral.common.errors import invalid
 from corral.common.yaml_files import read_document, validate_document
@@ -30,12 +30,11 @@ def read_agents(path: Path, name: str | None) -> dict[str, AgentSettings]:
     if name:
         raise invalid(f"{path} names its agents itself; leave out --name.")
     agents = validate_document(_ConfigBlock, data, path).agents
-    try:
-        order = TopologicalSorter({each: agents[each].agents or () for each in agents}).static_order()
-        return {each: agents[each] for each in order if each in agents}
-    except CycleError as error:
-        cycle = " > ".join(reversed(error.args[1]))
-        raise invalid(f"{path}: the agents form a cycle ({cycle}); remove one from `agents`.") from error
+    below = {each: settings.agents or [] for each, settings in agents.items()}
+    for each in agents:
+        if problem := problem_below(each, lambda other: below.get(other, [])):
+            raise invalid(f"{path}: {problem}.")
+    return {each: agents[each] for each in TopologicalSorter(below).static_order() if each in agents}
 
 
 def _name_after(path: Path) -> str:

@@ -22,6 +22,10 @@ class AgentCalls(Transport):
         """The settings are those of `corral.api.rest.agents.AgentRequest`."""
         return await self._call(Agent, "PUT", _path(name), AgentRequest(**settings))
 
+    async def check_agent(self, name: str, **settings: Any) -> None:
+        """Raises for settings that `put_agent` would refuse, and stores nothing."""
+        await self._send("POST", f"{_path(name)}/check", AgentRequest(**settings))
+
     async def delete_agent(self, name: str) -> None:
         await self._send("DELETE", _path(name))
 

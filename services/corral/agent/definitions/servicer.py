@@ -33,6 +33,9 @@ class AgentRpcs:
 
     async def PutAgent(self, request: pb.PutAgentRequest) -> pb.PutAgentResponse:
         settings = read_message(AgentSettings, request.settings)
+        if request.validate_only:
+            await self._check(request.name, settings)
+            return pb.PutAgentResponse()
         return pb.PutAgentResponse(agent=_view(await self._put(request.name, settings)))
 
     async def RestoreAgent(self, request: pb.RestoreAgentRequest) -> pb.RestoreAgentResponse:
@@ -66,6 +69,10 @@ class AgentRpcs:
         return pb.ListAgentVersionsResponse(versions=map(_view, found[:size]), next_page_token=token)
 
     async def _put(self, name: str, settings: AgentSettings) -> AgentVersion:
+        await self._check(name, settings)
+        return await self._runtime.database.write(store.put, current_caller().team, name, settings)
+
+    async def _check(self, name: str, settings: AgentSettings) -> None:
         team = current_caller().team
         try:
             check_agent_name(name)
@@ -81,7 +88,6 @@ class AgentRpcs:
         await expect_sound_schemas(settings.output_schema, ())
         await expect_in_scope(settings, None, self._runtime)
         await expect_a_model(settings.model, self._runtime, patient=True)
-        return await self._runtime.database.write(store.put, team, name, settings)
 
     async def _expect_sound_graph(self, team: str, name: str, settings: AgentSettings) -> None:
         """Refuses sub-agents that do not exist, form a cycle, or nest too deeply under this agent or one

@@ -1872,8 +1872,11 @@ class PutAgentRequest(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Up to 64 letters, digits, `_` and `-`."""
+    validate_only: _builtins.bool
+    """Only checks the settings: nothing is stored, and the response has no agent."""
     @_builtins.property
     def settings(self) -> Global___AgentSettings: ...
     def __init__(
@@ -1881,10 +1884,11 @@ class PutAgentRequest(_message.Message):
         *,
         name: _builtins.str = ...,
         settings: Global___AgentSettings | None = ...,
+        validate_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "settings", b"settings", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -53,6 +53,10 @@ def put(
     wanted = read_agents(file, name)
 
     async def put_all(client: Client) -> None:
+        if len(wanted) > 1:  # a fault in a later one must not leave the earlier ones stored
+            for each, settings in wanted.items():
+                stored_already = [other for other in settings.agents or () if other not in wanted]
+                await client.check_agent(each, **fields_of(settings) | {"agents": stored_already})
         for each, settings in wanted.items():
             _tell_version(await client.put_agent(each, **fields_of(settings)))
 

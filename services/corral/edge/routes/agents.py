@@ -27,6 +27,13 @@ async def put_agent(name: str, body: AgentRequest, peers: Services) -> Agent:
     return to_body(Agent, (await peers.agent.PutAgent(request)).agent)
 
 
+@router.post("/{name}/check", status_code=204)
+async def check_agent(name: str, body: AgentRequest, peers: Services) -> None:
+    """Refuses settings that a PUT would refuse, and stores nothing."""
+    request = to_message(pb.PutAgentRequest, name=name, settings=body.model_dump(), validate_only=True)
+    await peers.agent.PutAgent(request)
+
+
 @router.delete("/{name}", status_code=204)
 async def delete_agent(name: str, peers: Services) -> None:
     """Deletes it with all its versions. Its runs stay."""
