@@ -1,4 +1,4 @@
-"""Measures batches. A full run also writes the results into the docs."""
+"""Measures batches, and writes the rows that it measured into the docs."""
 
 import argparse
 import asyncio
@@ -19,7 +19,7 @@ from corral.text.chunking import chunk_spans
 from scripts.bench.batches import structure, timed
 from scripts.bench.batches.books import Book, translator
 from scripts.bench.gateway.load import simulated
-from scripts.bench.rows import DOCS, Row, measure, publish
+from scripts.bench.rows import DOCS, Row, measure, update
 
 MAX_CHARS = 2000
 
@@ -35,7 +35,7 @@ async def book_of(chunks, terms, hosts=1, **settings):
             yield book
 
 
-async def apart(work, book, times=1):
+async def in_own_process(work, book, times=1):
     """The run with the median time."""
     results = []
     for _ in range(times):
@@ -48,10 +48,10 @@ async def apart(work, book, times=1):
 
 async def _settled(chunks, works, times):
     async with book_of(chunks, 5000) as book:
-        await apart("fill", book)
+        await in_own_process("fill", book)
         if "bare" in works:
-            await apart("bare", book)
-        results = {work: await apart(work, book, times) for work in works}
+            await in_own_process("bare", book)
+        results = {work: await in_own_process(work, book, times) for work in works}
     assert all(
         each["ok"] == each["chunks"] and not each["calls"] for each in (results["plan"], results["run"])
     )
@@ -82,7 +82,7 @@ async def unchanged():
 
 async def first():
     async with book_of(800, 100, hosts=8, slots=1, token_seconds=0.5) as book:
-        result = await apart("run", book)
+        result = await in_own_process("run", book)
     least = result["calls"] * 0.5 / 8
     busy = least / result["seconds"]
     notes = f"{busy:.1%} busy, over {result['calls']} calls"
@@ -120,8 +120,8 @@ def _chunks(book):
 
 
 async def month():
-    bought, under_one_key, totals = Counter(), set(), []
-    async with book_of(350, 200, hook=lambda request: bought.update([str(request.body)])) as book:
+    requests, under_one_key, totals = Counter(), set(), []
+    async with book_of(350, 200, hook=lambda request: requests.update([str(request.body)])) as book:
         book.terms = {name: book.terms[name] for name in book.names[15:]}
         book.save()
         async with own_services(LiveConfig(book.config), "checkpoint") as client:
@@ -131,12 +131,19 @@ async def month():
                 assert not (await timed.run(client, book.file)).pending
                 snapshot = hash(str([book.settings, book.terms]))
                 under_one_key.update((snapshot, chunk) for chunk in _chunks(book))
-                totals.append(bought.total())
-    repeats, at_first = bought.total() - len(bought), totals[0]
-    ours, theirs = bought.total() - at_first, len(under_one_key) - at_first
+                totals.append(requests.total())
+    repeats, at_first = requests.total() - len(requests), totals[0]
+    ours, theirs = requests.total() - at_first, len(under_one_key) - at_first
     notes = f"{repeats} repeated. Both paid {at_first} for the first run"
     yield Row(
-        "A month of edits", "calls", ours, "one snapshot key", theirs, "no request twice", not repeats, notes
+        "A month of edits",
+        "calls",
+        ours,
+        "a cache that any change of settings or terms empties",
+        theirs,
+        "no request twice",
+        not repeats,
+        notes,
     )
 
 
@@ -158,8 +165,7 @@ def main():
     real = (given.url, given.model, given.epub, given.chunks)
     scenarios = {each.__name__: partial(each, *real) for each in REAL} if given.epub else SCENARIOS
     rows = uvloop.run(measure(scenarios[name] for name in given.scenarios or scenarios))
-    if not given.scenarios:
-        publish(rows, DOCS / ("translating.md" if given.epub else "reference/batches.md"))
+    update(rows, DOCS / "reference/batches.md")
 
 
 if __name__ == "__main__":

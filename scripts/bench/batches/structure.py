@@ -109,10 +109,8 @@ async def forms(url, model, books, count):
             good[name] = sum([await _survives_one_try(http, model, form, each) for each in chunks])
     ours = good.pop(OURS)
     for name, theirs in good.items():
-        title, notes = (
-            f"Paragraphs survive one try, as {OURS}",
-            f"{ours} and {theirs} of {len(chunks)} chunks",
-        )
+        title = f"Real model: paragraphs survive one try, as {OURS} and as {name}"
+        notes = f"{ours} and {theirs} of {len(chunks)} chunks"
         yield Row(title, "%", 100 * ours / len(chunks), name, 100 * theirs / len(chunks), notes=notes)
 
 
@@ -143,4 +141,11 @@ async def survival(url, model, books, count):
     at_first = sum(trace.stages[0].attempts[0].accepted for trace in traces)
     notes = f"{run.ok} and {at_first} of {len(chunks)} chunks, in {run.calls} calls. The others are flagged"
     ours, theirs = 100 * run.ok / len(chunks), 100 * at_first / len(chunks)
-    yield Row("Paragraphs and markup survive in the end", "%", ours, "the first try", theirs, notes=notes)
+    yield Row(
+        "Real model: paragraphs and markup survive in the end",
+        "%",
+        ours,
+        "the first try",
+        theirs,
+        notes=notes,
+    )
