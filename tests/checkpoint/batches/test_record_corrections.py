@@ -97,6 +97,10 @@ async def test_it_is_flagged_when_the_prompt_reads_a_further_field(book):
 
     assert ((await book.costs(2)).flagged, rows(book)[1]["rate"]) == (1, "Mine.")
 
+    book.stage["prompt"] = RATE["prompt"]
+    await book.correct("a.csv", 2, None, definition=(await book.load()).definition)
+    assert ((await book.costs(0)).flagged, await stored(book)) == (0, [])
+
 
 async def test_an_edited_cell_of_an_early_stage_ignores_fields_that_only_later_ones_read(book):
     later = {"name": "sum", "model": "small", "prompt": "Sum:\n{{ title }} {{ previous }}"}

@@ -132,6 +132,12 @@ def test_a_status_that_may_be_a_slip_is_reported(files):
     assert "'aproved'" in files(**{"glossary.csv": "source,target,status\na,b,aproved\n"}).warnings[0]
 
 
+def test_an_empty_source_is_named(files):
+    assert files(**{"chapters/ch2.txt": ""}).warnings == [
+        "These sources have no text and no records: ch2.txt."
+    ]
+
+
 async def test_braces_in_a_chapter_stay_text(book):
     book.chapters = {"a.txt": ["{{ brief.author }} {{ nothing }}"]}
     await book.run()

@@ -54,10 +54,10 @@ async def correct(database: Database, job: Job, request: pb.CorrectChunkRequest)
         change.removed += its.removed
         change.added += its.added
     # Until the next run, an edited record's correction is stored under the record's old hash.
-    settled = {each.created_at for each in job.record_moves.moved if each in change.removed}
-    change.removed += [each for each in job.record_moves.superseded if each.created_at in settled]
+    moved, superseded = job.record_moves
+    change.removed += [moved[each] for each in change.removed if moved.get(each) in superseded]
     await database.write(_store, job, outcome, change)
-    job.record_moves = RecordMoves([each for each in job.record_moves.moved if each not in change.removed])
+    job.record_moves = RecordMoves({new: old for new, old in moved.items() if new not in change.removed})
     job.relocated = {
         name: [c for c in each if c not in change.removed] + [c for c in change.added if c.file == name]
         for name, each in job.relocated.items()

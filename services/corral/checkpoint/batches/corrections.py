@@ -1,7 +1,7 @@
 """Stored text that no run replaces: a person's corrections, and the kept text of finished files."""
 
 import uuid
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -47,10 +47,10 @@ class Correction:
 class RecordMoves(NamedTuple):
     """What becomes of the corrections of records whose fields were edited."""
 
-    moved: Sequence[Correction] = ()
-    """Under their new records' hashes. Each keeps its old source, and so is flagged."""
+    moved: Mapping[Correction, Correction] = {}
+    """Each under its new record's hash, with the stored one. It keeps its old source, and so is flagged."""
     superseded: Sequence[Correction] = ()
-    """The stored ones that they were made from, unless an equal record still has the old fields."""
+    """Those of the stored ones that can go, since no other record still has their fields."""
 
 
 def from_row(row: Any) -> Correction:

@@ -152,13 +152,13 @@ def _moves_of(
 ) -> RecordMoves:
     """A record that has a correction of its own keeps that one, and the other stays stored."""
     taken = {(each.id, job.stage_of(each)): each.text for each in stored}
-    moved, superseded = [], set()
+    moved, superseded = {}, set()
     for each, record in pairs:
         stage = job.stage_of(each)
         place = source_id(record, fields[stage]), stage
         if place not in taken and record.text_of(fields[stage]):
             taken[place] = each.text
-            moved.append(replace(each, id=place[0], file=record.file))
+            moved[replace(each, id=place[0], file=record.file)] = each
         if place[0] != each.id and taken.get(place) == each.text:
             superseded.add(each)
     return RecordMoves(moved, list(superseded))

@@ -124,10 +124,10 @@ class Planner:
                 self._expect(later, fixed + inputs * source_bytes, source_bytes)
 
     def _expect(self, stage: JobStage, prompt_bytes: int, source_bytes: int) -> None:
-        load = self._expected[stage]
-        load.calls += 1
-        load.prompt_bytes += prompt_bytes
-        load.source_bytes += source_bytes
+        expected = self._expected[stage]
+        expected.calls += 1
+        expected.prompt_bytes += prompt_bytes
+        expected.source_bytes += source_bytes
 
     def finish(self, speeds: dict[str, ModelSpeed | None], slots: dict[str, int]) -> pb.PlanBatchResponse:
         """Both are by the name of a stage's model."""
@@ -145,21 +145,21 @@ class Planner:
             rest = self._why.total() - sum(cause.chunks for cause in plan.causes)
             plan.causes.add(why=f"{others} other changes", chunks=rest)
         times = [
-            self._estimate(load, speeds[stage.models[0].model], slots[stage.models[0].model])
-            for stage, load in self._expected.items()
-            if load.calls
+            self._estimate(expected, speeds[stage.models[0].model], slots[stage.models[0].model])
+            for stage, expected in self._expected.items()
+            if expected.calls
         ]
         if None not in times:
             plan.seconds = sum(filter(None, times))
         return plan
 
-    def _estimate(self, load: _ExpectedCalls, speed: ModelSpeed | None, slots: int) -> float | None:
-        prompt = load.prompt_bytes / _BYTES_PER_TOKEN
-        output = prompt * speed.output_per_prompt_token if speed else load.source_bytes / _BYTES_PER_TOKEN
-        self._plan.calls_expected += load.calls
+    def _estimate(self, expected: _ExpectedCalls, speed: ModelSpeed | None, slots: int) -> float | None:
+        prompt = expected.prompt_bytes / _BYTES_PER_TOKEN
+        output = prompt * speed.output_per_prompt_token if speed else expected.source_bytes / _BYTES_PER_TOKEN
+        self._plan.calls_expected += expected.calls
         self._plan.prompt_tokens += round(prompt)
         self._plan.output_tokens += round(output)
-        return _work(prompt, output) * speed.seconds_per_token / min(slots, load.calls) if speed else None
+        return _work(prompt, output) * speed.seconds_per_token / min(slots, expected.calls) if speed else None
 
 
 def _is_new(item: str, seen: set[str]) -> bool:
@@ -210,7 +210,7 @@ async def _as_last_numbered(
     if not changed or (old_job := await as_it_last_ran(database, job.id)) is None:
         return flags
     numbers: dict[Hashable, list[int]] = {
-        key: [] for each in outcomes for key in _identities(each.chunk, _corrected(each, job))
+        key: [] for each in outcomes for key in _identities(each.chunk, _stored_ids(each, job))
     }
     async for chunks in read_chunks(database, old_job, changed):
         for chunk in chunks:
@@ -219,7 +219,7 @@ async def _as_last_numbered(
     changed_names = {file.name for file in changed}
     for flag, outcome in zip(flags, outcomes, strict=True):
         if flag.file in changed_names:
-            keys = _identities(outcome.chunk, _corrected(outcome, job))
+            keys = _identities(outcome.chunk, _stored_ids(outcome, job))
             found = next(filter(None, (numbers[key] for key in keys)), [0])
             flag.number = min((abs(number - flag.number), number) for number in found)[1]
     return flags
@@ -230,11 +230,9 @@ def _identities(chunk: Chunk, correction_ids: Iterable[str]) -> list[Hashable]:
     return [(chunk.file, *chunk.fields.values()), *correction_ids]
 
 
-def _corrected(outcome: Outcome, job: Job) -> list[str]:
+def _stored_ids(outcome: Outcome, job: Job) -> list[str]:
     """The ids under which a chunk's corrections are stored, until a run moves those of edited records."""
-    made_at = {each.created_at for each in outcome.used_corrections}
-    superseded = (each for each in job.record_moves.superseded if each.created_at in made_at)
-    return [each.id for each in (*outcome.chunk.corrections, *superseded) if not each.kept]
+    return [job.record_moves.moved.get(each, each).id for each in outcome.used_corrections if not each.kept]
 
 
 def _correction_ids(chunk: Chunk, job: Job) -> list[str]:

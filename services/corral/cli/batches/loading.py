@@ -54,6 +54,8 @@ def load_batch(path: Path) -> LoadedBatch:
         scans = [_scan(source) for source in found.sources]
     terms, warnings = read_glossary(file.glossary_file) if file.glossary_file else ([], [])
     warnings += [warning for source in found.sources for warning in source.warnings()]
+    if empty := [scan.source.name for scan in scans if not any(each.parts for each in scan.files)]:
+        warnings.append(f"These sources have no text and no records: {some_of(empty)}.")
     if found.left_out:
         warnings.append(
             f"Left out of {file.source}, since the prompts cannot take them: {some_of(found.left_out)}."
