@@ -164,3 +164,18 @@ def test_notes_above_and_below_a_table_are_not_its_header():
     saved = f"Counted,,,by Ann\nin,,May,\nid,comment,a,b\n{BODY * 2}Not,,,\n,,,final\n"
 
     assert "id: 1; comment: good; a: 4; b: 5" in text_of("a.csv", saved.encode())
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Details,,Values,\nid,comment,a,b\n",
+        "id,comment,a,b\nnumber,free text,kg,m\n",
+        "Survey\nid,comment,a,b\nnumber,free text,kg,m\n",
+        "id,Answer,,\n,comment,a,b\n",
+    ],
+)
+def test_a_header_that_is_said_to_have_two_rows_takes_no_record(header):
+    table = read_table(InputFile("a.csv", (header + BODY).encode()), ["comment"], MIB, header_rows=2)
+
+    assert [row.cells[1] for row in table.rows()] == ["good", "poor", "fair"]

@@ -57,10 +57,13 @@ def find_header(top: Sequence[Row], wanted: Collection[str], height: int | None 
     if not top:
         return Header([Row(1, [])], [])
     start, doubt = _row_of_names(top, wanted)
-    if start and height != 1 and _is_above(top[start - 1], top[start], _Body(top[start + 1 :])):
+    if height:
+        start = _start_of_known(top, start, height, wanted)
+        return Header(rows := list(top[start : start + height]), _names(rows, wanted))
+    end = start + 1
+    if start and _is_above(top[start - 1], top[start], _Body(top[end:])):
         start, doubt = start - 1, ""
-    end = start + (height or 1)
-    while height is None and end < min(len(top), start + MOST_HEADER_ROWS):
+    while end < min(len(top), start + MOST_HEADER_ROWS):
         kind = _kind_of(top[end], _names(top[start:end], wanted), _Body(top[end + 1 :]), wanted)
         if kind == "unsure":
             doubt = f"line {top[end].line} could be a record, or a further row of the header"
@@ -68,6 +71,19 @@ def find_header(top: Sequence[Row], wanted: Collection[str], height: int | None 
             break
         end += 1
     return Header(list(top[start:end]), _names(top[start:end], wanted), doubt)
+
+
+def _start_of_known(top: Sequence[Row], start: int, height: int, wanted: Collection[str]) -> int:
+    """A header of known height takes in the rows right above it, before any that looks like a record."""
+    lowest = start
+    while start > max(lowest - height + 1, 0) and top[start - 1].next_line == top[start].line:
+        last = start + height - 1
+        names, body = _names(top[start:last], wanted), _Body(top[last + 1 :])
+        is_needed = _is_above(top[start - 1], top[start], body)
+        if not is_needed and last < len(top) and _kind_of(top[last], names, body, wanted) != "record":
+            break
+        start -= 1
+    return start
 
 
 class _Body:
