@@ -104,5 +104,5 @@ async def test_a_watcher_of_a_waiting_run_does_not_hold_up_a_shutdown(start, oll
     draining = asyncio.ensure_future(stack.process.drain())
 
     with pytest.raises(CorralError, match="corral is stopping"):
-        await anext(events)
+        _ = [event async for event in events]  # it may first begin again, as from another agent
     await draining

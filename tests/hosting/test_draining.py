@@ -2,10 +2,11 @@ import asyncio
 
 import grpc
 import httpx
+import pytest
 
 from corral.api.v1.agent_pb2 import WatchRunRequest
 from corral.api.v1.agent_pb2_grpc import AgentServiceStub
-from corral.client import Client
+from corral.client import Client, CorralError
 from corral.common.tasks import in_background
 from scripts.parts.processes import free_port
 from tests.fakes.mcp_server import calls_in, mcp_server
@@ -67,6 +68,22 @@ async def test_the_watch_of_a_waiting_run_does_not_hold_up_the_drain(start, olla
         await stack.process.drain()
 
         assert "This replica is stopping" in await watch.details()
+
+
+async def test_a_drain_ends_the_stream_of_a_run_that_waits_and_not_of_one_that_is_silent(start, ollama):
+    stack = await start(mcpServers={"kit": mcp_server("erase")}, shutdown={"notice_seconds": 0})
+    ollama.will_say(calls("erase"))
+    waiting = stack.client.watch_run((await stack.client.run("Erase.")).id)
+    ollama.hook = gate = Gate()
+    silent = stack.client.stream_run("Hi.", background=True)
+    await asyncio.gather(anext(waiting), anext(silent), until(lambda: ollama.in_flight))
+
+    async with in_background(stack.process.drain()):
+        with pytest.raises(CorralError, match="follow it again later"):
+            _ = [event async for event in waiting]
+        gate.open()
+
+        assert [event async for event in silent][-1].step.end.output == "echo: Hi."
 
 
 async def test_a_background_run_finishes_its_tool_and_is_handed_on(start, ollama, tmp_path):

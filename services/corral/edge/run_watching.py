@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2 as pb
@@ -10,28 +10,37 @@ from corral.common.errors import unavailable
 from corral.common.peers import Peers, streaming
 from corral.common.tasks import cancel_all
 
-_QUIET_SECONDS = 1
+_POLL_SECONDS = 0.5
 
 
 async def watch(
     peers: Peers, request: pb.WatchRunRequest, stopping: asyncio.Event
 ) -> AsyncIterator[pb.WatchRunResponse]:
-    """Once the edge is stopping, a quiet stream ends: a run that waits would hold up the shutdown."""
+    """Once the edge is stopping, the stream of a run that waits ends, since it would hold up the shutdown."""
+    giving_up = asyncio.create_task(_until_stopping_and_waiting(peers, request.id, stopping))
     async with aclosing(_across_agents(peers, request)) as messages:
-        while True:
-            coming = asyncio.ensure_future(anext(messages, None))
-            try:
-                while not (await asyncio.wait([coming], timeout=_QUIET_SECONDS))[0]:
-                    if stopping.is_set():
-                        raise unavailable(
-                            f"corral is stopping, and keeps {request.id}; follow it again later."
-                        )
-            finally:
+        coming = asyncio.ensure_future(anext(messages, None))
+        try:
+            while True:
+                await asyncio.wait([coming, giving_up], return_when=asyncio.FIRST_COMPLETED)
                 if not coming.done():
-                    await cancel_all([coming])
-            if (message := coming.result()) is None:
-                return
-            yield message
+                    raise unavailable(f"corral is stopping, and keeps {request.id}; follow it again later.")
+                if (message := coming.result()) is None:
+                    return
+                yield message
+                coming = asyncio.ensure_future(anext(messages, None))
+        finally:
+            await cancel_all([coming, giving_up])
+
+
+async def _until_stopping_and_waiting(peers: Peers, run_id: str, stopping: asyncio.Event) -> None:
+    """A run that works may be silent for long too, and gets the whole drain to end in."""
+    await stopping.wait()
+    status = pb.RUN_STATUS_RUNNING
+    while status != pb.RUN_STATUS_WAITING:
+        with suppress(CorralError):  # the stream reports an agent that stays away
+            status = (await peers.agent.GetRun(pb.GetRunRequest(id=run_id))).run.status
+        await asyncio.sleep(_POLL_SECONDS)  # also lets the step that it waits on reach the client
 
 
 async def _across_agents(
