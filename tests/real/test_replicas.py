@@ -159,24 +159,12 @@ async def test_a_rolling_restart_of_every_service_loses_no_request(launch, new_h
     hosts, log = [await new_host(reply=reply, token_seconds=0.02) for _ in range(2)], tmp_path / "calls"
     layout = {f"{name}-{n}": [name] for name in SERVICES for n in (1, 2)}
     processes = await launch(
-        layout, hosts=hosts_config(hosts, slots=2), mcpServers={"kit": mcp_server("note", log=log)}
+        layout,
+        hosts=hosts_config(hosts, slots=2),
+        mcpServers={"kit": mcp_server("note", log=log)},
+        shutdown={"notice_seconds": 5},
     )
-    edges, numbers = [processes["edge-1"], processes["edge-2"]], itertools.count()
-    ready = list(edges)
-
-    async def balance():
-        """As a load balancer does."""
-        async with httpx.AsyncClient(trust_env=False) as http:
-
-            async def is_ready(edge):
-                try:
-                    return (await http.get(f"{edge.probes}/readyz")).is_success
-                except httpx.TransportError:
-                    return False
-
-            while True:
-                ready[:] = [edge for edge in edges if await is_ready(edge)]
-                await asyncio.sleep(0.1)
+    ready, numbers = [processes["edge-1"], processes["edge-2"]], itertools.count()
 
     async def run(**options):
         async with Client(ready[(number := next(numbers)) % len(ready)].url) as client:
@@ -189,19 +177,22 @@ async def test_a_rolling_restart_of_every_service_loses_no_request(launch, new_h
             text = (await http.post(f"{ready[0].url}/v1/chat/completions", json=body)).text
         return text.count("word") or text
 
-    balancing = asyncio.ensure_future(balance())
     load = Load([run, run, lambda: run(background=True), chat, chat])
 
     async def restart(process):
+        """As in Kubernetes, an edge gets no new request once it has been told to stop."""
+        if is_edge := process in ready:
+            ready.remove(process)
         assert await process.terminate() == 0
         await process.start()
+        if is_edge:
+            ready.append(process)
 
     for replica in (1, 2):  # as in an upgrade of the chart, every service rolls at once
         await load.goes_on(10)
         await asyncio.gather(*(restart(processes[f"{name}-{replica}"]) for name in SERVICES))
     await load.goes_on(10)
     results = await load.finish()
-    balancing.cancel()
 
     notes = [arguments["text"] for _, arguments in calls_in(log)]
     assert (results, len(set(notes))) == ({10}, len(notes))
