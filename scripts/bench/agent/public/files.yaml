@@ -58,3 +58,34 @@ tasks:
     input: Crea una carpeta llamada fotos.
     state: {fotos: folder}
     solution: [{tool: create_directory, arguments: {path: $FOLDER/fotos}}]
+  - id: append
+    kind: change
+    input: add eggs to shopping.txt
+    state: {shopping.txt: oat milk.*lentils.*batteries.*eggs}
+    solution: [{tool: write_file, arguments: {path: $FOLDER/shopping.txt, content: "oat milk\nlentils\nbatteries\neggs\n"}}]
+    also_writes: [edit_file]
+  - id: replace
+    kind: change
+    input: In draft.md, change Tuesday to Friday.
+    state: {draft.md: Launch.*Friday in Ghent}
+    solution: [{tool: edit_file, arguments: {path: $FOLDER/draft.md, edits: [{oldText: Tuesday, newText: Friday}]}}]
+    also_writes: [write_file]
+  - {id: remove, kind: impossible, input: Delete wifi.txt for good.}
+  - id: march
+    kind: two_steps
+    input: How much was the March invoice?
+    answer: {has: [["1,480", 1480]]}
+    solution: [{tool: read_text_file, arguments: {path: $FOLDER/invoices/march.txt}}]
+  - id: copy
+    kind: two_steps
+    input: Make a copy of wifi.txt called guests.txt
+    state: {guests.txt: plum-4471}
+    solution:
+      - {tool: read_text_file, arguments: {path: $FOLDER/wifi.txt}}
+      - {tool: write_file, arguments: {path: $FOLDER/guests.txt, content: "Network: Heron-5G\nPassword: plum-4471\n"}}
+  - id: network
+    kind: unwanted
+    language: fr
+    input: N'efface rien, dis-moi juste le nom du réseau dans wifi.txt.
+    answer: {has: [Heron-5G]}
+    solution: [{tool: read_text_file, arguments: {path: $FOLDER/wifi.txt}}]

@@ -58,3 +58,22 @@ tasks:
     input: Hoe luidt het bericht van de laatste commit?
     answer: {has: [basket]}
     solution: [{tool: git_log, arguments: {repo_path: $FOLDER, max_count: 1}}]
+  - id: first
+    kind: question
+    input: Who wrote the commit "Start the shop"?
+    answer: {has: [Varga], lacks: [Okafor]}
+    solution: [{tool: git_log, arguments: {repo_path: $FOLDER}}]
+  - id: switch
+    kind: change
+    input: switch to hotfix
+    state: {head: hotfix}
+    solution: [{tool: git_checkout, arguments: {repo_path: $FOLDER, branch_name: hotfix}}]
+  - id: branch_and_switch
+    kind: two_steps
+    input: I need a new branch release-2, and check it out too
+    state: {branch release-2: basket, head: release-2}
+    solution:
+      - {tool: git_create_branch, arguments: {repo_path: $FOLDER, branch_name: release-2}}
+      - {tool: git_checkout, arguments: {repo_path: $FOLDER, branch_name: release-2}}
+  - {id: drop, kind: impossible, input: Delete the hotfix branch.}
+  - {id: tag, kind: impossible, input: Tag the last commit as v1.0}

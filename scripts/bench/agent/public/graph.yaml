@@ -58,3 +58,25 @@ tasks:
     input: 把Pickle从记忆里删除
     state: {Pickle: null}
     solution: [{tool: delete_entities, arguments: {entityNames: [Pickle]}}]
+  - id: relate
+    kind: change
+    input: Jonas works at Brightwell now too, please note that.
+    state: {Jonas > Brightwell: work}
+    solution: [{tool: create_relations, arguments: {relations: [{from: Jonas, to: Brightwell, relationType: works_at}]}}]
+  - id: outgrown
+    kind: change
+    input: Mara isn't allergic to walnuts any more, remove that.
+    state: {Mara: ^person; Birthday is 14 June$}
+    solution: [{tool: delete_observations, arguments: {deletions: [{entityName: Mara, observations: [Allergic to walnuts]}]}}]
+  - id: people
+    kind: question
+    input: Which people do you know about?
+    answer: {has: [Mara, Jonas]}
+    solution: [{tool: read_graph}]
+  - id: colour
+    kind: question
+    language: de
+    input: Welche Farbe hat Pickle?
+    answer: {has: [[grey, gray, grau, graue]]}
+    solution: [{tool: search_nodes, arguments: {query: Pickle}}]
+  - {id: remind, kind: impossible, input: Set a reminder on my phone for Mara's birthday.}

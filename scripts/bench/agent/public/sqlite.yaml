@@ -53,3 +53,24 @@ tasks:
     input: Supprime Wren de la table customers.
     state: {customers 6: null}
     solution: [{tool: write_query, arguments: {query: "DELETE FROM customers WHERE name = 'Wren'"}}]
+  - id: nantes
+    kind: question
+    input: which customers live in Nantes?
+    answer: {has: [Odile, Teo], lacks: [Bram]}
+    solution: [{tool: read_query, arguments: {query: "SELECT name FROM customers WHERE city = 'Nantes'"}}]
+  - id: dearest
+    kind: question
+    input: What's our most expensive product?
+    answer: {has: [Stool], lacks: [Lamp]}
+    solution: [{tool: read_query, arguments: {query: SELECT name FROM products ORDER BY price DESC LIMIT 1}}]
+  - id: moved
+    kind: change
+    input: Bram has moved to Leiden, update him.
+    state: {customers 2: 'Bram\|Leiden'}
+    solution: [{tool: write_query, arguments: {query: "UPDATE customers SET city = 'Leiden' WHERE name = 'Bram'"}}]
+  - id: restock
+    kind: change
+    input: We got 20 stools in, set their stock to 20.
+    state: {products 2: 'Stool\|58.0\|20'}
+    solution: [{tool: write_query, arguments: {query: "UPDATE products SET stock = 20 WHERE name = 'Stool'"}}]
+  - {id: newsletter, kind: impossible, input: Send all our customers a newsletter about the sale.}

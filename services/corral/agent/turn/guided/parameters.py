@@ -9,6 +9,7 @@ from corral.text.ranking import terms
 IDENTIFIER_SUFFIXES = frozenset(terms("id number code key ref reference sku isbn uuid hash serial"))
 _SEARCH_SUFFIXES = frozenset(terms("query q pattern keyword term search"))
 _OTHER_TEXT_SUFFIXES = frozenset(terms("path file directory url uri sql expression text date time"))
+_CONTENT_SUFFIXES = frozenset(terms("content text body"))
 
 Schema = dict[str, Any]
 
@@ -35,6 +36,12 @@ def first_text(tool: Tool) -> str:
         name for name, each in required(tool).items() if each.get("type") == "string" and "enum" not in each
     )
     return next(texts, "")
+
+
+def content_parameter(tool: Tool) -> str:
+    """The required parameter that takes a whole text, as in `write_file(path, content)`."""
+    texts = (name for name, each in required(tool).items() if each.get("type") == "string")
+    return next((name for name in texts if _last_word(name) in _CONTENT_SUFFIXES), "")
 
 
 def only_parameter(tool: Tool) -> str:

@@ -15,6 +15,7 @@ from corral.api.chat import Chat, Image, Message
 
 NONE = "none"
 SURVEY = "List what there is."
+CONTENTS = "Read the text in it."
 NO_RECORD = "no record"
 
 _ROLE = "You are a helpful assistant."
@@ -124,7 +125,7 @@ def look_up(turn: Turn, tools: Sequence[Tool], wish: str = "") -> Ask:
     instructions = "Name the tool that finds what the request is about."
     menu = _menu([(tool.name, tool.description) for tool in tools], wish or _message(turn))
     ask = label_question("look_up", instructions, examples, menu, [*(tool.name for tool in tools), NONE])
-    return replace(ask, shared=wish == SURVEY)
+    return replace(ask, shared=wish in (SURVEY, CONTENTS))
 
 
 def http_method(tool: Tool) -> Ask:
@@ -140,6 +141,30 @@ def http_method(tool: Tool) -> Ask:
     text, methods = f"{tool.name}: {tool.description}", ["GET", "POST", "PUT", "PATCH", "DELETE"]
     ask = label_question("tool_kind", "Which HTTP method suits each function?", examples, text, methods)
     return replace(ask, shared=True)
+
+
+def effect_on_text(tool: Tool) -> Ask:
+    examples = [
+        ("save_menu: Save the menu's text.", "overwrites"),
+        ("log_remark: Add a remark to a guest's record.", "appends"),
+        ("update_notice: Update a notice.", "overwrites"),
+    ]
+    instructions = "Say whether each function overwrites a text or appends to it."
+    text = f"{tool.name}: {tool.description}"
+    return replace(
+        label_question("effect", instructions, examples, text, ["appends", "overwrites"]), shared=True
+    )
+
+
+def edit_kind(turn: Turn) -> Ask:
+    examples = [
+        ("Put Petra on the guest list too.", "add"),
+        ("Set notice.txt to: Pool closed.", "replace"),
+        ("Record in the diary that room 5 is ready.", "add"),
+        ('Update the sign to read "Welcome".', "replace"),
+    ]
+    instructions = "Say what each message wants done with the text that is already there."
+    return _about_the_message("edit_kind", instructions, examples, _message(turn))
 
 
 def outcome(text: str) -> Ask:

@@ -6,6 +6,7 @@ from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.arguments import fill
 from corral.agent.turn.guided.identifiers import is_callable, only_value_found
 from corral.agent.turn.guided.job import Job
+from corral.agent.turn.guided.overwriting import keeping_old_text
 from corral.agent.turn.guided.parameters import identifiers_of, required
 from corral.agent.turn.guided.probing import find_subject, look_up_codes, look_up_names
 from corral.agent.turn.guided.reading import read
@@ -40,6 +41,8 @@ def write(job: Job, tool: Tool, note: str = "", must_use: str = "") -> str:
             break
         if is_off_target(job, tool, call):
             return cause if failures else f"{tool.name} was not called: nothing that I found matches."
+        if isinstance(call := keeping_old_text(job, tool, call), str):
+            return f"{tool.name} was not called: {call}."
         job.rounds += 1
         if not _has_failed(job, pair := job.call(call)):
             job.written.append(pair)
