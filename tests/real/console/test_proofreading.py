@@ -111,6 +111,19 @@ async def test_a_correction_whose_source_has_changed_can_be_let_stand(tab, clien
     await expect(tab.button("ch1.txt:1, corrected")).to_be_visible()
 
 
+async def test_a_draft_stays_in_sight_when_a_new_answer_has_no_such_paragraph(tab, ollama, winter):
+    await tab.press("Correct paragraph 2")
+    await tab.field("Correction").fill("No one came.")
+    ollama.reply = lambda body: "The snow fell all night long, and nobody came down the road."
+
+    await tab.press("Re-roll")
+
+    await tab.shows("and nobody came", "correction of paragraph 2 has no place", "No one came.")
+    await tab.press("Discard")
+    await tab.confirm("Discard")
+    await expect(tab.button("ch1.txt:1, ok")).to_be_visible()
+
+
 async def test_a_redraw_leaves_an_open_fold_and_the_editor(tab, client, winter):
     await tab.page.get_by_text("translate, try 1").press("Enter")
     await tab.press("Correct paragraph 1")

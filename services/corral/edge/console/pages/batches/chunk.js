@@ -6,7 +6,7 @@ import { post } from "../../lib/api.js";
 import { html } from "../../lib/preact.js";
 import { useResource } from "../../lib/resource.js";
 import { nameOf, routeOf } from "./chunks.js";
-import { Correctable } from "./correction.js";
+import { Correctable, StrandedDrafts } from "./correction.js";
 import { mayRunOne } from "./plan.js";
 import { askAgain, useIsQueued } from "./rerolls.js";
 
@@ -99,6 +99,7 @@ function Chunk({ batch, address, chunk, stages }) {
       </div>
     </div>
     ${chunk.reason && html`<p class="note" data-tone="bad">Flagged at ${chunk.stage}. ${chunk.reason}</p>`}
+    <${StrandedDrafts} batch=${batch} chunk=${chunk} rows=${[...rows, ...earlierStages]} />
     <div class="pairs">
       <div class="pair titles">
         <h3>Source</h3>

@@ -11,6 +11,8 @@ import { Store, useStore } from "../../lib/store.js";
 import { nameOf, routeOf } from "./chunks.js";
 
 const prefixOf = (batch) => `correction/${encodeURIComponent(batch)}/`;
+const prefixIn = (batch, chunk) => `${prefixOf(batch)}${encodeURIComponent(nameOf(chunk))}/`;
+const placeOf = ({ target }) => target.stage ?? `paragraph ${target.paragraph}`;
 const editorsToggled = new Store(0);
 
 // Their names, such as ch1.txt:3.
@@ -20,10 +22,39 @@ export function useChunksWithDrafts(batch) {
   return new Set(names.map((name) => decodeURIComponent(name.split("/")[2])));
 }
 
+const mayDiscard = () => confirm({ title: "Discard this correction?", label: "Discard", isDangerous: true });
+
+// Drafts for which the chunk now has no row, as when a new answer cannot be matched to its paragraphs.
+export function StrandedDrafts({ batch, chunk, rows }) {
+  useStore(editorsToggled);
+  const prefix = prefixIn(batch, chunk);
+  const placed = rows.map((row) => prefix + placeOf(row));
+
+  async function discard(name) {
+    if (!(await mayDiscard())) return;
+    draftStore(name).set(null);
+    editorsToggled.set(editorsToggled.value + 1);
+  }
+
+  return draftNames()
+    .filter((name) => name.startsWith(prefix) && !placed.includes(name))
+    .map(
+      (name) => html`
+        <div class="note" data-tone="warn" key=${name}>
+          <p class="row spread">
+            Your unsaved correction of ${name.slice(prefix.length)} has no place in the chunk as it is now:
+            <button type="button" class="quiet" onClick=${() => discard(name)}>Discard</button>
+          </p>
+          <${Text}>${draftStore(name).value?.text}<//>
+        </div>
+      `,
+    );
+}
+
 // chunk.js says what a `row` has.
 export function Correctable({ batch, chunk, row }) {
-  const place = row.target.stage ?? `paragraph ${row.target.paragraph}`;
-  const name = `${prefixOf(batch)}${encodeURIComponent(nameOf(chunk))}/${place}`;
+  const place = placeOf(row);
+  const name = prefixIn(batch, chunk) + place;
   // A draft is { text, began, source, replaces }: as typed, as it began, and the row's source and text at
   // that time.
   const draft = draftStore(name);
@@ -146,8 +177,7 @@ function Editor({ row, edit, onEdit, onSave, onClose }) {
   const isOutdated = hasNewSource || hasNewText;
 
   async function cancel() {
-    const question = { title: "Discard this correction?", label: "Discard", isDangerous: true };
-    if (edit.text === edit.began || (await confirm(question))) onClose();
+    if (edit.text === edit.began || (await mayDiscard())) onClose();
   }
 
   function onKeyDown(event) {
