@@ -18,7 +18,7 @@ async def first_output(client):
 async def test_paragraphs_stand_side_by_side_and_a_key_goes_to_the_next_flag(tab, winter):
     pairs = tab.page.locator(".pair:not(.titles)")
     await expect(pairs).to_contain_text(
-        [f"Der Schnee kam in der Nacht 1.{SNOW}", f"Niemand ging den Weg 1.{ROAD}"]
+        [f"Der Schnee kam in der Nacht 1. {SNOW}", f"Niemand ging den Weg 1. {ROAD}"]
     )
 
     for key, chunk in (("n", "ch2"), ("n", "ch4"), ("n", "ch2"), ("j", "ch3"), ("p", "ch2"), ("k", "ch1")):
@@ -103,12 +103,14 @@ async def test_a_flagged_chunk_is_corrected_from_its_rejected_text(tab, client, 
 async def test_a_correction_whose_source_has_changed_can_be_let_stand(tab, client, winter):
     await client.correct("winter", FIRST, "It snowed in the night.", paragraph=1)
     await run_to_end(client, book("Neuschnee", "Wolf", "Wind", "Wolf"))
-    await tab.shows("Der Neuschnee", "It snowed in the night.", "ch1.txt:1\nflagged")
+    await tab.shows("Der Neuschnee", "It snowed in the night.", "its source was")
     await tab.looks_right("doubted")
 
     await tab.press("The correction is right")
 
-    await expect(tab.button("ch1.txt:1, corrected")).to_be_visible()
+    await tab.lacks("its source was")
+    shown = (await client.show_chunk("winter", FIRST)).chunk.paragraphs[0]
+    assert (shown.state, shown.output) == ("corrected", "It snowed in the night.")
 
 
 async def test_a_draft_stays_in_sight_when_a_new_answer_has_no_such_paragraph(tab, ollama, winter):

@@ -207,7 +207,7 @@ class Batch(Counts):
     started_at: datetime
     updated_at: datetime
     files: list[FileSummary]
-    """Those that it was for, once it is finished, stopped or failed."""
+    """Those that it was for, once it has ended. While it runs, the 20 that it has finished last."""
     selected: Counts | None = None
     """The chunks that it was for."""
     origin: str = ""

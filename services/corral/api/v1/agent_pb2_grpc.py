@@ -296,7 +296,7 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListRuns(self, request, context):
-        """Lists the team's runs, newest first.
+        """Lists the team's runs, newest first. A page of large runs may be short.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -312,7 +312,8 @@ class AgentServiceServicer:
 
     def GetSession(self, request, context):
         """Returns a session with its runs, oldest first and without their steps.
-        NOT_FOUND  the team has no such session.
+        NOT_FOUND         the team has no such session.
+        INVALID_ARGUMENT  its runs have over 16 million characters; page through ListRuns.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -74,14 +74,15 @@ class AgentServiceStub:
       FAILED_PRECONDITION  it has not ended; cancel it first.
     """
     ListRuns: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListRunsRequest, _agent_pb2.ListRunsResponse]
-    """Lists the team's runs, newest first."""
+    """Lists the team's runs, newest first. A page of large runs may be short."""
     ListSessions: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListSessionsRequest, _agent_pb2.ListSessionsResponse]
     """Lists the team's sessions by name, or by their last use.
       INVALID_ARGUMENT  the page token is not one of this list's.
     """
     GetSession: _aio.UnaryUnaryMultiCallable[_agent_pb2.GetSessionRequest, _agent_pb2.GetSessionResponse]
     """Returns a session with its runs, oldest first and without their steps.
-      NOT_FOUND  the team has no such session.
+      NOT_FOUND         the team has no such session.
+      INVALID_ARGUMENT  its runs have over 16 million characters; page through ListRuns.
     """
     DeleteSession: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteSessionRequest, _agent_pb2.DeleteSessionResponse]
     """Deletes a session and its runs.
@@ -283,7 +284,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ListRunsRequest,
         context: _aio.ServicerContext[_agent_pb2.ListRunsRequest, _abc.Awaitable[_agent_pb2.ListRunsResponse]],
     ) -> _abc.Awaitable[_agent_pb2.ListRunsResponse]:
-        """Lists the team's runs, newest first."""
+        """Lists the team's runs, newest first. A page of large runs may be short."""
 
     @_abc_1.abstractmethod
     def ListSessions(
@@ -302,7 +303,8 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_agent_pb2.GetSessionRequest, _abc.Awaitable[_agent_pb2.GetSessionResponse]],
     ) -> _abc.Awaitable[_agent_pb2.GetSessionResponse]:
         """Returns a session with its runs, oldest first and without their steps.
-          NOT_FOUND  the team has no such session.
+          NOT_FOUND         the team has no such session.
+          INVALID_ARGUMENT  its runs have over 16 million characters; page through ListRuns.
         """
 
     @_abc_1.abstractmethod

@@ -1101,7 +1101,7 @@ class Batch(_message.Message):
     def updated_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileSummary]:
-        """Those that it was for, once it is finished, stopped or failed."""
+        """Those that it was for, once it has ended. While it runs, the 20 that it has finished last."""
 
     @_builtins.property
     def selected(self) -> Global___ChunkCounts:

@@ -8,6 +8,7 @@ import { useEffect, useRef, useState } from "./preact.js";
 import { useStore } from "./store.js";
 
 const RETRY_SECONDS = 2;
+const SECONDS_AFTER_REFUSAL = 10;
 const MOST_CACHED = 20;
 
 const refreshers = new Set();
@@ -70,7 +71,7 @@ export function useResource(key, read, { every = 5, version, patience = 20, cach
       if (error) {
         const keepsData = (old) => old.key === key && error.status !== 404;
         setState((old) => ({ key, error, data: keepsData(old) ? old.data : undefined }));
-        return RETRY_SECONDS;
+        return error.isTemporary ? RETRY_SECONDS : SECONDS_AFTER_REFUSAL;
       }
       setState({ key, data });
       if (cached) remember(key, data);

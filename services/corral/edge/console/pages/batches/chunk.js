@@ -47,6 +47,7 @@ const stageRows = (chunk, stages) =>
 function Chunk({ batch, address, chunk, stages }) {
   const isQueued = useIsQueued(batch, address);
   const isDoubted = doubtsCorrection(chunk);
+  const hasDoubtedRow = chunk.paragraphs.some(doubtsCorrection); // it then shows the reason itself
   const isRecord = !chunk.paragraphs.length;
   const whole = stages.filter((stage) => !stage.part);
   const rows = isRecord ? stageRows(chunk, whole) : paragraphRows(chunk);
@@ -79,7 +80,7 @@ function Chunk({ batch, address, chunk, stages }) {
       </div>
       <div class="row">
         ${
-          isDoubted &&
+          (isDoubted || hasDoubtedRow) &&
           html` <${Button} meaning=${chunk.revision} action=${confirmCorrection}>The correction is right<//> `
         }
         ${
@@ -98,7 +99,11 @@ function Chunk({ batch, address, chunk, stages }) {
         }
       </div>
     </div>
-    ${chunk.reason && html`<p class="note" data-tone="bad">Flagged at ${chunk.stage}. ${chunk.reason}</p>`}
+    ${
+      chunk.reason &&
+      !(isDoubted && hasDoubtedRow) &&
+      html` <p class="note" data-tone="bad">Flagged at ${chunk.stage}. ${chunk.reason}</p> `
+    }
     <${StrandedDrafts} batch=${batch} chunk=${chunk} rows=${[...rows, ...earlierStages]} />
     <div class="pairs">
       <div class="pair titles">
