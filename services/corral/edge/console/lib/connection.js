@@ -27,7 +27,8 @@ async function check() {
   if (!(outcome instanceof Error)) {
     if (JSON.stringify(outcome) !== JSON.stringify(identity.value)) identity.set(outcome);
   } else if (!outcome.isTemporary) {
-    if (key || outcome.status !== 401) keyProblem.set(outcome.message.split("; send ")[0]);
+    const cause = outcome.message.replace(/; send .*/, "."); // that advice is about headers
+    if (key || outcome.status !== 401) keyProblem.set(cause);
     apiKey.forget();
     identity.set(null);
   }
