@@ -8,11 +8,12 @@ import tempfile
 from pathlib import Path
 
 from corral import __version__
+from corral.client import Client
 from corral.hosting.catalog import SERVICES
 from scripts.parts.postgres import running_postgres
 from scripts.parts.programs import program
 from tests.fakes.ollama import FakeOllama
-from tests.fixtures import state
+from tests.fixtures import state, team_state
 from tests.fixtures.stack import Stack
 
 FOLDER = Path(__file__).parents[1] / "tests/released" / __version__
@@ -21,10 +22,16 @@ FOLDER = Path(__file__).parents[1] / "tests/released" / __version__
 async def fill(scratch, database):
     async with FakeOllama("small") as ollama:
         state.prepare(ollama)
-        settings = {"hosts": [{"name": "gpu-1", "url": ollama.url}], "database": database, **state.SETTINGS}
+        settings = {
+            "hosts": [{"name": "gpu-1", "url": ollama.url}],
+            "database": database,
+            **team_state.SETTINGS,
+        }
         stack = Stack(scratch / "corral.yaml", SERVICES, settings)
         await stack.start()
-        await state.fill(stack.client, ollama)
+        async with Client(stack.url, api_key="default") as client:
+            await state.fill(client, ollama)
+        await team_state.fill(stack.url, ollama)
         await stack.stop()
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from corral.client import Client
 from scripts.parts.programs import program
-from tests.fixtures import state
+from tests.fixtures import state, team_state
 
 RELEASES = sorted(dump.parent for dump in Path(__file__).parent.glob("*/postgres.dump"))
 
@@ -31,7 +32,12 @@ async def test_a_released_state_opens_whole(start, ollama, database_url, tmp_pat
         unpack(release, tmp_path / ".corral")
     state.prepare(ollama)
 
-    await state.check((await start(database=database_url, **state.SETTINGS)).client, ollama)
+    stack, is_first = await start(database=database_url, **team_state.SETTINGS), release.name == "0.1.0"
+
+    async with Client(stack.url, api_key="default") as client:
+        await state.check(client, ollama, checked_answers=not is_first)
+    if not is_first:
+        await team_state.check(stack.url, ollama)
 
 
 async def test_runs_that_the_first_release_left_queued_go_on_in_their_order(start, ollama, tmp_path):
