@@ -4,4 +4,4 @@ The public Python API is what `corral.client` exports, the bodies in `corral.api
 in `corral.api.v1`. All else is internal.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
