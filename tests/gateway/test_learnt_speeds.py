@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from statistics import mean, median
 
 import pytest
@@ -186,3 +187,22 @@ def test_tickets_grants_and_outcomes_reach_the_leader_whole():
     assert wire.grant_of(pb.SlotReply(**wire.reply_fields(7, grant))) == grant
     for each in (told, Outcome()):
         assert wire.outcome_of(pb.SlotEvent(release=wire.outcome_fields(each)).release) == each
+
+
+def test_a_large_fleet_keeps_every_conversation_cached():
+    talks = [conversation(f"talk {n}", 3, pause=5) for n in range(40)]
+    done = Simulation(50, loaded="a" * 50, read_per_char=0.001).run(
+        *(chain([2 * n], talk) for n, talk in enumerate(talks))
+    )
+
+    assert sum(job.reason == "conversation" for job in done) == 80
+
+
+def test_a_large_fleet_finds_its_few_fast_hosts_among_the_idle_slow_ones():
+    simulation = Simulation(50, loaded="a" * 50, slowness=[10] * 46)
+
+    simulation.run(*([Job()] for _ in range(50)))
+    done = simulation.run(*([Job() for _ in range(20)] for _ in range(3)))[50:]
+
+    assert {job.host for job in done} <= {"h46", "h47", "h48", "h49"}
+    assert max(job.waited for job in done) == 0

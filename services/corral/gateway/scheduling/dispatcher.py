@@ -167,6 +167,7 @@ class Dispatcher:
         if probe:
             probe.probing = True
         host.in_flight += 1
+        host.granted_at = now
         self.team_limits.start(want, now)
         self._update_offers(host)
         larger = runner.num_ctx if runner.num_ctx > want.num_ctx else 0

@@ -104,6 +104,7 @@ class Host:
     """Slots that are kept a moment for a conversation's next call."""
     has_swapped: bool = False
     load_began: float = LONG_AGO
+    granted_at: float = LONG_AGO
     _spills_at: dict[str, int] = field(default_factory=dict)
     """By weights: the smallest window with which they were seen not to fit the GPU."""
     _fit_together: deque[frozenset[str]] = field(default_factory=lambda: deque(maxlen=_COMBINATIONS_KEPT))

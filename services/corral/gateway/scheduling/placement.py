@@ -1,5 +1,6 @@
 """Chooses the next call to start, and the host on which it should end soonest."""
 
+import heapq
 from collections.abc import Callable, Collection
 
 from corral.gateway.scheduling import rules
@@ -8,6 +9,8 @@ from corral.gateway.scheduling.loading import LoadPlanner
 from corral.gateway.scheduling.snapshot import Choice, Forecast, Snapshot
 from corral.gateway.scheduling.tickets import BATCH, Reason
 from corral.gateway.scheduling.waiting import Lane, QueuedCall
+
+_SHORTLIST = 16
 
 
 def choose(fleet: Snapshot, offered: Callable[[Lane], Collection[Host]]) -> Choice | None:
@@ -28,6 +31,9 @@ def choose(fleet: Snapshot, offered: Callable[[Lane], Collection[Host]]) -> Choi
 
 
 def _place(fleet: Snapshot, loads: LoadPlanner, lane: Lane, free: Collection[Host]) -> Choice | None:
+    is_large = len(free) > 2 * _SHORTLIST and fleet.config.policy == "affinity"
+    if is_large and (choice := _place_on_shortlist(fleet, lane.first, free)):
+        return choice
     if not (able := _able_hosts(fleet, lane.first, free)):
         return None
     if fleet.config.policy == "least_inflight":
@@ -35,6 +41,19 @@ def _place(fleet: Snapshot, loads: LoadPlanner, lane: Lane, free: Collection[Hos
     warm = {host: runner for host in able if (runner := host.runner_for(lane.want))}
     cold = [host for host in able if host not in warm and not host.is_loading]
     return (_place_warm(fleet, lane.first, warm, cold) if warm else None) or loads.place(lane, cold)
+
+
+def _place_on_shortlist(fleet: Snapshot, call: QueuedCall, free: Collection[Host]) -> Choice | None:
+    """Spares a forecast for each idle host of a large fleet. None if another might do clearly better."""
+    warm = {host: runner for host in free if (runner := host.runner_for(call.ticket.want))}
+    likely = heapq.nsmallest(
+        _SHORTLIST, warm, lambda host: rules.shortlist_rank(host, warm[host], call.previous)
+    )
+    able = {host: warm[host] for host in _able_hosts(fleet, call, likely) if warm[host].ready}
+    if not (able and (choice := _place_warm(fleet, call, able, cold=[]))):
+        return None
+    lost_its_cache = call.previous and choice.reason is not Reason.CONVERSATION
+    return None if choice.lost_seconds or lost_its_cache else choice
 
 
 def _able_hosts(fleet: Snapshot, call: QueuedCall, free: Collection[Host]) -> list[Host]:

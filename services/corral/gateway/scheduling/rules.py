@@ -76,3 +76,15 @@ def warm_rank(
         measured,
         host.seen.latency,
     )
+
+
+def shortlist_rank(host: Host, runner: Runner, previous: CachedPrompt | None) -> tuple[float, ...]:
+    """A cheap guess at `warm_rank`. The host that was used longest ago has the oldest caches to lose."""
+    return (
+        not (previous and previous.host == host.name),
+        not runner.ready,
+        runner.spilled,
+        host.in_flight / host.seen.slots,
+        -host.seen.priority,
+        host.granted_at,
+    )
