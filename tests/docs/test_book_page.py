@@ -18,10 +18,12 @@ def translator(body):
 
 @pytest.mark.real
 @pytest.mark.timeout(300)
-async def test_translate_a_book(corral, start, ollama):
+async def test_translate_a_book(corral, ollama):
     ollama.add_model("qwen3:1.7b")
     ollama.reply = translator
-    corral.env["CORRAL_URL"] = (await start("checkpoint")).url  # or each command would start its own services
+    corral.configure()
+    _, ready = await corral.serve()  # the page needs none, but each command would start its own services
+    corral.env["CORRAL_URL"] = ready["http"]
     reader, first = Reader("docs/translating.md", corral), corral.folder / "out/1.txt"
 
     for step, phrases in {

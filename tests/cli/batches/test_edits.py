@@ -8,6 +8,7 @@ import pytest
 
 from corral.api.batches.settings import Settings
 from corral.cli.batches.documents import DocumentFile
+from corral.cli.batches.reports import correction_lines
 from corral.cli.batches.source import WrittenText
 from corral.cli.batches.text import TextFile
 from corral.formats.text import InputFile
@@ -265,3 +266,20 @@ async def test_a_finished_file_is_written_and_can_be_edited_while_the_run_goes_o
     assert (len(book.result.written), book.result.left_alone) == (2, [])
     await book.costs(0)
     assert (book.result.edits.counts, book.written[name][-2]) == ({path: 1}, "!")
+
+
+async def test_a_flagged_paragraph_that_has_only_lost_its_marks_yields_to_a_correction(book):
+    book.settings |= {"language": "en", "chunk": {}}
+    book.chapters, book.ollama.reply = {"a.txt": [A, B]}, lambda body: ""
+    await book.run()
+    first, _ = book.paragraphs("a.txt")
+    (path := book.folder / "out/a.txt").write_text(first)
+    await book.run()
+    assert f"the paragraph “{B[:40]}" in book.result.edits.problems[path][0]
+    path.write_text(f"First.\n\n{B}")
+
+    told = next(correction_lines(await book.correct("a.txt", 1, "Second.", paragraph=2), 2))
+    await book.run()
+
+    assert told.startswith("Paragraph 2 of a.txt:1 is corrected, and the rest of its chunk is still")
+    assert (book.result.edits.problems, book.paragraphs("a.txt")) == ({}, ["First.", "Second."])

@@ -49,10 +49,8 @@ async def take_edits(client: Client, batch: LoadedBatch) -> TakenEdits:
     with as_one_line_errors():
         for name, source in list(edited_files(batch, manifest)):
             path = manifest.folder / name
-            present, (count, problems) = (
-                sha256_of(path),
-                await _take(client, batch.name, manifest, name, source),
-            )
+            present = sha256_of(path)
+            count, problems = await _take(client, batch.name, manifest, name, source)
             taken.counts |= {path: count} if count else {}
             if problems:
                 taken.problems[path] = problems
@@ -88,6 +86,8 @@ async def _take(
     why = [
         f"{excerpt(edits.found[index].now.text)} is not taken, since {reason}"
         for index, reason in refused.items()
+        # A flagged paragraph that has only lost its marks holds no work of the person's.
+        if edits.found[index].now.text.split() != edits.found[index].now.source.split()
     ]
     return len(accepted), edits.problems + why
 

@@ -1,5 +1,6 @@
 """Puts a file's chunks together again as whole paragraphs."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from corral.api.batches.paragraphs import joined
@@ -8,6 +9,7 @@ from corral.api.rest.batches import Chunk, Paragraph
 from corral.cli.batches.source import WrittenText
 
 _OPENING, _CLOSING = "[corral:", "[/corral]"
+_MARKS = re.compile(r"\[corral:[^\]]*\]|\[/corral\]")
 
 
 def state_text(state: str, stage: str, reason: str) -> str:
@@ -28,7 +30,8 @@ def marks_problem(text: str) -> str:
 
 
 def excerpt(text: str) -> str:
-    words = " ".join(text.split())
+    """Without corral's marks, which are the same for each paragraph of a flagged chunk."""
+    words = " ".join(_MARKS.sub("", text).split())
     return f"“{words[:60]}{'…' * (len(words) > 60)}”"
 
 

@@ -76,11 +76,15 @@ def status_lines(plan: Plan) -> Iterator[str]:
 
 
 def correction_lines(chunk: Chunk, paragraph: int) -> Iterator[str]:
-    yield f"{chunk.file}:{chunk.number} is {chunk.state}. The next run writes it. Its source is:"
-    yield indent(
-        chunk.paragraphs[paragraph - 1].source if 0 < paragraph <= len(chunk.paragraphs) else chunk.source,
-        "  ",
-    )
+    address, rest = f"{chunk.file}:{chunk.number}", ""
+    source, state = chunk.source, chunk.state
+    if 0 < paragraph <= len(chunk.paragraphs):
+        source, state = chunk.paragraphs[paragraph - 1].source, chunk.paragraphs[paragraph - 1].state
+        address = f"Paragraph {paragraph} of {address}"
+        if chunk.state in ("flagged", "pending") and state != chunk.state:
+            rest = f", and the rest of its chunk is still {chunk.state}"
+    yield f"{address} is {state}{rest}. The next run writes it. Its source is:"
+    yield indent(source, "  ")
     if chunk.twins:
         twins = some_of([f"{each.file}:{each.number}" for each in chunk.twins])
         yield (
