@@ -723,3 +723,24 @@ async def test_guidance_follows_size_capabilities_and_the_profile(
     assert "".join(event.delta or "" for event in events) == events[-1].step.end.output == "It is 5."
     assert calls_in(tmp_path / "calls") == [("add", {"a": 2, "b": 3})]
     assert any("tools" in request.body for request in ollama.requests) is not guided
+
+
+@pytest.mark.parametrize(("mended", "is_made"), [("city = 'Leiden'", True), ("name = 'Bram'", False)])
+def test_a_mended_query_is_sent_only_if_it_keeps_the_names_of_the_request(mended, is_made):
+    tools = (tool("write_query", "Change rows.", False, query="string"),)
+    queries = [
+        "UPDATE users SET city = 'Leiden' WHERE name = 'Bram'",
+        f"UPDATE people SET {mended} WHERE name = 'Bram'",
+    ]
+    results = {"write_query": lambda query: "Error: use people." if "users" in query else "{}"}
+
+    played = play(
+        "Bram has moved to Leiden.",
+        tools,
+        results,
+        intent="action",
+        plan="write_query",
+        arguments=[{"query": each} for each in queries],
+    )
+
+    assert (len(played.calls), bool(played.ending.warnings)) == ((2, False) if is_made else (1, True))

@@ -7,7 +7,7 @@ from corral.agent.turn.guided.parameters import identifiers_of
 from corral.agent.turn.result_text import as_lines
 from corral.agent.turn.shortlist import searchable
 from corral.agent.turn.stated import is_composition, is_stated, leaves
-from corral.agent.turn.values import mentions
+from corral.agent.turn.values import mentions, names_in
 from corral.text.ranking import terms
 
 
@@ -35,6 +35,8 @@ def _is_another_target(job: Job, tool: Tool, call: Call, failed: Call) -> bool:
     if any(call.arguments[name] != failed.arguments[name] for name in identifiers_of(tool)):
         return True
     given = list(leaves(failed.arguments))
+    if _drops_a_name(job.request, given, call):
+        return True
     about_it = [r.text for made, r in job.found if any(value in given for value in leaves(made.arguments))]
     known = "\n".join(
         [job.request, job.background, *about_it, *map(str, given + only_value_found(job, tool))]
@@ -43,3 +45,10 @@ def _is_another_target(job: Job, tool: Tool, call: Call, failed: Call) -> bool:
         value for value in leaves(call.arguments) if isinstance(value, str) and not is_composition(value)
     ]
     return not all(mentions(known, part) for text in texts for part in text.split("/") if part)
+
+
+def _drops_a_name(request: str, given: list[object], call: Call) -> bool:
+    """While it mends a query, a small model may lose the very value that was to be written."""
+    queries = " ".join(str(value) for value in given if is_composition(value))
+    names = [name for name in names_in(request) if mentions(queries, name) and not request.startswith(name)]
+    return not all(mentions(str(list(leaves(call.arguments))), name) for name in names)
