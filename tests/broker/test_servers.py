@@ -210,6 +210,15 @@ async def test_a_server_that_lists_slowly_is_kept(toolbox, monkeypatch):
     assert await tools.text("pid") == before
 
 
+async def test_a_call_waits_for_a_server_that_an_edit_has_just_added(start):
+    stack = await start("broker")
+    await stack.client.tools()
+
+    stack.reconfigure(mcpServers={"kit": mcp_server("add", list_seconds=0.2)})
+
+    assert (await stack.client.call_tool("add", {"a": 2, "b": 3})).text == "5"
+
+
 async def test_a_servers_instructions_reach_the_model_clipped(start, ollama):
     servers = {
         "kit": mcp_server("add", instructions="Count in metres. " * 100),

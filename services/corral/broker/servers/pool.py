@@ -19,7 +19,8 @@ class ServerPool:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.servers: dict[str, Supervisor] = {}
-        self._ready_by = time.monotonic() + WARM_UP_SECONDS
+        self._starting: dict[Supervisor, float] = {}
+        """The servers that may not have listed their tools yet, each with the time to wait until."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     def configure(self, configs: Mapping[str, McpServerConfig]) -> None:
@@ -38,6 +39,7 @@ class ServerPool:
         from corral.broker.servers.supervisor import Supervisor
 
         server = Supervisor(name, config, auth_for(name, config, self._database))
+        self._starting[server] = time.monotonic() + WARM_UP_SECONDS
         task = asyncio.create_task(server.run())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -55,11 +57,11 @@ class ServerPool:
             await server.settled.wait()
 
     async def warmed_up(self) -> None:
-        """Runs that go on after a restart call at once, before any server has listed its tools."""
-        if (seconds := self._ready_by - time.monotonic()) > 0:
+        """Waits for servers that a start or a config edit has launched, or their tools would be missing."""
+        for server, ready_by in list(self._starting.items()):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.all_tried(), seconds)
-            self._ready_by = 0
+                await asyncio.wait_for(server.settled.wait(), ready_by - time.monotonic())
+            self._starting.pop(server, None)
 
     async def aclose(self) -> None:
         self.configure({})
