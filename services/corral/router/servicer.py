@@ -52,7 +52,7 @@ class RouterServicer:
         if choice is None and choose_model(category.models, default, installed):
             raise invalid("No available model can see images; install one with vision, or send no image.")
         if choice is None:
-            raise await self._why_no_model([*category.models, *filter(None, [default])])
+            raise await self._why_no_model([*category.models, *filter(None, [default])], installed)
         route.model, route.agent = choice.model, category.agent or ""
         route.reason = f"{route.reason}; {choice.reason}"
         route.tool_tags.extend(category.tool_tags)
@@ -101,12 +101,17 @@ class RouterServicer:
         response = response_in([event async for event in call][-1].answer)
         return read_classification(response.message.text, config.categories)
 
-    async def _why_no_model(self, configured: Sequence[str]) -> CorralError:
+    async def _why_no_model(
+        self, configured: Sequence[str], installed: Sequence[gateway_pb2.Model]
+    ) -> CorralError:
         for model in configured:
             if denial := await self._denial_of(model):
                 return denial
         hosts = (await self._peers.gateway.ListHosts(gateway_pb2.ListHostsRequest())).hosts
         if any(host.healthy for host in hosts):
+            # That host may have other models only, or may be healthy only to another gateway replica.
+            if any("completion" in model.capabilities for model in installed):
+                return unavailable("No host that has a chat model is up; `corral hosts` says why.")
             return not_found("No healthy host has a chat model; install one with `corral hosts pull`.")
         tried = ", ".join(host.url for host in hosts[:3])
         if any(host.engine != "ollama" or host.detected_engine for host in hosts):
