@@ -2,6 +2,7 @@
 
 from playwright.async_api import expect
 
+from tests.fixtures.stack import until
 from tests.real.console.tab import IN_THE_BROWSER, MARKUP
 
 pytestmark = IN_THE_BROWSER
@@ -44,3 +45,24 @@ async def test_documents_are_added_searched_replaced_and_removed(tab, client):
     await tab.press("Remove leave & pay.md")
     await tab.confirm("Remove")
     await tab.shows("No collections yet")
+
+
+async def test_an_add_that_would_embed_a_whole_collection_anew_asks_first(tab, client, ollama):
+    await client.add_document("handbook", "leave.md", "Everyone has 28 days a year.")
+    assert not (await client.collections()).collections[0].outdated
+    ollama.redigest("embedder")
+    ollama.requests.clear()
+
+    async def is_outdated():
+        return (await client.collections()).collections[0].outdated
+
+    await until(is_outdated)
+    await tab.open("knowledge/handbook")
+    await tab.field("Choose files").set_input_files([file("pay.md", b"Pay comes on the first.")])
+    await tab.press("Add")
+    await tab.shows("its 1 passage must be embedded anew")
+    assert ollama.requests == []
+
+    await tab.confirm("Embed and add")
+    await tab.shows("Added pay.md")
+    assert not await is_outdated()

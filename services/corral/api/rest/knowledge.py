@@ -49,6 +49,8 @@ class Collection(Reply):
     """The embedding model. Empty when it is searched by keywords alone."""
     language: str = ""
     """Its words are stemmed in this language. Empty is English."""
+    outdated: bool = False
+    """The embedding model has changed, so the next document that is added has all passages embedded anew."""
 
 
 class CollectionList(Reply):

@@ -1145,6 +1145,7 @@ class Collection(_message.Message):
     PASSAGES_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     LANGUAGE_FIELD_NUMBER: _builtins.int
+    OUTDATED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     documents: _builtins.int
     passages: _builtins.int
@@ -1152,6 +1153,8 @@ class Collection(_message.Message):
     """The embedding model. Empty when it is searched by keywords alone."""
     language: _builtins.str
     """Its words are stemmed in this language. Empty is English."""
+    outdated: _builtins.bool
+    """The embedding model has changed, so the next AddDocument embeds the whole collection anew."""
     def __init__(
         self,
         *,
@@ -1160,10 +1163,11 @@ class Collection(_message.Message):
         passages: _builtins.int = ...,
         model: _builtins.str = ...,
         language: _builtins.str = ...,
+        outdated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["documents", b"documents", "language", b"language", "model", b"model", "name", b"name", "passages", b"passages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["documents", b"documents", "language", b"language", "model", b"model", "name", b"name", "outdated", b"outdated", "passages", b"passages"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

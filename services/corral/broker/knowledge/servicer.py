@@ -4,8 +4,9 @@ import re
 import unicodedata
 
 from corral.api.batches.settings import checked_language
+from corral.api.errors import CorralError
 from corral.api.v1 import broker_pb2 as pb
-from corral.broker.embedding import Embedder
+from corral.broker.embedding import Embedder, EmbeddingModel
 from corral.broker.knowledge import changes, store
 from corral.broker.knowledge.adding import add_document
 from corral.broker.knowledge.search import Search
@@ -34,6 +35,8 @@ class KnowledgeRpcs:
         return await add_document(request, current_caller().team, self._database, self._embedder)
 
     async def ListCollections(self, request: pb.ListCollectionsRequest) -> pb.ListCollectionsResponse:
+        sizes = await self._database.read(store.sizes, current_caller().team)
+        outdated = await self._outdated({EmbeddingModel(row.model, row.digest) for row, *_ in sizes})
         return pb.ListCollectionsResponse(
             collections=[
                 pb.Collection(
@@ -42,10 +45,19 @@ class KnowledgeRpcs:
                     passages=passages,
                     model=row.model,
                     language=row.language,
+                    outdated=(row.model, row.digest) in outdated,
                 )
-                for row, documents, passages in await self._database.read(store.sizes, current_caller().team)
+                for row, documents, passages in sizes
             ]
         )
+
+    async def _outdated(self, used: set[EmbeddingModel]) -> set[EmbeddingModel]:
+        """Collections can be listed while the gateway is away, when nothing can be embedded anyway."""
+        try:
+            current = {each: await self._embedder.model(each) for each in used}
+        except CorralError:
+            return set()
+        return {each for each, now in current.items() if now and now.digest != each.digest}
 
     async def ListDocuments(self, request: pb.ListDocumentsRequest) -> pb.ListDocumentsResponse:
         rows = await self._database.read(

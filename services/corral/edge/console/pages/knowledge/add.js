@@ -22,6 +22,14 @@ async function mayReplace(route, files) {
   );
 }
 
+async function mayEmbedAnew(name) {
+  const found = (await get("/v1/knowledge")).collections.find((each) => each.name === name);
+  if (!found?.outdated) return true;
+  const passages = counted(found.passages, "passage");
+  const body = `The embedding model has changed, so its ${passages} must be embedded anew.`;
+  return confirm({ title: `Embed all of ${name} again?`, body, label: "Embed and add" });
+}
+
 // Without `collection`, the user names one, which may be new.
 export function AddDocuments({ collection, known }) {
   const [typed, setTyped] = useState("");
@@ -33,8 +41,9 @@ export function AddDocuments({ collection, known }) {
 
   // A file that is refused stays chosen, and does not keep the others out.
   async function add() {
-    const route = path`/v1/knowledge/${collection ?? typed.trim()}/documents`;
-    if (!(await mayReplace(route, files))) return;
+    const name = collection ?? typed.trim();
+    const route = path`/v1/knowledge/${name}/documents`;
+    if (!((await mayReplace(route, files)) && (await mayEmbedAnew(name)))) return;
     setOutcomes([]);
     for (const file of files) {
       const outcome = { name: file.name };
