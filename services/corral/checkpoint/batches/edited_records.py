@@ -63,11 +63,11 @@ def find_record_moves(
     old_names, new_names = [*old_fields.values()][-1], [*new_fields.values()][-1]
     old, new = _Version(session, job.id, gone, old_names), _Version(session, job.id, come, new_names)
     by_key = {each.key: each for each in stored}
-    corrected = {
-        index: found
-        for index, record in enumerate(old)
-        if (found := [c for s, f in old_fields.items() if (c := by_key.get((source_id(record, f), s)))])
-    }
+    corrected: dict[int, list[Correction]] = {}
+    for index, record in enumerate(old):
+        keys = ((source_id(record, fields), stage) for stage, fields in old_fields.items())
+        if found := [by_key[key] for key in keys if key in by_key]:
+            corrected[index] = found
     # Where the prompts now use other fields, a record is known by those that they used before too.
     shared = [name for name in new_names if name in old_names]
     links = _link(old, new, shared, corrected.keys())
@@ -89,13 +89,14 @@ def _link(old: _Version, new: _Version, fields: Sequence[str], wanted: Collectio
     candidates = {at: _near(free, _expected_place(at, links)) for at in gone}
     olds, news = old.at(set(gone)), new.at({at for near in candidates.values() for at in near})
     grams = {at: trigrams(record.text_of(fields)) for at, record in news.items()}
+    neighbours = links | {-1: -1, len(old_keys): len(new_keys)}  # the start and the end count as unchanged
     scored = []
     for at, near in candidates.items():
-        own, place = trigrams(olds[at].text_of(fields)), links.get(at - 1, -1 if at == 0 else -2) + 1
-        is_between_same = links.get(at + 1, len(new_keys) if at + 1 == len(old_keys) else -2) == place + 1
+        own, place = trigrams(olds[at].text_of(fields)), _expected_place(at, links)
         for other in (each for each in near if new_files[each] == renamed.get(old_files[at], old_files[at])):
             score = similarity(own, grams[other])
-            if score >= LEAST_SIMILARITY or (is_between_same and other == place):
+            has_same_neighbours = (neighbours.get(at - 1), neighbours.get(at + 1)) == (other - 1, other + 1)
+            if score >= LEAST_SIMILARITY or has_same_neighbours:
                 scored.append((-score, abs(other - place), at, other))
     unused = set(free)
     for *_, at, other in sorted(scored):
