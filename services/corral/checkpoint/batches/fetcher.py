@@ -74,7 +74,8 @@ class AnswerFetcher:
 
     def _raise_if_out_of_patience(self, error: CorralError) -> None:
         self._failing_since = self._failing_since or time.monotonic()
-        usual = _PATIENCE_SECONDS if self._answers else _FIRST_PATIENCE_SECONDS
+        has_begun = self._answers or self._report.calls  # the report also counts those before a restart
+        usual = _PATIENCE_SECONDS if has_begun else _FIRST_PATIENCE_SECONDS
         patience = self._request.patience_seconds if self._request.HasField("patience_seconds") else usual
         if time.monotonic() - self._failing_since >= patience:
             raise error
