@@ -79,7 +79,7 @@ def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
         if not isinstance(step, ModelReply):
             asks.append(step)
             response = ModelResponse(Message.of("assistant", reply_to(step, replies)))
-            turn = replace(turn, asides=(*turn.asides, judge(turn, step, response)))
+            turn = replace(turn, short_answers=(*turn.short_answers, judge(turn, step, response)))
         elif step.calls:
             call = step.calls[0].model_copy(update={"id": str(len(turn.done))})
             given = results[call.name]

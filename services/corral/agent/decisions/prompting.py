@@ -10,7 +10,7 @@ from corral.agent.state.records import Ended, ModelReply, ModelTraits, Result, R
 from corral.agent.state.run import Run
 from corral.agent.turn.endings import ESCALATED
 from corral.agent.turn.loop import strategy_for
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import ModelRequest, Turn
 from corral.api.errors import Code
 from corral.common.config.agent import AgentConfig
 from corral.inference.prompt_size import size_of_prompt
@@ -22,7 +22,7 @@ _LAST_TRIES = 2
 @dataclass(frozen=True)
 class AskModel:
     turn: Turn
-    step: Ask | ModelReply
+    step: ModelRequest | ModelReply
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,9 @@ def next_prompt(
             rejected=rejected,
             skills=tuple(routed.skills.items()),
             has_material=bool(run.task.skill or routed.sources or run.attached.images),
-            asides=tuple(reply for reply in own.all(ModelReply) if reply.purpose not in ("turn", "summary")),
+            short_answers=tuple(
+                reply for reply in own.all(ModelReply) if reply.purpose not in ("turn", "summary")
+            ),
             out_of_rounds=len(exchanges) >= config.max_iterations,
             output_schema=run.task.output_schema,
             escalate_to=routed.model.escalate_to,
@@ -83,7 +85,7 @@ def next_prompt(
 
     def size_with(view: View) -> int:
         step = asking_with(view).step
-        return size_of_prompt(step.chat) if isinstance(step, Ask) else 0
+        return size_of_prompt(step.chat) if isinstance(step, ModelRequest) else 0
 
     fitted = fit([*earlier, run], routed.model, size_with, overflowed)
     if isinstance(fitted, View):

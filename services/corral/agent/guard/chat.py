@@ -16,7 +16,7 @@ from corral.agent.setup.models import traits_of
 from corral.agent.state.records import Call, ModelReply
 from corral.agent.turn.loop import take_turn
 from corral.agent.turn.showing import visible_text
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import ModelRequest, Turn
 from corral.api.chat import Chat, ModelResponse, TokenUsage, ToolCall, assistant, joined
 from corral.api.errors import Code, CorralError
 from corral.api.v1 import agent_pb2, checkpoint_pb2
@@ -94,7 +94,7 @@ class _Conversation:
         else:
             await self.replies.put(None)
 
-    async def next_step(self) -> tuple[Turn, Ask | ModelReply] | None:
+    async def next_step(self) -> tuple[Turn, ModelRequest | ModelReply] | None:
         turn = self._turn
         return (
             None
@@ -104,14 +104,14 @@ class _Conversation:
 
     async def record(self, reply: ModelReply) -> None:
         if reply.purpose != "turn":
-            self._turn = replace(self._turn, asides=(*self._turn.asides, reply))
+            self._turn = replace(self._turn, short_answers=(*self._turn.short_answers, reply))
             return
         metrics.count_reply(reply)
         if reply.correction:
-            self._turn = replace(self._turn, rejected=(*self._turn.rejected, reply), asides=())
+            self._turn = replace(self._turn, rejected=(*self._turn.rejected, reply), short_answers=())
         self._last_reply = reply
 
-    async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:
+    async def complete(self, turn: Turn, ask: ModelRequest) -> ModelResponse:
         # What has been sent cannot be taken back, so a retry shows nothing until it is judged.
         is_shown = self._call.stream and not self._shown and not turn.rejected
         pieces: list[ModelResponse] = []
@@ -134,7 +134,7 @@ class _Conversation:
         return response
 
     async def _relay(
-        self, ask: Ask, pieces: list[ModelResponse], visible: Callable[[str], str] | None
+        self, ask: ModelRequest, pieces: list[ModelResponse], visible: Callable[[str], str] | None
     ) -> None:
         is_as_sent = ask.chat is self._strategy.chat
         body = self._call.body_json if is_as_sent else client_json(self._with_client_load_options(ask.chat))

@@ -9,7 +9,7 @@ from corral.agent.state.records import ModelReply, Step, attempts_in, origin_of
 from corral.agent.state.run import Run
 from corral.agent.turn.loop import paid_for
 from corral.agent.turn.showing import visible_text
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import ModelRequest, Turn
 from corral.api.agents import Options
 from corral.api.chat import Chat, ModelResponse
 from corral.api.errors import CorralError
@@ -38,12 +38,12 @@ class RunConversation:
         self._first: AskModel | None = first
         self._origin: dict[str, object] = {}
 
-    async def next_step(self) -> tuple[Turn, Ask | ModelReply] | None:
+    async def next_step(self) -> tuple[Turn, ModelRequest | ModelReply] | None:
         action, self._first, self._origin = self._first or await self._next_action(), None, {}
         self._under_way.reply = UnfinishedReply(len(self._run.steps))
         return (action.turn, action.step) if isinstance(action, AskModel) else None
 
-    async def complete(self, turn: Turn, ask: Ask) -> ModelResponse:
+    async def complete(self, turn: Turn, ask: ModelRequest) -> ModelResponse:
         request = complete_request(_sampled(ask, self._run.task.options), turn.model.name, turn.model.digest)
         if not ask.shared:  # with a salt, each run gets a fresh sample, and a resumed one pays nothing twice
             request.salt, request.attempt = self._run.id, len(turn.rejected)
@@ -88,7 +88,7 @@ class RunConversation:
         self._under_way.failed_attempts.clear()
 
 
-def _sampled(ask: Ask, options: Options | None) -> Chat:
+def _sampled(ask: ModelRequest, options: Options | None) -> Chat:
     """The chat with the run's sampling options. corral's own side questions keep their fixed ones."""
     if options is None or ask.expecting == "label":
         return ask.chat

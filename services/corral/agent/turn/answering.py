@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import ModelRequest, Turn
 from corral.api.chat import Chat, Message
 
 
@@ -27,13 +27,15 @@ def _reason_to_stop(turn: Turn) -> str:
     return ""
 
 
-def ask_for_answer(turn: Turn, messages: Sequence[Message]) -> Ask:
+def ask_for_answer(turn: Turn, messages: Sequence[Message]) -> ModelRequest:
     prompt, warnings = list(messages), []
     if reason := _reason_to_stop(turn):
         warnings.append(f"{reason}, so it was asked to answer without tools.")
         stop = f"Use no more tools. Answer now, from what you have: {turn.task.text[-500:]}"
         prompt.append(Message.of("user", stop))
     if turn.output_schema is None:
-        return Ask(Chat(tuple(prompt)), "prose", warnings=tuple(warnings))
+        return ModelRequest(Chat(tuple(prompt)), "prose", warnings=tuple(warnings))
     prompt.append(Message.of("user", f"Answer in JSON, by this schema: {as_json(turn.output_schema)}"))
-    return Ask(Chat(tuple(prompt), output=turn.output_schema, think=False), "json", warnings=tuple(warnings))
+    return ModelRequest(
+        Chat(tuple(prompt), output=turn.output_schema, think=False), "json", warnings=tuple(warnings)
+    )

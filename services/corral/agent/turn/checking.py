@@ -9,7 +9,7 @@ from corral.agent.state.records import ModelReply
 from corral.agent.turn.endings import may_have_changed, quoted, unfinished, with_warning
 from corral.agent.turn.evidence import Evidence, background_of
 from corral.agent.turn.questions import abridged, label_question
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import ModelRequest, Turn
 
 KINDS = {
     "did": "it says that it has now done something that was asked, such as saving, sending or deleting",
@@ -22,7 +22,7 @@ _MOST_NAMED = 24
 _FAULT = "not_done"
 
 
-def check_question(turn: Turn, answer: ModelReply) -> Ask | None:
+def check_question(turn: Turn, answer: ModelReply) -> ModelRequest | None:
     if not (turn.offered and turn.uses("check")):
         return None
     kinds = "\n".join(f'"{kind}": {meaning}' for kind, meaning in KINDS.items())

@@ -7,7 +7,7 @@ from corral.agent.salvage.shapes import Shape
 from corral.agent.state.conversation import FinalAnswer, Round, ToolExchange, UserInput
 from corral.agent.state.records import Call, ModelReply, Result, Tool
 from corral.agent.turn.answering import as_json, ask_for_answer, must_answer
-from corral.agent.turn.state import ECHOED_CHARS, Ask, Turn
+from corral.agent.turn.state import ECHOED_CHARS, ModelRequest, Turn
 from corral.api.chat import Chat, Image, Message
 
 _HOW_TO_REPLY = (
@@ -17,14 +17,14 @@ _HOW_TO_REPLY = (
 
 
 class GrammarCalls:
-    def next_step(self, turn: Turn) -> Ask:
+    def next_step(self, turn: Turn) -> ModelRequest:
         return ask_for_answer(turn, _messages(turn, ())) if must_answer(turn) else ask_for_action(turn)
 
 
-def ask_for_action(turn: Turn) -> Ask:
+def ask_for_action(turn: Turn) -> ModelRequest:
     schema = _action_schema(turn.offered, may_answer=not turn.must_call)
     # With thinking, Ollama may never apply the grammar.
-    return Ask(Chat(_messages(turn, turn.offered), output=schema, think=False), "action")
+    return ModelRequest(Chat(_messages(turn, turn.offered), output=schema, think=False), "action")
 
 
 def _action_schema(tools: Sequence[Tool], *, may_answer: bool) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from corral.agent.state.records import Call, ModelReply
 from corral.agent.turn.answer_field import answer_in
 from corral.agent.turn.output import check_output
 from corral.agent.turn.repeats import objection_to_repeat
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import ModelRequest, Turn
 from corral.api.chat import ModelResponse, ToolCall
 from corral.common.json_schema.validation import one_budget
 
@@ -15,7 +15,7 @@ _CUT_OFF = "The answer was cut off at the model's length limit; raise `num_predi
 _LEAST = 1e-6  # a confidence of 0 says that the host gave none
 
 
-def judge(turn: Turn, ask: Ask, response: ModelResponse) -> ModelReply:
+def judge(turn: Turn, ask: ModelRequest, response: ModelResponse) -> ModelReply:
     content = response.message.text
     if ask.expecting == "label":
         confidence = response.probability
@@ -40,7 +40,7 @@ def judge(turn: Turn, ask: Ask, response: ModelResponse) -> ModelReply:
     )
 
 
-def _read(turn: Turn, ask: Ask, response: ModelResponse) -> ModelReply:
+def _read(turn: Turn, ask: ModelRequest, response: ModelResponse) -> ModelReply:
     if response.failure:
         return ModelReply(fault="unparsable", correction="Your reply could not be read. Write it again.")
     if ask.expecting in ("anything", "action"):
@@ -69,7 +69,7 @@ def _structured_calls(turn: Turn, response: ModelResponse) -> ModelReply:
     return ModelReply(text=response.message.text, calls=tuple(calls))
 
 
-def _written_calls(turn: Turn, ask: Ask, response: ModelResponse) -> ModelReply | None:
+def _written_calls(turn: Turn, ask: ModelRequest, response: ModelResponse) -> ModelReply | None:
     asked_for_json = ask.expecting == "action"
     if "salvage" in turn.config.without and not asked_for_json:
         return None

@@ -9,7 +9,7 @@ from corral.agent.turn.guided import Guidance
 from corral.agent.turn.judging import judge
 from corral.agent.turn.native import NativeCalls
 from corral.agent.turn.questions import label_in
-from corral.agent.turn.state import Ask, Strategy, Turn
+from corral.agent.turn.state import ModelRequest, Strategy, Turn
 from corral.api.chat import ModelResponse, TokenUsage
 from corral.common.json_schema.scheduling import run_checks
 from corral.inference.prompt_size import size_of_prompt
@@ -26,10 +26,10 @@ def unguided_strategy_for(model: ModelTraits) -> NativeCalls | GrammarCalls:
 class Conversation(Protocol):
     """Where a turn's replies come from, and where they are kept."""
 
-    async def next_step(self) -> tuple[Turn, Ask | ModelReply] | None:
+    async def next_step(self) -> tuple[Turn, ModelRequest | ModelReply] | None:
         """The turn as it now stands, and its strategy's step. None when the turn cannot go on."""
 
-    async def complete(self, turn: Turn, ask: Ask) -> ModelResponse: ...
+    async def complete(self, turn: Turn, ask: ModelRequest) -> ModelResponse: ...
 
     async def record(self, reply: ModelReply) -> None: ...
 
@@ -43,7 +43,7 @@ async def take_turn(conversation: Conversation) -> None:
             return
 
 
-async def _reply_to(ask: Ask, turn: Turn, conversation: Conversation) -> ModelReply:
+async def _reply_to(ask: ModelRequest, turn: Turn, conversation: Conversation) -> ModelReply:
     response = await conversation.complete(turn, ask)
     reply = await run_checks(judge, turn, ask, response)
     usage, size = response.usage, size_of_prompt(ask.chat)

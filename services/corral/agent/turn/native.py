@@ -6,7 +6,7 @@ from corral.agent.state.conversation import FinalAnswer, Round, ToolExchange, Us
 from corral.agent.state.records import Call, ModelReply
 from corral.agent.turn.answering import ask_for_answer, must_answer
 from corral.agent.turn.grammar import ask_for_action
-from corral.agent.turn.state import ECHOED_CHARS, Ask, Turn
+from corral.agent.turn.state import ECHOED_CHARS, ModelRequest, Turn
 from corral.api.chat import Chat, Image, Message, ToolCall, ToolDefinition, ToolResult
 
 # After these, the model's own syntax has failed it, and only a grammar will get a call out of it.
@@ -14,14 +14,14 @@ _NEED_A_GRAMMAR = ("unparsable", "empty", "not_done", "unclear")
 
 
 class NativeCalls:
-    def next_step(self, turn: Turn) -> Ask:
+    def next_step(self, turn: Turn) -> ModelRequest:
         if must_answer(turn):
             return ask_for_answer(turn, _messages(turn))
         faults = [reply.fault for reply in turn.rejected if reply.fault != "repeat"]
         if turn.must_call or len(faults) > 1 or any(fault in _NEED_A_GRAMMAR for fault in faults):
             return ask_for_action(turn)
         tools = (ToolDefinition(tool.name, tool.description, tool.parameters) for tool in turn.offered)
-        return Ask(Chat(_messages(turn), tuple(tools)), "anything")
+        return ModelRequest(Chat(_messages(turn), tuple(tools)), "anything")
 
 
 def _messages(turn: Turn) -> tuple[Message, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from corral.agent.turn.answering import as_json
-from corral.agent.turn.state import Ask
+from corral.agent.turn.state import ModelRequest
 from corral.api.chat import Chat, JsonSchema, Message, Sampling
 
 Examples = Sequence[tuple[str, str]]
@@ -27,16 +27,16 @@ def question(
     text: str,
     tokens: int,
     output: JsonSchema | None = None,
-) -> Ask:
+) -> ModelRequest:
     messages = (Message.of("system", instructions), *dialogue(examples), Message.of("user", text))
-    return Ask(
+    return ModelRequest(
         Chat(messages, output=output, sampling=greedy(tokens), think=False, logprobs=True), "label", purpose
     )
 
 
 def label_question(
     purpose: str, instructions: str, examples: Examples, text: str, labels: Sequence[str]
-) -> Ask:
+) -> ModelRequest:
     shown = [(asked, as_json(label)) for asked, label in examples]
     tokens = 4 + max(map(len, labels))
     return question(purpose, instructions, shown, text, tokens, {"enum": list(labels)})

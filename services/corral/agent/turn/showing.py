@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from corral.agent.salvage import Holdback
 from corral.agent.turn.answer_field import AnswerField
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import ModelRequest, Turn
 
 
-def visible_text(turn: Turn, ask: Ask) -> Callable[[str], str] | None:
+def visible_text(turn: Turn, ask: ModelRequest) -> Callable[[str], str] | None:
     if ask.expecting == "label":
         return None
     if ask.expecting == "action":

@@ -31,7 +31,7 @@ class Turn:
     """Every call that this model made for the task with its whole result, in `rounds` or not."""
     rejected: tuple[ModelReply, ...] = ()
     """The replies since the last one that was taken."""
-    asides: tuple[ModelReply, ...] = ()
+    short_answers: tuple[ModelReply, ...] = ()
     """The model's answers to small questions about this task."""
     skills: tuple[tuple[str, str], ...] = ()
     """The name and description of each that may be loaded."""
@@ -84,7 +84,7 @@ Expecting = Literal[
 
 
 @dataclass(frozen=True)
-class Ask:
+class ModelRequest:
     chat: Chat
     expecting: Expecting
     purpose: str = "turn"
@@ -96,5 +96,5 @@ class Ask:
 class Strategy(Protocol):
     """How a model is brought to call tools."""
 
-    def next_step(self, turn: Turn) -> Ask | ModelReply:
+    def next_step(self, turn: Turn) -> ModelRequest | ModelReply:
         """What to ask the model; or the turn's outcome, where its earlier answers have settled that."""

@@ -7,11 +7,11 @@ from corral.agent.state.records import ModelReply
 from corral.agent.turn.grammar import GrammarCalls
 from corral.agent.turn.guided.job import Job, NextStep, OtherCallsRecorded
 from corral.agent.turn.guided.solving import conclude_from_record, solve
-from corral.agent.turn.state import Ask, Turn
+from corral.agent.turn.state import ModelRequest, Turn
 
 
 class Guidance:
-    def next_step(self, turn: Turn) -> Ask | ModelReply:
+    def next_step(self, turn: Turn) -> ModelRequest | ModelReply:
         if not turn.offered:
             return GrammarCalls().next_step(turn)
         try:

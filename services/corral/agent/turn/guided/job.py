@@ -12,11 +12,11 @@ from corral.agent.state.records import Call, ModelReply, Tool
 from corral.agent.turn.evidence import Evidence, background_of
 from corral.agent.turn.questions import label_in
 from corral.agent.turn.shortlist import FIND_TOOLS, relevance
-from corral.agent.turn.state import Ask, Pair, Turn
+from corral.agent.turn.state import ModelRequest, Pair, Turn
 
 
 class NextStep(Exception):
-    def __init__(self, step: Ask | ModelReply) -> None:
+    def __init__(self, step: ModelRequest | ModelReply) -> None:
         self.step = step
 
 
@@ -42,19 +42,19 @@ class Job:
         """Calls that count towards `max_iterations`."""
         self._asked = Counter[str]()
 
-    def ask(self, ask: Ask) -> ModelReply:
-        answers = [reply for reply in self.turn.asides if reply.purpose == ask.purpose]
+    def ask(self, ask: ModelRequest) -> ModelReply:
+        answers = [reply for reply in self.turn.short_answers if reply.purpose == ask.purpose]
         self._asked[ask.purpose] += 1
         if self._asked[ask.purpose] > len(answers):
             raise NextStep(ask)
         return answers[self._asked[ask.purpose] - 1]
 
-    def choose(self, ask: Ask) -> tuple[str, float]:
+    def choose(self, ask: ModelRequest) -> tuple[str, float]:
         """A label, and its probability. A host that gives none is taken to be sure."""
         reply = self.ask(ask)
         return label_in(reply.raw), reply.confidence or 1
 
-    def choose_once(self, ask: Ask) -> tuple[str, float]:
+    def choose_once(self, ask: ModelRequest) -> tuple[str, float]:
         """For a question whose answer holds for the whole task."""
         self._asked[ask.purpose] = 0
         return self.choose(ask)

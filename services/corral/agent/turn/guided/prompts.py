@@ -10,7 +10,7 @@ from corral.agent.turn.answering import as_json
 from corral.agent.turn.grammar import kind_of
 from corral.agent.turn.questions import Examples, abridged, dialogue, greedy, label_question, question
 from corral.agent.turn.result_text import as_lines, is_one_record
-from corral.agent.turn.state import Ask, Pair, Turn
+from corral.agent.turn.state import ModelRequest, Pair, Turn
 from corral.api.chat import Chat, Image, Message
 
 NONE = "none"
@@ -38,12 +38,12 @@ def _message(turn: Turn) -> str:
     return session_note(turn) + abridged(turn.task.text)
 
 
-def _about_the_message(purpose: str, instructions: str, examples: Examples, text: str) -> Ask:
+def _about_the_message(purpose: str, instructions: str, examples: Examples, text: str) -> ModelRequest:
     shown = [(f"Message: {asked}", label) for asked, label in examples]
     return label_question(purpose, instructions, shown, f"Message: {text}", sorted({b for _, b in examples}))
 
 
-def intent(turn: Turn, clause: str = "") -> Ask:
+def intent(turn: Turn, clause: str = "") -> ModelRequest:
     examples = [
         ("Move my 3pm meeting to Friday.", "action"),
         ("Do not refund it yet, I just need the amount of invoice 88.", "information"),
@@ -58,7 +58,7 @@ def intent(turn: Turn, clause: str = "") -> Ask:
     return _about_the_message("intent", instructions, examples, clause or _message(turn))
 
 
-def scope(turn: Turn) -> Ask:
+def scope(turn: Turn) -> ModelRequest:
     examples = [
         ("Move my 3pm meeting to Friday.", "app"),
         ("How tall is Mount Fuji?", "general"),
@@ -74,14 +74,14 @@ def scope(turn: Turn) -> Ask:
     return _about_the_message("scope", instructions, examples, abridged(turn.task.text))
 
 
-def gate(turn: Turn) -> Ask:
+def gate(turn: Turn) -> ModelRequest:
     """How sure a model is of its own short answer tells whether it knows."""
     examples = [("What is the largest ocean?", "Pacific"), ("Who manages the Tarn Annex?", "Unknown")]
     instructions = "Reply with just the answer, in one or two words."
     return question("gate", instructions, examples, abridged(turn.task.text), 7)
 
 
-def subject(turn: Turn) -> Ask:
+def subject(turn: Turn) -> ModelRequest:
     examples = [
         ("is gandalf still down?", "gandalf"),
         ("How many rooms are free?", NONE),
@@ -96,7 +96,7 @@ def _menu(entries: Sequence[tuple[str, str]], request: str) -> str:
     return f"Tools:\n{lines}\nRequest: {request}\nTool:"
 
 
-def plan(turn: Turn, entries: Sequence[tuple[str, str]], clause: str = "") -> Ask:
+def plan(turn: Turn, entries: Sequence[tuple[str, str]], clause: str = "") -> ModelRequest:
     """Not bound to the names: a made-up name shows that the model wants a tool which is not there."""
     examples = [
         (f"{_HOTEL}Request: Who has booking 41?\nTool:", "get_booking"),
@@ -109,7 +109,7 @@ def plan(turn: Turn, entries: Sequence[tuple[str, str]], clause: str = "") -> As
     return question("plan", instructions, examples, _menu(entries, clause or _message(turn)), 32)
 
 
-def choice(turn: Turn, tools: Sequence[Tool]) -> Ask:
+def choice(turn: Turn, tools: Sequence[Tool]) -> ModelRequest:
     examples = [
         (f"{_HOTEL}Request: Order a taxi for my guest.\nTool:", NONE),
         ("Request: Get me room 2 for Monday.\nTool:", "book_room"),
@@ -119,7 +119,7 @@ def choice(turn: Turn, tools: Sequence[Tool]) -> Ask:
     return label_question("choice", instructions, examples, menu, [*(tool.name for tool in tools), NONE])
 
 
-def look_up(turn: Turn, tools: Sequence[Tool], wish: str = "") -> Ask:
+def look_up(turn: Turn, tools: Sequence[Tool], wish: str = "") -> ModelRequest:
     """With no example of `none`, the model says that only if it must. `wish` stands in for the request."""
     examples = [(f"{_HOTEL}Request: Which room has a balcony?\nTool:", "list_rooms")]
     instructions = "Name the tool that finds what the request is about."
@@ -128,7 +128,7 @@ def look_up(turn: Turn, tools: Sequence[Tool], wish: str = "") -> Ask:
     return replace(ask, shared=wish in (SURVEY, CONTENTS))
 
 
-def http_method(tool: Tool) -> Ask:
+def http_method(tool: Tool) -> ModelRequest:
     """Asked whether a tool reads or changes, a small model says "reads" of all. It does know HTTP."""
     examples = [
         ("book_room: Reserve a room.", "POST"),
@@ -143,7 +143,7 @@ def http_method(tool: Tool) -> Ask:
     return replace(ask, shared=True)
 
 
-def effect_on_text(tool: Tool) -> Ask:
+def effect_on_text(tool: Tool) -> ModelRequest:
     examples = [
         ("save_menu: Save the menu's text.", "overwrites"),
         ("log_remark: Add a remark to a guest's record.", "appends"),
@@ -156,7 +156,7 @@ def effect_on_text(tool: Tool) -> Ask:
     )
 
 
-def edit_kind(turn: Turn) -> Ask:
+def edit_kind(turn: Turn) -> ModelRequest:
     examples = [
         ("Put Petra on the guest list too.", "add"),
         ("Set notice.txt to: Pool closed.", "replace"),
@@ -167,7 +167,7 @@ def edit_kind(turn: Turn) -> Ask:
     return _about_the_message("edit_kind", instructions, examples, _message(turn))
 
 
-def outcome(text: str) -> Ask:
+def outcome(text: str) -> ModelRequest:
     """Asked about success or failure, a small model takes "Booking 41 is cancelled" for a failure."""
     examples = [
         ("Room 2 is empty, and its lamp is broken.", "ok"),
@@ -181,7 +181,7 @@ def outcome(text: str) -> Ask:
     return _about_the_message("outcome", "Say whether each message is an error message.", examples, text)
 
 
-def finding(text: str) -> Ask:
+def finding(text: str) -> ModelRequest:
     """Bad news, such as "The lamp is broken", is still a finding."""
     examples = [
         ("The lamp in room 2 is broken.", "details"),
@@ -198,7 +198,9 @@ def finding(text: str) -> Ask:
     return _about_the_message("finding", instructions, examples, text)
 
 
-def arguments(turn: Turn, tool: Tool, schema: dict[str, Any], facts: Sequence[Pair], note: str) -> Ask:
+def arguments(
+    turn: Turn, tool: Tool, schema: dict[str, Any], facts: Sequence[Pair], note: str
+) -> ModelRequest:
     example = (
         "Tool: book_room: Reserve a room.\n- room: integer\n- guest: string\n- nights (optional): integer\n"
         'Request: Get room 12 for "Ana Ruiz".\nArguments:'
@@ -214,16 +216,16 @@ def arguments(turn: Turn, tool: Tool, schema: dict[str, Any], facts: Sequence[Pa
     task = "\n".join([*lines, f"Request: {turn.task.text}", *([note] if note else []), "Arguments:"])
     messages = _messages(turn, facts, task, [(example, as_json({"room": 12, "guest": "Ana Ruiz"}))])
     chat = Chat(messages, output=schema, sampling=greedy(_LONGEST_CALL_TOKENS), think=False)
-    return Ask(chat, "label", "arguments")
+    return ModelRequest(chat, "label", "arguments")
 
 
-def answer(turn: Turn, facts: Sequence[Pair], closing: str, heading: str = "Question") -> Ask:
+def answer(turn: Turn, facts: Sequence[Pair], closing: str, heading: str = "Question") -> ModelRequest:
     task = f"{heading}: {turn.task.text}\n{closing}" if closing else turn.task.text
     if (schema := turn.output_schema) is None:
         chat = Chat(_messages(turn, facts, task))
-        return Ask(replace(chat, sampling=greedy()) if closing else chat, "prose", "answer")
+        return ModelRequest(replace(chat, sampling=greedy()) if closing else chat, "prose", "answer")
     messages = _messages(turn, facts, f"{task}\nAnswer in JSON, by this schema: {as_json(schema)}")
-    return Ask(Chat(messages, output=schema, sampling=greedy(), think=False), "json", "answer")
+    return ModelRequest(Chat(messages, output=schema, sampling=greedy(), think=False), "json", "answer")
 
 
 def _messages(turn: Turn, facts: Sequence[Pair], task: str, examples: Examples = ()) -> tuple[Message, ...]:
