@@ -1,5 +1,7 @@
 """An agent hands a task to another, which is a run of its own."""
 
+import json
+
 import pytest
 
 from corral.agent.storage import journal
@@ -7,7 +9,7 @@ from corral.client import CorralError
 from tests.agent.test_agents import offered, system_of
 from tests.agent.test_recovery import reaches
 from tests.fakes.mcp_server import calls_in, mcp_server
-from tests.fakes.ollama import Model, calls, hangs_after
+from tests.fakes.ollama import Model, calls, embedding_model, hangs_after
 from tests.fixtures.stack import until
 from tests.fixtures.state import ending_of
 
@@ -176,3 +178,25 @@ async def test_a_guided_model_can_ask_an_agent(office, ollama):
         "Bin K-7 holds 12.",
         ["boss", "reader"],
     )
+
+
+async def test_a_guided_model_is_asked_about_the_agent_whose_tool_suits_the_request(office, ollama):
+    ollama.add_model(Model("tiny", parameter_size="1B"))
+    ollama.add_model(embedding_model("all-minilm"))
+    agents = {
+        "boss": {"tools": [], "agents": ["first", "second"]},
+        "first": {"tools": ["note"], "model": "small"},
+        "second": {"tools": ["add"], "model": "small"},
+    }
+    client = (await office(agents=agents)).client
+    (about_adding,) = [each.description for each in (await client.tools()).tools if each.name == "add"]
+
+    def reply(body):
+        if body["model"].startswith("small"):
+            return "Done."
+        return json.dumps(body["format"]["enum"][0]) if body.get("format") else "none"
+
+    ollama.reply = reply
+    run = await client.run(f"add: {about_adding}", agent="boss", model="tiny")
+
+    assert [each.agent for each in await family_of(client, run)] == ["boss", "second"]

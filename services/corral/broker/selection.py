@@ -75,7 +75,7 @@ async def select_for_run(
         each.called_for = is_useful is not always and is_useful(request.input)
     has_several_agents = sum(tool.source != CALLER for tool in more.values()) > 1
     if has_several_agents or len(response.tools) > catalog.config.agent.max_tools:
-        await _add_similarity(request.input, response, similarity)
+        await _add_similarity(request, response, similarity)
     return response
 
 
@@ -116,15 +116,23 @@ def _warnings(catalog: Catalog, library: SkillLibrary, tags: Sequence[str]) -> I
         yield f"The skill in '{folder.name}' was not loaded: {cause}.{more}"
 
 
-async def _add_similarity(text: str, response: pb.EquipResponse, similarity: Similarity) -> None:
-    descriptions = [f"{tool.name.replace('_', ' ')}: {tool.description}" for tool in response.tools]
+async def _add_similarity(
+    request: pb.EquipRequest, response: pb.EquipResponse, similarity: Similarity
+) -> None:
+    abilities = {tool.name: tool.abilities for tool in request.more_tools}
+    texts_of = {
+        tool.name: [f"{tool.name.replace('_', ' ')}: {tool.description}", *abilities.get(tool.name, ())]
+        for tool in response.tools
+    }
+    texts = [text for each in texts_of.values() for text in each]
     try:
-        cosines = await similarity.between(text, descriptions)
+        cosines = await similarity.between(request.input, texts)
     except CorralError as error:
         response.warnings.append(f"The tools were chosen by keywords alone: {error.message}")
         return
-    for tool, cosine in zip(response.tools, cosines or (), strict=False):
-        tool.likeness = cosine
+    by_text = dict(zip(texts, cosines or (), strict=False))
+    for tool in response.tools:
+        tool.likeness = max(by_text.get(text, 0) for text in texts_of[tool.name])
 
 
 def describe(tool: Tool, redact: Redactor) -> pb.Tool:

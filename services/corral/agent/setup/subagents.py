@@ -1,5 +1,7 @@
 """Describes the agents that a run may hand a task to, as tools."""
 
+from collections.abc import Sequence
+
 from corral.agent.decisions.children import PARAMETERS
 from corral.agent.definitions.directory import AgentDirectory
 from corral.agent.definitions.expectations import scope_message
@@ -9,6 +11,8 @@ from corral.api.agents import MOST_LEVELS
 from corral.api.v1 import broker_pb2
 from corral.common.jsontext import to_json
 from corral.common.peers import Peers
+
+_MOST_ABILITIES = 32
 
 
 async def subagent_tools(
@@ -24,6 +28,7 @@ async def subagent_tools(
         return [], [f"Agents go {MOST_LEVELS} levels deep at most, so this one can hand no task on."]
     reachable = await directory.reachable(run.team, names)
     only_reads: dict[str, bool] = {}
+    tools_of: dict[str, Sequence[broker_pb2.Tool]] = {}
 
     async def is_read_only(name: str) -> bool:
         if name not in only_reads:
@@ -32,6 +37,7 @@ async def subagent_tools(
             listing = await peers.broker.ListTools(
                 broker_pb2.ListToolsRequest(scopes=[scope_message(settings)])
             )
+            tools_of[name] = listing.tools
             only_reads[name] = all(tool.read_only for tool in listing.tools) and all(
                 [await is_read_only(each) for each in settings.agents or () if each in reachable]
             )
@@ -51,5 +57,11 @@ async def subagent_tools(
                 source=f"{AGENT_SOURCE}{name}@{agent.number}",
                 read_only=await is_read_only(name),
             )
+            if agent.settings.tools is not None:  # with every tool, it would seem to suit every input
+                tool.abilities.extend(map(_summary, tools_of[name][:_MOST_ABILITIES]))
             tools.append(tool)
     return tools, warnings
+
+
+def _summary(tool: broker_pb2.Tool) -> str:
+    return f"{tool.name.replace('_', ' ')}: {tool.description}"

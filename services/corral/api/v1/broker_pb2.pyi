@@ -58,6 +58,7 @@ class Tool(_message.Message):
     NEEDS_APPROVAL_FIELD_NUMBER: _builtins.int
     LIKENESS_FIELD_NUMBER: _builtins.int
     CALLED_FOR_FIELD_NUMBER: _builtins.int
+    ABILITIES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique among all sources."""
     description: _builtins.str
@@ -77,11 +78,15 @@ class Tool(_message.Message):
     needs_approval: _builtins.bool
     """A person must approve each call: the config says so, or by MCP's hints it may be destructive."""
     likeness: _builtins.float
-    """In Equip, with many tools and an embedding model: the cosine between the tool and the input."""
+    """In Equip, with many tools or several agents, and an embedding model: the cosine between the tool and the input."""
     called_for: _builtins.bool
     """In Equip: it is offered only because the input calls for it."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def abilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In EquipRequest, for an agent: what each of its own tools does. The most similar counts for its likeness."""
+
     def __init__(
         self,
         *,
@@ -97,10 +102,11 @@ class Tool(_message.Message):
         needs_approval: _builtins.bool = ...,
         likeness: _builtins.float = ...,
         called_for: _builtins.bool = ...,
+        abilities: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["called_for", b"called_for", "description", b"description", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "keep_results", b"keep_results", "likeness", b"likeness", "name", b"name", "needs_approval", b"needs_approval", "parameters_json", b"parameters_json", "read_only", b"read_only", "source", b"source", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abilities", b"abilities", "called_for", b"called_for", "description", b"description", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "keep_results", b"keep_results", "likeness", b"likeness", "name", b"name", "needs_approval", b"needs_approval", "parameters_json", b"parameters_json", "read_only", b"read_only", "source", b"source", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
