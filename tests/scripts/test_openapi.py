@@ -16,7 +16,7 @@ def schema(document, name):
     ("change", "named"),
     [
         (lambda d: d["paths"].pop("/v1/usage"), "GET /v1/usage > request: no longer exists"),
-        (lambda d: d["paths"]["/v1/usage"]["get"]["parameters"].pop(), "query until: no longer exists"),
+        (lambda d: d["paths"]["/v1/usage"]["get"]["parameters"].clear(), "query until: no longer exists"),
         (lambda d: schema(d, "RunRequest")["properties"].pop("session"), "session: no longer exists"),
         (lambda d: schema(d, "RunRequest").update(required=["model"]), "now requires model"),
         (lambda d: schema(d, "RunRequest")["properties"]["input"].update(maxLength=9), "now is bound"),
