@@ -41,7 +41,8 @@ async def log_in(client: Client, server: str, *, browser: bool) -> Login:
         _take_pasted_line(callbacks)
         if browser:  # a text browser would not return until it is closed
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        callback = await asyncio.wait_for(callbacks.get(), _WAIT_SECONDS)
+        async with asyncio.timeout(_WAIT_SECONDS):
+            callback = await callbacks.get()
     except TimeoutError:
         raise unavailable(f"Nobody signed in within {_WAIT_SECONDS // 60} minutes; try again.") from None
     finally:

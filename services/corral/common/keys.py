@@ -96,7 +96,8 @@ class KeyRing:
     async def _ask_for_sync(self, done: asyncio.Event, seconds: float) -> None:
         self._sync_wanted.set()
         with suppress(TimeoutError):
-            await asyncio.wait_for(done.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await done.wait()
 
     async def follow(self, sync_keys: Callable[..., Awaitable[pb.SyncKeysResponse]]) -> None:
         while True:

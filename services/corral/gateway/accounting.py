@@ -42,7 +42,8 @@ async def keeping_accounts(runtime: Runtime, slots: Slots) -> AsyncIterator[Acco
 
     async def sync_budgets() -> None:
         with suppress(CorralError, TimeoutError):
-            await asyncio.wait_for(read_usage(), _SYNC_SECONDS)
+            async with asyncio.timeout(_SYNC_SECONDS):
+                await read_usage()
 
     await keys.load()
     await budgets.read_usage(database)

@@ -55,7 +55,8 @@ class Fleet:
     async def watch(self) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._reconfigured.wait(), self._runtime.config.gateway.poll_seconds)
+                async with asyncio.timeout(self._runtime.config.gateway.poll_seconds):
+                    await self._reconfigured.wait()
             self._reconfigured.clear()
             try:
                 await self._update_members()

@@ -176,7 +176,8 @@ async def _warm_up(process: Process) -> None:
     async def warm(name: PeerName, service: Service, server: GrpcServer) -> None:
         if service.warm_up:
             with suppress(TimeoutError):
-                await asyncio.wait_for(service.warm_up(), WARM_UP_SECONDS)
+                async with asyncio.timeout(WARM_UP_SECONDS):
+                    await service.warm_up()
         await server.mark_ready(name)
 
     if server := process.grpc:

@@ -70,7 +70,8 @@ class SessionQueues:
     async def _wake_those_that_are_next(self) -> None:
         """Looks as soon as a run ends in this process, and otherwise polls for those that end in others."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._recorder.run_ended.wait(), POLL_SECONDS)
+            async with asyncio.timeout(POLL_SECONDS):
+                await self._recorder.run_ended.wait()
         self._recorder.run_ended.clear()
         if not (waiters := list(self._waiters.values())):
             return

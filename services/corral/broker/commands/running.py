@@ -79,7 +79,8 @@ async def _run_watched(config: CommandConfig, arguments: Arguments, watch: Calla
             os.killpg(child.get_pid(), signal.SIGKILL)
         try:
             with suppress(TimeoutError):  # a child that left the group may hold the pipes
-                await asyncio.wait_for(output.drained.wait(), _DRAIN_SECONDS)
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await output.drained.wait()
         finally:
             child.close()
     return _result(output, child.get_returncode(), config)

@@ -60,7 +60,8 @@ class ServerPool:
         """Waits for servers that a start or a config edit has launched, or their tools would be missing."""
         for server, ready_by in list(self._starting.items()):
             with suppress(TimeoutError):
-                await asyncio.wait_for(server.settled.wait(), ready_by - time.monotonic())
+                async with asyncio.timeout(ready_by - time.monotonic()):
+                    await server.settled.wait()
             self._starting.pop(server, None)
 
     async def aclose(self) -> None:

@@ -111,7 +111,8 @@ class Supervisor:
                     if not self._check_wanted.is_set():
                         self.settled.set()
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._check_wanted.wait(), _CHECK_SECONDS)
+                        async with asyncio.timeout(_CHECK_SECONDS):
+                            await self._check_wanted.wait()
                     await asyncio.sleep(_BETWEEN_LISTINGS)
                     self._check_wanted.clear()
                     await self._probe(client)

@@ -32,7 +32,8 @@ async def run_to_its_end(
         return await _follow(client, run, on_progress)
     except asyncio.CancelledError:
         with suppress(CorralError, TimeoutError):
-            await asyncio.wait_for(client.cancel_batch(run.name, run_id=run.run_id), _CANCEL_SECONDS)
+            async with asyncio.timeout(_CANCEL_SECONDS):
+                await client.cancel_batch(run.name, run_id=run.run_id)
         note("Stopped. Every answer so far is kept; run the batch again to go on.")
         raise
 

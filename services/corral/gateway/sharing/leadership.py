@@ -43,7 +43,8 @@ class Leadership:
     async def wait_for_replicas(self) -> None:
         """Until each replica has named the slots that it holds, a grant could be one too many."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._all_reported.wait(), _REPORT_SECONDS)
+            async with asyncio.timeout(_REPORT_SECONDS):
+                await self._all_reported.wait()
 
     def end(self) -> None:
         self.ended.set()

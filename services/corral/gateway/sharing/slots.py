@@ -93,7 +93,8 @@ class Slots:
     async def _wait_for_source(self) -> ReplicaSlots | LeaderConnection:
         while not (self._source and self.has_scheduler.is_set()):
             try:
-                await asyncio.wait_for(self.has_scheduler.wait(), _ELECTION_SECONDS)
+                async with asyncio.timeout(_ELECTION_SECONDS):
+                    await self.has_scheduler.wait()
             except TimeoutError:
                 advice = "check the database, and that the replicas reach each other at `advertise_host`"
                 raise unavailable(f"The gateway replicas have no scheduler; {advice}.") from None
