@@ -15,17 +15,8 @@ from corral.inference.prompt_size import size_of
 from corral.text.chunking import chunk_spans
 from corral.text.ranking import rank
 
-SEARCH_ATTACHMENTS = Tool(
-    name="search_attachments",
-    description="Search the files that the user has attached.",
-    parameters={
-        "type": "object",
-        "properties": {"query": {"type": "string", "description": "Words to look for"}},
-        "required": ["query"],
-    },
-    source="agent",
-    read_only=True,
-    idempotent=True,
+SEARCH_ATTACHMENTS = Tool.search(
+    "search_attachments", "Search the files that the user has attached.", "Words to look for"
 )
 MOST_CHARS = 5_000_000
 """The most text in one run's files.

@@ -105,6 +105,20 @@ class Tool(Value):
     called_for: bool = False
     """The tool is offered only for some inputs, and this input is one: `calculate`, say, for a hard sum."""
 
+    @classmethod
+    def search(cls, name: str, description: str, query: str) -> "Tool":
+        """A search that the agent service runs itself. `query` describes its one parameter."""
+        properties = {"query": {"type": "string", "description": query}}
+        parameters = {"type": "object", "properties": properties, "required": ["query"]}
+        return cls(
+            name=name,
+            description=description,
+            parameters=parameters,
+            source="agent",
+            read_only=True,
+            idempotent=True,
+        )
+
     @property
     def agent(self) -> str:
         """`NAME@VERSION`, if it is an agent."""

@@ -7,17 +7,10 @@ from statistics import median
 from corral.agent.state.records import Call, Result, Tool
 from corral.text.ranking import rank
 
-FIND_TOOLS = Tool(
-    name="find_tools",
-    description="Search for more tools, when none of these can do what is needed.",
-    parameters={
-        "type": "object",
-        "properties": {"query": {"type": "string", "description": "What the tool should do"}},
-        "required": ["query"],
-    },
-    source="agent",
-    read_only=True,
-    idempotent=True,
+FIND_TOOLS = Tool.search(
+    "find_tools",
+    "Search for more tools, when none of these can do what is needed.",
+    "What the tool should do",
 )
 _FOUND_AT_ONCE = 4
 _NEIGHBOURS = 6
