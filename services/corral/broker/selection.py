@@ -21,6 +21,7 @@ from corral.broker.tools import Arguments, Result, Tool, ToolError, always, once
 from corral.common.json_schema.scheduling import run_checks
 from corral.common.jsontext import to_json
 from corral.common.secrets import Redactor
+from corral.text.ranking import tool_summary
 
 _MOST_SKILLS = 6
 _LONGEST_OWN_DESCRIPTION = 1000
@@ -121,7 +122,7 @@ async def _add_similarity(
 ) -> None:
     abilities = {tool.name: tool.abilities for tool in request.more_tools}
     texts_of = {
-        tool.name: [f"{tool.name.replace('_', ' ')}: {tool.description}", *abilities.get(tool.name, ())]
+        tool.name: [tool_summary(tool.name, tool.description), *abilities.get(tool.name, ())]
         for tool in response.tools
     }
     texts = [text for each in texts_of.values() for text in each]

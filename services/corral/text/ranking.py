@@ -82,3 +82,8 @@ def rank(query: str, documents: Sequence[str]) -> list[float]:
     """The documents' scores for a single query."""
     scores: list[float] = KeywordIndex([encode_terms(each) for each in documents]).scores(query).tolist()
     return scores
+
+
+def tool_summary(name: str, description: str) -> str:
+    """The text that is embedded for a tool. Its name is split into words."""
+    return f"{name.replace('_', ' ')}: {description}"

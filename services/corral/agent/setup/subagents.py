@@ -11,6 +11,7 @@ from corral.api.agents import MOST_LEVELS
 from corral.api.v1 import broker_pb2
 from corral.common.jsontext import to_json
 from corral.common.peers import Peers
+from corral.text.ranking import tool_summary
 
 _MOST_ABILITIES = 32
 
@@ -58,10 +59,7 @@ async def subagent_tools(
                 read_only=await is_read_only(name),
             )
             if agent.settings.tools is not None:  # with every tool, it would seem to suit every input
-                tool.abilities.extend(map(_summary, tools_of[name][:_MOST_ABILITIES]))
+                own = tools_of[name][:_MOST_ABILITIES]
+                tool.abilities.extend(tool_summary(each.name, each.description) for each in own)
             tools.append(tool)
     return tools, warnings
-
-
-def _summary(tool: broker_pb2.Tool) -> str:
-    return f"{tool.name.replace('_', ' ')}: {tool.description}"
