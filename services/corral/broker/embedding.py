@@ -24,6 +24,17 @@ class EmbeddingModel(NamedTuple):
     digest: str
 
 
+def _smallest(models: Sequence[gateway_pb2.Model], named: str) -> EmbeddingModel | None:
+    able = [
+        model
+        for model in models
+        if model.hosts and "embedding" in model.capabilities
+        if not named or canonical_model(named) == canonical_model(model.name)
+    ]
+    best = min(able, key=lambda model: model.parameter_count, default=None)
+    return EmbeddingModel(best.name, best.digest) if best else None
+
+
 class Embedder:
     def __init__(self, live_config: LiveConfig, peers: Peers) -> None:
         self._live_config, self._peers = live_config, peers
@@ -33,16 +44,14 @@ class Embedder:
 
         None if no host has it.
         """
+        (model,) = await self.models([used])
+        return model
+
+    async def models(self, used: Sequence[EmbeddingModel | None]) -> list[EmbeddingModel | None]:
+        """As `model` for each, with one question to the gateway."""
         listing = await self._peers.gateway.ListModels(gateway_pb2.ListModelsRequest())
-        named = self._live_config.current.models.embedding or (used and used.name)
-        able = [
-            model
-            for model in listing.models
-            if model.hosts and "embedding" in model.capabilities
-            if not named or canonical_model(named) == canonical_model(model.name)
-        ]
-        best = min(able, key=lambda model: model.parameter_count, default=None)
-        return EmbeddingModel(best.name, best.digest) if best else None
+        configured = self._live_config.current.models.embedding
+        return [_smallest(listing.models, configured or (each.name if each else "")) for each in used]
 
     async def embed(self, model: EmbeddingModel, texts: Sequence[str], *, in_bulk: bool = False) -> Vectors:
         """One row of unit length for each text. Bulk work lets interactive calls go first.

@@ -36,7 +36,7 @@ class KnowledgeRpcs:
 
     async def ListCollections(self, request: pb.ListCollectionsRequest) -> pb.ListCollectionsResponse:
         sizes = await self._database.read(store.sizes, current_caller().team)
-        outdated = await self._outdated({EmbeddingModel(row.model, row.digest) for row, *_ in sizes})
+        outdated = await self._outdated([EmbeddingModel(row.model, row.digest) for row, *_ in sizes])
         return pb.ListCollectionsResponse(
             collections=[
                 pb.Collection(
@@ -51,13 +51,13 @@ class KnowledgeRpcs:
             ]
         )
 
-    async def _outdated(self, used: set[EmbeddingModel]) -> set[EmbeddingModel]:
+    async def _outdated(self, used: list[EmbeddingModel]) -> set[EmbeddingModel]:
         """Collections can be listed while the gateway is away, when nothing can be embedded anyway."""
         try:
-            current = {each: await self._embedder.model(each) for each in used}
+            current = await self._embedder.models(used) if used else []
         except CorralError:
             return set()
-        return {each for each, now in current.items() if now and now.digest != each.digest}
+        return {each for each, now in zip(used, current, strict=True) if now and now.digest != each.digest}
 
     async def ListDocuments(self, request: pb.ListDocumentsRequest) -> pb.ListDocumentsResponse:
         rows = await self._database.read(
