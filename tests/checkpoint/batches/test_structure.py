@@ -50,7 +50,7 @@ LONG = "Es schneite die ganze Nacht, und am Morgen war der Weg zur Mühle nicht 
         ("A\n\nB", "[2] B\n\n[1] A", "have the numbers 2, 1"),
         ("A\n\nB", "[1] A B\n\n[2]", "paragraph 2 is empty"),
         ("A\n\nB", "[1] A\n\n[2] B\n\nPS", "more text follows"),
-        ("1. A\n\n2. B", "1. A\n\n2. B", "have the numbers none"),
+        ("1. A\n\n2. B", "1. A\n\n2. B", "have no numbers"),
         (f"Eins\n\n{LONG}", f"[1] {LONG}\n\n[2] Eins", "as long as expected"),
         ("A", "Voilà.\n\nA", "several paragraphs"),
         ("A <a1>b</a1> c", "A b c", "lacks <a1> </a1>"),

@@ -46,10 +46,8 @@ def unmarked(answer: str, sources: Sequence[str]) -> list[str]:
     is_list = any(_AS_IN_A_LIST.match(source) for source in sources)
     _, *pieces = (_MARK if is_list or _MARK.search(answer) else _AS_IN_A_LIST).split(answer)
     if (numbers := list(map(int, pieces[::2]))) != list(range(1, len(sources) + 1)):
-        given = ", ".join(map(str, numbers[:20])) or "none"
-        raise StructureError(
-            f"its paragraphs should be numbered 1 to {len(sources)}, and have the numbers {given}"
-        )
+        given = f"the numbers {', '.join(map(str, numbers[:20]))}" if numbers else "no numbers"
+        raise StructureError(f"its paragraphs should be numbered 1 to {len(sources)}, and have {given}")
     paragraphs = [text.strip() for text in pieces[1::2]]
     if BLANK_LINE.search(paragraphs[-1]):  # any other was only split, and ends where the next begins
         raise StructureError("more text follows its last paragraph")
