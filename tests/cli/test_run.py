@@ -43,6 +43,17 @@ async def test_it_uses_a_running_server_and_its_records_can_be_read(corral, star
     assert (exported.json["steps"], session.stdout) == (run["steps"], "> Hi.\necho: Hi.\n\n")
 
 
+async def test_the_list_marks_a_run_that_ended_with_a_warning(corral, start, ollama):
+    corral.env["CORRAL_URL"] = (stack := await start()).url
+    await stack.client.run("Say hello.")
+    ollama.will_say(says("It was a dark and", done_reason="length"))
+    await stack.client.run("Tell a story.")
+
+    rows = (await corral("runs")).stdout.splitlines()[1:]
+
+    assert ["succeeded (warning)" in row for row in rows] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("arguments", "stdin", "words"),
     [

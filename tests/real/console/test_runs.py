@@ -30,6 +30,16 @@ async def test_runs_are_searched_and_a_timeline_explains_one(tab, client, ollama
     await tab.shows("There is no run 'run_0'")
 
 
+async def test_the_list_marks_a_run_that_ended_with_a_warning(tab, client, ollama):
+    await client.run("Say hello.")
+    ollama.will_say(says("It was a dark and", done_reason="length"))
+    await client.run("Tell a story.")
+
+    await tab.open("runs")
+
+    await expect(tab.rows("Runs").locator(".badge")).to_have_text(["succeeded", "warning", "succeeded"])
+
+
 async def test_back_returns_to_the_same_page_and_place(tab, client):
     await asyncio.gather(*(client.run(f"Task {n}.", tools=[]) for n in range(52)))
     await tab.open("runs")

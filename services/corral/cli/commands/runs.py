@@ -53,7 +53,7 @@ def runs(
             (
                 r.id,
                 local_time(r.created_at),
-                r.status,
+                r.status + " (warning)" * bool(r.warnings),
                 _agent_of(r) or "-",
                 r.model or "-",
                 r.session or "-",

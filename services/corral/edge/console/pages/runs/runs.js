@@ -53,7 +53,10 @@ export function RunTable({ label, runs }) {
       <${Link} to=${["runs", run.id]}>${brief(run.input)}<//>
       ${run.parent && html`<span class="hint">child run</span>`}
     `,
-    Status: (run) => html`<${Badge} state=${run.status} />`,
+    Status: ({ status, warnings }) => html`
+      <${Badge} state=${status} />
+      ${warnings.length > 0 && html`<span title=${warnings.join("\n")}> <${Badge} state="warning" /></span>`}
+    `,
     Agent: runs.some((run) => run.agent) && ((run) => run.agent),
     Model: (run) => run.model,
     Started: (run) => html`<time>${moment(run.created_at)}</time>`,
