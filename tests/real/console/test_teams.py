@@ -69,6 +69,8 @@ async def test_an_admin_makes_a_key_and_revokes_it(tab, server):
     await tab.double_click("Create key", then="Create key")
     async with server.client(await tab.page.locator(".secret").inner_text()) as holder:
         me = await holder.identity()
+    await tab.field("Search").fill("Thrifty bold")
+    await expect(tab.rows("Keys")).to_have_count(1)
     await tab.looks_right("keys")
 
     await tab.press(f"Revoke {me.key_id}")

@@ -17,7 +17,7 @@ async def test_tools_say_which_calls_will_wait(tab):
     await expect(tab.rows("Tools").filter(has_text="Repeat a text.")).to_contain_text("read-only")
     await tab.looks_right("tools")
 
-    await tab.field("A call").select_option("needs approval")
+    await tab.field("Policy").select_option("needs approval")
 
     await expect(tab.rows("Tools").locator("td:first-child")).to_have_text(["add", "erase"])
 

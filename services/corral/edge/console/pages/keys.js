@@ -1,6 +1,6 @@
 // The teams' keys, for an admin.
 
-import { Copy, Field, Form, Submit, choicesOf } from "../components/controls.js";
+import { Copy, Field, Filter, Form, Submit, choicesOf } from "../components/controls.js";
 import { DangerButton } from "../components/dialog.js";
 import { Badge, Empty, Heading, Link, Loaded } from "../components/display.js";
 import { Table } from "../components/table.js";
@@ -8,6 +8,8 @@ import { path, post, remove } from "../lib/api.js";
 import { moment } from "../lib/format.js";
 import { html, useState } from "../lib/preact.js";
 import { useGet } from "../lib/resource.js";
+import { useQuery } from "../lib/router.js";
+import { hasWords } from "../lib/search.js";
 
 const LIFETIMES = [["", "Never"], ...[7, 30, 90, 365].map((days) => [String(days), `In ${days} days`])];
 
@@ -18,6 +20,8 @@ const when = (time) => (time ? html`<time>${moment(time)}</time>` : "Never");
 
 export function KeysPage({ me }) {
   const found = useGet(me.teams.length > 0 && "/v1/keys");
+  const { search } = useQuery();
+  const matches = (key) => hasWords(`${key.id} ${key.team} ${key.name} ${key.state}`, search);
   const columns = {
     Key: (key) =>
       html`<${Link} to=${["calls"]} query=${{ key_id: key.id }} title="Its calls"><code>${key.id}</code><//>`,
@@ -38,11 +42,14 @@ export function KeysPage({ me }) {
         me.teams.length
           ? html`
               <${NewKey} teams=${me.teams} />
+              <search class="filters">
+                <${Filter} name="search" label="Search" type="search" placeholder="Key, team, name or state" />
+              </search>
               <${Loaded} resource=${found}>
                 ${({ keys }) => html`
                   <${Table}
                     label="Keys"
-                    rows=${keys.toSorted(newestFirst)}
+                    rows=${keys.filter(matches).sort(newestFirst)}
                     id="id"
                     columns=${columns}
                     numeric=${["Action"]}

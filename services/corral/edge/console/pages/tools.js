@@ -7,22 +7,15 @@ import { show } from "../lib/json.js";
 import { html } from "../lib/preact.js";
 import { useGet } from "../lib/resource.js";
 import { useQuery } from "../lib/router.js";
+import { hasWords } from "../lib/search.js";
 
 const KINDS = ["needs approval", "runs at once", "read-only"];
 
 const kindOf = (tool) =>
   tool.needs_approval ? "needs approval" : tool.read_only ? "read-only" : "runs at once";
 
-function matches(tool, { search = "", kind }) {
-  const text = `${tool.name} ${tool.description} ${tool.source}`.toLowerCase();
-  return (
-    (!kind || kindOf(tool) === kind) &&
-    search
-      .toLowerCase()
-      .split(/\s+/)
-      .every((word) => text.includes(word))
-  );
-}
+const matches = (tool, { search, kind }) =>
+  (!kind || kindOf(tool) === kind) && hasWords(`${tool.name} ${tool.description} ${tool.source}`, search);
 
 const TOOL_COLUMNS = {
   Tool: (tool) => html`<code>${tool.name}</code>`,
@@ -39,7 +32,7 @@ const TOOL_COLUMNS = {
     }
   `,
   From: (tool) => tool.source,
-  "A call": (tool) => html`<${Badge} state=${kindOf(tool)} />`,
+  Policy: (tool) => html`<${Badge} state=${kindOf(tool)} />`,
 };
 
 const SKILL_COLUMNS = {
@@ -60,7 +53,7 @@ export function ToolsPage() {
       <${Warnings} of=${down} />
       <search class="filters">
         <${Filter} name="search" label="Search" type="search" />
-        <${Filter} name="kind" label="A call" choices=${[["", "Any"], ...choicesOf(KINDS)]} />
+        <${Filter} name="kind" label="Policy" choices=${[["", "Any"], ...choicesOf(KINDS)]} />
       </search>
       <${Loaded} resource=${tools}>
         ${({ tools: all }) => {
