@@ -19,6 +19,9 @@ async def test_with_corral_paused_the_fleet_is_not_green_and_then_is_again(tab, 
         await tab.shows(AWAY)
         await expect(states).to_have_text(["unknown", "unknown"])
         await tab.looks_right("outage")
+        await tab.page.set_viewport_size({"width": 360, "height": 740})
+        menu, notice = [await tab.page.locator(each).bounding_box() for each in (".toggle", ".notices")]
+        assert notice["x"] + notice["width"] <= menu["x"]
 
     await expect(states).to_have_text(["up", "up"])
     await tab.lacks(AWAY)

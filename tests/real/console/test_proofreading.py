@@ -29,7 +29,7 @@ async def test_paragraphs_stand_side_by_side_and_a_key_goes_to_the_next_flag(tab
 async def test_a_correction_being_typed_outlasts_another_chunk_back_and_a_closed_tab(
     tab, new_tab, client, winter
 ):
-    await tab.press("Correct paragraph 2")
+    await tab.press("Edit paragraph 2")
     await expect(tab.field("Correction")).to_be_focused()
     await tab.field("Correction").fill("")
     await tab.page.keyboard.type("no one, pekj")  # these letters are also keys that move
@@ -49,7 +49,7 @@ async def test_a_correction_being_typed_outlasts_another_chunk_back_and_a_closed
 
     await tab.field("Correction").press("Control+Enter")
     await expect(tab.button("ch1.txt:1, corrected")).to_be_visible()
-    await expect(tab.button("Correct paragraph 2")).to_be_focused()
+    await expect(tab.button("Edit paragraph 2")).to_be_focused()
     assert await first_output(client) == f"{SNOW}\n\nno one, pekj"
 
 
@@ -67,7 +67,7 @@ async def test_taking_a_correction_back_can_be_undone(tab, client, winter):
 
 
 async def test_saving_does_not_overwrite_a_newer_correction_unasked(tab, client, winter):
-    await tab.press("Correct paragraph 1")
+    await tab.press("Edit paragraph 1")
     await tab.field("Correction").fill("Mine.")
     await tab.set_hidden(True)  # so that the page has not read of the other
     await client.correct("winter", FIRST, "Theirs.", paragraph=1)
@@ -90,7 +90,7 @@ async def test_a_flagged_chunk_is_corrected_from_its_rejected_text(tab, client, 
     await tab.press("Next flag")
     await tab.shows("Rejected output")
     await tab.looks_right("flagged")
-    await tab.press("Correct paragraph 1")
+    await tab.press("Edit paragraph 1")
     await expect(tab.field("Correction")).to_have_value("No.")
     await tab.field("Correction").fill("The wolf came.\n\nNobody went.")
     await tab.field("Correction").press("Escape")
@@ -114,7 +114,7 @@ async def test_a_correction_whose_source_has_changed_can_be_let_stand(tab, clien
 
 
 async def test_a_draft_stays_in_sight_when_a_new_answer_has_no_such_paragraph(tab, ollama, winter):
-    await tab.press("Correct paragraph 2")
+    await tab.press("Edit paragraph 2")
     await tab.field("Correction").fill("No one came.")
     ollama.reply = lambda body: "The snow fell all night long, and nobody came down the road."
 
@@ -128,7 +128,7 @@ async def test_a_draft_stays_in_sight_when_a_new_answer_has_no_such_paragraph(ta
 
 async def test_a_redraw_leaves_an_open_fold_and_the_editor(tab, client, winter):
     await tab.page.get_by_text("translate, try 1").press("Enter")
-    await tab.press("Correct paragraph 1")
+    await tab.press("Edit paragraph 1")
     await tab.field("Correction").fill("It sno")
 
     await client.correct("winter", FIRST, "Nobody came.", paragraph=2)
@@ -150,7 +150,7 @@ async def test_a_correction_to_a_records_first_stage_can_be_seen_again(tab, clie
     files = [{"name": "reviews.jsonl", "text": '{"review": "It came late and broken."}\n'}]
     await run_to_end(client, Definition(settings={"stages": stages}, files=files, records=True))
     await tab.open("batches/winter?file=reviews.jsonl&chunk=1")
-    await tab.press("Correct topic")
+    await tab.press("Edit topic")
     await tab.field("Correction").fill("damage")
     await tab.press("Save")
     await tab.press("Run this chunk")

@@ -8,7 +8,17 @@ import { useStore } from "../lib/store.js";
 const TONES = {
   good: ["up", "ok", "succeeded", "finished", "approved", "delivered", "active", "done", "read-only"],
   accent: ["running", "reused", "stored", "salvaged", "corrected"],
-  warn: ["waiting", "drained", "paused", "interrupted", "stopped", "refused", "expired", "needs approval"],
+  warn: [
+    "waiting",
+    "drained",
+    "paused",
+    "interrupted",
+    "stopped",
+    "refused",
+    "expired",
+    "needs approval",
+    "warning",
+  ],
   bad: ["down", "failed", "flagged", "denied", "revoked", "spent"],
 };
 

@@ -38,7 +38,7 @@ export function exactDuration(seconds) {
 
 // For measured times.
 export function duration(seconds) {
-  if (seconds === 0) return "0 s";
+  if (seconds < 0.0005) return "0 s";
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 60) return `${number(Number(seconds.toFixed(1)))} s`;
   if (seconds < 3600) return exactDuration(Math.round(seconds));

@@ -118,8 +118,8 @@ export function Correctable({ batch, chunk, row }) {
           : html`
               <${Output} row=${row} />
               <div class="row actions">
-                <button type="button" class="quiet" aria-label=${`Correct ${place}`} onClick=${open}>
-                  Correct
+                <button type="button" class="quiet" aria-label=${`Edit ${place}`} onClick=${open}>
+                  Edit
                 </button>
                 ${
                   row.isCorrected &&

@@ -14,6 +14,7 @@ export const Legend = () => html`
     ${STATES.map(
       (state) => html` <li><i class="chunk" data-state=${state} data-tone=${toneOf(state)} />${state}</li> `,
     )}
+    <li><i class="chunk" data-draft />unsaved</li>
   </ul>
 `;
 
