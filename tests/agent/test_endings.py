@@ -82,6 +82,28 @@ async def test_an_honest_refusal_is_passed_on_with_a_warning(stack, ollama):
     assert (run.output, run.warnings) == ("I cannot fly.", ["The request was not carried out."])
 
 
+@pytest.mark.parametrize(
+    ("result", "key"),
+    [
+        ("[{'affected_rows': 0}]", "affected_rows"),
+        ('{"acknowledged": true, "deletedCount": 0}', "deletedCount"),
+        ('{"changes": 0, "unchanged": 4}', "changes"),
+        ('{"modifiedCount": 0, "upsertedCount": 1}', None),
+        ('{"id": 7, "deleted": false}', None),
+        ('{"exit_code": 0, "balance": 0}', None),
+    ],
+)
+async def test_a_write_that_counts_no_change_gets_a_warning(start, ollama, result, key):
+    stack = await start(commands={"book": command(result, False)})
+    ollama.will_say(calls("book"), "I have booked it.")
+    ollama.kinds.append("did")
+
+    run = await stack.client.run("Book it.")
+
+    assert run.warnings == [f"book may have changed nothing: it says that `{key}` is 0."] * bool(key)
+    assert [call.name for call in run.changes] == ["book"]
+
+
 async def test_a_run_without_tools_is_not_checked(start, ollama):
     await (await start()).client.run("Hello.")
 

@@ -6,7 +6,7 @@ Whether the calls bear that kind out is decided here.
 
 from corral.agent.state.conversation import ToolExchange
 from corral.agent.state.records import ModelReply
-from corral.agent.turn.endings import may_have_changed, quoted, unfinished, with_warning
+from corral.agent.turn.endings import may_have_changed, quoted, unfinished, with_warning, without_effect
 from corral.agent.turn.evidence import Evidence, background_of
 from corral.agent.turn.questions import abridged, label_question
 from corral.agent.turn.state import ModelRequest, Turn
@@ -42,7 +42,10 @@ def checked(turn: Turn, answer: ModelReply, kind: str) -> ModelReply:
     invented = [*evidence.unknown_numbers(answer.text), *evidence.unknown_names(answer.text)]
     if turn.task.images or any(result.images for _, result in worked):  # only the model can read those
         invented = []
-    if kind == "did" and not any(may_have_changed(turn, pair) for pair in worked):
+    writes = [pair for pair in worked if may_have_changed(turn, pair)]
+    if kind == "did" and writes and (doubt := without_effect(writes[-1])):
+        return with_warning(turn, answer, doubt)
+    if kind == "did" and not writes:
         correction = "No call of yours did that. Call the tool that does it, or say that you did not do it."
         statement = f"I did not do that, and nothing was changed.{cause}"
     elif kind == "found" and invented and not (worked and evidence.is_used_by(answer.text)):

@@ -1,10 +1,17 @@
 """How a turn ends when the job was not done: it says so, or a larger model takes over."""
 
+import re
+
 from corral.agent.state.records import ModelReply
+from corral.agent.turn.result_text import fields_in, is_structured
 from corral.agent.turn.state import Pair, Turn
 
 ESCALATED = "escalated"
 """The fault of an ending that another model is to do better."""
+
+_COUNT_OF_CHANGES = re.compile(
+    r"(?<!un)(?:affected|change[ds]|modified|updated|deleted|removed|inserted|upserted)", re.I
+)
 
 
 def unfinished(turn: Turn, statement: str, answer: ModelReply | None = None) -> ModelReply:
@@ -33,6 +40,19 @@ def may_have_changed(turn: Turn, pair: Pair) -> bool:
     if result.child:
         return bool(result.child.changes)
     return not (turn.only_reads(call) or turn.has_failed(pair))
+
+
+def without_effect(pair: Pair) -> str:
+    """A sentence about a writing call whose JSON counts no change, as `{"affected_rows": 0}` does.
+
+    It stays among the run's changes, since a database says the same of a new table.
+    """
+    call, result = pair
+    fields = fields_in(result.text) if is_structured(result.text) else []
+    counts = [(key, value) for key, value in fields if type(value) is int and _COUNT_OF_CHANGES.search(key)]
+    if not counts or any(value for _, value in counts):
+        return ""
+    return f"{call.name} may have changed nothing: it says that `{counts[0][0]}` is 0."
 
 
 def quoted(text: str) -> str:
