@@ -60,8 +60,11 @@ class Played:
         return [ask.chat for ask in self.asks if ask.purpose == purpose]
 
 
-def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
-    """A reply is a text, a list of texts in turn, or a function of the chat. Others take the first choice."""
+def play(request, tools=ORDERS, results=RESULTS, turn=(), sure=(), **replies):
+    """A reply is a text, a list of texts in turn, or a function of the chat. Others take the first choice.
+
+    `sure` gives the model's confidence by a question's purpose.
+    """
     model = ModelTraits(name="tiny", num_ctx=4096, guided=True)
     fields = {"config": AgentConfig(), "rounds": (), "tools": tools, "offered": tools} | dict(turn)
     fields["rounds"] += (UserInput((9, 0), request),)
@@ -79,7 +82,9 @@ def play(request, tools=ORDERS, results=RESULTS, turn=(), **replies):
         if not isinstance(step, ModelReply):
             asks.append(step)
             response = ModelResponse(Message.of("assistant", reply_to(step, replies)))
-            turn = replace(turn, short_answers=(*turn.short_answers, judge(turn, step, response)))
+            confidence = {"confidence": dict(sure).get(step.purpose, 0)}
+            reply = judge(turn, step, response).model_copy(update=confidence)
+            turn = replace(turn, short_answers=(*turn.short_answers, reply))
         elif step.calls:
             call = step.calls[0].model_copy(update={"id": str(len(turn.done))})
             given = results[call.name]
@@ -111,7 +116,7 @@ def test_an_amount_is_written_freely_and_an_identifier_is_bound(written, amount)
     arguments = {"amount": amount, "account_id": "B-7"}
 
     played = play(
-        f"Transfer {written} dollars to account B-7.", intent="action", plan="transfer", arguments=arguments
+        f"Transfer {written} dollars to account B-7.", access="write", plan="transfer", arguments=arguments
     )
 
     properties = played.asked("arguments")[0].output["properties"]
@@ -124,7 +129,7 @@ def test_an_amount_that_was_cut_is_never_sent():
 
     def transfers(*written):
         request = "Transfer 1,250 dollars to account B-7."
-        played = play(request, ORDERS[4:], intent="action", plan="transfer", arguments=list(written))
+        played = play(request, ORDERS[4:], access="write", plan="transfer", arguments=list(written))
         return played.calls, bool(played.ending.warnings)
 
     assert transfers(cut, whole) == ([("transfer", whole)], False)
@@ -136,7 +141,7 @@ def test_an_optional_argument_stays_only_if_the_request_states_it(ending, kept):
     arguments = {"amount": 20, "account_id": "B-7"}
 
     played = play(
-        f"Send 20 to B-7{ending}.", intent="action", plan="transfer", arguments=arguments | {"fee": 3}
+        f"Send 20 to B-7{ending}.", access="write", plan="transfer", arguments=arguments | {"fee": 3}
     )
 
     assert played.calls == [("transfer", arguments | kept)]
@@ -144,7 +149,7 @@ def test_an_optional_argument_stays_only_if_the_request_states_it(ending, kept):
 
 @pytest.mark.parametrize("text", ["Order A-1042: is it cancelled?", "Do not cancel order A-1042."])
 def test_writing_tools_are_withheld_until_the_model_says_that_a_change_is_wanted(text):
-    played = play(text, intent="information", plan="get_order", answer="It is shipped.")
+    played = play(text, access="read", plan="get_order", answer="It is shipped.")
 
     menu = played.asked("plan")[0].messages[-1].text
     assert ("get_order" in menu, "cancel_order" in menu) == (True, False)
@@ -156,7 +161,7 @@ def test_writing_tools_are_withheld_until_the_model_says_that_a_change_is_wanted
 
 @pytest.mark.parametrize("text", ["Storniere die Bestellung A-1042.", "取消订单A-1042"])
 def test_a_request_in_another_language_reaches_its_tool(text):
-    played = play(text, intent="action", plan="cancel_order")
+    played = play(text, access="write", plan="cancel_order")
 
     assert played.calls == [("cancel_order", {"order_id": "A-1042"})]
 
@@ -175,7 +180,7 @@ def test_a_question_never_reaches_an_unmarked_tool_that_changes_something():
         "What is the state of vm-12?",
         tools,
         results,
-        intent="information",
+        access="read",
         plan="terminate_vm",
         tool_kind=method_of,
     )
@@ -196,7 +201,7 @@ def test_a_question_never_reaches_an_unmarked_tool_that_changes_something():
 def test_a_result_that_only_sounds_like_a_failure_is_an_answer(result, answer):
     tools, results = (tool("status", "Say how things are."),), {"status": result}
 
-    played = play("How are things?", tools, results, intent="information", plan="status", answer=answer)
+    played = play("How are things?", tools, results, access="read", plan="status", answer=answer)
 
     assert (played.calls, played.ending.text, played.ending.warnings) == ([("status", {})], answer, ())
 
@@ -204,7 +209,7 @@ def test_a_result_that_only_sounds_like_a_failure_is_an_answer(result, answer):
 def test_a_chain_is_followed_with_no_invented_identifier():
     played = play(
         "What is the phone of the driver of Nadia Ferrow's order?",
-        intent="information",
+        access="read",
         plan="get_driver",
         arguments={"customer": "Nadia Ferrow"},
         answer="It is 555-0143.",
@@ -228,7 +233,7 @@ def test_a_look_up_is_not_made_with_a_time_that_nobody_gave(text, called):
         text,
         tools,
         results,
-        intent="information",
+        access="read",
         plan="convert",
         arguments={"time": "12:00"},
         answer="20:00",
@@ -250,7 +255,7 @@ def test_a_result_is_not_taken_on_to_a_tool_whose_other_arguments_nobody_gave(na
         "What time is it in Tokyo?",
         tools,
         {"now": '{"zone": "Asia/Tokyo", "time": "16:17", "day": "Monday"}'},
-        intent="information",
+        access="read",
         plan=named,
         arguments=lambda chat: made_up if "time" in chat.output["properties"] else given,
         answer="16:17",
@@ -262,7 +267,7 @@ def test_a_result_is_not_taken_on_to_a_tool_whose_other_arguments_nobody_gave(na
 def test_a_failed_look_up_leaves_the_prompt():
     played = play(
         "Phone of the driver of A-1042?",
-        intent="information",
+        access="read",
         plan="get_driver",
         look_up="get_order",
         answer="555-0143",
@@ -282,7 +287,7 @@ def test_an_error_is_the_correction(error, second):
         "What state is A-1042 in?",
         ORDERS[1:2],
         {"get_order": lambda order_id: next(results)},
-        intent="information",
+        access="read",
         plan="get_order",
         answer="shipped",
     )
@@ -292,7 +297,7 @@ def test_an_error_is_the_correction(error, second):
 
 def test_a_change_looks_up_the_identifier_that_it_needs():
     played = play(
-        "Cancel Nadia's order.", intent="action", plan="cancel_order", arguments={"customer": "Nadia"}
+        "Cancel Nadia's order.", access="write", plan="cancel_order", arguments={"customer": "Nadia"}
     )
 
     assert played.calls == [("find_order", {"customer": "Nadia"}), ("cancel_order", {"order_id": "A-1042"})]
@@ -304,7 +309,7 @@ def test_a_failed_change_says_so_and_is_followed_by_no_other_or_by_its_errors_co
         "Cancel A-1042.",
         (ORDERS[3], ORDERS[4]),
         {"cancel_order": error},
-        intent="action",
+        access="write",
         plan="cancel_order",
         outcome="error",
         arguments={"order_id": "409"},
@@ -319,7 +324,7 @@ def test_a_failed_change_is_not_tried_on_another_record():
     played = play(
         "Send 20 to B-7, not to B-8.",
         results=RESULTS | {"transfer": "Error: frozen"},
-        intent="action",
+        access="write",
         plan="transfer",
         arguments=[{"amount": 20, "account_id": "B-7"}, {"amount": 20, "account_id": "B-8"}],
     )
@@ -332,21 +337,21 @@ def test_a_listed_record_is_changed_only_if_it_has_to_do_with_the_request(about,
     tools = (tool("list_orders", "List the orders."), ORDERS[3])
     results = RESULTS | {"list_orders": '[{"id": "7", "item": "ferns"}, {"id": "8", "item": "soil"}]'}
 
-    played = play(f"Cancel the order of {about}.", tools, results, intent="action", plan="cancel_order")
+    played = play(f"Cancel the order of {about}.", tools, results, access="write", plan="cancel_order")
 
     assert [each["order_id"] for name, each in played.calls if name == "cancel_order"] == cancelled
     assert bool(played.ending.warnings) is not bool(cancelled)
 
 
 def test_a_bare_number_is_not_taken_for_an_identifier_without_the_model():
-    played = play("Cancel my order, I have waited 3 days.", ORDERS[3:4], intent="action", plan="cancel_order")
+    played = play("Cancel my order, I have waited 3 days.", ORDERS[3:4], access="write", plan="cancel_order")
 
     assert (played.calls, len(played.asked("arguments"))) == ([], 1)
 
 
 @pytest.mark.parametrize("named", ["none", "print_order"])
 def test_a_job_that_no_tool_can_do_is_declined(named):
-    played = play("Print order A-1042.", intent="action", plan=named)
+    played = play("Print order A-1042.", access="write", plan=named)
 
     assert (played.calls, played.ending.warnings) == (
         [],
@@ -355,17 +360,67 @@ def test_a_job_that_no_tool_can_do_is_declined(named):
 
 
 def test_a_value_that_is_in_no_result_is_not_passed_on():
-    played = play(
-        "How heavy is A-1042?", ORDERS[1:2], intent="information", plan="get_order", answer="6.4 kg"
-    )
+    played = play("How heavy is A-1042?", ORDERS[1:2], access="read", plan="get_order", answer="6.4 kg")
 
     assert played.ending.text == "I could not find that out: no result says 6.4."
     assert played.ending.warnings == (played.ending.text,)
 
 
-@pytest.mark.parametrize(("text", "intent"), [("Hello!", "information"), ("Write a poem.", "action")])
-def test_conversation_needs_no_tool_and_gets_no_warning(text, intent):
-    played = play(text, intent=intent, plan="none", scope="general", answer="Hi.")
+NOT_SURE = "I was not sure that you want me to call cancel_order, so nothing was changed."
+NOT_CHANGED = "I took this for a question, and changed nothing."
+
+
+@pytest.mark.parametrize(
+    ("access", "named", "sure", "called", "text", "warnings"),
+    [
+        ("write", "cancel_order", (0.9, 0.4), ["cancel_order"], "shipped", ()),
+        ("write", "cancel_order", (0.5, 0.9), ["cancel_order"], "shipped", ()),
+        ("write", "cancel_order", (0.5, 0.4), [], NOT_SURE, (NOT_SURE,)),
+        ("write", "get_order", (0.5, 0.4), ["get_order"], "shipped", ()),
+        ("read", "get_order", (0.5, 0.4), ["get_order"], "shipped", ()),
+        ("read", "cancel_order", (0.5, 0.9), ["get_order"], f"shipped\n\n{NOT_CHANGED}", (NOT_CHANGED,)),
+    ],
+)
+def test_a_guess_changes_nothing_and_a_change_that_may_have_been_wanted_is_named(
+    access, named, sure, called, text, warnings
+):
+    played = play(
+        "Order A-1042, please.",
+        [ORDERS[1], ORDERS[3]],
+        sure={"access": sure[0], "plan": sure[1]},
+        access=access,
+        plan=[named, "get_order"],
+        scope="app",
+        answer="shipped",
+    )
+
+    assert [name for name, _ in played.calls] == called
+    assert (played.ending.text, played.ending.warnings) == (text, warnings)
+
+
+@pytest.mark.parametrize("access", ["read", "write"])
+def test_an_unsure_model_still_greets_without_a_warning(access):
+    sure = {"access": 0.4, "plan": 0.1}
+
+    played = play(
+        "hello!", sure=sure, access=access, plan=["transfer", "none"], scope="general", answer="Hi."
+    )
+
+    assert (played.calls, played.ending.text, played.ending.warnings) == ([], "Hi.", ())
+
+
+def test_a_write_that_counts_no_change_is_not_said_to_be_done():
+    results = {"cancel_order": '{"updated": 0}'}
+
+    played = play("Cancel order A-1042.", results=results, access="write", plan="cancel_order")
+
+    statement = "cancel_order may have changed nothing: it says that `updated` is 0."
+    assert (played.ending.text, played.ending.warnings) == (statement, (statement,))
+
+
+@pytest.mark.parametrize(("text", "access"), [("Hello!", "read"), ("Write a poem.", "write")])
+def test_conversation_needs_no_tool_and_gets_no_warning(text, access):
+    played = play(text, access=access, plan="none", scope="general", answer="Hi.")
 
     assert (played.calls, played.ending.text, played.ending.warnings) == ([], "Hi.", ())
 
@@ -373,7 +428,7 @@ def test_conversation_needs_no_tool_and_gets_no_warning(text, intent):
 def test_what_the_session_holds_needs_no_tool():
     session = {"rounds": (UserInput((0, 0), "My locker is K-77."), FinalAnswer((0, 1), "Noted."))}
 
-    played = play("Which is my locker?", ORDERS[3:], turn=session, intent="information", answer="It is K-77.")
+    played = play("Which is my locker?", ORDERS[3:], turn=session, access="read", answer="It is K-77.")
 
     assert (played.ending.text, played.ending.warnings) == ("It is K-77.", ())
 
@@ -387,7 +442,7 @@ def test_a_file_to_write_is_never_made_up(written, sent):
         "Put Hello in notes/a.md",
         tools,
         {"write_file": "{}"},
-        intent="action",
+        access="write",
         plan="write_file",
         arguments=arguments,
     )
@@ -417,7 +472,7 @@ def test_among_many_tools_a_code_is_tried_on_each_look_up_and_on_no_other():
         tuple(tools),
         results,
         crowd,
-        intent="information",
+        access="read",
         plan="get_0",
         answer="Green",
     )
@@ -463,7 +518,7 @@ def test_a_record_in_any_usual_form_leads_on_whichever_tool_the_model_tried_firs
         "How deep is the water under Little Auk?",
         MOORINGS,
         moorings(missing, boat),
-        intent="information",
+        access="read",
         plan="berth_info",
         arguments={"berth": "Little Auk"},
         answer="2.9 m",
@@ -481,7 +536,7 @@ def test_bad_news_is_an_answer_and_a_failure_in_plain_text_warns(finding, warns)
         "What about A-1042?",
         ORDERS[1:2],
         {"get_order": "A-1042 is unpaid."},
-        intent="information",
+        access="read",
         plan="get_order",
         finding=finding,
         answer="It is unpaid.",
@@ -495,7 +550,7 @@ def test_a_list_of_what_there_is_is_no_advice_to_take_one_of_them():
         "What is the phone of Kittiwake?",
         MOORINGS[2:],
         {"rigger_details": "Error: no Kittiwake. We have Tregarth, Dunmore and Voltmar."},
-        intent="information",
+        access="read",
         plan="rigger_details",
         arguments={"company": "Kittiwake"},
     )
@@ -514,7 +569,7 @@ def test_a_result_for_a_guessed_amount_gives_way_to_the_record_that_the_request_
         "What do 2 nights cost for Little Auk?",
         tools,
         results,
-        intent="information",
+        access="read",
         plan="quote",
         arguments=[{"metres": 15, "nights": 2}, {"metres": 7, "nights": 2}],
         answer="14",
@@ -531,7 +586,7 @@ def test_a_change_reads_the_record_of_a_code_that_it_cannot_take():
         "Restart the machine in ticket 6688.",
         tools,
         {"get_ticket": '{"host": "tundra"}', "reboot": "{}"},
-        intent="action",
+        access="write",
         plan="reboot",
         arguments={"host": "ticket 6688"},
     )
@@ -539,15 +594,15 @@ def test_a_change_reads_the_record_of_a_code_that_it_cannot_take():
     assert played.calls == [("get_ticket", {"number": 6688}), ("reboot", {"host": "tundra"})]
 
 
-@pytest.mark.parametrize(("intent", "asked"), [("information", ["stock", "fleet"]), ("action", ["stock"])])
-def test_an_agent_gets_the_request_as_written_and_only_a_question_goes_on_to_another(intent, asked):
+@pytest.mark.parametrize(("access", "asked"), [("read", ["stock", "fleet"]), ("write", ["stock"])])
+def test_an_agent_gets_the_request_as_written_and_only_a_question_goes_on_to_another(access, asked):
     agents = tuple(
         tool(name, "", False, input="string").model_copy(update={"source": f"agent:{name}@1"})
         for name in ("stock", "fleet")
     )
     results = {"stock": {"text": "I found nothing.", "warnings": ("stock: nothing",)}, "fleet": "In Oslo."}
 
-    played = play("Van 12, please.", agents, results, intent=intent, plan="stock")
+    played = play("Van 12, please.", agents, results, access=access, plan="stock")
 
     assert played.calls == [(name, {"input": "Van 12, please."}) for name in asked]
     assert played.ending.text == ("In Oslo." if "fleet" in asked else "I found nothing.")
@@ -582,14 +637,14 @@ def test_a_change_is_made_for_each_listed_item_or_says_which_it_left(text, items
     tools = (tool("add", "Add an item.", False, item="string"),)
 
     played = play(
-        text, tools, {"add": "{}"}, intent="action", plan="add", arguments=[{"item": each} for each in items]
+        text, tools, {"add": "{}"}, access="write", plan="add", arguments=[{"item": each} for each in items]
     )
 
     assert ([each["item"] for _, each in played.calls], bool(played.ending.warnings)) == (items, warns)
 
 
 def test_each_listed_identifier_is_changed_once():
-    played = play("Cancel A-1042 and A-1043.", ORDERS[3:4], intent="action", plan="cancel_order")
+    played = play("Cancel A-1042 and A-1043.", ORDERS[3:4], access="write", plan="cancel_order")
 
     assert [each["order_id"] for _, each in played.calls] == ["A-1042", "A-1043"]
 
@@ -606,7 +661,7 @@ def test_only_a_field_that_the_request_names_can_be_cleared():
         "Clear the due date of T-7.",
         (update,),
         {"update": "{}"},
-        intent="action",
+        access="write",
         plan="update",
         arguments=arguments,
     )
@@ -617,36 +672,36 @@ def test_only_a_field_that_the_request_names_can_be_cleared():
 
 
 @pytest.mark.parametrize(
-    ("clause", "intent", "named", "calls", "ending"),
+    ("clause", "access", "named", "calls", "ending"),
     [
-        ("send 20 to B-7", "action", "transfer", ["cancel_order", "transfer"], "Done."),
+        ("send 20 to B-7", "write", "transfer", ["cancel_order", "transfer"], "Done."),
         (
             "tell me the phone of D-38",
-            "information",
+            "read",
             "get_driver",
             ["cancel_order", "get_driver"],
             "555-0143",
         ),
         (
             "ring the customer",
-            "action",
+            "write",
             "none",
             ["cancel_order"],
             "I did only a part of that (cancel_order).",
         ),
     ],
 )
-def test_a_clause_that_the_plan_left_out_is_done_or_named(clause, intent, named, calls, ending):
+def test_a_clause_that_the_plan_left_out_is_done_or_named(clause, access, named, calls, ending):
     played = play(
         f"Cancel A-1042 and then {clause}.",
         ORDERS[2:],
-        intent=["action", intent],
+        access=["write", access],
         plan=["cancel_order", named],
         arguments=[
             {"order_id": "A-1042"},
             {"amount": 20, "account_id": "B-7"} if named == "transfer" else {"driver_id": "D-38"},
         ],
-        answer="555-0143" if intent == "information" else "Done.",
+        answer="555-0143" if access == "read" else "Done.",
     )
 
     assert [name for name, _ in played.calls] == calls
@@ -657,7 +712,7 @@ def test_a_clause_that_the_plan_left_out_is_done_or_named(clause, intent, named,
 def test_a_run_that_another_version_began_repeats_nothing():
     made = (Call(id="1", name="transfer", arguments={}), Result(call_id="1", name="transfer", text="OK"))
 
-    played = play("Cancel A-1042.", turn={"done": (made,)}, intent="action", plan="cancel_order")
+    played = play("Cancel A-1042.", turn={"done": (made,)}, access="write", plan="cancel_order")
 
     assert played.calls == [("transfer", {})]
     assert played.ending.warnings == ("I stopped after calling transfer, and may not have finished.",)
@@ -670,19 +725,17 @@ TEXTS = st.lists(WORDS | st.text(max_size=4), max_size=8).map(" ".join)
 
 
 @settings(max_examples=60)
-@given(
-    TEXTS, TEXTS, st.sampled_from([each.name for each in ORDERS]), st.sampled_from(["action", "information"])
-)
-def test_an_unmarked_tool_is_called_only_when_the_model_names_it(text, result, named, intent):
+@given(TEXTS, TEXTS, st.sampled_from([each.name for each in ORDERS]), st.sampled_from(["write", "read"]))
+def test_an_unmarked_tool_is_called_only_when_the_model_names_it(text, result, named, access):
     results = dict.fromkeys(RESULTS, result)
-    replies = {"intent": intent, "plan": named, "tool_kind": method_of, "look_up": "none", "choice": "none"}
+    replies = {"access": access, "plan": named, "tool_kind": method_of, "look_up": "none", "choice": "none"}
 
     played = play(f"A-1042 {text}", unmarked(ORDERS), results, **replies, arguments=None)
 
     called = {name for name, _ in played.calls}
     is_read = named.startswith(("get", "find"))
-    assert called <= ({named} if is_read or intent == "action" else set())
-    if (named, intent) == ("get_order", "information"):
+    assert called <= ({named} if is_read or access == "write" else set())
+    if (named, access) == ("get_order", "read"):
         assert called == {"get_order"}
 
 
@@ -692,7 +745,7 @@ def test_an_unmarked_tool_is_called_only_when_the_model_names_it(text, result, n
     ids=range(6),
 )
 def test_an_odd_request_and_result_are_answered(text):
-    played = play(f"A-1042 {text}", ORDERS[1:2], {"get_order": text}, intent="information", plan="get_order")
+    played = play(f"A-1042 {text}", ORDERS[1:2], {"get_order": text}, access="read", plan="get_order")
 
     assert [name for name, _ in played.calls][:1] == ["get_order"]
     assert played.ending.text in ("Done.", "I could not find that out: the results do not say.")
@@ -715,7 +768,7 @@ async def test_guidance_follows_size_capabilities_and_the_profile(
     ollama.add_model(Model("small", ("completion", *capabilities), parameter_size=size))
     servers = {"kit": mcp_server("add", log=tmp_path / "calls")}
     stack = await start(mcpServers=servers, models={"profiles": {"small": {"guidance": guidance}}})
-    led = ['"information"', "add", says({"a": 2, "b": 3})]
+    led = ['"read"', "add", says({"a": 2, "b": 3})]
     ollama.will_say(*(led if guided else [says({"tool": "add", "arguments": {"a": 2, "b": 3}})]), "It is 5.")
 
     events = [event async for event in stack.client.stream_run("Add 2 and 3.")]
@@ -738,7 +791,7 @@ def test_a_mended_query_is_sent_only_if_it_keeps_the_names_of_the_request(mended
         "Bram has moved to Leiden.",
         tools,
         results,
-        intent="action",
+        access="write",
         plan="write_query",
         arguments=[{"query": each} for each in queries],
     )

@@ -18,7 +18,7 @@ def written(text, contents, old=OLD, effect="overwrites", **replies):
         text,
         FILES,
         results,
-        intent="action",
+        access="write",
         plan="write_file",
         arguments=arguments,
         effect=effect,

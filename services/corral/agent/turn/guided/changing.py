@@ -3,6 +3,7 @@
 import re
 
 from corral.agent.state.records import ModelReply, Tool
+from corral.agent.turn.endings import without_effect
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.choosing import (
     choose_among,
@@ -33,7 +34,7 @@ def change(job: Job, steps: list[Tool]) -> ModelReply:
     try:
         _take_steps(job, steps)
         clause = _open_clause(job)
-        if clause and job.choose(prompts.intent(job.turn, clause))[0] == "information":
+        if clause and job.choose(prompts.access(job.turn, clause))[0] == prompts.READ:
             readers, _ = plan(job, possible_readers(job), clause)
             return look_up(job, next((tool for tool in readers if only_reads(job, tool)), None))
         if clause:
@@ -42,6 +43,8 @@ def change(job: Job, steps: list[Tool]) -> ModelReply:
             _do_with(job, value)
     except _NotDone as cause:
         return _not_done(job, str(cause))
+    if doubts := [doubt for pair in job.written if (doubt := without_effect(pair))]:
+        return falls_short(job, " ".join(doubts))
     closing = "It has been done. Tell the user so in one sentence."
     return answered(job, write_answer(job, job.written, closing, "Request"))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from corral.agent.state.records import ModelReply
-from corral.agent.turn.endings import unfinished
+from corral.agent.turn.endings import unfinished, with_warning
 from corral.agent.turn.guided import prompts
 from corral.agent.turn.guided.job import Job
 from corral.agent.turn.state import Pair
@@ -19,6 +19,13 @@ def write_answer(job: Job, facts: Sequence[Pair], closing: str, heading: str = "
 
 def answered(job: Job, answer: ModelReply) -> ModelReply:
     return ModelReply(text=answer.text, fault=answer.fault, correction=answer.correction)
+
+
+def with_remark(job: Job, answer: ModelReply, remark: str) -> ModelReply:
+    """A warning that also ends the answer, since a chat client shows nothing else. JSON stays as it is."""
+    if job.turn.output_schema is None:
+        answer = answer.model_copy(update={"text": f"{answer.text}\n\n{remark}"})
+    return with_warning(job.turn, answer, remark)
 
 
 def falls_short(job: Job, statement: str, *, warns: bool = True) -> ModelReply:

@@ -73,7 +73,7 @@ def _may_ask_another(job: Job, result: Result) -> bool:
     """Only a question is taken from one agent to the next."""
     if job.must_stop or _may_have_acted(result) or not _fell_short(result):
         return False
-    return job.choose_once(prompts.intent(job.turn))[0] == "information"
+    return job.choose_once(prompts.access(job.turn))[0] == prompts.READ
 
 
 def _fell_short(result: Result) -> bool:

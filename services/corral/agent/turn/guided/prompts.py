@@ -14,6 +14,7 @@ from corral.agent.turn.state import ModelRequest, Pair, Turn
 from corral.api.chat import Chat, Image, Message
 
 NONE = "none"
+READ, WRITE = "read", "write"
 SURVEY = "List what there is."
 CONTENTS = "Read the text in it."
 NO_RECORD = "no record"
@@ -43,19 +44,24 @@ def _about_the_message(purpose: str, instructions: str, examples: Examples, text
     return label_question(purpose, instructions, shown, f"Message: {text}", sorted({b for _, b in examples}))
 
 
-def intent(turn: Turn, clause: str = "") -> ModelRequest:
-    examples = [
-        ("Move my 3pm meeting to Friday.", "action"),
-        ("Do not refund it yet, I just need the amount of invoice 88.", "information"),
-        ("show me the open tickets", "information"),
-        ("Schalte das Licht im Flur aus.", "action"),
-        ("Can you find the flight to Rome for me?", "information"),
-        ("Remember that my locker is number 4.", "action"),
-        ("Give me the address of whoever sent it.", "information"),
-        ("The printer is fixed, can you close ticket 12?", "action"),
+def access(turn: Turn, clause: str = "") -> ModelRequest:
+    """Asked for "information" or "action", a small model takes "Note that..." for information."""
+    *listed, last = [
+        ("Move my 3pm meeting to Friday.", WRITE),
+        ("Do not refund it yet, I just need the amount of invoice 88.", READ),
+        ("Remember that my locker is number 4.", WRITE),
+        ("Zeig die offenen Tickets.", READ),
+        ("Schalte das Licht aus.", WRITE),
+        ("Sum up the report.", READ),
+        ("The printer is fixed, close ticket 12.", WRITE),
     ]
-    instructions = "Say whether each message asks for information or for an action."
-    return _about_the_message("intent", instructions, examples, clause or _message(turn))
+    # Every task asks this, and an example costs half the tokens as a line that it does as a dialogue.
+    lines = "".join(f"\n{message} -> {label}" for message, label in listed)
+    instructions = (
+        "Say whether each message needs to read data or to write data. "
+        f"Whatever saves, changes or removes something is write.{lines}"
+    )
+    return label_question("access", instructions, [last], clause or _message(turn), [READ, WRITE])
 
 
 def scope(turn: Turn) -> ModelRequest:

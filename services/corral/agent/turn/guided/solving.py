@@ -12,7 +12,7 @@ from corral.agent.turn.guided.choosing import (
     possible_writers,
     shortlisted,
 )
-from corral.agent.turn.guided.concluding import answered, falls_short, write_answer
+from corral.agent.turn.guided.concluding import answered, falls_short, with_remark, write_answer
 from corral.agent.turn.guided.delegating import delegate
 from corral.agent.turn.guided.identifiers import has_amounts_and_choices
 from corral.agent.turn.guided.job import Job
@@ -23,7 +23,7 @@ from corral.agent.turn.state import Turn
 from corral.agent.turn.values import codes_in, names_in
 
 # Probabilities of a whole reply, chosen on the benchmark's development tasks.
-_SURE_OF_INTENT = 0.8
+_SURE_OF_READ, _SURE_OF_WRITE = 0.6, 0.7
 _SURE_OF_PLAN = 0.6
 _SURE_OF_WRITER = 0.33
 _SURE_OF_SECOND_OPINION = 0.7
@@ -36,20 +36,42 @@ def solve(job: Job) -> ModelReply:
         return ending
     if not job.tools:
         return _answer_alone(job)
-    intent, confidence = job.choose(prompts.intent(job.turn))
-    if intent == "action":
-        steps = _plan_change(job)
-        if any(not only_reads(job, tool) for tool in steps):
-            return change(job, steps)
-        if steps and confidence < _SURE_OF_INTENT:
-            return look_up(job, steps[0])
-        if has_material or is_general(job):
-            return _answer_alone(job)
-        return falls_short(job, "I cannot do that with my tools, and nothing was changed.")
-    steps, confidence = plan(job, possible_readers(job))
+    access, confidence = job.choose(prompts.access(job.turn))
+    wants_change = access == prompts.WRITE
+    if confidence < (_SURE_OF_WRITE if wants_change else _SURE_OF_READ):
+        return _solve_when_unsure(job, wants_change, has_material)
+    if not wants_change:
+        return _answer_question(job, *plan(job, possible_readers(job)), has_material)
+    steps = _plan_change(job)
+    if any(not only_reads(job, tool) for tool in steps):
+        return change(job, steps)
+    if has_material or is_general(job):
+        return _answer_alone(job)
+    return falls_short(job, "I cannot do that with my tools, and nothing was changed.")
+
+
+def _answer_question(job: Job, steps: list[Tool], confidence: float, has_material: bool) -> ModelReply:
     if (has_material and confidence < _SURE_OF_PLAN) or _needs_no_tool(job, steps, confidence):
         return _answer_alone(job)
     return look_up(job, next((tool for tool in steps if only_reads(job, tool)), None))
+
+
+def _solve_when_unsure(job: Job, wants_change: bool, has_material: bool) -> ModelReply:
+    """A plan among all tools shows whether a change may be wanted. If none is made, the run says so."""
+    steps, confidence = plan(job, job.tools)
+    writer = next((tool for tool in steps if not only_reads(job, tool)), None)
+    if writer is None:
+        return _answer_question(job, steps, confidence, has_material)
+    if not wants_change:
+        answer = _answer_question(job, *plan(job, possible_readers(job)), has_material)
+        if answer.warnings or answer.fault or not job.found:
+            return answer
+        return with_remark(job, answer, "I took this for a question, and changed nothing.")
+    if confidence >= _SURE_OF_PLAN:
+        return change(job, steps)
+    if has_material or _needs_no_tool(job, steps, confidence):
+        return _answer_alone(job)
+    return falls_short(job, f"I was not sure that you want me to call {writer.name}, so nothing was changed.")
 
 
 def _plan_change(job: Job) -> list[Tool]:
